@@ -1,0 +1,68 @@
+import org.apache.flink.api.common.RuntimeExecutionMode;
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.functions.FlatMapFunction;
+import org.apache.flink.api.common.serialization.SimpleStringEncoder;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.connector.file.sink.FileSink;
+import org.apache.flink.connector.file.src.FileSource;
+import org.apache.flink.connector.file.src.reader.TextLineInputFormat;
+import org.apache.flink.api.java.tuple.Tuple2;
+import org.apache.flink.core.fs.Path;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.util.Collector;
+
+/**
+ * Word count on Flink's DataStream API. Prints the job's own seconds, which leave out the start of the JVM and cluster.
+ *
+ * <p>Usage: WordCount INPUT_FOLDER OUTPUT_FOLDER PARALLELISM
+ */
+public final class WordCount {
+  public static final class Tokenizer implements FlatMapFunction<String, Tuple2<String, Long>> {
+    private final Tuple2<String, Long> pair = Tuple2.of("", 1L);
+
+    @Override
+    public void flatMap(String line, Collector<Tuple2<String, Long>> out) {
+      for (int at = 0; at < line.length(); ) {
+        final int start = at;
+        for (int letter; at < line.length() && Character.isLetter(letter = line.codePointAt(at)); ) {
+          at += Character.charCount(letter);
+        }
+        if (at == start) {
+          at++;
+        } else {
+          pair.f0 = line.substring(start, at);
+          out.collect(pair);
+        }
+      }
+    }
+  }
+
+  public static void main(String[] args) throws Exception {
+    final Configuration config = new Configuration();
+    for (String host : new String[] {"rest.bind-address", "jobmanager.bind-host", "taskmanager.bind-host"}) {
+      config.setString(host, "127.0.0.1");
+    }
+    config.setString("pipeline.object-reuse", "true");
+    config.setString("taskmanager.memory.managed.size", "2g");
+    config.setString("taskmanager.memory.network.min", "512m");
+    config.setString("taskmanager.memory.network.max", "512m");
+    // Hash tables on the heap, in place of a sort of every word.
+    config.setString("execution.sorted-inputs.enabled", "false");
+    config.setString("execution.batch-state-backend.enabled", "false");
+
+    final StreamExecutionEnvironment env =
+        StreamExecutionEnvironment.createLocalEnvironment(Integer.parseInt(args[2]), config);
+    env.setRuntimeMode(RuntimeExecutionMode.BATCH);
+    env.fromSource(
+            FileSource.forRecordStreamFormat(new TextLineInputFormat(), new Path(args[0])).build(),
+            WatermarkStrategy.noWatermarks(),
+            "Read")
+        .setParallelism(env.getParallelism())
+        .flatMap(new Tokenizer())
+        .keyBy(pair -> pair.f0)
+        .reduce((a, b) -> Tuple2.of(a.f0, a.f1 + b.f1))
+        .map(pair -> pair.f0 + ": " + pair.f1)
+        .sinkTo(FileSink.forRowFormat(new Path(args[1]), new SimpleStringEncoder<String>()).build());
+    System.out.println(env.execute("WordCount").getNetRuntime() / 1000.0);
+  }
+}

@@ -1,0 +1,158 @@
+"""Word count beside a hand-written loop, DuckDB and Flink, on the same two cores and with outputs compared."""
+
+import argparse
+import gzip
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import BIN, CORES, WORK, Command, Targets, measure, print_table, use_two_cores
+
+HERE = Path(__file__).resolve().parent
+OUTPUT = WORK / "output"
+DICTIONARY = Path("usr/share/dictd/gcide.dict.dz")
+COPIES = 10
+SYSTEM_TRUST_STORE = Path("/etc/ssl/certs/java/cacerts")
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    command: Command
+    times_itself: bool = False  # It prints its seconds, so that an interpreter's or JVM's start is left out.
+
+
+def cached(path: Path, make: Callable[[Path], object]) -> Path:
+    if not path.exists():
+        partial = path.with_name(path.name + ".partial")
+        make(partial)
+        partial.rename(path)
+    return path
+
+
+def unpack_package(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    if not shutil.which("apt-get") or subprocess.run(["apt-get", "download", "dict-gcide"], cwd=folder).returncode:
+        sys.exit(f"this needs Debian's dict-gcide: install it, or put its file at {WORK / 'dict-gcide' / DICTIONARY}")
+    measure(["dpkg-deb", "--extract", next(folder.glob("*.deb")), folder])
+
+
+def dictionary_text() -> bytes:
+    root = Path("/") if ("/" / DICTIONARY).exists() else cached(WORK / "dict-gcide", unpack_package)
+    return gzip.decompress((root / DICTIONARY).read_bytes())
+
+
+def write_halves(folder: Path) -> None:
+    """Flink reads a text file on one thread, so it gets one for each."""
+    folder.mkdir(exist_ok=True)
+    for part in range(CORES):
+        (folder / f"{part}.txt").write_bytes((dictionary_text() + b"\n") * (COPIES // CORES))
+
+
+def write_valid_utf8(path: Path) -> None:
+    """DuckDB refuses the three stray bytes, so in its copy they are U+FFFD, which is no letter either."""
+    path.write_text((dictionary_text().decode(errors="replace") + "\n") * COPIES, encoding="utf-8")
+
+
+def write_distinct_words(path: Path) -> None:
+    with path.open("wb") as file:
+        subprocess.run([BIN / "make_distinct_words"], stdout=file, check=True)
+
+
+def millrace(source: Path, workers: int) -> Contender:
+    command: Command = [BIN / "wordcount", f"--input={source}", f"--output={OUTPUT}/counts", f"--workers={workers}"]
+    return Contender(f"Millrace, {workers} worker{'s' * (workers > 1)}", command)
+
+
+def loop(source: Path, table: str) -> Contender:
+    name = "Hand-written loop" + (", Abseil's table" if table == "abseil" else "")
+    return Contender(name, [BIN / "wordcount_loop", table, source, OUTPUT / "counts"])
+
+
+def duckdb(source: Path) -> Contender:
+    command: Command = [sys.executable, HERE / "duckdb_wordcount.py", source, OUTPUT / "counts", str(CORES)]
+    return Contender("DuckDB", command, times_itself=True)
+
+
+def flink(folder: Path) -> Contender:
+    def copy_jars(to: Path) -> None:
+        pom = HERE / "flink" / "pom.xml"
+        # conda-forge's JDK knows nothing of the certificates that the system trusts, such as a proxy's.
+        trust = [f"-Djavax.net.ssl.trustStore={SYSTEM_TRUST_STORE}"] if SYSTEM_TRUST_STORE.exists() else []
+        measure(["mvn", "--quiet", *trust, "--file", pom, "dependency:copy-dependencies", f"-DoutputDirectory={to}"])
+
+    jars = cached(WORK / "flink-jars", copy_jars) / "*"
+    classes = WORK / "flink-classes"
+    measure(["javac", "-proc:none", "-cp", jars, "-d", classes, HERE / "flink" / "WordCount.java"])
+    java = ["java", "-Xms6g", "-Xmx6g", "-XX:+UseParallelGC", "-cp", f"{classes}:{jars}"]
+    return Contender("Flink DataStream", [*java, "WordCount", folder, OUTPUT, str(CORES)], times_itself=True)
+
+
+def output_checksum() -> str:
+    files = [path for path in OUTPUT.rglob("*") if path.is_file()]
+    with subprocess.Popen(["sort", *files], stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C"}) as lines:
+        return subprocess.run(["sha256sum"], stdin=lines.stdout, capture_output=True, text=True, check=True).stdout[:64]
+
+
+def race(title: str, contenders: list[Contender], rounds: int) -> list[float]:
+    """Returns each one's median. They take turns, so that a slow spell of the machine falls on all alike."""
+    print(f"\n{title}", flush=True)
+    times: list[list[float]] = [[] for _ in contenders]
+    expected = None
+    for _ in range(rounds):
+        for contender, seconds in zip(contenders, times, strict=True):
+            shutil.rmtree(OUTPUT, ignore_errors=True)
+            OUTPUT.mkdir()
+            os.sync()
+            run = measure(contender.command)
+            seconds.append(float(run.output) if contender.times_itself else run.seconds)
+            checksum = output_checksum()
+            expected = expected or checksum
+            if checksum != expected:
+                sys.exit(f"the output of {contender.name} differs from that of {contenders[0].name}: see {OUTPUT}")
+    medians = [statistics.median(seconds) for seconds in times]
+    rows = [
+        [contender.name, f"{median:.2f}", f"{min(seconds):.2f} to {max(seconds):.2f}", f"{median / medians[0]:.2f}"]
+        for contender, seconds, median in zip(contenders, times, medians, strict=True)
+    ]
+    print_table(["Program", "Median seconds", "Range", "Against the first"], rows)
+    print(f"\nAll outputs are equal: {expected}")
+    return medians
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench wordcount", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    rounds = parser.parse_args().rounds
+    use_two_cores()
+    WORK.mkdir(parents=True, exist_ok=True)
+    text = cached(WORK / "gcide.txt", lambda path: path.write_bytes((dictionary_text() + b"\n") * COPIES))
+    distinct = cached(WORK / "distinct.txt", write_distinct_words)
+
+    contenders = [
+        millrace(text, 2),
+        millrace(text, 1),
+        loop(text, "millrace"),
+        loop(text, "abseil"),
+        duckdb(cached(WORK / "gcide-utf8.txt", write_valid_utf8)),
+        flink(cached(WORK / "gcide-halves", write_halves)),
+    ]
+    two, one, by_hand, _, duck, on_flink = race(f"{text.stat().st_size / 1e6:.0f} MB of English", contenders, rounds)
+    many, duck_many = race("10 million distinct words", [millrace(distinct, 2), duckdb(distinct)], rounds)
+
+    targets = Targets()
+    targets.at_most("Our time over the loop's", two / by_hand, 1.3)
+    targets.at_least("DuckDB's time over ours", duck / two, 3)
+    targets.at_least("Flink's time over ours", on_flink / two, 7)
+    targets.at_least("One worker's time over two's", one / two, 1.7)
+    targets.at_least("DuckDB's time over ours, 10 million distinct words", duck_many / many, 1)
+    targets.report()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,23 @@
+# What ./dev needs to build and test Millrace. Linters and benchmark peers have environments of their own.
+name: millrace
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx=15.3
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4
+  - libabseil=20260526
+  - fmt=12
+  - xxhash=0.8
+  - libboost-headers=1.91
+  - cli11=2.7
+  - re2=2025.11
+  - libutf8proc=2.11
+  - zlib=1.3
+  - zstd=1.5
+  - gtest=1.17
+  - gmock=1.17
+  - rapidcheck=2023.4
+  - yaml-cpp=0.8

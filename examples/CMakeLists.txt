@@ -1,0 +1,1 @@
+millrace_program(wordcount wordcount/wordcount.cpp)

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <source_location>
+#include <stdexcept>
+#include <string>
+
+namespace millrace {
+
+using SourceLine = std::source_location;
+
+/// "file:line", as compilers print it.
+std::string to_string(const SourceLine& line);
+
+/// A pipeline that cannot be built, or a job that failed. `what()` holds every detail that is known.
+class PipelineError : public std::runtime_error {
+ public:
+  struct Details {
+    std::string step{};         ///< The full name. Empty when no one step is at fault.
+    std::string source_line{};  ///< Where the step was written.
+    std::string cause{};
+    std::string element{};  ///< Empty when there is none, or it cannot be printed.
+  };
+
+  explicit PipelineError(Details details);
+
+  const Details& details() const { return details_; }
+
+ private:
+  Details details_;
+};
+
+/// A fault that is not the current element's, such as a model that does not load. It stops the job even under
+/// `with_failures()`, which would otherwise blame every element in turn.
+class FatalError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+namespace detail {
+
+/// The message of the exception being handled. Call only inside a `catch` block.
+std::string current_exception_message();
+
+}  // namespace detail
+}  // namespace millrace

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+
+namespace millrace {
+
+enum class LogLevel : std::uint8_t { kInfo, kWarning, kError };
+
+/// Called from any thread, one call at a time. It must not log.
+using LogSink = std::function<void(LogLevel, std::string_view message)>;
+
+/// Replaces the process's sink and returns the former one. The first sink writes warnings and errors to standard
+/// error; an empty one discards everything.
+LogSink set_log_sink(LogSink sink);
+
+void log(LogLevel level, std::string_view message);
+
+}  // namespace millrace

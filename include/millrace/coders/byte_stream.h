@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace millrace {
+
+/// Bytes that are not an encoding of the type asked for.
+class DecodeError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Appends Beam's primitive encodings to a buffer.
+class Encoder {
+ public:
+  void put_byte(std::uint8_t byte) { bytes_.push_back(static_cast<char>(byte)); }
+  void put_raw(std::string_view bytes) { bytes_.append(bytes); }
+
+  void put_varint(std::uint64_t value) {
+    for (; value >= 0x80U; value >>= 7U) put_byte(static_cast<std::uint8_t>(value | 0x80U));
+    put_byte(static_cast<std::uint8_t>(value));
+  }
+
+  /// The low `width` bytes of `value`, most significant first.
+  void put_big_endian(std::uint64_t value, std::size_t width);
+
+  /// A varint length, then the bytes.
+  void put_sized(std::string_view bytes) {
+    put_varint(bytes.size());
+    put_raw(bytes);
+  }
+
+  /// The element count that starts an iterable.
+  void put_count(std::size_t count);
+
+  std::string_view bytes() const { return bytes_; }
+  std::size_t size() const { return bytes_.size(); }
+  void clear() { bytes_.clear(); }
+
+ private:
+  std::string bytes_;
+};
+
+/// Reads what `Encoder` writes, from bytes that must outlive it. Throws `DecodeError` rather than read past them.
+class Decoder {
+ public:
+  explicit Decoder(std::string_view bytes) : rest_(bytes) {}
+
+  std::string_view get_raw(std::size_t size) {
+    if (size > rest_.size()) fail("the bytes end too soon");
+    const std::string_view bytes(rest_.data(), size);
+    rest_.remove_prefix(size);
+    return bytes;
+  }
+
+  std::uint8_t get_byte() { return static_cast<std::uint8_t>(get_raw(1).front()); }
+
+  std::uint64_t get_varint() {
+    const std::uint8_t first = get_byte();
+    return first < 0x80U ? first : get_long_varint(first);
+  }
+
+  std::uint64_t get_big_endian(std::size_t width);
+  std::string_view get_sized() { return get_raw(get_varint()); }
+
+  /// A byte that must be 0 or 1.
+  bool get_flag();
+
+  /// Calls `read_one` once for each element of an iterable, in its counted or its block form.
+  template <class ReadOne>
+  void get_each(const ReadOne& read_one) {
+    const auto count = static_cast<std::int32_t>(get_big_endian(4));
+    if (count < -1) fail("an iterable has a negative count");
+    for (std::int32_t i = 0; i < count; ++i) read_one();
+    if (count != -1) return;
+    while (const std::uint64_t block = get_varint()) {
+      if (static_cast<std::int64_t>(block) < 0) fail("an iterable has a block of negative length");
+      for (std::uint64_t i = 0; i < block; ++i) read_one();
+    }
+  }
+
+  std::size_t remaining() const { return rest_.size(); }
+  void expect_end() const;
+
+  [[noreturn]] static void fail(const char* cause);
+
+ private:
+  std::uint64_t get_long_varint(std::uint8_t first);
+
+  std::string_view rest_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "millrace/coders/shape.h"
+
+namespace millrace {
+
+/// A coder as a run-time value. The tree of a C++ type is only the starting point: a runner may wrap any node of it
+/// in a length prefix.
+struct CoderTree {
+  enum class Kind : std::uint8_t {
+    kBytes,
+    kStringUtf8,
+    kVarint,
+    kBool,
+    kDouble,
+    kKv,
+    kIterable,
+    kNullable,
+    kLengthPrefix,
+    kGlobalWindow,
+    kIntervalWindow,
+    kWindowedValue,
+    kTimer,
+    kMillrace,  ///< An encoding that Beam has no name for. Runners see a leaf, whatever its components.
+  };
+
+  Kind kind = Kind::kMillrace;
+  std::string label{};  ///< What the kind leaves open, such as an integer's width.
+  std::vector<CoderTree> components{};
+
+  std::string_view urn() const;
+
+  /// Throws `DecodeError` if no kind has this URN.
+  static Kind kind_of_urn(std::string_view urn);
+
+  /// The structure in words, such as `kv<string,struct<i64,double>>`. Types with one fingerprint read each other's
+  /// bytes, whatever they are called and whichever compiler built them.
+  std::string fingerprint() const;
+
+  /// This tree as a runner rewrites it, with a length prefix around each coder that Beam does not know.
+  CoderTree with_length_prefixes() const;
+};
+
+namespace detail {
+
+std::string integer_label(bool is_signed, std::size_t bytes);
+std::string period_label(std::string_view kind, std::intmax_t numerator, std::intmax_t denominator);
+
+template <class T, class... Enclosing>
+CoderTree describe() {
+  using enum Shape;
+  using Kind = CoderTree::Kind;
+  CoderTree tree;
+  if constexpr ((std::is_same_v<T, Enclosing> || ...)) {
+    tree.label = "recursive";
+  } else {
+    // NOLINTBEGIN(bugprone-branch-clone): branches look alike where they are discarded.
+    if constexpr (Shaped<T, kBool>) tree.kind = Kind::kBool;
+    else if constexpr (Shaped<T, kText>) tree.kind = Kind::kStringUtf8;
+    else if constexpr (Shaped<T, kBytes>) tree.kind = Kind::kBytes;
+    else if constexpr (Shaped<T, kOptional>) tree.kind = Kind::kNullable;
+    else if constexpr (Shaped<T, kPair>) tree.kind = Kind::kKv;
+    else if constexpr (Shaped<T, kSequence>) tree.kind = Kind::kIterable;
+    else if constexpr (std::is_same_v<T, double>) tree.kind = Kind::kDouble;
+    else if constexpr (Shaped<T, kFloat>) tree.label = "float";
+    else if constexpr (Shaped<T, kInteger>)
+      tree = {Kind::kVarint, integer_label(std::is_signed_v<IntegerOf<T>>, sizeof(T))};
+    else if constexpr (Shaped<T, kTime>) tree.label = period_label("time", T::period::num, T::period::den);
+    else if constexpr (Shaped<T, kDuration>) tree.label = period_label("duration", T::period::num, T::period::den);
+    else if constexpr (Shaped<T, kVariant>) tree.label = "variant";
+    else if constexpr (Shaped<T, kArray>) tree.label = "array" + std::to_string(std::tuple_size_v<T>);
+    else if constexpr (Shaped<T, kRecord>) tree.label = "struct";
+    else tree.label = std::string("custom:").append(Coder<T>::name);
+    // NOLINTEND(bugprone-branch-clone)
+    [&tree]<class... Parts>(TypeList<Parts...>) {
+      (tree.components.push_back(describe<Parts, T, Enclosing...>()), ...);
+    }(PartsOf<T>{});
+  }
+  return tree;
+}
+
+}  // namespace detail
+
+template <HasCoder T>
+CoderTree coder_tree() {
+  return detail::describe<T>();
+}
+
+}  // namespace millrace

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "millrace/fs/file_system.h"
+
+namespace millrace {
+
+enum class Compression : std::uint8_t { kNone, kGzip, kZstd };
+
+/// By extension: `.gz` and `.gzip`, `.zst` and `.zstd`, in either case.
+Compression compression_of(std::string_view path);
+
+class InputStream {
+ public:
+  virtual ~InputStream() = default;
+
+  /// Reads at least one byte into a buffer that is not empty, or none at the end.
+  virtual std::size_t read(std::span<char> buffer) = 0;
+};
+
+/// The file's contents, decompressed as its extension says. `offset` is 0 for a compressed file. Reading throws if the
+/// data is damaged or truncated, or the file has become shorter than `file.size`.
+std::unique_ptr<InputStream> open_stream(const FileInfo& file, std::uint64_t offset = 0);
+
+/// Compresses what is appended on its way to `file`.
+std::unique_ptr<WritableFile> compressing(std::unique_ptr<WritableFile> file, Compression compression);
+
+}  // namespace millrace

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace millrace {
+
+struct FileInfo {
+  enum class Kind : std::uint8_t { kFile, kFolder, kOther };
+
+  std::string path{};
+  std::int64_t size = 0;
+  Kind kind = Kind::kFile;
+  bool is_link = false;  ///< The size and kind are then those of what it points to.
+};
+
+class ReadableFile {
+ public:
+  virtual ~ReadableFile() = default;
+
+  /// Fills `buffer` from `offset` on, unless the file ends first, and returns the count read.
+  virtual std::size_t read_at(std::uint64_t offset, std::span<char> buffer) = 0;
+};
+
+/// Destroying one that was not closed may leave an incomplete file.
+class WritableFile {
+ public:
+  virtual ~WritableFile() = default;
+  virtual void append(std::string_view bytes) = 0;
+
+  /// Returns once the contents are durable.
+  virtual void close() = 0;
+};
+
+/// All file access goes through this. Paths keep their scheme. Implementations are thread-safe, and report failure by
+/// an exception whose message names the path. There is no rename, because object stores have none.
+class FileSystem {
+ public:
+  virtual ~FileSystem() = default;
+
+  /// Empty if nothing has that path.
+  virtual std::optional<FileInfo> stat(const std::string& path) = 0;
+
+  /// The names directly within `folder`, which is empty or ends in a slash. None if it does not exist.
+  virtual std::vector<std::string> list(const std::string& folder) = 0;
+
+  virtual std::unique_ptr<ReadableFile> open(const std::string& path) = 0;
+
+  /// Creates or empties the file, and any folders above it.
+  virtual std::unique_ptr<WritableFile> create(const std::string& path) = 0;
+
+  /// Writes the whole file at once, unless the path is taken. Of several callers, one gets true.
+  virtual bool create_if_absent(const std::string& path, std::string_view contents) = 0;
+
+  /// Makes the closed file `temporary` appear whole as `path`, in place of any file there, and then go. Safe to
+  /// repeat: it does nothing if only `path` exists.
+  virtual void publish(const std::string& temporary, const std::string& path) = 0;
+
+  /// Does nothing if the file does not exist.
+  virtual void remove(const std::string& path) = 0;
+};
+
+/// Serves paths that start with `scheme://` from now on.
+void register_file_system(const std::string& scheme, std::shared_ptr<FileSystem> file_system);
+
+/// The local file system for a path with no scheme. Throws for a scheme that nothing serves.
+std::shared_ptr<FileSystem> file_system_for(std::string_view path);
+
+/// The path up to and including its last slash; empty if it has none.
+std::string folder_of(std::string_view path);
+
+/// A path beside `path` that no one else uses, and that a wildcard does not match.
+std::string temporary_path_beside(std::string_view path);
+
+}  // namespace millrace

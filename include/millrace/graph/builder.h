@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "millrace/graph/graph.h"
+
+namespace millrace::graph {
+
+/// How a transform is being applied.
+struct Application {
+  std::string name{};
+  bool name_is_default = false;  ///< A default name gets a counter if it is taken; a chosen one is refused.
+  SourceLine line{};
+  bool built_in = false;  ///< The steps within it report this line, which is the user's, and not their own.
+};
+
+/// Grows a graph, and names its steps by the transforms that enclose them.
+class Builder {
+ public:
+  /// The extent of one transform's expansion.
+  class Scope {
+   public:
+    Scope(Builder& builder, const Application& application);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    Builder& builder_;
+  };
+
+  Builder();
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+  ~Builder();
+
+  /// Adds the step that the innermost scope consists of.
+  StepId add_step(Step step);
+
+  /// The output is windowed as the step's first input is, unless `windowing` is given.
+  CollectionId add_output(StepId step, const detail::ElementType& type, const Windowing* windowing = nullptr);
+
+  /// Refuses a second claim on something that only one transform may use, such as a set of output files.
+  void claim(const std::string& resource);
+
+  /// Throws a `PipelineError` that names the transform being applied.
+  [[noreturn]] void refuse(std::string cause) const;
+
+  /// The full name of the transform being applied.
+  const std::string& current_name() const;
+
+  const Graph& graph() const { return *graph_; }
+
+  /// Ends construction.
+  std::shared_ptr<const Graph> finish();
+
+ private:
+  struct State;
+
+  std::shared_ptr<Graph> graph_;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace millrace::graph

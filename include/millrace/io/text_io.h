@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "millrace/base/byte_size.h"
+#include "millrace/sdk/pcollection.h"
+
+namespace millrace {
+
+/// What separates and limits the records of a text file.
+struct TextFormat {
+  std::optional<std::string> delimiter{};  ///< By default LF, CRLF or a lone CR.
+  std::int64_t header_lines = 0;
+  ByteSize longest_line = MiB(256);
+};
+
+class TextIO {
+ public:
+  class Read : public LibraryTransform {
+   public:
+    Read(std::string pattern, SourceLine line) : LibraryTransform("ReadText", line), pattern_(std::move(pattern)) {}
+
+    [[nodiscard]] Read with_delimiter(std::string delimiter) const;
+
+    /// At the start of each file.
+    [[nodiscard]] Read skip_header_lines(std::int64_t count) const;
+
+    /// A longer line fails the job, before it can exhaust memory.
+    [[nodiscard]] Read with_longest_line(ByteSize limit) const;
+
+    /// The size of the pieces in which a file is dealt to the workers.
+    [[nodiscard]] Read with_split_size(ByteSize size) const;
+
+    /// A pattern that matches nothing is then no error.
+    [[nodiscard]] Read allow_empty_match() const;
+
+    PCollection<std::string> expand(const PBegin& pipeline) const;
+
+   private:
+    std::string pattern_;
+    TextFormat format_;
+    ByteSize split_size_ = MiB(4);
+    bool allow_empty_match_ = false;
+  };
+
+  class Write : public LibraryTransform {
+   public:
+    Write(std::string prefix, SourceLine line) : LibraryTransform("WriteText", line), prefix_(std::move(prefix)) {}
+
+    /// Exactly this many files. By default each worker that has lines writes its own, which is faster.
+    [[nodiscard]] Write with_num_shards(std::size_t count) const;
+
+    /// One that ends in `.gz` or `.zst` also compresses the files.
+    [[nodiscard]] Write with_suffix(std::string suffix) const;
+
+    /// The first line of every file.
+    [[nodiscard]] Write with_header(std::string header) const;
+
+    /// Returns the paths of the files, once they are published.
+    PCollection<std::string> expand(const PCollection<std::string>& lines) const;
+
+    template <class T>
+    detail::Rejected expand(const PCollection<T>&) const {
+      static_assert(detail::kNever<T>,
+                    "TextIO::write needs a PCollection of std::string. Format each element with Map first.");
+      return {};
+    }
+
+   private:
+    std::string prefix_;
+    std::string suffix_;
+    std::optional<std::string> header_;
+    std::optional<std::size_t> shards_;
+  };
+
+  /// The lines of the files that `pattern` matches (see `match_files`), without their endings.
+  static Read read(std::string pattern, SourceLine line = SourceLine::current()) { return {std::move(pattern), line}; }
+
+  /// Writes each element as a line, to files named like `PREFIX-00000-of-00003SUFFIX`. They appear only once the rest
+  /// of the job has succeeded, and replace all earlier files of that form.
+  static Write write(std::string prefix, SourceLine line = SourceLine::current()) { return {std::move(prefix), line}; }
+};
+
+}  // namespace millrace

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// A metric is a cheap handle: make it once, as a member or a constant, and update it from any function that a pipeline
+// calls. The update counts towards the running step, and does nothing on a thread that is not running one.
+namespace millrace {
+
+class Counter {
+ public:
+  Counter(std::string_view name_space, std::string_view name);
+  void inc(std::int64_t amount = 1) const;
+  void dec(std::int64_t amount = 1) const { inc(-amount); }
+
+ private:
+  std::size_t id_;
+};
+
+class Distribution {
+ public:
+  Distribution(std::string_view name_space, std::string_view name);
+  void update(std::int64_t value) const;
+
+ private:
+  std::size_t id_;
+};
+
+class Gauge {
+ public:
+  Gauge(std::string_view name_space, std::string_view name);
+  void set(std::int64_t value) const;
+
+ private:
+  std::size_t id_;
+};
+
+struct DistributionResult {
+  std::int64_t count = 0;
+  std::int64_t sum = 0;
+  std::int64_t min = 0;
+  std::int64_t max = 0;
+
+  double mean() const { return count == 0 ? 0 : static_cast<double>(sum) / static_cast<double>(count); }
+  void merge(const DistributionResult& other);
+
+  friend bool operator==(const DistributionResult&, const DistributionResult&) = default;
+};
+
+struct GaugeResult {
+  std::int64_t value = 0;
+  std::int64_t nanoseconds_since_epoch = 0;  ///< When it was set.
+};
+
+template <class Value>
+struct MetricResult {
+  std::string step;
+  std::string name_space;
+  std::string name;
+  Value value;
+};
+
+/// A job's metrics at one moment, with one entry for each step that touched a metric.
+struct MetricResults {
+  std::vector<MetricResult<std::int64_t>> counters{};
+  std::vector<MetricResult<DistributionResult>> distributions{};
+  std::vector<MetricResult<GaugeResult>> gauges{};
+
+  // Over all steps.
+  std::int64_t counter(std::string_view name_space, std::string_view name) const;
+  DistributionResult distribution(std::string_view name_space, std::string_view name) const;
+  std::optional<std::int64_t> gauge(std::string_view name_space, std::string_view name) const;
+};
+
+}  // namespace millrace

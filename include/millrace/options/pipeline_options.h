@@ -1,0 +1,76 @@
+#pragma once
+
+#include <any>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "millrace/base/byte_size.h"
+#include "millrace/options/flags.h"
+
+namespace millrace {
+
+/// Settings of the embedded engine that only tests and experiments change.
+struct EngineTuning {
+  std::size_t batch_size = 1024;  ///< The most elements that one step hands to the next at once.
+
+  /// If set, elements pass through their coders between steps, order is shuffled and bundles end early, all as the
+  /// model allows and a cluster will do.
+  std::optional<std::uint64_t> scramble_seed{};
+};
+
+struct PipelineOptions {
+  std::string runner = "embedded";
+  std::optional<std::size_t> workers{};    ///< By default, the cores that the process may use.
+  std::optional<ByteSize> memory_limit{};  ///< By default, half of what the machine or control group allows.
+  std::string temp_location{};             ///< By default, the system's temporary folder.
+  std::string job_name{};
+  EngineTuning tuning{};
+
+  /// Texts that are blanked out of the job's error messages. `from_args` adds the values of secret options.
+  std::vector<std::string> secrets{};
+
+  /// The user's own options, if parsed, and every option but the secret ones as arguments that would set it again.
+  std::any user_options{};
+  std::vector<std::string> resolved_arguments{};
+
+  struct NoUserOptions {
+    static void declare(Flags&) {}
+  };
+
+  /// Reads the built-in options and those that `Options::declare` adds. The command line wins over the environment
+  /// (`MILLRACE_NAME`), and that over the `--config` file. Throws `OptionsError`, or `HelpRequested`.
+  template <class Options = NoUserOptions>
+  static PipelineOptions from_args(int argc, const char* const* argv) {
+    static_assert(
+        requires(Options options, Flags flags) { options.declare(flags); },
+        "Options: the struct needs a member `void declare(millrace::Flags& flags)` that adds each option.");
+    PipelineOptions options;
+    Flags flags;
+    if constexpr (requires(Options own) { own.declare(flags); }) options.user_options.emplace<Options>().declare(flags);
+    options.parse(flags, argc, argv);
+    return options;
+  }
+
+  /// The user's own options, as `from_args<Options>` parsed them.
+  template <class Options>
+  const Options& as() const {
+    const auto* options = std::any_cast<Options>(&user_options);
+    if (options == nullptr) throw OptionsError("these options were not parsed with from_args of the type asked for");
+    return *options;
+  }
+
+  /// Throws `OptionsError` for a value that no runner could use.
+  void validate() const;
+
+  /// `text` with each of `secrets` blanked out.
+  std::string redact(std::string text) const;
+
+ private:
+  void parse(Flags& flags, int argc, const char* const* argv);
+};
+
+}  // namespace millrace

@@ -1,0 +1,178 @@
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include "millrace/sdk/restriction.h"
+#include "millrace/sdk/signature.h"
+
+namespace millrace::detail {
+
+/// Makes each worker's instance of a function by copying it.
+template <class Function>
+struct CopyOf {
+  using Fn = Function;
+  static constexpr bool kUsable = std::is_copy_constructible_v<Fn>;
+  Fn make() const { return prototype; }
+  Fn prototype;
+};
+
+/// Makes it by calling a factory.
+template <class Factory>
+struct MadeBy {
+  using Fn = std::invoke_result_t<const Factory&>;
+  static constexpr bool kUsable = true;
+  Fn make() const { return factory(); }
+  Factory factory;
+};
+
+/// What sets one element-wise transform apart. Each derives from this, replaces what differs, and adds `Out`,
+/// `check_result`, `reject_signature` and `deliver`.
+struct ElementwisePolicy {
+  /// The part of the element that the function is given.
+  template <class In>
+  using Subject = In;
+  template <class In>
+  static In& subject(In& element) {
+    return element;
+  }
+  template <class In>
+  static consteval bool check_input() {
+    return true;
+  }
+
+  static constexpr bool kTakesOutputs = false;     ///< The function may ask for `Output` and `MultiOutput`.
+  static constexpr bool kForwardsElement = false;  ///< `deliver` passes some of the element on.
+  static constexpr bool kForwardsSubject = false;  ///< That includes the subject, which the function may only read.
+};
+
+template <class From, class To>
+inline constexpr bool kTruncates = [] {
+  if constexpr (std::is_arithmetic_v<From> && std::is_integral_v<To>) {
+    return std::is_floating_point_v<From> || sizeof(To) < sizeof(From);
+  } else {
+    return false;
+  }
+}();
+
+template <class Param, class Value>
+concept Accepts = std::is_convertible_v<const Value&, Param> ||
+                  (std::is_same_v<std::remove_cvref_t<Param>, Value> && !std::is_lvalue_reference_v<Param>);
+
+/// All that is known at compile time of one function in one step.
+template <class Policy_, class Source_, class In_, bool Tagged, bool Catches, class... Views>
+struct Call {
+  using Policy = Policy_;
+  using Source = Source_;
+  using In = In_;
+  using Fn = typename Source::Fn;
+  using Subject = typename Policy::template Subject<In>;
+  using Sig = decltype(deduce_signature<Fn, Subject, Views...>());
+  using FinishSig = decltype(finish_bundle_signature<Fn>());
+  using ViewTypes = std::tuple<Views...>;
+
+  static constexpr bool kCatches = Catches;
+  static constexpr std::size_t kFirstExtra = 1 + sizeof...(Views);
+
+  using Tracker = ParamWith<Role::kTracker, Sig, kFirstExtra>;
+  static constexpr bool kSplittable = !std::is_void_v<Tracker>;
+
+  /// `Output<T>`, or `void` if the function asks for none.
+  using OutputParam =
+      std::conditional_t<kHasParam<Sig, kFirstExtra, Role::kOutput>, ParamWith<Role::kOutput, Sig, kFirstExtra>,
+                         ParamWith<Role::kOutput, FinishSig>>;
+
+  static consteval bool check() {
+    if constexpr (!Source::kUsable) {
+      static_assert(kNever<Fn>,
+                    "Each worker gets its own copy of a function, and this one cannot be copied. Pass ParDo a factory, "
+                    "as in ParDo([path] { return MyFn(path); }), or hold the resource in a millrace::Shared.");
+    } else if constexpr (!takes_element()) {
+      Policy::template reject_signature<Fn, In>();
+    } else if constexpr (kTruncates<Subject, std::remove_cvref_t<ParamOf<Sig, 0>>>) {
+      static_assert(kNever<Subject, ParamOf<Sig, 0>>,
+                    "The function's parameter is narrower than the element, and would truncate it. Take the element's "
+                    "own type, such as std::int64_t or double.");
+    } else if constexpr (!takes_views(std::index_sequence_for<Views...>{})) {
+      static_assert(kNever<Fn>,
+                    "After the element, the function must take each side input of with_side_inputs, in order and by "
+                    "const reference: a T for AsSingleton, a std::vector<T> for AsList, a MapView<K, V> for AsMap, a "
+                    "MultimapView<K, V> for AsMultimap.");
+    } else if constexpr (kHasParam<Sig, kFirstExtra, Role::kUnknown> ||
+                         (!Policy::kTakesOutputs &&
+                          kHasParam<Sig, kFirstExtra, Role::kOutput, Role::kMultiOutput, Role::kTracker>)) {
+      Policy::template reject_signature<Fn, In>();
+    } else {
+      return check_outputs();
+    }
+    return false;
+  }
+
+ private:
+  static consteval bool takes_element() {
+    if constexpr (Sig::kArity == 0) {
+      return false;
+    } else {
+      return Accepts<ParamOf<Sig, 0>, Subject>;
+    }
+  }
+
+  template <std::size_t... Is>
+  static consteval bool takes_views(std::index_sequence<Is...>) {
+    if constexpr (Sig::kArity < kFirstExtra) {
+      return false;
+    } else {
+      // A large view taken by value would be copied for every element.
+      return ((std::is_same_v<ParamOf<Sig, Is + 1>, const Views&> ||
+               (std::is_convertible_v<const Views&, ParamOf<Sig, Is + 1>> &&
+                std::is_trivially_copyable_v<std::remove_cvref_t<ParamOf<Sig, Is + 1>>> &&
+                !kTruncates<Views, std::remove_cvref_t<ParamOf<Sig, Is + 1>>>)) &&
+              ...);
+    }
+  }
+
+  /// A method that is there but would never be called is a fault that nothing else would show.
+  static consteval bool has_callable_life_cycle() {
+    using FinishOutput = ParamWith<Role::kOutput, FinishSig>;
+    return (!requires { &Fn::setup; } || requires(Fn& fn) { fn.setup(); }) &&
+           (!requires { &Fn::start_bundle; } || requires(Fn& fn) { fn.start_bundle(); }) &&
+           (!requires { &Fn::teardown; } || requires(Fn& fn) { fn.teardown(); }) &&
+           (requires { &Fn::finish_bundle; } || !requires(Fn& fn, MultiOutput& out) { fn.finish_bundle(out); }) &&
+           !kHasParam<FinishSig, 0, Role::kTimestamp, Role::kWindow, Role::kPane, Role::kTracker, Role::kUnknown> &&
+           (std::is_void_v<FinishOutput> || (Policy::kTakesOutputs && std::is_same_v<FinishOutput, OutputParam>));
+  }
+
+  static consteval bool check_outputs() {
+    constexpr bool kHasRestriction = requires(Fn& fn, const In& element) { fn.initial_restriction(element); };
+    if constexpr (!has_callable_life_cycle()) {
+      static_assert(
+          kNever<Fn>,
+          "A DoFn's setup, start_bundle and teardown take no parameters. Its finish_bundle takes none, or the "
+          "Output<T>& or MultiOutput& that process does, spelt out.");
+    } else if constexpr (Tagged != (kHasParam<Sig, kFirstExtra, Role::kMultiOutput> ||
+                                    kHasParam<FinishSig, 0, Role::kMultiOutput>)) {
+      static_assert(kNever<Fn>,
+                    "ParDo: a function that takes a MultiOutput& needs .with_output_tags(...), and the reverse.");
+    } else if constexpr (kSplittable != kHasRestriction) {
+      static_assert(kNever<Fn>,
+                    "ParDo: a splittable DoFn needs both initial_restriction(const In&) and a tracker, such as "
+                    "OffsetTracker&, among the parameters of process.");
+    } else if constexpr (kSplittable && Catches) {
+      static_assert(kNever<Fn>,
+                    "ParDo: a splittable DoFn cannot have with_failures(), since earlier parts of an element's output "
+                    "are gone by then. Catch the exception in process, and emit it to a tagged output.");
+    } else if constexpr (!kFacts<In>.copyable && (Catches || Policy::kForwardsSubject) &&
+                         !std::is_lvalue_reference_v<ParamOf<Sig, 0>>) {
+      static_assert(kNever<Fn>,
+                    "This step needs its element after the call and cannot copy it. Take it by const reference.");
+    } else if constexpr (Policy::template check_result<Call>()) {
+      using Out = typename Policy::template Out<Call>;
+      if constexpr (std::is_void_v<Out>) return true;
+      else return require_element<Out>();
+    }
+    return false;
+  }
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,185 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "millrace/sdk/call.h"
+#include "millrace/stage/operator.h"
+
+namespace millrace {
+
+/// An element whose function threw, under `with_failures()`.
+template <class T>
+struct Failure {
+  T element;
+  std::string step;
+  std::string message;
+};
+
+namespace detail {
+
+/// Owns one worker's instance of a function, runs its life cycle, and supplies what its parameters ask for.
+template <class Call>
+class DoFnOperator : public stage::ElementwiseOperator {
+ public:
+  using In = typename Call::In;
+  using Subject = typename Call::Subject;
+  using Sig = typename Call::Sig;
+
+  DoFnOperator(stage::StepContext context, const typename Call::Source& source)
+      : ElementwiseOperator(std::move(context)), fn_(source.make()), multi_output_(*this), abort_handlers_(host()) {
+    for (std::size_t i = 0; i < views_.size(); ++i) views_[i] = host().side_input(step().side_inputs[i]);
+    if constexpr (!std::is_void_v<typename Call::OutputParam>) output_.emplace(*outputs().front());
+  }
+
+  void setup() override {
+    if constexpr (requires { fn_.setup(); }) fn_.setup();
+  }
+
+  void start_bundle() override {
+    if constexpr (requires { fn_.start_bundle(); }) fn_.start_bundle();
+  }
+
+  void finish_bundle() override {
+    if constexpr (requires { &Call::Fn::finish_bundle; }) {
+      set_stamp({});
+      [this]<std::size_t... Is>(std::index_sequence<Is...>) {
+        fn_.finish_bundle(this->extra<ParamOf<typename Call::FinishSig, Is>>(nullptr)...);
+      }(std::make_index_sequence<Call::FinishSig::kArity>{});
+    }
+  }
+
+  void teardown() override {
+    if constexpr (requires { fn_.teardown(); }) fn_.teardown();
+  }
+
+ protected:
+  /// Whether the function takes the subject by value or by rvalue reference.
+  static constexpr bool kConsumesSubject =
+      std::is_same_v<std::remove_cvref_t<ParamOf<Sig, 0>>, Subject> && !std::is_lvalue_reference_v<ParamOf<Sig, 0>>;
+
+  template <bool MayMove>
+  decltype(auto) call(Subject& subject, void* tracker = nullptr) {
+    return [&]<std::size_t... Is>(std::index_sequence<Is...>) -> decltype(auto) {
+      if constexpr (HasProcess<typename Call::Fn, Subject>) {
+        return fn_.process(pass<MayMove>(subject), argument<Is + 1>(tracker)...);
+      } else if constexpr (std::is_member_pointer_v<typename Call::Fn>) {
+        return std::invoke(fn_, pass<MayMove>(subject), argument<Is + 1>(tracker)...);
+      } else {
+        return fn_(pass<MayMove>(subject), argument<Is + 1>(tracker)...);
+      }
+    }(std::make_index_sequence<Sig::kArity - 1>{});
+  }
+
+ private:
+  template <bool MayMove>
+  static decltype(auto) pass(Subject& subject) {
+    if constexpr (!kConsumesSubject) return std::as_const(subject);
+    else if constexpr (MayMove) return std::move(subject);
+    else return Subject(std::as_const(subject));
+  }
+
+  template <std::size_t I>
+  decltype(auto) argument(void* tracker) {
+    if constexpr (I < Call::kFirstExtra) {
+      return *static_cast<const std::tuple_element_t<I - 1, typename Call::ViewTypes>*>(views_[I - 1]);
+    } else {
+      return extra<ParamOf<Sig, I>>(tracker);
+    }
+  }
+
+  template <class Param>
+  auto& extra([[maybe_unused]] void* tracker) {
+    constexpr Role kRole = role_of<Param>();
+    if constexpr (kRole == Role::kOutput) return *output_;  // NOLINT(bugprone-unchecked-optional-access)
+    else if constexpr (kRole == Role::kMultiOutput) return multi_output_;
+    else if constexpr (kRole == Role::kAbortHandlers) return abort_handlers_;
+    else if constexpr (kRole == Role::kTimestamp) return stamp().time;
+    else if constexpr (kRole == Role::kWindow) return stamp().window;
+    else if constexpr (kRole == Role::kPane) return stamp().pane;
+    else return *static_cast<typename Call::Tracker*>(tracker);
+  }
+
+  typename Call::Fn fn_;
+  std::array<const void*, Call::kFirstExtra - 1> views_{};
+  std::optional<std::conditional_t<std::is_void_v<typename Call::OutputParam>, Unit, typename Call::OutputParam>>
+      output_;
+  MultiOutput multi_output_;
+  AbortHandlers abort_handlers_;
+};
+
+/// The loop around a function that is not splittable.
+template <class Call>
+class PlainOperator final : public DoFnOperator<Call> {
+  using Base = DoFnOperator<Call>;
+  using In = typename Call::In;
+  using Policy = typename Call::Policy;
+
+  static constexpr bool kMovesIntoCall = Base::kConsumesSubject && !Call::kCatches && !Policy::kForwardsSubject &&
+                                         !std::is_trivially_copyable_v<typename Call::Subject>;
+  static constexpr bool kCopyable = kFacts<In>.copyable;
+  static constexpr bool kMoves = kMovesIntoCall || (Policy::kForwardsElement && !std::is_trivially_copyable_v<In>) ||
+                                 (!kCopyable && (Call::kCatches || Base::kConsumesSubject || Policy::kForwardsElement));
+
+ public:
+  using Base::Base;
+
+  bool wants_ownership() const override { return kMoves; }
+
+ private:
+  bool keeps_failed_element() const override { return !(kMovesIntoCall && this->owns_input()); }
+
+  void process_rows(stage::Values& values, std::size_t& row, std::size_t end) override {
+    if constexpr (kMoves && kCopyable) {
+      if (!this->owns_input()) return loop<false>(values.as<In>().data(), row, end);
+    }
+    loop<kMoves>(values.as<In>().data(), row, end);
+  }
+
+  template <bool Owned>
+  void loop(In* elements, std::size_t& row, std::size_t end) {
+    using Forwarded = std::conditional_t<Owned, In&&, const In&>;
+    constexpr bool kMayMove = Owned && (kMovesIntoCall || !kCopyable);
+    const stage::Host& host = this->host();
+    for (std::size_t at = row; at < end; row = ++at) {
+      host.throw_if_stopped();
+      auto& subject = Policy::subject(elements[at]);
+      if constexpr (std::is_void_v<typename Call::Sig::Result>) {
+        this->template call<kMayMove>(subject);
+      } else {
+        Policy::template deliver<typename Policy::template Out<Call>>(static_cast<Forwarded>(elements[at]),
+                                                                      this->template call<kMayMove>(subject), *this);
+      }
+    }
+  }
+
+  void emit_failure(void* element, const std::string& message) override {
+    if constexpr (Call::kCatches) {
+      using Source = std::conditional_t<kCopyable, const In&, In&&>;
+      this->outputs().back()->template emplace<Failure<In>>(
+          Failure<In>{static_cast<Source>(*static_cast<In*>(element)), this->step().name, message});
+    }
+  }
+};
+
+template <class Operator, class Source>
+class DoFnFactory final : public stage::OperatorFactory {
+ public:
+  explicit DoFnFactory(std::shared_ptr<const Source> source) : source_(std::move(source)) {}
+
+  std::unique_ptr<stage::Operator> create(stage::StepContext context) const override {
+    return std::make_unique<Operator>(std::move(context), *source_);
+  }
+
+ private:
+  std::shared_ptr<const Source> source_;
+};
+
+}  // namespace detail
+}  // namespace millrace

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "millrace/sdk/dofn_operator.h"
+#include "millrace/sdk/splittable.h"
+
+namespace millrace {
+
+/// The result of a transform under `with_failures()`.
+template <class Result, class In>
+struct WithFailures {
+  Result output;
+  PCollection<Failure<In>> failures;
+};
+
+namespace detail {
+
+/// The parts of an element-wise step that need no template.
+struct ElementwiseSettings {
+  struct Tag {
+    std::string name;
+    const ElementType* type;
+  };
+
+  /// Adds the step and, if it has tags, their outputs. `main_output` is the type of its `Output<T>`, if any.
+  graph::StepId add_step(const PBegin& pipeline, graph::CollectionId input, const ElementType* main_output,
+                         std::shared_ptr<const graph::StepLogic> logic, bool splittable) const;
+
+  void add_side_input(const PBegin& pipeline, graph::StepId view);
+
+  graph::Step step{};
+  std::vector<PBegin> side_input_pipelines{};
+  std::vector<Tag> tags{};
+  std::size_t partitions = 0;
+};
+
+/// ParDo, Map, FlatMap, Filter and their kin: a function, and a policy that says what becomes of its result.
+template <class Policy, class Source, bool Tagged = false, bool Catches = false, class... Views>
+class Elementwise : public LibraryTransform {
+ public:
+  Elementwise(const LibraryTransform& base, std::shared_ptr<const Source> source, ElementwiseSettings settings = {})
+      : LibraryTransform(base), source_(std::move(source)), settings_(std::move(settings)) {}
+
+  /// The function takes these after the element, in order.
+  template <class... More>
+  [[nodiscard]] auto with_side_inputs(const PCollectionView<More>&... views) const {
+    ElementwiseSettings settings = settings_;
+    (settings.add_side_input(views.pipeline, views.step), ...);
+    return Elementwise<Policy, Source, Tagged, Catches, Views..., More...>(*this, source_, std::move(settings));
+  }
+
+  /// The function takes a `MultiOutput&`. An `Output<T>&` beside it is the first tag's.
+  template <class... Ts>
+  [[nodiscard]] auto with_output_tags(const TupleTag<Ts>&... tags) const {
+    ElementwiseSettings settings = settings_;
+    (settings.tags.push_back({tags.name(), &element_type<Ts>()}), ...);
+    return Elementwise<Policy, Source, true, Catches, Views...>(*this, source_, std::move(settings));
+  }
+
+  /// An element whose function throws goes to a second collection, without any output that it had emitted. With more
+  /// than `limit` of them, the job fails.
+  [[nodiscard]] auto with_failures(std::optional<std::int64_t> limit = std::nullopt) const {
+    ElementwiseSettings settings = settings_;
+    settings.step.failures = {limit};
+    return Elementwise<Policy, Source, Tagged, true, Views...>(*this, source_, std::move(settings));
+  }
+
+  /// For a step that publishes results: it runs only once every step that does not follow one has succeeded.
+  [[nodiscard]] Elementwise with_stable_input() const {
+    Elementwise copy = *this;
+    copy.settings_.step.stable_input = true;
+    return copy;
+  }
+
+  template <class In>
+  auto expand(const PCollection<In>& input) const {
+    using ThisCall = Call<Policy, Source, In, Tagged, Catches, Views...>;
+    if constexpr (!Policy::template check_input<In>()) {
+      return Rejected{};
+    } else if constexpr (!ThisCall::check()) {
+      return Rejected{};
+    } else if constexpr (ThisCall::kSplittable) {
+      return expand_splittable<ThisCall>(input);
+    } else if constexpr (Catches) {
+      graph::Builder& builder = builder_of(input);
+      auto output = add_step<ThisCall, PlainOperator<ThisCall>>(input);
+      const graph::CollectionId failures =
+          builder.add_output(builder.graph().steps.back().id, element_type<Failure<In>>());
+      return WithFailures<decltype(output), In>{std::move(output), {input.pipeline(), failures}};
+    } else {
+      return add_step<ThisCall, PlainOperator<ThisCall>>(input);
+    }
+  }
+
+ private:
+  template <class ThisCall, class In>
+  auto expand_splittable(const PCollection<In>& input) const {
+    graph::Builder& builder = builder_of(input);
+    const auto pairs = [&] {
+      const graph::Builder::Scope scope(builder, {.name = "Split"});
+      auto logic = std::make_shared<DoFnFactory<SplitOperator<ThisCall>, Source>>(source_);
+      return detail::add_step<RestrictedElement<ThisCall>>(input.pipeline(), {.inputs = {input.id()}, .logic = logic});
+    }();
+    return add_step<ThisCall, SplittableOperator<ThisCall>>(pairs);
+  }
+
+  template <class ThisCall, class Operator, class In>
+  auto add_step(const PCollection<In>& input) const {
+    using Out = typename Policy::template Out<ThisCall>;
+    const ElementType* out_type = nullptr;
+    if constexpr (!std::is_void_v<Out>) out_type = &element_type<Out>();
+    const PBegin& pipeline = input.pipeline();
+    const graph::StepId step =
+        settings_.add_step(pipeline, input.id(), out_type, std::make_shared<DoFnFactory<Operator, Source>>(source_),
+                           ThisCall::kSplittable);
+
+    if constexpr (Tagged) {
+      return PCollectionTuple(pipeline, step);
+    } else if constexpr (std::is_void_v<Out>) {
+      return PDone{};
+    } else if constexpr (requires { Policy::kPartitions; }) {
+      PCollectionList<Out> parts(pipeline);
+      if (settings_.partitions == 0) builder_of(pipeline).refuse("there must be at least one partition");
+      while (parts.size() < settings_.partitions)
+        parts.push_back({pipeline, builder_of(pipeline).add_output(step, *out_type)});
+      return parts;
+    } else {
+      return PCollection<Out>(pipeline, builder_of(pipeline).add_output(step, *out_type));
+    }
+  }
+
+  std::shared_ptr<const Source> source_;
+  ElementwiseSettings settings_;
+};
+
+template <class Policy, class Fn>
+auto elementwise(std::string_view kind, SourceLine line, Fn fn, ElementwiseSettings settings = {}) {
+  return Elementwise<Policy, CopyOf<Fn>>({kind, line}, std::make_shared<CopyOf<Fn>>(CopyOf<Fn>{std::move(fn)}),
+                                         std::move(settings));
+}
+
+}  // namespace detail
+}  // namespace millrace

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "millrace/sdk/pcollection.h"
+#include "millrace/stage/operator.h"
+
+// What a function can ask for, by the type of a parameter. Each is valid only during that call.
+namespace millrace {
+namespace detail {
+
+/// Text may be emitted as a view, since the element copies it.
+template <class Value, class T>
+concept Emittable = std::is_convertible_v<Value, T> ||
+                    (Shaped<T, Shape::kText, Shape::kBytes> && std::is_convertible_v<Value, std::string_view>);
+
+}  // namespace detail
+
+template <class T>
+class Output {
+ public:
+  using Element = T;
+
+  explicit Output(stage::Outlet& outlet) : outlet_(&outlet) {}
+
+  /// With the timestamp and window of the input.
+  template <detail::Emittable<T> Value = T>
+  void emit(Value&& value) const {
+    outlet_->emplace<T>(std::forward<Value>(value));
+  }
+
+  /// With a timestamp that is no earlier than the input's.
+  template <detail::Emittable<T> Value = T>
+  void emit_at(Timestamp time, Value&& value) const {
+    emit_stamped(outlet_->stamp_at(time), std::forward<Value>(value));
+  }
+
+  /// For an element that was kept from earlier in the bundle, whose window is no longer the current one.
+  template <detail::Emittable<T> Value = T>
+  void emit_in(const Window& window, Timestamp time, Value&& value) const {
+    emit_stamped(outlet_->stamp_in(window, time), std::forward<Value>(value));
+  }
+
+ private:
+  template <class Value>
+  void emit_stamped(const Stamp& stamp, Value&& value) const {
+    T element(std::forward<Value>(value));  // First, since it may throw.
+    const Stamp current = outlet_->stamp();
+    outlet_->set_stamp(stamp);
+    outlet_->emplace<T>(std::move(element));
+    outlet_->set_stamp(current);
+  }
+
+  stage::Outlet* outlet_;
+};
+
+/// The outputs of a step with output tags.
+class MultiOutput {
+ public:
+  explicit MultiOutput(const stage::Operator& step) : step_(&step) {}
+
+  template <class T>
+  Output<T> operator[](const TupleTag<T>& tag) const {
+    stage::Outlet& outlet = *step_->outputs()[detail::output_index(step_->step(), tag.name())];
+    if (&outlet.type() != &detail::element_type<T>()) {
+      detail::require_tag_type(tag.name(), outlet.type(), detail::element_type<T>());
+    }
+    return Output<T>(outlet);
+  }
+
+ private:
+  const stage::Operator* step_;
+};
+
+/// Lets a step undo its effects, such as temporary files, if the job fails or is cancelled.
+class AbortHandlers {
+ public:
+  explicit AbortHandlers(stage::Host& host) : host_(&host) {}
+
+  /// `cleanup` runs after all steps have stopped, so it must own what it uses.
+  void add(std::function<void()> cleanup) const { host_->on_abort(std::move(cleanup)); }
+
+ private:
+  stage::Host* host_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <type_traits>
+
+#include "millrace/sdk/pipeline.h"
+
+namespace millrace {
+namespace detail {
+
+int run_main(int argc, const char* const* argv, PipelineOptions (*parse)(int, const char* const*),
+             const std::function<void(Pipeline&)>& build);
+
+}  // namespace detail
+
+/// A whole `main`: parses the options, calls `build(pipeline, options)` or `build(pipeline)`, runs the job and waits.
+/// It prints any error, and returns 0 for success, 1 for failure, 2 for bad options, or 128 plus the number of the
+/// signal (Ctrl-C, SIGTERM or SIGHUP) that cancelled the job.
+template <class Options = PipelineOptions::NoUserOptions, class Build>
+int run_main(int argc, const char* const* argv, Build build) {
+  return detail::run_main(argc, argv, PipelineOptions::from_args<Options>, [&build](Pipeline& pipeline) {
+    if constexpr (std::is_invocable_v<Build&, Pipeline&, const Options&>) {
+      build(pipeline, pipeline.options().as<Options>());
+    } else if constexpr (std::is_invocable_v<Build&, Pipeline&>) {
+      build(pipeline);
+    } else {
+      static_assert(detail::kNever<Build>,
+                    "run_main<Options>: the function must take (millrace::Pipeline&, const Options&).");
+    }
+  });
+}
+
+}  // namespace millrace

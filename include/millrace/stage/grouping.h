@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "millrace/stage/key_table.h"
+#include "millrace/stage/outlet.h"
+
+// The typed side of a GroupByKey step, as the engine sees it. The step's input is pairs; it either gathers each key's
+// values or, after a partial combine, merges them.
+namespace millrace::stage {
+
+/// The keys of one window of one key group.
+class GroupTable {
+ public:
+  virtual ~GroupTable() = default;
+
+  /// Moves in `rows` of `pairs`. `hashes` has one entry for every row of `pairs`.
+  virtual void add(Values& pairs, std::span<const std::uint32_t> rows, const std::uint64_t* hashes) = 0;
+
+  virtual std::size_t bytes() const = 0;
+  virtual const KeyIndex& index() const = 0;
+
+  virtual void encode_key(std::size_t entry, Encoder& out) const = 0;
+  virtual std::size_t value_count(std::size_t entry) const = 0;
+  virtual void encode_value(std::size_t entry, std::size_t value, Encoder& out) const = 0;
+
+  /// Emits each key's result. The table is not used afterwards.
+  virtual void emit(Outlet& out) = 0;
+};
+
+/// The encoded values of a key that is too large for memory. Thread-safe.
+class EncodedPages {
+ public:
+  virtual ~EncodedPages() = default;
+  virtual std::size_t page_count() const = 0;
+  virtual std::size_t value_count() const = 0;
+
+  /// Returns the number of values on the page.
+  virtual std::size_t read(std::size_t page, std::string& bytes) const = 0;
+};
+
+/// Used by one thread at a time, and outlives its tables.
+class Grouper {
+ public:
+  virtual ~Grouper() = default;
+  virtual std::unique_ptr<GroupTable> make_table() = 0;
+
+  /// Emits the result for a key that was spilled, given `count` encoded values, or pages of them.
+  virtual void emit_stored(std::string_view key, std::string_view values, std::size_t count, Outlet& out) = 0;
+  virtual void emit_paged(std::string_view key, std::shared_ptr<const EncodedPages> pages, Outlet& out) = 0;
+};
+
+/// The logic of a GroupByKey step.
+class GroupingLogic : public graph::StepLogic {
+ public:
+  virtual void hash_keys(Values& pairs, std::uint64_t* hashes) const = 0;
+  virtual std::unique_ptr<Grouper> make_grouper() const = 0;
+};
+
+}  // namespace millrace::stage

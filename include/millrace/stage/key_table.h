@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "millrace/base/kv.h"
+#include "millrace/coders/compare.h"
+
+namespace millrace::stage {
+
+/// The untyped half of a `KeyTable`: linear probing over the low 32 bits of each hash, at most half full. It grows
+/// without looking at a key.
+class KeyIndex {
+ public:
+  struct Slot {
+    std::uint32_t hash = 0;
+    std::uint32_t entry = kVacant;
+  };
+  static constexpr std::uint32_t kVacant = UINT32_MAX;
+
+  /// The entry with this hash for which `matches` holds, or `kVacant`.
+  template <class Matches>
+  std::uint32_t find(std::uint64_t hash, const Matches& matches) const {
+    for (std::size_t at = hash & mask_;; at = (at + 1) & mask_) {
+      const Slot slot = slots_[at];
+      if (slot.entry == kVacant || (slot.hash == static_cast<std::uint32_t>(hash) && matches(slot.entry))) {
+        return slot.entry;
+      }
+    }
+  }
+
+  /// Entries are numbered from 0, in the order of insertion.
+  void insert(std::uint64_t hash, std::size_t entry) {
+    if (2 * entry > mask_) grow();
+    place({static_cast<std::uint32_t>(hash), static_cast<std::uint32_t>(entry)});
+  }
+
+  const Slot& home(std::uint64_t hash) const { return slots_[hash & mask_]; }
+  const std::vector<Slot>& slots() const { return slots_; }
+
+ private:
+  void place(Slot slot) {
+    std::size_t at = slot.hash & mask_;
+    while (slots_[at].entry != kVacant) at = (at + 1) & mask_;
+    slots_[at] = slot;
+  }
+
+  void grow();
+
+  std::vector<Slot> slots_ = std::vector<Slot>(4);
+  std::size_t mask_ = 3;
+};
+
+/// A hash table for grouping. The caller supplies the stable hash, which also chooses the key group; entries are dense,
+/// so that they can be handed on without a search; and a batch's look-ups can overlap their cache misses.
+template <class K, class V>
+class KeyTable {
+ public:
+  using Entry = KV<K, V>;
+
+  /// `key` is a `K` or, for string keys, a view. Null if absent.
+  template <class Key>
+  const Entry* find(const Key& key, std::uint64_t hash) const {
+    const std::uint32_t found = index_.find(hash, [&](std::uint32_t entry) {
+      if constexpr (std::is_same_v<K, std::string>) {
+        return std::string_view(entries_[entry].key) == std::string_view(key);
+      } else {
+        return detail::values_equal(entries_[entry].key, key);
+      }
+    });
+    return found == KeyIndex::kVacant ? nullptr : &entries_[found];
+  }
+
+  template <class Key>
+  Entry* find(const Key& key, std::uint64_t hash) {
+    return const_cast<Entry*>(std::as_const(*this).find(key, hash));
+  }
+
+  /// The key must be absent.
+  Entry& insert(K key, V value, std::uint64_t hash) {
+    entries_.push_back(Entry{std::move(key), std::move(value)});
+    index_.insert(hash, entries_.size() - 1);
+    return entries_.back();
+  }
+
+  /// The two loads of a look-up. The second pays only once the first has arrived.
+  void prefetch_slot(std::uint64_t hash) const { __builtin_prefetch(&index_.home(hash)); }
+  void prefetch_entry(std::uint64_t hash) const {
+    const std::uint32_t entry = index_.home(hash).entry;
+    __builtin_prefetch(entries_.data() + (entry == KeyIndex::kVacant ? 0 : entry));
+  }
+
+  std::vector<Entry>& entries() { return entries_; }
+  const std::vector<Entry>& entries() const { return entries_; }
+  const KeyIndex& index() const { return index_; }
+
+  /// Without what keys and values own.
+  std::size_t bytes() const {
+    return (entries_.capacity() * sizeof(Entry)) + (index_.slots().size() * sizeof(KeyIndex::Slot));
+  }
+
+ private:
+  KeyIndex index_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace millrace::stage

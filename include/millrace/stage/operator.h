@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "millrace/graph/graph.h"
+#include "millrace/stage/batch.h"
+#include "millrace/stage/host.h"
+#include "millrace/stage/outlet.h"
+
+namespace millrace::stage {
+
+/// One step's place in one executor.
+struct StepContext {
+  const graph::Step& step;
+  Host& host;
+  std::vector<Outlet*> outputs{};
+};
+
+/// A step as one worker runs it.
+class Operator {
+ public:
+  explicit Operator(StepContext context);
+  Operator(const Operator&) = delete;
+  Operator& operator=(const Operator&) = delete;
+  virtual ~Operator();
+
+  const graph::Step& step() const { return context_.step; }
+  Host& host() const { return context_.host; }
+  const std::vector<Outlet*>& outputs() const { return context_.outputs; }
+
+  /// Whether it would rather move values than copy them. Only the last consumer of a batch may.
+  virtual bool wants_ownership() const { return false; }
+  bool owns_input() const { return owns_input_; }
+  void grant_ownership() { owns_input_ = true; }
+
+  virtual void setup() {}
+  virtual void start_bundle() {}
+  virtual void process(Batch& batch) = 0;
+  virtual void finish_bundle() {}
+  virtual void teardown() {}
+
+ private:
+  StepContext context_;
+  bool owns_input_ = false;
+};
+
+/// The logic of a ParDo step.
+class OperatorFactory : public graph::StepLogic {
+ public:
+  virtual std::unique_ptr<Operator> create(StepContext context) const = 0;
+};
+
+/// An operator that calls user code once for each element. It keeps the outputs' stamps in step with the input, and
+/// turns an exception into the job's error or a dead letter.
+class ElementwiseOperator : public Operator {
+ public:
+  using Operator::Operator;
+
+  void process(Batch& batch) override;
+
+ protected:
+  /// Processes rows that share `stamp()`, advancing `row` to `end`. After an exception, `row` is the one that threw.
+  virtual void process_rows(Values& values, std::size_t& row, std::size_t end) = 0;
+
+  /// Whether a row is still intact after its processing threw.
+  virtual bool keeps_failed_element() const { return true; }
+
+  /// For a step with a failure policy.
+  virtual void emit_failure(void* element, const std::string& message);
+
+  const Stamp& stamp() const { return stamp_; }
+  void set_stamp(const Stamp& stamp);
+
+ private:
+  void process_or_divert(Values& values, std::size_t row);
+  [[noreturn]] void fail(const Values& values, std::size_t row, std::string cause) const;
+
+  Stamp stamp_;
+};
+
+}  // namespace millrace::stage

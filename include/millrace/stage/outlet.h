@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+#include "millrace/stage/batch.h"
+#include "millrace/stage/host.h"
+
+namespace millrace::stage {
+
+class Operator;
+
+/// Where a step emits one collection. It fills a batch and hands that to each consumer in turn. Emitting touches no
+/// stamp: rows are stamped in bulk, whenever the current stamp changes.
+class Outlet {
+ public:
+  Outlet(Host& host, graph::CollectionId id, const graph::Collection& collection);
+
+  const ElementType& type() const { return batch_.values.type(); }
+
+  template <class T, class... Args>
+  void emplace(Args&&... args) {
+    const T& value = batch_.values.emplace<T>(std::forward<Args>(args)...);
+    if constexpr (!detail::kFacts<T>.heap_free) {
+      heap_bytes_ += detail::heap_size(value);
+      if (heap_bytes_ >= byte_limit_) return overflow();
+    }
+    if (batch_.size() >= row_stop_) overflow();
+  }
+
+  /// What elements emitted from now on carry.
+  const Stamp& stamp() const { return stamp_; }
+  void set_stamp(const Stamp& stamp) {
+    if (stamp == stamp_) return;
+    seal();
+    stamp_ = stamp;
+  }
+
+  /// The current stamp at a later time, or in a named window. Each throws if the model forbids it.
+  Stamp stamp_at(Timestamp time) const;
+  Stamp stamp_in(const Window& window, Timestamp time) const;
+
+  /// Keeps back all that is emitted until `release`, which passes it on, or `discard`, which drops it.
+  void hold();
+  void release();
+  void discard();
+
+  void flush();
+
+  /// Hands a whole batch to the consumers, who may move from it.
+  void deliver(Batch& batch);
+
+  /// Consumers are served in the order in which they were added.
+  void add_consumer(Operator& consumer) { consumers_.push_back(&consumer); }
+
+ private:
+  void seal();
+  void overflow();
+  void make_room();
+  bool is_full() const { return batch_.size() >= row_limit_ || heap_bytes_ >= byte_limit_; }
+
+  Batch batch_;  // Always has room for one more value.
+  std::size_t row_stop_ = 0;
+  std::size_t heap_bytes_ = 0;
+  std::size_t byte_limit_;
+  std::size_t row_limit_;
+  Stamp stamp_;
+  bool holding_ = false;
+  std::size_t held_from_ = 0;
+  bool is_windowed_;
+  graph::CollectionId id_;
+  Host& host_;
+  std::vector<Operator*> consumers_;
+};
+
+}  // namespace millrace::stage

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <new>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "millrace/coders/element_type.h"
+
+namespace millrace::stage {
+
+using detail::ElementType;
+
+/// A vector whose element type is known only at run time.
+class Values {
+ public:
+  explicit Values(const ElementType& type) : type_(&type) {}
+  Values(Values&& other) noexcept;
+  Values& operator=(Values&& other) noexcept;
+  ~Values();
+
+  const ElementType& type() const { return *type_; }
+  std::size_t size() const { return size_; }
+  std::size_t capacity() const { return capacity_; }
+
+  void* at(std::size_t row) { return data_ + (row * type_->size); }
+  const void* at(std::size_t row) const { return data_ + (row * type_->size); }
+
+  template <class T>
+  std::span<T> as() {
+    return {reinterpret_cast<T*>(data_), size_};
+  }
+
+  /// The caller has made sure of the capacity.
+  template <class T, class... Args>
+  T& emplace(Args&&... args) {
+    T* const slot = reinterpret_cast<T*>(data_) + size_;
+    if constexpr (std::is_same_v<T, std::string>) {
+      if (size_ < spare_end_) {
+        (refill(*slot, std::forward<Args>(args)), ...);
+        ++size_;
+        return *slot;
+      }
+    }
+    ::new (slot) T(std::forward<Args>(args)...);
+    ++size_;
+    return *slot;
+  }
+
+  void reserve(std::size_t capacity);
+  void append_moved(Values& from, std::size_t first, std::size_t count);
+  void append_moved(Values& from, std::span<const std::uint32_t> rows);
+  void append_copied(const Values& from);
+  void append_decoded(const CoderTree& coder, Decoder& in);
+  void truncate(std::size_t size);
+
+  /// Empties it, but lets strings keep their buffers for `emplace` to fill again.
+  void recycle();
+
+  /// Everything that the values occupy.
+  std::size_t bytes() const { return (capacity_ * type_->size) + type_->heap_size(data_, size_); }
+
+ private:
+  template <class Text>
+  static void refill(std::string& spare, Text&& text) {
+    spare = std::forward<Text>(text);
+  }
+
+  /// Room for `count` more values.
+  void* extend(std::size_t count);
+
+  const ElementType* type_;
+  std::byte* data_ = nullptr;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
+  std::size_t spare_end_ = 0;  // The slots from `size_` up to this hold recycled strings.
+};
+
+}  // namespace millrace::stage

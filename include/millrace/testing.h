@@ -1,0 +1,7 @@
+#pragma once
+
+// All of Millrace::testing.
+// IWYU pragma: begin_exports
+#include "millrace/testing/passert.h"
+#include "millrace/testing/test_pipeline.h"
+// IWYU pragma: end_exports

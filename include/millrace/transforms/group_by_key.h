@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "millrace/base/iterable.h"
+#include "millrace/sdk/typed_grouping.h"
+
+namespace millrace {
+namespace detail {
+
+template <class V>
+typename Iterable<V>::Page decode_page(std::string_view bytes, std::size_t count) {
+  typename Iterable<V>::Page page;
+  page.reserve(count);
+  for (Decoder in(bytes); page.size() < count;) page.push_back({millrace::decode<V>(in)});
+  return page;
+}
+
+template <class V>
+class DecodingPages final : public Iterable<V>::Pages {
+ public:
+  explicit DecodingPages(std::shared_ptr<const stage::EncodedPages> pages) : pages_(std::move(pages)) {}
+
+  std::size_t count() const override { return pages_->page_count(); }
+  typename Iterable<V>::Page read(std::size_t page) const override {
+    std::string bytes;
+    const std::size_t count = pages_->read(page, bytes);
+    return decode_page<V>(bytes, count);
+  }
+
+ private:
+  std::shared_ptr<const stage::EncodedPages> pages_;
+};
+
+/// The reducer that keeps every value.
+template <class V>
+struct Gather {
+  using Value = V;
+  using Accumulator = Iterable<V>;
+  using Result = Iterable<V>;
+
+  static Iterable<V> start(V value) {
+    Iterable<V> values;
+    values.push_back(std::move(value));
+    return values;
+  }
+
+  template <class Table>
+  static void add(Iterable<V>& values, V&& value, Table& table) {
+    auto& cells = values.resident();
+    const std::size_t capacity = cells.capacity();
+    cells.push_back({std::move(value)});
+    table.note_growth(((cells.capacity() - capacity) * sizeof cells[0]) + heap_size(cells.back().value));
+  }
+
+  static std::size_t count(const Iterable<V>& values) { return values.resident().size(); }
+  static const V& value_at(const Iterable<V>& values, std::size_t index) { return values.resident()[index].value; }
+
+  static Iterable<V> finish(Iterable<V>&& values) { return std::move(values); }
+  static Iterable<V> finish_stored(std::string_view bytes, std::size_t count) {
+    return Iterable<V>(decode_page<V>(bytes, count));
+  }
+  static Iterable<V> finish_paged(std::shared_ptr<const stage::EncodedPages> pages) {
+    const std::size_t size = pages->value_count();
+    return {std::make_shared<DecodingPages<V>>(std::move(pages)), size};
+  }
+};
+
+}  // namespace detail
+
+/// Turns `KV<K, V>` into one `KV<K, Iterable<V>>` for each key and window. To aggregate, prefer `Combine`, which moves
+/// far less data.
+class GroupByKey : public LibraryTransform {
+ public:
+  explicit GroupByKey(SourceLine line = SourceLine::current()) : LibraryTransform("GroupByKey", line) {}
+
+  template <class In>
+  static auto expand(const PCollection<In>& pairs) {
+    if constexpr (detail::require_groupable<In>()) {
+      return detail::add_grouping<typename In::Key>(pairs, detail::Gather<typename In::Value>{});
+    } else {
+      return detail::Rejected{};
+    }
+  }
+};
+
+}  // namespace millrace

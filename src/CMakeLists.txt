@@ -1,0 +1,37 @@
+# A component is the sources of some folders. It is static and position-independent, so that it can go into a user's
+# shared library.
+function(millrace_component name)
+  add_library(millrace_${name} STATIC)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+    target_sources(millrace_${name} PRIVATE ${sources})
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+  set_target_properties(millrace_${name} PROPERTIES UNITY_BUILD ${MILLRACE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  add_library(Millrace::${name} ALIAS millrace_${name})
+  set_target_properties(millrace_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  target_compile_features(millrace_${name} PUBLIC cxx_std_20)
+  target_compile_options(millrace_${name} PRIVATE -fno-semantic-interposition)
+  target_include_directories(millrace_${name}
+    PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+    PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    # Our headers then raise none of the including project's warnings.
+    set_target_properties(millrace_${name} PROPERTIES SYSTEM ON)
+  endif()
+endfunction()
+
+millrace_find_plain(Millrace::cli11 CLI/CLI.hpp)
+millrace_find_plain(Millrace::xxhash xxhash.h)
+
+millrace_component(core base coders metrics options fs graph stage engine sdk transforms io)
+target_link_libraries(millrace_core
+  PUBLIC fmt::fmt Millrace::boost_pfr Threads::Threads
+  PRIVATE Millrace::utf8proc Millrace::zstd ZLIB::ZLIB re2::re2
+          $<BUILD_INTERFACE:Millrace::cli11> $<BUILD_INTERFACE:Millrace::xxhash>)
+
+# Alone, so that only a program that uses Regex loads RE2, and CLI11's large header is compiled seldom.
+set_source_files_properties(transforms/regex.cpp options/sources.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+millrace_component(testing testing)
+target_link_libraries(millrace_testing PUBLIC Millrace::core)

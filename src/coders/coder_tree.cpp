@@ -1,0 +1,70 @@
+#include "millrace/coders/coder_tree.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace millrace {
+namespace {
+
+struct KindNames {
+  std::string_view urn;
+  std::string_view word;
+};
+
+// In the order of `CoderTree::Kind`.
+constexpr auto kKinds = std::to_array<KindNames>({
+    {"beam:coder:bytes:v1", "bytes"},
+    {"beam:coder:string_utf8:v1", "string"},
+    {"beam:coder:varint:v1", "varint"},
+    {"beam:coder:bool:v1", "bool"},
+    {"beam:coder:double:v1", "double"},
+    {"beam:coder:kv:v1", "kv"},
+    {"beam:coder:iterable:v1", "iterable"},
+    {"beam:coder:nullable:v1", "nullable"},
+    {"beam:coder:length_prefix:v1", "length_prefix"},
+    {"beam:coder:global_window:v1", "global_window"},
+    {"beam:coder:interval_window:v1", "interval_window"},
+    {"beam:coder:windowed_value:v1", "windowed_value"},
+    {"beam:coder:timer:v1", "timer"},
+    {"millrace:coder:native:v1", "native"},
+});
+
+const KindNames& names_of(CoderTree::Kind kind) { return kKinds.at(static_cast<std::size_t>(kind)); }
+
+}  // namespace
+
+std::string_view CoderTree::urn() const { return names_of(kind).urn; }
+
+CoderTree::Kind CoderTree::kind_of_urn(std::string_view urn) {
+  const auto* const found = std::ranges::find(kKinds, urn, &KindNames::urn);
+  if (found == kKinds.end()) throw DecodeError(fmt::format("no coder has the URN \"{}\"", urn));
+  return static_cast<Kind>(found - kKinds.begin());
+}
+
+std::string CoderTree::fingerprint() const {
+  std::string text = label.empty() ? std::string(names_of(kind).word) : label;
+  for (std::size_t i = 0; i < components.size(); ++i)
+    text.append(i == 0 ? "<" : ",").append(components[i].fingerprint());
+  if (!components.empty()) text += '>';
+  return text;
+}
+
+CoderTree CoderTree::with_length_prefixes() const {
+  if (kind == Kind::kLengthPrefix) return *this;
+  if (kind == Kind::kMillrace) return {.kind = Kind::kLengthPrefix, .components = {*this}};
+  CoderTree tree{.kind = kind, .label = label};
+  for (const CoderTree& component : components) tree.components.push_back(component.with_length_prefixes());
+  return tree;
+}
+
+std::string detail::integer_label(bool is_signed, std::size_t bytes) {
+  return fmt::format("{}{}", is_signed ? 'i' : 'u', bytes * 8);
+}
+
+std::string detail::period_label(std::string_view kind, std::intmax_t numerator, std::intmax_t denominator) {
+  return fmt::format("{}[{}/{}s]", kind, numerator, denominator);
+}
+
+}  // namespace millrace

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "engine/stage_progress.h"
+
+namespace millrace::engine {
+
+/// Whether a stage's steps may be given more input.
+enum class Flow : std::uint8_t {
+  kFree,
+  kThrottled,  ///< A queue that it feeds is full, and is being drained.
+  kStalled,    ///< It awaits a side input, or feeds a full queue that cannot be drained until one is ready.
+};
+
+/// Sets `flows`, by stage. Full queues hold back their producers only if `congested`. A stage that some awaited side
+/// input depends on is never stalled by a queue, which spills instead; so some stage can always run.
+void assess_flow(const Plan& plan, const std::deque<StageProgress>& stages, bool congested, std::vector<Flow>& flows);
+
+}  // namespace millrace::engine

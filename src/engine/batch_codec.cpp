@@ -1,0 +1,57 @@
+#include "engine/batch_codec.h"
+
+#include "millrace/coders/windowed.h"
+
+// The format is a series of runs of rows that share a stamp: a count, the stamp, then the values.
+namespace millrace::engine {
+namespace {
+
+// Its bounds tell the global window from any other.
+const CoderTree& any_window() {
+  static const CoderTree coder{.kind = CoderTree::Kind::kIntervalWindow};
+  return coder;
+}
+
+}  // namespace
+
+bool can_store(const stage::Batch& batch) {
+  const detail::ElementType& type = batch.values.type();
+  if (type.coder == nullptr) return false;
+  for (std::size_t row = 0; row < batch.size(); ++row) {
+    if (type.holds_paged_values(batch.values.at(row))) return false;
+  }
+  return true;
+}
+
+Extent store_batch(const stage::Batch& batch, SpillWriter& writer) {
+  const detail::ElementType& type = batch.values.type();
+  const CoderTree coder = type.coder();
+  Encoder out;
+  for (std::size_t row = 0; row < batch.size();) {
+    const std::size_t end = batch.stamps.run_end(row);
+    const Stamp stamp = batch.stamps[row];
+    out.put_varint(end - row);
+    encode(stamp.time, out);
+    encode_window(any_window(), stamp.window, out);
+    encode_pane(stamp.pane, out);
+    for (; row < end; ++row) type.encode(coder, batch.values.at(row), out);
+  }
+  writer.append(out.bytes());
+  return writer.finish();
+}
+
+stage::Batch load_batch(const Extent& extent, const detail::ElementType& type) {
+  std::string bytes;
+  extent.read(bytes);
+  const CoderTree coder = type.coder();
+  stage::Batch batch(type);
+  for (Decoder in(bytes); in.remaining() != 0;) {
+    const std::size_t end = batch.size() + in.get_varint();
+    const Stamp stamp{decode<Timestamp>(in), decode_window(any_window(), in), decode_pane(in)};
+    while (batch.size() < end) batch.values.append_decoded(coder, in);
+    batch.stamps.extend(end, stamp);
+  }
+  return batch;
+}
+
+}  // namespace millrace::engine

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "engine/spill_file.h"
+#include "millrace/stage/batch.h"
+
+// Batches on disk, for queues that outgrow memory.
+namespace millrace::engine {
+
+/// False if the type has no coder, or the batch holds a group that is on disk already.
+bool can_store(const stage::Batch& batch);
+
+Extent store_batch(const stage::Batch& batch, SpillWriter& writer);
+stage::Batch load_batch(const Extent& extent, const detail::ElementType& type);
+
+}  // namespace millrace::engine

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "millrace/graph/graph.h"
+#include "millrace/options/pipeline_options.h"
+#include "runner/job.h"
+
+namespace millrace::engine {
+
+/// Starts running the graph on threads of this process.
+std::shared_ptr<runner::Job> start_embedded_job(std::shared_ptr<const graph::Graph> graph, PipelineOptions options);
+
+}  // namespace millrace::engine

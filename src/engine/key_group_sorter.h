@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "millrace/base/hash.h"
+#include "millrace/stage/grouping.h"
+
+namespace millrace::engine {
+
+/// A batch's rows, sorted by key group. Reused from batch to batch.
+class KeyGroupSorter {
+ public:
+  void sort(const stage::GroupingLogic& logic, stage::Values& pairs);
+
+  /// The rows of the key groups from `first` up to `end`.
+  std::span<const std::uint32_t> rows(std::size_t first, std::size_t end) const {
+    return std::span(rows_).subspan(starts_[first], starts_[end] - starts_[first]);
+  }
+
+  const std::uint64_t* hashes() const { return hashes_.data(); }
+
+ private:
+  std::vector<std::uint64_t> hashes_;
+  std::vector<std::uint32_t> rows_;
+  std::vector<std::uint32_t> starts_;
+};
+
+}  // namespace millrace::engine

@@ -1,0 +1,75 @@
+#include "engine/queue.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/batch_codec.h"
+
+namespace millrace::engine {
+
+Parcel Parcel::of(stage::Batch&& batch) {
+  Parcel parcel{.rows = batch.size(), .bytes = sizeof batch + batch.bytes()};
+  parcel.batch = std::make_unique<stage::Batch>(std::exchange(batch, stage::Batch(batch.values.type())));
+  return parcel;
+}
+
+stage::Batch Parcel::unpack(const detail::ElementType& type) const {
+  return batch ? std::move(*batch) : load_batch(stored, type);
+}
+
+void Queue::push(Parcel parcel) {
+  count_in(parcel);
+  messages_.emplace_back(std::move(parcel));
+}
+
+void Queue::push_front(Parcel parcel) {
+  count_in(parcel);
+  messages_.emplace_front(std::move(parcel));
+}
+
+void Queue::apply_control_messages() {
+  for (; !messages_.empty() && !has_data_at_head(); messages_.pop_front()) {
+    const auto& message = std::get<WatermarkMessage>(messages_.front());
+    port_watermarks_[message.port] = message.time;
+  }
+}
+
+Parcel Queue::take(std::size_t most_rows) {
+  Parcel head = std::get<Parcel>(std::move(messages_.front()));
+  messages_.pop_front();
+  count_out(head);
+  if (!head.batch || head.rows <= most_rows) return head;
+
+  Parcel front{.batch = std::make_unique<stage::Batch>(head.batch->take_front(most_rows)),
+               .rows = most_rows,
+               .bytes = head.bytes * most_rows / head.rows,
+               .hold = head.hold};
+  head.rows -= front.rows;
+  head.bytes -= front.bytes;
+  push_front(std::move(head));
+  return front;
+}
+
+Timestamp Queue::watermark() const {
+  Timestamp watermark = holds_.empty() ? kMaxTimestamp : *holds_.begin();
+  for (const Timestamp port : port_watermarks_) watermark = std::min(watermark, port);
+  return watermark;
+}
+
+void Queue::count_in(const Parcel& parcel) {
+  rows_ += parcel.rows;
+  bytes_ += parcel.bytes;
+  totals_->bytes += parcel.bytes;
+  if (parcel.batch) totals_->bytes_in_memory += parcel.bytes;
+  if (parcel.hold) holds_.insert(*parcel.hold);
+}
+
+void Queue::count_out(const Parcel& parcel) {
+  rows_ -= parcel.rows;
+  bytes_ -= parcel.bytes;
+  totals_->bytes -= parcel.bytes;
+  if (parcel.batch) totals_->bytes_in_memory -= parcel.bytes;
+  if (parcel.hold) holds_.erase(holds_.find(*parcel.hold));
+}
+
+}  // namespace millrace::engine

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/spill_file.h"
+#include "millrace/base/time.h"
+#include "millrace/coders/byte_stream.h"
+
+// A run is spilled state: records of a key and some of its encoded values, in the order of `RecordKey`. A key with
+// many values has many records, so no record is much larger than a page.
+namespace millrace::engine {
+
+/// Windows come first, so that what the watermark has passed is a prefix of every run.
+struct RecordKey {
+  Window window{};
+  std::uint32_t hash = 0;
+  std::string_view bytes{};
+
+  friend auto operator<=>(const RecordKey&, const RecordKey&) = default;
+};
+
+class RunWriter {
+ public:
+  explicit RunWriter(SpillWriter& file) : file_(file) {}
+  void add(const RecordKey& key, std::size_t count, std::string_view values);
+  Extent finish() { return file_.finish(); }
+
+ private:
+  SpillWriter& file_;
+  Encoder header_;
+  Encoder length_;
+};
+
+class RunReader {
+ public:
+  /// Points at the first record.
+  RunReader(Extent run, std::size_t buffer_bytes);
+  RunReader(const RunReader&) = delete;
+  RunReader& operator=(const RunReader&) = delete;
+
+  bool done() const { return record_ == run_.size; }
+  void advance();
+
+  /// The key's bytes last until `advance`.
+  const RecordKey& key() const { return key_; }
+  std::size_t count() const { return count_; }
+  std::size_t values_size() const { return values_size_; }
+  Extent values() const { return run_.part(values_, values_size_); }
+  void append_values_to(std::string& out) const;
+
+  /// The records from the present one on.
+  Extent rest() const { return run_.part(record_, run_.size - record_); }
+
+ private:
+  void read_header();
+  std::string_view buffered(std::uint64_t offset, std::size_t least);
+
+  Extent run_;
+  std::size_t buffer_bytes_;
+  std::string buffer_;
+  std::uint64_t buffer_start_ = 0;
+  std::uint64_t record_ = 0;
+  std::uint64_t values_ = 0;
+  std::size_t values_size_ = 0;
+  std::size_t count_ = 0;
+  RecordKey key_;
+};
+
+/// Reads several runs as one.
+class RunMerger {
+ public:
+  RunMerger(const std::vector<Extent>& runs, std::size_t buffer_bytes);
+
+  bool done() const { return heap_.empty(); }
+  const RunReader& current() const { return *heap_.front(); }
+  void advance();
+
+  /// What is unread of each run, in the order given.
+  std::vector<Extent> rest() const;
+
+ private:
+  std::deque<RunReader> readers_;
+  std::vector<RunReader*> heap_;
+};
+
+}  // namespace millrace::engine

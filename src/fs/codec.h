@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "millrace/fs/compression.h"
+
+namespace millrace::detail {
+
+/// One direction of one compression format.
+class Codec {
+ public:
+  virtual ~Codec() = default;
+
+  /// Advances both `input` and `output` past what it used. `is_last` tells a compressor that no input follows this.
+  /// Returns whether the data so far is complete. Throws `std::runtime_error` for damaged data.
+  virtual bool step(std::string_view& input, std::span<char>& output, bool is_last) = 0;
+};
+
+std::unique_ptr<Codec> make_compressor(Compression compression);
+std::unique_ptr<Codec> make_decompressor(Compression compression);
+
+}  // namespace millrace::detail

@@ -1,0 +1,126 @@
+#include "millrace/fs/compression.h"
+
+#include <fmt/format.h>
+#include <strings.h>
+
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include "fs/codec.h"
+
+namespace millrace {
+namespace {
+
+constexpr std::size_t kCompressedBufferBytes = std::size_t{128} << 10U;
+
+class FileStream final : public InputStream {
+ public:
+  FileStream(FileInfo info, std::uint64_t offset)
+      : info_(std::move(info)), file_(file_system_for(info_.path)->open(info_.path)), offset_(offset) {}
+
+  std::size_t read(std::span<char> buffer) override {
+    const std::size_t count = file_->read_at(offset_, buffer);
+    offset_ += count;
+    if (count == 0 && std::cmp_less(offset_, info_.size)) {
+      throw std::runtime_error(fmt::format("{} became shorter while it was being read", info_.path));
+    }
+    return count;
+  }
+
+ private:
+  FileInfo info_;
+  std::unique_ptr<ReadableFile> file_;
+  std::uint64_t offset_;
+};
+
+class DecompressingStream final : public InputStream {
+ public:
+  DecompressingStream(const FileInfo& file, Compression compression)
+      : path_(file.path),
+        format_(compression == Compression::kGzip ? "gzip" : "zstd"),
+        source_(file, 0),
+        codec_(detail::make_decompressor(compression)) {}
+
+  std::size_t read(std::span<char> buffer) override {
+    std::span<char> room = buffer;
+    while (room.size() == buffer.size()) {
+      if (input_.empty()) input_ = {compressed_.data(), source_.read(compressed_)};
+      const bool at_end = input_.empty();
+      const bool complete = step(room);
+      if (at_end && room.size() == buffer.size()) {
+        if (complete) return 0;
+        throw std::runtime_error(fmt::format("{} is truncated: its {} data ends too soon", path_, format_));
+      }
+    }
+    return buffer.size() - room.size();
+  }
+
+ private:
+  bool step(std::span<char>& room) {
+    try {
+      return codec_->step(input_, room, false);
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error(fmt::format("{} is not valid {} data: {}", path_, format_, error.what()));
+    }
+  }
+
+  std::string path_;
+  std::string_view format_;
+  FileStream source_;
+  std::unique_ptr<detail::Codec> codec_;
+  std::vector<char> compressed_ = std::vector<char>(kCompressedBufferBytes);
+  std::string_view input_;
+};
+
+class CompressingFile final : public WritableFile {
+ public:
+  CompressingFile(std::unique_ptr<WritableFile> file, Compression compression)
+      : file_(std::move(file)), codec_(detail::make_compressor(compression)) {}
+
+  void append(std::string_view bytes) override {
+    while (!bytes.empty()) step(bytes, false);
+  }
+
+  void close() override {
+    for (std::string_view nothing; !step(nothing, true);) {
+    }
+    file_->close();
+  }
+
+ private:
+  bool step(std::string_view& input, bool is_last) {
+    std::span<char> room = compressed_;
+    const bool complete = codec_->step(input, room, is_last);
+    file_->append({compressed_.data(), compressed_.size() - room.size()});
+    return complete;
+  }
+
+  std::unique_ptr<WritableFile> file_;
+  std::unique_ptr<detail::Codec> codec_;
+  std::vector<char> compressed_ = std::vector<char>(kCompressedBufferBytes);
+};
+
+}  // namespace
+
+Compression compression_of(std::string_view path) {
+  const std::string extension(path.substr(std::min(path.rfind('.'), path.size())));
+  const auto is = [&extension](const char* name) { return ::strcasecmp(extension.c_str(), name) == 0; };
+  if (is(".gz") || is(".gzip")) return Compression::kGzip;
+  return is(".zst") || is(".zstd") ? Compression::kZstd : Compression::kNone;
+}
+
+std::unique_ptr<InputStream> open_stream(const FileInfo& file, std::uint64_t offset) {
+  const Compression compression = compression_of(file.path);
+  if (compression == Compression::kNone) return std::make_unique<FileStream>(file, offset);
+  if (offset != 0)
+    throw std::logic_error(fmt::format("{} is compressed, and can only be read from its start", file.path));
+  return std::make_unique<DecompressingStream>(file, compression);
+}
+
+std::unique_ptr<WritableFile> compressing(std::unique_ptr<WritableFile> file, Compression compression) {
+  if (compression == Compression::kNone) return file;
+  return std::make_unique<CompressingFile>(std::move(file), compression);
+}
+
+}  // namespace millrace

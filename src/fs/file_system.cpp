@@ -1,0 +1,57 @@
+#include "millrace/fs/file_system.h"
+
+#include <fmt/format.h>
+
+#include <map>
+#include <mutex>
+#include <random>
+#include <stdexcept>
+
+#include "fs/local_file_system.h"
+
+namespace millrace {
+namespace {
+
+struct Registry {
+  std::mutex mutex;
+  std::map<std::string, std::shared_ptr<FileSystem>, std::less<>> by_scheme{{"file", detail::make_local_file_system()}};
+};
+
+// Never destroyed: a pipeline with static storage may clean up while the process exits.
+Registry& registry() {
+  static auto* const instance = new Registry;
+  return *instance;
+}
+
+std::string_view scheme_of(std::string_view path) {
+  const std::size_t end = path.find("://");
+  return end != std::string_view::npos && path.find('/') > end ? path.substr(0, end) : "file";
+}
+
+}  // namespace
+
+void register_file_system(const std::string& scheme, std::shared_ptr<FileSystem> file_system) {
+  const std::scoped_lock lock(registry().mutex);
+  registry().by_scheme[scheme] = std::move(file_system);
+}
+
+std::shared_ptr<FileSystem> file_system_for(std::string_view path) {
+  const std::string_view scheme = scheme_of(path);
+  const std::scoped_lock lock(registry().mutex);
+  const auto found = registry().by_scheme.find(scheme);
+  if (found != registry().by_scheme.end()) return found->second;
+  throw std::invalid_argument(fmt::format("no file system serves {}:// paths; {}", scheme,
+                                          scheme == "s3" || scheme == "gs"
+                                              ? "link the component Millrace::cloud, or call register_file_system"
+                                              : "Millrace::core serves local paths and Millrace::cloud s3:// and "
+                                                "gs://; for others, call register_file_system"));
+}
+
+std::string folder_of(std::string_view path) { return std::string(path.substr(0, path.rfind('/') + 1)); }
+
+std::string temporary_path_beside(std::string_view path) {
+  std::random_device random;
+  return fmt::format("{}.millrace-{:08x}{:08x}{:08x}.tmp", folder_of(path), random(), random(), random());
+}
+
+}  // namespace millrace

@@ -1,0 +1,130 @@
+#include "fs/local_file_system.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <system_error>
+
+#include "base/descriptor.h"
+
+namespace millrace::detail {
+namespace {
+
+std::string native(const std::string& path) {
+  constexpr std::string_view kScheme = "file://";
+  const std::string rest = path.substr(path.starts_with(kScheme) ? kScheme.size() : 0);
+  return rest.empty() ? "." : rest;
+}
+
+bool means_absent(int error) { return error == ENOENT || error == ENOTDIR; }
+
+/// A new name is durable only once its folder is.
+void sync_folder_of(const std::string& path) {
+  const std::string folder = native(folder_of(path));
+  try {
+    Descriptor(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open", folder).sync();
+  } catch (const std::system_error& error) {
+    // Some file systems cannot sync a folder, and a drop box cannot be opened.
+    if (error.code() != std::errc::invalid_argument && error.code() != std::errc::permission_denied) throw;
+  }
+}
+
+class LocalReadableFile final : public ReadableFile {
+ public:
+  explicit LocalReadableFile(const std::string& path)
+      : file_(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "open", path) {}
+  std::size_t read_at(std::uint64_t offset, std::span<char> buffer) override { return file_.read_at(offset, buffer); }
+
+ private:
+  Descriptor file_;
+};
+
+class LocalWritableFile final : public WritableFile {
+ public:
+  explicit LocalWritableFile(const std::string& path)
+      : file_(std::in_place, ::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), "create", path) {}
+
+  void append(std::string_view bytes) override { file_.value().append(bytes); }
+  void close() override {
+    file_.value().sync();
+    file_.reset();
+  }
+
+ private:
+  std::optional<Descriptor> file_;
+};
+
+class LocalFileSystem final : public FileSystem {
+ public:
+  std::optional<FileInfo> stat(const std::string& path) override {
+    struct stat status{};
+    if (::stat(native(path).c_str(), &status) != 0) {
+      if (means_absent(errno) || errno == ELOOP) return std::nullopt;
+      throw_errno("read", path);
+    }
+    FileInfo info{.path = path, .size = status.st_size};
+    if (!S_ISREG(status.st_mode))
+      info.kind = S_ISDIR(status.st_mode) ? FileInfo::Kind::kFolder : FileInfo::Kind::kOther;
+    info.is_link = ::lstat(native(path).c_str(), &status) == 0 && S_ISLNK(status.st_mode);
+    return info;
+  }
+
+  std::vector<std::string> list(const std::string& folder) override {
+    std::vector<std::string> names;
+    std::error_code error;
+    for (const auto& entry : std::filesystem::directory_iterator(native(folder), error)) {
+      names.push_back(entry.path().filename());
+    }
+    if (error && !means_absent(error.value())) throw std::system_error(error, "cannot list " + folder);
+    return names;
+  }
+
+  std::unique_ptr<ReadableFile> open(const std::string& path) override {
+    return std::make_unique<LocalReadableFile>(native(path));
+  }
+
+  std::unique_ptr<WritableFile> create(const std::string& path) override {
+    std::error_code error;
+    std::filesystem::create_directories(native(folder_of(path)), error);
+    if (error) throw std::system_error(error, "cannot create the folder " + folder_of(path));
+    return std::make_unique<LocalWritableFile>(native(path));
+  }
+
+  bool create_if_absent(const std::string& path, std::string_view contents) override {
+    const std::string temporary = temporary_path_beside(path);
+    bool created = false;
+    try {
+      const std::unique_ptr<WritableFile> file = create(temporary);
+      file->append(contents);
+      file->close();
+      created = ::link(native(temporary).c_str(), native(path).c_str()) == 0;
+      if (!created && errno != EEXIST) throw_errno("create", path);
+    } catch (...) {
+      remove(temporary);
+      throw;
+    }
+    remove(temporary);
+    sync_folder_of(path);
+    return created;
+  }
+
+  void publish(const std::string& temporary, const std::string& path) override {
+    if (!stat(temporary) && stat(path)) return;
+    if (std::rename(native(temporary).c_str(), native(path).c_str()) != 0) throw_errno("publish", path);
+    sync_folder_of(path);
+  }
+
+  void remove(const std::string& path) override {
+    if (::unlink(native(path).c_str()) != 0 && !means_absent(errno)) throw_errno("remove", path);
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<FileSystem> make_local_file_system() { return std::make_shared<LocalFileSystem>(); }
+
+}  // namespace millrace::detail

@@ -1,0 +1,12 @@
+#include "millrace/graph/graph.h"
+
+#include <utility>
+
+namespace millrace::graph {
+
+PipelineError Step::error(std::string cause, std::string element) const {
+  return PipelineError(
+      {.step = name, .source_line = to_string(line), .cause = std::move(cause), .element = std::move(element)});
+}
+
+}  // namespace millrace::graph

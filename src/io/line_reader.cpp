@@ -1,0 +1,139 @@
+#include "io/line_reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+namespace millrace::detail {
+namespace {
+
+using std::string_view_literals::operator""sv;
+
+constexpr std::size_t kBufferBytes = std::size_t{64} << 10U;
+constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+
+std::string_view wide_encoding_of(std::string_view start) {
+  if (start.starts_with("\xFF\xFE\0\0"sv) || start.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32";
+  return start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF") ? "UTF-16" : "";
+}
+
+std::size_t find_byte(std::string_view text, char byte, std::size_t from, std::optional<std::size_t>& known) {
+  if (!known || *known < from) known = std::min(text.find(byte, from), text.size());
+  return *known;
+}
+
+}  // namespace
+
+bool is_splittable(const FileInfo& file, const TextFormat& format) {
+  const std::string_view delimiter = format.delimiter ? *format.delimiter : ""sv;
+  for (std::size_t length = 1; length < delimiter.size(); ++length) {
+    if (delimiter.ends_with(delimiter.substr(0, length))) return false;
+  }
+  return compression_of(file.path) == Compression::kNone;
+}
+
+LineReader::LineReader(const FileInfo& file, const TextFormat& format, std::int64_t begin, std::int64_t end)
+    : file_(file), format_(format), buffer_(kBufferBytes) {
+  // Only the start of the file says where its first line is.
+  if (format.header_lines > 0 || begin < static_cast<std::int64_t>(kUtf8Mark.size() + longest_ending())) {
+    open_at(0);
+    skip_byte_order_mark();
+    for (std::int64_t skipped = 0; skipped < format.header_lines && next(); ++skipped) {
+    }
+    if (position() >= begin) return;
+  }
+  // A line starts at `begin` if an ending stops just before it.
+  const auto look_behind = static_cast<std::int64_t>(format.delimiter ? format.delimiter->size() : 1);
+  open_at(std::max(begin - look_behind, position()));
+  skip_to_line_start(end);
+}
+
+void LineReader::open_at(std::int64_t offset) {
+  stream_ = open_stream(file_, static_cast<std::uint64_t>(offset));
+  text_ = {buffer_.data(), 0};
+  buffer_offset_ = offset;
+  start_ = 0;
+  at_end_ = false;
+  next_line_feed_ = next_carriage_return_ = std::nullopt;
+}
+
+void LineReader::skip_byte_order_mark() {
+  while (text_.size() < 4 && fill()) {
+  }
+  if (const std::string_view encoding = wide_encoding_of(text_); !encoding.empty()) {
+    throw std::runtime_error(fmt::format("{} is {}; save it as UTF-8, or convert it with iconv", file_.path, encoding));
+  }
+  if (text_.starts_with(kUtf8Mark)) start_ = kUtf8Mark.size();
+}
+
+void LineReader::skip_to_line_start(std::int64_t end) {
+  while (true) {
+    if (const std::optional<Ending> ending = find_ending(start_)) {
+      start_ = ending->next_start;
+      return;
+    }
+    if (at_end_) break;
+    start_ = text_.size() - std::min(longest_ending() - 1, text_.size() - start_);
+    if (position() >= end) return;
+    fill();
+  }
+  start_ = text_.size();
+}
+
+std::optional<std::string_view> LineReader::next() {
+  for (std::size_t searched = 0;; fill()) {
+    std::optional<Ending> ending = find_ending(start_ + searched);
+    if (!ending && at_end_) {
+      if (start_ == text_.size()) return std::nullopt;
+      ending = {text_.size(), text_.size()};
+    }
+    if (ending) {
+      const std::string_view line(text_.data() + start_, ending->line_end - start_);
+      check_length(line.size());
+      start_ = ending->next_start;
+      return line;
+    }
+    const std::size_t length = text_.size() - start_;
+    searched = length - std::min(longest_ending() - 1, length);
+    check_length(searched);
+  }
+}
+
+std::optional<LineReader::Ending> LineReader::find_ending(std::size_t from) {
+  if (format_.delimiter) {
+    const std::size_t at = text_.find(*format_.delimiter, from);
+    return at == std::string_view::npos ? std::nullopt : std::optional(Ending{at, at + format_.delimiter->size()});
+  }
+  const std::size_t feed = find_byte(text_, '\n', from, next_line_feed_);
+  const std::size_t carriage = find_byte(text_, '\r', from, next_carriage_return_);
+  if (feed < carriage) return Ending{feed, feed + 1};
+  if (carriage == text_.size()) return std::nullopt;
+  // An LF may yet follow a CR that ends the buffer.
+  if (carriage + 1 == text_.size()) return at_end_ ? std::optional(Ending{carriage, carriage + 1}) : std::nullopt;
+  return Ending{carriage, feed == carriage + 1 ? feed + 1 : carriage + 1};
+}
+
+bool LineReader::fill() {
+  const std::size_t kept = text_.size() - start_;
+  if (start_ != 0) std::memmove(buffer_.data(), buffer_.data() + start_, kept);
+  if (2 * kept > buffer_.size()) buffer_.resize(2 * buffer_.size());
+  buffer_offset_ = position();
+  start_ = 0;
+  const std::size_t count = stream_->read(std::span(buffer_).subspan(kept));
+  text_ = {buffer_.data(), kept + count};
+  next_line_feed_ = next_carriage_return_ = std::nullopt;
+  at_end_ = count == 0;
+  return !at_end_;
+}
+
+void LineReader::check_length(std::size_t length) const {
+  if (length <= format_.longest_line.bytes) return;
+  throw std::runtime_error(
+      fmt::format("{} has a line of more than {} bytes, at byte {}; check the delimiter, or raise "
+                  "with_longest_line",
+                  file_.path, format_.longest_line.bytes, position()));
+}
+
+}  // namespace millrace::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "millrace/fs/compression.h"
+#include "millrace/io/text_io.h"
+
+namespace millrace::detail {
+
+/// Whether a reader can start in the middle of such a file. It cannot with a delimiter such as "\n\n", which may
+/// overlap itself: where one starts then depends on all that came before.
+bool is_splittable(const FileInfo& file, const TextFormat& format);
+
+/// Reads a text file's lines. A range of bytes owns the lines that start in it.
+class LineReader {
+ public:
+  /// Starts at the first line, after any byte order mark and header, that starts at or after `begin`. It stops looking
+  /// for that at `end`. Throws for UTF-16 or UTF-32.
+  LineReader(const FileInfo& file, const TextFormat& format, std::int64_t begin, std::int64_t end);
+
+  /// Where the next line starts.
+  std::int64_t position() const { return buffer_offset_ + static_cast<std::int64_t>(start_); }
+
+  /// Empty at the end of the file. The text lasts until the next call.
+  std::optional<std::string_view> next();
+
+ private:
+  struct Ending {
+    std::size_t line_end;
+    std::size_t next_start;
+  };
+
+  void open_at(std::int64_t offset);
+  void skip_byte_order_mark();
+  void skip_to_line_start(std::int64_t end);
+
+  /// The first ending in the buffer that starts at or after `from`, if it is certain to be whole.
+  std::optional<Ending> find_ending(std::size_t from);
+  std::size_t longest_ending() const { return format_.delimiter ? format_.delimiter->size() : 2; }
+
+  /// Drops what is before `start_` and reads more. Returns false at the end of the file.
+  bool fill();
+  void check_length(std::size_t length) const;
+
+  const FileInfo& file_;
+  const TextFormat& format_;
+  std::unique_ptr<InputStream> stream_;
+  std::vector<char> buffer_;
+  std::string_view text_;  // The filled part of `buffer_`.
+  std::int64_t buffer_offset_ = 0;
+  std::size_t start_ = 0;
+  bool at_end_ = false;
+
+  // Where each byte next occurs, or the size of `text_`. Remembered so that a file that lacks one is searched once.
+  std::optional<std::size_t> next_line_feed_;
+  std::optional<std::size_t> next_carriage_return_;
+};
+
+}  // namespace millrace::detail

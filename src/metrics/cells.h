@@ -1,0 +1,60 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "millrace/metrics/metrics.h"
+
+namespace millrace::detail {
+
+/// The metrics of one step on one thread. Only that thread writes; any may read.
+class MetricCells {
+ public:
+  enum class Kind : std::uint8_t { kCounter, kDistribution, kGauge };
+
+  /// On a cache line of its own, since it is written for every element.
+  struct alignas(64) Cell {
+    std::atomic<std::int64_t> value = 0;  ///< The total, or a gauge's reading.
+    std::atomic<std::int64_t> count = 0;
+    std::atomic<std::int64_t> min = 0;
+    std::atomic<std::int64_t> max = 0;
+    std::atomic<std::int64_t> set_at = 0;
+  };
+
+  /// The number by which this process knows a metric.
+  static std::size_t id_of(Kind kind, std::string_view name_space, std::string_view name);
+
+  /// The cells of the step that this thread is running, or null.
+  static MetricCells* current();
+
+  Cell& cell(std::size_t id) { return id < cells_.size() && cells_[id] ? *cells_[id] : add_cell(id); }
+
+  /// Adds one entry to `results` for each metric that any of a step's `threads` has touched.
+  static void report(std::string_view step, std::span<const MetricCells* const> threads, MetricResults& results);
+
+ private:
+  Cell& add_cell(std::size_t id);
+
+  mutable std::mutex mutex_;  // Guards the growth of `cells_` against readers.
+  std::vector<std::unique_ptr<Cell>> cells_;
+};
+
+/// Makes `cells` current on this thread for its lifetime.
+class MetricScope {
+ public:
+  explicit MetricScope(MetricCells& cells);
+  MetricScope(const MetricScope&) = delete;
+  MetricScope& operator=(const MetricScope&) = delete;
+  ~MetricScope();
+
+ private:
+  MetricCells* outer_;
+};
+
+}  // namespace millrace::detail

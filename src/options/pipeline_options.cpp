@@ -1,0 +1,127 @@
+#include "millrace/options/pipeline_options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <span>
+
+#include "options/flag_name.h"
+#include "options/help.h"
+#include "options/sources.h"
+
+namespace millrace {
+namespace {
+
+constexpr std::size_t kMostWorkers = 1024;
+constexpr ByteSize kLeastMemory = KiB(16);
+
+void assign(const Flag::Spec& flag, const detail::Setting& setting) {
+  try {
+    flag.assign(flag.variable, setting.texts);
+  } catch (const std::invalid_argument& expected) {
+    const bool shown = !flag.secret && setting.texts.size() == 1;
+    throw OptionsError(fmt::format("{} must be {}{}", setting.origin, expected.what(),
+                                   shown ? fmt::format(", not {:?}", setting.texts.front()) : ""));
+  }
+}
+
+void refuse_missing(const Flags& flags, const detail::Settings& settings) {
+  std::string missing;
+  for (const Flag& flag : flags.all()) {
+    const auto setting = settings.find(&flag);
+    // `--output=$UNSET` is as good as missing.
+    const bool given = setting != settings.end() && !setting->second.texts.empty() && !setting->second.texts[0].empty();
+    if (!flag.spec().required || given) continue;
+    missing += fmt::format("{}--{} ({})", missing.empty() ? "" : ", ", flag.spec().name, flag.spec().description);
+  }
+  if (!missing.empty()) throw OptionsError("missing required option " + missing);
+}
+
+void replace_all(std::string& text, std::string_view secret) {
+  constexpr std::string_view kBlank = "[secret]";
+  for (std::size_t at = 0; (at = text.find(secret, at)) != std::string::npos; at += kBlank.size()) {
+    text.replace(at, secret.size(), kBlank);
+  }
+  // A long element is cut off, perhaps within the secret.
+  for (std::size_t length = secret.size(); length > 1; --length) {
+    const std::string tail = std::string(secret.substr(0, length)) + "...";
+    if (text.ends_with(tail)) text.replace(text.size() - tail.size(), length, kBlank);
+  }
+}
+
+}  // namespace
+
+void PipelineOptions::parse(Flags& flags, int argc, const char* const* argv) {
+  const std::span<const char* const> command(argv, static_cast<std::size_t>(argc));
+  const std::span<const char* const> arguments = command.subspan(std::min<std::size_t>(1, command.size()));
+  job_name = command.empty() ? "" : std::filesystem::path(command.front()).filename().string();
+
+  const std::size_t own_flags = flags.all().size();
+  std::string config;
+  flags.add("runner", runner, "Where the pipeline runs: embedded, also called direct");
+  flags.add("workers", workers, "Worker threads; by default, the cores that the process may use");
+  flags.add("memory_limit", memory_limit, "Memory for grouping and queues; by default, half of what is allowed");
+  flags.add("temp_location", temp_location, "Folder for data beyond the memory limit; by default, TMPDIR or /tmp");
+  flags.add("job_name", job_name, "The job's name in messages");
+  const Flag* const config_flag = &flags.add("config", config, "A file of name = value lines");
+
+  if (std::ranges::any_of(arguments, [](std::string_view each) { return each == "--help" || each == "-h"; })) {
+    throw HelpRequested(detail::help_text(job_name, flags, own_flags));
+  }
+
+  // `merge` keeps what is there already.
+  detail::Settings settings = detail::read_command_line(flags, arguments);
+  settings.merge(detail::read_environment(flags));
+  if (const auto file = settings.find(config_flag); file != settings.end()) {
+    settings.merge(detail::read_config_file(flags, file->second.texts.back()));
+  }
+  refuse_missing(flags, settings);
+  for (const auto& [flag, setting] : settings) assign(flag->spec(), setting);
+  validate();
+
+  for (const Flag& flag : flags.all()) {
+    if (&flag == config_flag) continue;
+    for (std::string& text : flag.spec().format(flag.spec().variable)) {
+      if (flag.spec().secret) {
+        secrets.push_back(std::move(text));
+      } else {
+        resolved_arguments.push_back(fmt::format("--{}={}", flag.spec().name, text));
+      }
+    }
+  }
+}
+
+void PipelineOptions::validate() const {
+  const std::string name = detail::lower_case(runner);
+  if (name != "embedded" && name != "direct" && name != "directrunner") {
+    throw OptionsError(fmt::format("--runner must be embedded (or direct, or DirectRunner), not {:?}", runner));
+  }
+  if (workers && (*workers == 0 || *workers > kMostWorkers)) {
+    throw OptionsError(fmt::format("--workers must be from 1 to {}, not {}", kMostWorkers, *workers));
+  }
+  if (memory_limit && *memory_limit < kLeastMemory) {
+    throw OptionsError(fmt::format("--memory_limit must be at least {}, not {}; give a unit, as in 200MB",
+                                   detail::format_byte_size(kLeastMemory), detail::format_byte_size(*memory_limit)));
+  }
+  if (temp_location.find("://") != std::string::npos) {
+    throw OptionsError("--temp_location must be a local folder on the embedded runner");
+  }
+  if (tuning.batch_size == 0) throw OptionsError("tuning.batch_size must be at least 1");
+}
+
+std::string PipelineOptions::redact(std::string text) const {
+  std::vector<std::string> forms;
+  for (const std::string& secret : secrets) {
+    if (secret.empty()) continue;
+    const std::string quoted = fmt::format("{:?}", secret);  // As within a printed element.
+    forms.push_back(secret);
+    if (quoted.size() > secret.size() + 2) forms.push_back(quoted.substr(1, quoted.size() - 2));
+  }
+  // Longest first, since one secret may contain another.
+  std::ranges::sort(forms, std::greater(), &std::string::size);
+  for (const std::string& form : forms) replace_all(text, form);
+  return text;
+}
+
+}  // namespace millrace

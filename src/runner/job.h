@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "millrace/graph/graph.h"
+#include "millrace/metrics/metrics.h"
+#include "millrace/runner/job_state.h"
+
+namespace millrace::runner {
+
+/// A graph that some runner is running. Thread-safe.
+class Job {
+ public:
+  virtual ~Job() = default;
+
+  /// Returns `kRunning` only if the time ran out. By any other state, the job has released its files and functions.
+  virtual JobState wait(std::optional<std::chrono::milliseconds> timeout) = 0;
+
+  /// Asks it to stop, and returns at once: false if it had ended or been stopped already.
+  virtual bool cancel() = 0;
+
+  /// Cancels it if it is still running, and returns once it has no threads.
+  virtual void shut_down() = 0;
+
+  /// Only if the state is `kFailed`.
+  virtual PipelineError error() const = 0;
+
+  virtual MetricResults metrics() const = 0;
+
+  /// What a `Collect` step gathered, once the state is `kDone`.
+  virtual const void* collected(graph::StepId view) const = 0;
+};
+
+}  // namespace millrace::runner

@@ -1,0 +1,52 @@
+#include "millrace/sdk/pipeline.h"
+
+#include <utility>
+
+#include "engine/embedded_job.h"
+#include "millrace/base/log.h"
+#include "runner/job.h"
+
+namespace millrace {
+
+Pipeline::Pipeline(PipelineOptions options) : PBegin(std::make_shared<graph::Builder>()), options_(std::move(options)) {
+  options_.validate();
+}
+
+Pipeline::Pipeline(Pipeline&&) noexcept = default;
+
+Pipeline::~Pipeline() {
+  if (!job_) return;
+  if (job_->cancel())
+    log(LogLevel::kWarning, "a running pipeline was destroyed, which cancels it; wait_until_finish() lets it end");
+  job_->shut_down();
+}
+
+PipelineResult Pipeline::run() {
+  job_ = engine::start_embedded_job(builder_of(*this).finish(), options_);
+  return {*this, job_};
+}
+
+PipelineResult::PipelineResult(PBegin pipeline, std::shared_ptr<runner::Job> job)
+    : pipeline_(std::move(pipeline)), job_(std::move(job)) {}
+
+JobState PipelineResult::state() const { return job_->wait(std::chrono::milliseconds(0)); }
+JobState PipelineResult::wait_until_finish() const { return throw_if_failed(job_->wait(std::nullopt)); }
+JobState PipelineResult::wait_until_finish(std::chrono::milliseconds timeout) const {
+  return throw_if_failed(job_->wait(timeout));
+}
+void PipelineResult::cancel() const { job_->cancel(); }
+MetricResults PipelineResult::metrics() const { return job_->metrics(); }
+
+JobState PipelineResult::throw_if_failed(JobState state) const {
+  if (state != JobState::kFailed) return state;
+  throw job_->error();
+}
+
+const void* PipelineResult::contents(const PBegin& pipeline, graph::StepId view) const {
+  const graph::Step& step = builder_of(pipeline).graph().steps[view];
+  if (&builder_of(pipeline) != &builder_of(pipeline_)) throw step.error("this was collected by another pipeline");
+  if (wait_until_finish() != JobState::kDone) throw step.error("the job was cancelled, so it has no results");
+  return job_->collected(view);
+}
+
+}  // namespace millrace

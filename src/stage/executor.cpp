@@ -1,0 +1,120 @@
+#include "stage/executor.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "stage/step_guard.h"
+#include "stage/window_into.h"
+
+namespace millrace::stage {
+namespace {
+
+class ExitOperator final : public Operator {
+ public:
+  ExitOperator(StepContext context, std::size_t exit) : Operator(std::move(context)), exit_(exit) {}
+  bool wants_ownership() const override { return true; }
+  void process(Batch& batch) override { host().output(exit_, batch, owns_input()); }
+
+ private:
+  std::size_t exit_;
+};
+
+void flush_outputs(const Operator& op) {
+  for (Outlet* output : op.outputs()) output->flush();
+}
+
+}  // namespace
+
+Executor::Executor(const graph::Graph& graph, const StageSpec& spec, Host& host)
+    : graph_(graph), host_(host), input_(spec.input) {
+  add_outlet(spec.input);
+  for (const graph::StepId id : spec.steps) run_as(graph.steps[id], host, [&] { add_operator(graph.steps[id]); });
+  connect(spec);
+  try {
+    for (const auto& op : operators_) {
+      run_as(op->step(), host_, [&] { op->setup(); });
+      ++set_up_;
+    }
+  } catch (const Aborted&) {
+    abandon();
+    throw;
+  }
+}
+
+Executor::~Executor() { abandon(); }
+
+Outlet& Executor::add_outlet(graph::CollectionId collection) {
+  return *(outlets_[collection] = std::make_unique<Outlet>(host_, collection, graph_.collections[collection]));
+}
+
+void Executor::add_operator(const graph::Step& step) {
+  StepContext context{step, host_};
+  for (const graph::CollectionId output : step.outputs) context.outputs.push_back(&add_outlet(output));
+  if (step.kind == graph::StepKind::kWindowInto) {
+    operators_.push_back(make_window_into(std::move(context), graph_.collections[step.outputs.front()].windowing));
+  } else {
+    operators_.push_back(static_cast<const OperatorFactory&>(*step.logic).create(std::move(context)));
+  }
+}
+
+void Executor::connect(const StageSpec& spec) {
+  std::map<graph::CollectionId, std::vector<Operator*>> consumers;
+  for (const auto& op : operators_) consumers[op->step().inputs.front()].push_back(op.get());
+  for (const StageSpec::Exit& exit : spec.exits) {
+    exits_.push_back(std::make_unique<ExitOperator>(StepContext{graph_.steps[exit.consumer], host_}, exits_.size()));
+    consumers[exit.collection].push_back(exits_.back().get());
+  }
+  for (auto& [collection, ops] : consumers) {
+    const auto takers = std::ranges::stable_partition(ops, [](const Operator* op) { return !op->wants_ownership(); });
+    if (takers.size() > 1 && outlet(collection).type().copy == nullptr) {
+      host_.abort(takers[1]->step().error(
+          fmt::format("{} cannot be copied, yet both this step and \"{}\" take it; take it by const reference in one",
+                      outlet(collection).type().name, takers[0]->step().name)));
+    }
+    ops.back()->grant_ownership();
+    for (Operator* op : ops) outlet(collection).add_consumer(*op);
+  }
+}
+
+void Executor::start_bundle() {
+  for (const auto& op : operators_) run_as(op->step(), host_, [&] { op->start_bundle(); });
+}
+
+void Executor::flush_input() {
+  run_as(graph_.steps[graph_.collections[input_].producer], host_, [&] { outlet(input_).flush(); });
+}
+
+void Executor::flush() {
+  flush_input();
+  for (const auto& op : operators_) run_as(op->step(), host_, [&] { flush_outputs(*op); });
+}
+
+void Executor::finish_bundle() {
+  flush_input();
+  for (const auto& op : operators_) {
+    run_as(op->step(), host_, [&] {
+      op->finish_bundle();
+      flush_outputs(*op);
+    });
+  }
+}
+
+void Executor::teardown() {
+  while (set_up_ > 0) {
+    Operator& op = *operators_[--set_up_];
+    run_as(op.step(), host_, [&] { op.teardown(); });
+  }
+}
+
+void Executor::abandon() noexcept {
+  while (set_up_ > 0) {
+    try {
+      teardown();
+    } catch (const Aborted&) {  // The host has the first failure; the other steps still get their turn.
+      continue;
+    }
+  }
+}
+
+}  // namespace millrace::stage

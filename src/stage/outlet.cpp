@@ -1,0 +1,115 @@
+#include "millrace/stage/outlet.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "millrace/stage/operator.h"
+#include "stage/step_guard.h"
+
+namespace millrace::stage {
+namespace {
+
+void check_range(Timestamp time) {
+  if (time >= kMinTimestamp && time <= kEndOfGlobalWindow) return;
+  throw std::invalid_argument(
+      fmt::format("the timestamp {} ms is out of range; is it in another unit?", time.time_since_epoch().count()));
+}
+
+}  // namespace
+
+Outlet::Outlet(Host& host, graph::CollectionId id, const graph::Collection& collection)
+    : batch_(*collection.type),
+      byte_limit_(host.limits().batch_bytes),
+      row_limit_(std::clamp<std::size_t>(byte_limit_ / collection.type->size, 1, host.limits().batch_rows)),
+      is_windowed_(!collection.windowing.is_global()),
+      id_(id),
+      host_(host) {
+  make_room();
+}
+
+Stamp Outlet::stamp_at(Timestamp time) const {
+  if (time < stamp_.time) {
+    throw std::invalid_argument(fmt::format("an output's timestamp, {} ms, cannot be earlier than its input's, {} ms",
+                                            time.time_since_epoch().count(), stamp_.time.time_since_epoch().count()));
+  }
+  check_range(time);
+  return {time, stamp_.window, stamp_.pane};
+}
+
+Stamp Outlet::stamp_in(const Window& window, Timestamp time) const {
+  if (window.is_global() == is_windowed_) throw std::invalid_argument("emit_in: this collection has no such window");
+  check_range(time);
+  return {time, window, stamp_.pane};
+}
+
+void Outlet::seal() {
+  if (batch_.stamps.size() == batch_.size()) return;
+  if (is_windowed_ && stamp_.window.is_global()) {
+    batch_.values.truncate(batch_.stamps.size());
+    throw FatalError("this collection is windowed, so finish_bundle must name each output's window with emit_in");
+  }
+  batch_.stamps.extend(batch_.size(), stamp_);
+}
+
+void Outlet::make_room() {
+  constexpr std::size_t kFirstCapacity = 16;
+  const std::size_t size = batch_.size();
+  if (size == batch_.values.capacity()) {
+    const std::size_t wanted = std::max({kFirstCapacity, 2 * size, row_stop_});
+    batch_.values.reserve(size < row_limit_ ? std::min(wanted, row_limit_) : wanted);
+  }
+  row_stop_ = size < row_limit_ ? std::min(row_limit_, batch_.values.capacity()) : batch_.values.capacity();
+}
+
+void Outlet::overflow() {
+  if (is_full() && !holding_) return flush();
+  make_room();
+  host_.throw_if_stopped();
+}
+
+void Outlet::hold() {
+  holding_ = true;
+  held_from_ = batch_.size();
+}
+
+void Outlet::release() {
+  holding_ = false;
+  if (is_full()) flush();
+}
+
+void Outlet::discard() {
+  batch_.values.truncate(held_from_);
+  batch_.stamps.truncate(held_from_);
+  holding_ = false;
+}
+
+void Outlet::flush() {
+  if (batch_.empty()) return;
+  // Also after an exception, which the emitting function may catch before it emits again.
+  const auto reset = [this] {
+    // Dropping the buffers of a batch that reached its limit bounds what recycled strings keep.
+    heap_bytes_ >= byte_limit_ ? batch_.values.truncate(0) : batch_.values.recycle();
+    batch_.stamps.truncate(0);
+    heap_bytes_ = 0;
+    make_room();
+  };
+  try {
+    seal();
+    host_.intercept(id_, batch_);
+    deliver(batch_);
+  } catch (...) {
+    reset();
+    throw;
+  }
+  reset();
+}
+
+void Outlet::deliver(Batch& batch) {
+  host_.throw_if_stopped();
+  if (batch.empty()) return;
+  for (Operator* consumer : consumers_) run_as(consumer->step(), host_, [&] { consumer->process(batch); });
+}
+
+}  // namespace millrace::stage

@@ -1,0 +1,37 @@
+#include "millrace/transforms/sources.h"
+
+#include <fmt/format.h>
+
+namespace millrace {
+namespace {
+
+struct EmitSequence {
+  static constexpr std::int64_t kNumbersPerPiece = 16384;
+
+  OffsetRange initial_restriction(const Bytes&) const { return range; }
+  static std::vector<OffsetRange> split_restriction(const Bytes&, const OffsetRange& all) {
+    return all.split(kNumbersPerPiece);
+  }
+
+  static void process(const Bytes&, OffsetTracker& tracker, Output<std::int64_t>& out) {
+    for (std::int64_t number = tracker.restriction().begin; tracker.try_claim(number); ++number) out.emit(number);
+  }
+
+  OffsetRange range;
+};
+
+}  // namespace
+
+PCollection<Bytes> Impulse::expand(const PBegin& pipeline) {
+  return detail::add_step<Bytes>(pipeline, {.kind = graph::StepKind::kImpulse});
+}
+
+PCollection<std::int64_t> GenerateSequence::expand(const PBegin& pipeline) const {
+  if (range_.end < range_.begin) {
+    builder_of(pipeline).refuse(
+        fmt::format("the sequence ends at {}, before it begins at {}", range_.end, range_.begin));
+  }
+  return pipeline | Impulse() | named("Emit", ParDo(EmitSequence{range_}));
+}
+
+}  // namespace millrace
