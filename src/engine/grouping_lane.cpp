@@ -17,9 +17,19 @@ std::size_t bytes_of(const std::unique_ptr<stage::GroupTable>& table) {
 void GroupingLane::add(stage::Batch& pairs) {
   if (!grouper_) grouper_ = logic_.make_grouper();
   sorter_.sort(logic_, pairs.values);
-  for (std::size_t group = 0; group < detail::kKeyGroups; ++group) {
-    const std::span<const std::uint32_t> rows = sorter_.rows(group, group + 1);
-    if (!rows.empty()) add_rows(groups_[group], pairs, rows);
+  for (std::size_t id = 0; id < detail::kKeyGroups; ++id) {
+    const std::span<const std::uint32_t> rows = sorter_.rows(id, id + 1);
+    if (rows.empty()) continue;
+    KeyGroup& group = groups_[id];
+    group.spilled.empty() || logic_.merges_values() ? add_rows(group, pairs, rows) : encode_rows(group, pairs, rows);
+  }
+}
+
+void GroupingLane::encode_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows) {
+  for (const std::uint32_t row : rows) {
+    scratch_.clear();
+    const std::size_t key_size = logic_.encode_pair(pairs.values, row, scratch_);
+    group.encoded.add(pairs.stamps.windows()[row], sorter_.hashes()[row], key_size, scratch_.bytes());
   }
 }
 
@@ -31,10 +41,10 @@ void GroupingLane::add_rows(KeyGroup& group, stage::Batch& pairs, std::span<cons
     while (count < rows.size() && windows[rows[count]] == window) ++count;
 
     std::unique_ptr<stage::GroupTable>& table = group.tables[window];
-    group.bytes -= bytes_of(table);
+    group.table_bytes -= bytes_of(table);
     if (!table) table = grouper_->make_table();
     table->add(pairs.values, rows.first(count), sorter_.hashes());
-    group.bytes += bytes_of(table);
+    group.table_bytes += bytes_of(table);
     rows = rows.subspan(count);
   }
 }
@@ -53,7 +63,7 @@ void GroupingLane::fire_next(Timestamp watermark, stage::Outlet& out, SpillWrite
   }
   while (!group.tables.empty() && has_passed(watermark, group.tables.begin()->first)) {
     const auto node = group.tables.extract(group.tables.begin());
-    group.bytes -= bytes_of(node.mapped());
+    group.table_bytes -= bytes_of(node.mapped());
     out.set_stamp(on_time_stamp(node.key()));
     node.mapped()->emit(out);
   }
@@ -64,19 +74,20 @@ void GroupingLane::fire_next(Timestamp watermark, stage::Outlet& out, SpillWrite
 void GroupingLane::spill(SpillWriter& file) {
   const std::size_t target = bytes() / 2;
   while (bytes() > target) {
-    spill_group(std::ranges::max_element(groups_, {}, [](const auto& entry) { return entry.second.bytes; })->second,
+    spill_group(std::ranges::max_element(groups_, {}, [](const auto& entry) { return entry.second.bytes(); })->second,
                 file);
   }
 }
 
 void GroupingLane::spill_group(KeyGroup& group, SpillWriter& file) {
   group.spilled.add(group.tables, limits_, file);
-  group.bytes = 0;
+  group.table_bytes = 0;
+  group.spilled.add(group.encoded, limits_, file);
 }
 
 std::size_t GroupingLane::bytes() const {
   std::size_t total = 0;
-  for (const auto& [id, group] : groups_) total += group.bytes;
+  for (const auto& [id, group] : groups_) total += group.bytes();
   return total;
 }
 

@@ -34,14 +34,17 @@ class GroupingLane {
  private:
   struct KeyGroup {
     WindowTables tables;
+    std::size_t table_bytes = 0;
+    EncodedPairs encoded;
     SpilledRuns spilled;
-    std::size_t bytes = 0;
     Timestamp fired = kMinTimestamp;
 
+    std::size_t bytes() const { return table_bytes + encoded.bytes(); }
     bool is_due(Timestamp watermark) const { return fired < watermark; }
   };
 
   void add_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows);
+  void encode_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows);
   void spill_group(KeyGroup& group, SpillWriter& file);
 
   const stage::GroupingLogic& logic_;
@@ -49,6 +52,7 @@ class GroupingLane {
   std::unique_ptr<stage::Grouper> grouper_;
   std::map<std::size_t, KeyGroup> groups_;  // Only those that hold something.
   KeyGroupSorter sorter_;
+  Encoder scratch_;
 };
 
 }  // namespace millrace::engine

@@ -68,7 +68,7 @@ std::string_view RunReader::buffered(std::uint64_t offset, std::size_t least) {
 
 // Values are fetched only on demand, so that a merge of many runs of large values needs no large buffers.
 void RunReader::append_values_to(std::string& out) const {
-  if (values_ + values_size_ > buffer_start_ + buffer_.size()) return values().read(out);
+  if (values_ + values_size_ > buffer_start_ + buffer_.size()) return values().extent().read(out);
   out.append(buffer_, values_ - buffer_start_, values_size_);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -23,6 +24,14 @@ struct RecordKey {
 
   friend auto operator<=>(const RecordKey&, const RecordKey&) = default;
 };
+
+/// Decoded, a value takes room even if its encoding takes none.
+constexpr std::size_t weight_of_values(std::size_t count, std::size_t bytes) { return bytes + (16 * count); }
+
+/// Whether a record may take another value. Its values come to outweigh its key, which each record repeats.
+constexpr bool page_has_room(const RecordKey& key, std::size_t count, std::size_t bytes, std::size_t page_bytes) {
+  return weight_of_values(count, bytes) < std::max(page_bytes, key.bytes.size());
+}
 
 class RunWriter {
  public:
@@ -48,9 +57,17 @@ class RunReader {
 
   /// The key's bytes last until `advance`.
   const RecordKey& key() const { return key_; }
-  std::size_t count() const { return count_; }
-  std::size_t values_size() const { return values_size_; }
-  Extent values() const { return run_.part(values_, values_size_); }
+
+  /// Where the values are, for as long as this reader lives. Cheaper than an `Extent`, which shares its file.
+  struct Place {
+    const Extent* run;
+    std::uint64_t offset;
+    std::size_t size;
+    std::size_t count;
+
+    Extent extent() const { return run->part(offset, size); }
+  };
+  Place values() const { return {&run_, values_, values_size_, count_}; }
   void append_values_to(std::string& out) const;
 
   /// The records from the present one on.

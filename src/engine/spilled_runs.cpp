@@ -9,19 +9,13 @@
 namespace millrace::engine {
 namespace {
 
-/// Decoded, a value takes room even if its encoding takes none.
-std::size_t weight(std::size_t bytes, std::size_t count) { return bytes + (16 * count); }
-
 class StoredPages final : public stage::EncodedPages {
  public:
-  void add(Extent bytes, std::size_t count) {
-    pages_.push_back({std::move(bytes), count});
-    value_count_ += count;
-  }
-
-  void clear() {
-    pages_.clear();
-    value_count_ = 0;
+  explicit StoredPages(const std::vector<RunReader::Place>& places) {
+    for (const RunReader::Place& place : places) {
+      pages_.push_back({place.extent(), place.count});
+      value_count_ += place.count;
+    }
   }
 
   std::size_t page_count() const override { return pages_.size(); }
@@ -71,8 +65,7 @@ void write_table(const Window& window, const stage::GroupTable& table, std::size
     for (std::size_t next = 0; next < total;) {
       const std::size_t first = next;
       values.clear();
-      // A page outweighs its key, which each record repeats.
-      while (next < total && weight(values.size(), next - first) < std::max(page_bytes, record.bytes.size())) {
+      while (next < total && page_has_room(record, next - first, values.size(), page_bytes)) {
         table.encode_value(item.entry, next++, values);
       }
       run.add(record, next - first, values.bytes());
@@ -92,7 +85,18 @@ void SpilledRuns::add(WindowTables& tables, const SpillLimits& limits, SpillWrit
   for (; !tables.empty(); tables.erase(tables.begin())) {
     write_table(tables.begin()->first, *tables.begin()->second, limits.page_bytes, run);
   }
-  runs_.push_back(run.finish());
+  add_run(run.finish(), limits, file);
+}
+
+void SpilledRuns::add(EncodedPairs& pairs, const SpillLimits& limits, SpillWriter& file) {
+  if (pairs.empty()) return;
+  RunWriter run(file);
+  pairs.write(limits.page_bytes, run);
+  add_run(run.finish(), limits, file);
+}
+
+void SpilledRuns::add_run(Extent run, const SpillLimits& limits, SpillWriter& file) {
+  runs_.push_back(std::move(run));
   merges_.push_back(0);
   const std::size_t fan_in = limits.merge_fan_in;
   while (runs_.size() >= fan_in && merges_[runs_.size() - fan_in] == merges_.back()) merge_last(fan_in, limits, file);
@@ -106,7 +110,7 @@ void SpilledRuns::merge_last(std::size_t count, const SpillLimits& limits, Spill
        !merger.done(); merger.advance()) {
     values.clear();
     merger.current().append_values_to(values);
-    run.add(merger.current().key(), merger.current().count(), values);
+    run.add(merger.current().key(), merger.current().values().count, values);
   }
   runs_.resize(kept);
   runs_.push_back(run.finish());
@@ -118,24 +122,26 @@ void SpilledRuns::emit(Timestamp watermark, const SpillLimits& limits, stage::Gr
   RunMerger merger(runs_, limits.page_bytes);
   std::string key_bytes;
   std::string values;
-  StoredPages pages;
+  std::vector<RunReader::Place> places;
   while (!merger.done() && has_passed(watermark, merger.current().key().window)) {
     RecordKey key = merger.current().key();
     key.bytes = key_bytes = key.bytes;
     values.clear();
-    pages.clear();
-    std::size_t total_weight = 0;
+    places.clear();
+    std::size_t count = 0;
+    std::size_t bytes = 0;
+    const auto fits = [&] { return weight_of_values(count, bytes) <= limits.resident_group_bytes; };
     for (; !merger.done() && merger.current().key() == key; merger.advance()) {
-      const RunReader& record = merger.current();
-      pages.add(record.values(), record.count());
-      total_weight += weight(record.values_size(), record.count());
-      if (total_weight <= limits.resident_group_bytes) record.append_values_to(values);
+      places.push_back(merger.current().values());
+      count += places.back().count;
+      bytes += places.back().size;
+      if (fits()) merger.current().append_values_to(values);
     }
     out.set_stamp(on_time_stamp(key.window));
-    if (total_weight <= limits.resident_group_bytes) {
-      grouper.emit_stored(key.bytes, values, pages.value_count(), out);
+    if (fits()) {
+      grouper.emit_stored(key.bytes, values, count, out);
     } else {
-      grouper.emit_paged(key.bytes, std::make_shared<const StoredPages>(std::exchange(pages, {})), out);
+      grouper.emit_paged(key.bytes, std::make_shared<const StoredPages>(places), out);
     }
   }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/budget.h"
+#include "engine/encoded_pairs.h"
 #include "engine/spill_file.h"
 #include "millrace/stage/grouping.h"
 
@@ -21,13 +22,15 @@ class SpilledRuns {
  public:
   bool empty() const { return runs_.empty(); }
 
-  /// Writes the tables as one more run, and empties them.
+  /// Each writes what it is given as one more run, and empties it.
   void add(WindowTables& tables, const SpillLimits& limits, SpillWriter& file);
+  void add(EncodedPairs& pairs, const SpillLimits& limits, SpillWriter& file);
 
   /// Emits and forgets each key of each window that ends by `watermark`.
   void emit(Timestamp watermark, const SpillLimits& limits, stage::Grouper& grouper, stage::Outlet& out);
 
  private:
+  void add_run(Extent run, const SpillLimits& limits, SpillWriter& file);
   void merge_last(std::size_t count, const SpillLimits& limits, SpillWriter& file);
 
   std::vector<Extent> runs_;

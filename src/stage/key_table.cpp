@@ -6,7 +6,7 @@ namespace millrace::stage {
 
 void KeyIndex::grow() {
   if (mask_ >= UINT32_MAX) throw std::length_error("a table cannot hold more than 2,147,483,648 keys");
-  const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(2 * slots_.size()));
+  const Slots old = std::exchange(slots_, Slots(2 * slots_.size()));
   mask_ = slots_.size() - 1;
   for (const Slot slot : old) {
     if (slot.entry != kVacant) place(slot);

@@ -89,8 +89,9 @@ void Outlet::flush() {
   if (batch_.empty()) return;
   // Also after an exception, which the emitting function may catch before it emits again.
   const auto reset = [this] {
-    // Dropping the buffers of a batch that reached its limit bounds what recycled strings keep.
-    heap_bytes_ >= byte_limit_ ? batch_.values.truncate(0) : batch_.values.recycle();
+    // Buffers are kept if most rows need one, but not after a batch at its limit, which bounds what they hold.
+    const bool recycles = heap_bytes_ >= kShortStringBytes * batch_.size() && heap_bytes_ < byte_limit_;
+    recycles ? batch_.values.recycle() : batch_.values.truncate(0);
     batch_.stamps.truncate(0);
     heap_bytes_ = 0;
     make_room();

@@ -97,6 +97,16 @@ class TypedGroupingLogic final : public stage::GroupingLogic {
     return std::make_unique<TypedGrouper<K, Reducer>>(reducer_);
   }
 
+  bool merges_values() const override { return std::is_same_v<typename Reducer::Value, typename Reducer::Accumulator>; }
+
+  std::size_t encode_pair(stage::Values& pairs, std::size_t row, Encoder& out) const override {
+    const auto& pair = pairs.as<KV<K, typename Reducer::Value>>()[row];
+    millrace::encode(pair.key, out);
+    const std::size_t key_size = out.size();
+    millrace::encode(pair.value, out);
+    return key_size;
+  }
+
  private:
   Reducer reducer_;
 };

@@ -60,6 +60,12 @@ class GroupingLogic : public graph::StepLogic {
  public:
   virtual void hash_keys(Values& pairs, std::uint64_t* hashes) const = 0;
   virtual std::unique_ptr<Grouper> make_grouper() const = 0;
+
+  /// Whether a key takes no more room as values are added, so that its table is worth keeping in memory.
+  virtual bool merges_values() const = 0;
+
+  /// Appends a row's key and value to an empty encoder, and returns the key's size.
+  virtual std::size_t encode_pair(Values& pairs, std::size_t row, Encoder& out) const = 0;
 };
 
 }  // namespace millrace::stage

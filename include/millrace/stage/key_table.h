@@ -9,6 +9,7 @@
 
 #include "millrace/base/kv.h"
 #include "millrace/coders/compare.h"
+#include "millrace/stage/table_allocator.h"
 
 namespace millrace::stage {
 
@@ -20,6 +21,7 @@ class KeyIndex {
     std::uint32_t hash = 0;
     std::uint32_t entry = kVacant;
   };
+  using Slots = std::vector<Slot, TableAllocator<Slot>>;
   static constexpr std::uint32_t kVacant = UINT32_MAX;
 
   /// The entry with this hash for which `matches` holds, or `kVacant`.
@@ -40,7 +42,7 @@ class KeyIndex {
   }
 
   const Slot& home(std::uint64_t hash) const { return slots_[hash & mask_]; }
-  const std::vector<Slot>& slots() const { return slots_; }
+  const Slots& slots() const { return slots_; }
 
  private:
   void place(Slot slot) {
@@ -51,7 +53,7 @@ class KeyIndex {
 
   void grow();
 
-  std::vector<Slot> slots_ = std::vector<Slot>(4);
+  Slots slots_ = Slots(4);
   std::size_t mask_ = 3;
 };
 
@@ -61,6 +63,7 @@ template <class K, class V>
 class KeyTable {
  public:
   using Entry = KV<K, V>;
+  using Entries = std::vector<Entry, TableAllocator<Entry>>;
 
   /// `key` is a `K` or, for string keys, a view. Null if absent.
   template <class Key>
@@ -91,11 +94,15 @@ class KeyTable {
   void prefetch_slot(std::uint64_t hash) const { __builtin_prefetch(&index_.home(hash)); }
   void prefetch_entry(std::uint64_t hash) const {
     const std::uint32_t entry = index_.home(hash).entry;
-    __builtin_prefetch(entries_.data() + (entry == KeyIndex::kVacant ? 0 : entry));
+    if (entry == KeyIndex::kVacant) return;
+    // Both ends, since an entry may straddle two cache lines.
+    const char* const bytes = reinterpret_cast<const char*>(&entries_[entry]);
+    __builtin_prefetch(bytes);
+    __builtin_prefetch(bytes + sizeof(Entry) - 1);
   }
 
-  std::vector<Entry>& entries() { return entries_; }
-  const std::vector<Entry>& entries() const { return entries_; }
+  Entries& entries() { return entries_; }
+  const Entries& entries() const { return entries_; }
   const KeyIndex& index() const { return index_; }
 
   /// Without what keys and values own.
@@ -105,7 +112,7 @@ class KeyTable {
 
  private:
   KeyIndex index_;
-  std::vector<Entry> entries_;
+  Entries entries_;
 };
 
 }  // namespace millrace::stage

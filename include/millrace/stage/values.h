@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "millrace/coders/element_type.h"
+#include "millrace/stage/short_string.h"
 
 namespace millrace::stage {
 
@@ -39,16 +40,14 @@ class Values {
   /// The caller has made sure of the capacity.
   template <class T, class... Args>
   T& emplace(Args&&... args) {
-    T* const slot = reinterpret_cast<T*>(data_) + size_;
+    const std::size_t row = size_;
+    T* const slot = reinterpret_cast<T*>(data_) + row;
     if constexpr (std::is_same_v<T, std::string>) {
-      if (size_ < spare_end_) {
-        (refill(*slot, std::forward<Args>(args)), ...);
-        ++size_;
-        return *slot;
-      }
+      put_string(slot, row < spare_end_, std::forward<Args>(args)...);
+    } else {
+      ::new (slot) T(std::forward<Args>(args)...);
     }
-    ::new (slot) T(std::forward<Args>(args)...);
-    ++size_;
+    size_ = row + 1;
     return *slot;
   }
 
@@ -67,8 +66,18 @@ class Values {
 
  private:
   template <class Text>
-  static void refill(std::string& spare, Text&& text) {
-    spare = std::forward<Text>(text);
+  static void put_string(std::string* slot, bool is_spare, Text&& text) {
+    if constexpr (std::is_same_v<std::remove_cvref_t<Text>, std::string_view>) {
+      // A spare string with no buffer has nothing to destroy.
+      if (text.size() - 1 < kShortStringBytes && (!is_spare || slot->capacity() <= kShortStringBytes)) {
+        return construct_short_string(slot, text);
+      }
+    }
+    if (is_spare) {
+      *slot = std::forward<Text>(text);
+    } else {
+      ::new (slot) std::string(std::forward<Text>(text));
+    }
   }
 
   /// Room for `count` more values.
