@@ -1,0 +1,49 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(rapidcheck CONFIG REQUIRED)
+find_package(yaml-cpp CONFIG REQUIRED)
+
+set(MILLRACE_CONFORMANCE_DIR "${PROJECT_SOURCE_DIR}/../shared/conformance" CACHE PATH
+    "Holds Apache Beam's standard_coders.yaml and kinglear.txt; the tests that need them are skipped without it")
+
+add_library(test_support INTERFACE)
+target_include_directories(test_support INTERFACE . "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(test_support INTERFACE Millrace::testing GTest::gmock_main rapidcheck)
+# Optimising the tests' many instantiations would take longer than it saves.
+target_compile_options(test_support INTERFACE -O0)
+
+# A test program is the sources of some folders, which mirror those of src/.
+function(millrace_test_program name)
+  list(TRANSFORM ARGN APPEND "/*_test.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE test_support)
+  target_precompile_headers(${name} PRIVATE <gmock/gmock.h> <millrace/millrace.h>)
+endfunction()
+
+include(GoogleTest)
+set(test_environment "RC_PARAMS=seed=1")
+
+millrace_test_program(unit_tests base coders options fs)
+target_link_libraries(unit_tests PRIVATE yaml-cpp::yaml-cpp re2::re2)
+target_compile_definitions(unit_tests PRIVATE CONFORMANCE_DIR="${MILLRACE_CONFORMANCE_DIR}")
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${test_environment})
+
+millrace_test_program(engine_tests stage engine sdk transforms io testing)
+gtest_discover_tests(engine_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${test_environment} LABELS engine)
+
+add_subdirectory(compile_errors)
+
+# A script's status 77 says that it was skipped.
+function(millrace_script_test name script)
+  add_test(NAME ${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+foreach(case king_lear bad_flags missing_input full_disk interrupt)
+  millrace_script_test(WordCount.${case} programs/wordcount.sh ${case} $<TARGET_FILE:wordcount> "${MILLRACE_CONFORMANCE_DIR}")
+endforeach()
+millrace_script_test(Layers.PointOneWay layers.sh "${PROJECT_SOURCE_DIR}")
+millrace_script_test(Packaging.FindPackage packaging/run.sh find_package "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
+millrace_script_test(Packaging.FetchContentOnDebian packaging/run.sh fetch_content "${PROJECT_SOURCE_DIR}")
+
+add_custom_target(tests DEPENDS unit_tests engine_tests wordcount)

@@ -39,5 +39,7 @@ use_build_environment() {
   # Flags from another activated environment would mix its libraries with ours.
   unset CXXFLAGS CPPFLAGS LDFLAGS
   export CXX=$environments/build/bin/g++ CMAKE_CXX_COMPILER_LAUNCHER=ccache
+  # Lets ccache serve sources that use a precompiled header.
+  export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
   export CMAKE_PREFIX_PATH=$environments/build${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
 }

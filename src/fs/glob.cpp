@@ -29,7 +29,7 @@ class Matcher {
     if (name_pattern == "**") return match_at_any_depth(folder, is_last ? "*" : rest);
     if (name_pattern.starts_with("**")) return match_at_any_depth(folder, pattern.substr(1));  // Beam's `**.txt`.
     for (const std::string& name : file_system_.list(folder)) {
-      if (::fnmatch(name_pattern.c_str(), name.c_str(), FNM_PERIOD) != 0) continue;
+      if (name != name_pattern && ::fnmatch(name_pattern.c_str(), name.c_str(), FNM_PERIOD) != 0) continue;
       is_last ? add(folder + name) : match(folder + name + "/", rest);
     }
   }

@@ -50,8 +50,8 @@ std::string environment_variable_of(std::string_view name) {
   return variable;
 }
 
-bool is_likely_typo(std::string_view typed, std::string_view name) {
-  return edit_distance(canonical_name(typed), canonical_name(name)) <= 2;
+std::size_t slips_between(std::string_view typed, std::string_view name) {
+  return edit_distance(canonical_name(typed), canonical_name(name));
 }
 
 }  // namespace millrace::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -14,7 +15,7 @@ std::string canonical_name(std::string_view name);
 /// `MILLRACE_JOB_NAME`, for any of those spellings.
 std::string environment_variable_of(std::string_view name);
 
-/// Whether `typed` is within a slip or two of `name`.
-bool is_likely_typo(std::string_view typed, std::string_view name);
+/// How many letters must be added, dropped or changed to turn one name into the other.
+std::size_t slips_between(std::string_view typed, std::string_view name);
 
 }  // namespace millrace::detail

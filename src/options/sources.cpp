@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
@@ -24,12 +25,9 @@ const Flag* find_flag(const Flags& flags, std::string_view name) {
 
 [[noreturn]] void refuse_unknown(const Flags& flags, std::string_view name, std::string_view as_written) {
   std::string hint = "--help lists the options";
-  for (const Flag& flag : flags.all()) {
-    if (is_likely_typo(name, flag.spec().name)) {
-      hint = fmt::format("did you mean --{}?", flag.spec().name);
-      break;
-    }
-  }
+  const auto slips = [name](const Flag& flag) { return slips_between(name, flag.spec().name); };
+  const Flag& nearest = *std::ranges::min_element(flags.all(), {}, slips);
+  if (slips(nearest) <= 2) hint = fmt::format("did you mean --{}?", nearest.spec().name);
   throw OptionsError(fmt::format("unknown option {}; {}", as_written, hint));
 }
 

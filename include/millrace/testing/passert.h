@@ -92,8 +92,8 @@ class PCollectionAssert {
   const PCollectionAssert& satisfies(Predicate predicate) const {
     return check([predicate = std::move(predicate)](const std::vector<T>& actual) mutable {
       if constexpr (std::is_void_v<std::invoke_result_t<Predicate&, const std::vector<T>&>>) {
-        predicate(actual);
-      } else if (!predicate(actual)) {
+        std::invoke(predicate, actual);
+      } else if (!std::invoke(predicate, actual)) {
         detail::throw_unsatisfied(detail::printed(actual));
       }
     });

@@ -1,0 +1,76 @@
+#include "millrace/fs/file_system.h"
+
+#include <gmock/gmock.h>
+
+#include "millrace/fs/glob.h"
+#include "support/errors.h"
+#include "support/files.h"
+
+namespace millrace::test {
+namespace {
+
+using ::testing::ElementsAre;
+
+std::vector<std::string> matches(const Scratch& folder, const std::string& pattern) {
+  std::vector<std::string> names;
+  for (const FileInfo& file : match_files(folder.path(pattern)))
+    names.push_back(file.path.substr(folder.root().size() + 1));
+  return names;
+}
+
+TEST(Glob, MatchesAsAShellDoes) {
+  const Scratch folder;
+  for (const char* name : {"a.txt", "b.txt", "c.log", ".hidden.txt", "d.txt/e.txt", "d.txt/deep/f.txt"})
+    folder.write(name, "");
+  folder.shell("ln -s .. d.txt/up");
+  EXPECT_THAT(matches(folder, "*.txt"), ElementsAre("a.txt", "b.txt"));
+  EXPECT_THAT(matches(folder, "[b-c].???"), ElementsAre("b.txt", "c.log"));
+  EXPECT_THAT(matches(folder, "*/e.txt"), ElementsAre("d.txt/e.txt"));
+  EXPECT_THAT(matches(folder, "**/*.txt"), ElementsAre("a.txt", "b.txt", "d.txt/deep/f.txt", "d.txt/e.txt"));
+  EXPECT_THAT(matches(folder, "d.txt/**"), ElementsAre("d.txt/deep/f.txt", "d.txt/e.txt"));
+  EXPECT_THAT(matches(folder, "missing/*"), ElementsAre());
+}
+
+TEST(Glob, TakesWhatExistsAsWrittenLiterally) {
+  const Scratch folder;
+  for (const char* name : {"report [1].txt", "report 1.txt", "data [old]/x.txt"}) folder.write(name, "");
+  EXPECT_THAT(matches(folder, "report [1].txt"), ElementsAre("report [1].txt"));
+  EXPECT_THAT(matches(folder, "data [old]/*.txt"), ElementsAre("data [old]/x.txt"));
+}
+
+TEST(Glob, RefusesFoldersAndPipes) {
+  const Scratch folder;
+  folder.shell("mkdir logs && mkfifo pipe");
+  EXPECT_THAT(message_of([&] { matches(folder, "logs"); }), Mentions("is a folder", "logs/*"));
+  EXPECT_THAT(message_of([&] { matches(folder, "pipe"); }), Mentions("is a pipe"));
+}
+
+TEST(FileSystem, NamesTheComponentThatServesAScheme) {
+  EXPECT_THAT(message_of([] { file_system_for("s3://bucket/key"); }),
+              Mentions("s3://", "link the component Millrace::cloud"));
+  EXPECT_THAT(message_of([] { file_system_for("hdfs://node/key"); }), Mentions("hdfs://", "register_file_system"));
+  EXPECT_EQ(file_system_for("folder/odd://name"), file_system_for("file:///tmp"));
+}
+
+TEST(LocalFileSystem, CreatesOnlyIfAbsent) {
+  const Scratch folder;
+  const auto files = file_system_for(folder.root());
+  EXPECT_TRUE(files->create_if_absent("file://" + folder.path("lock"), "first"));
+  EXPECT_FALSE(files->create_if_absent(folder.path("lock"), "second"));
+  EXPECT_EQ(folder.read("lock"), "first");
+  EXPECT_THAT(folder.names(), ElementsAre("lock"));
+}
+
+TEST(LocalFileSystem, PublishesIdempotently) {
+  const Scratch folder;
+  const auto files = file_system_for(folder.root());
+  folder.write("final", "old");
+  const std::string temporary = folder.write("temporary", "new");
+  for (int attempt = 0; attempt < 2; ++attempt) files->publish(temporary, folder.path("final"));
+  EXPECT_EQ(folder.read("final"), "new");
+  EXPECT_THAT(message_of([&] { files->publish(temporary, folder.path("other")); }),
+              Mentions("cannot publish", "other"));
+}
+
+}  // namespace
+}  // namespace millrace::test

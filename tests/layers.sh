@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Fails if a folder of the library includes one that it must not know of. Usage: layers.sh SOURCE_DIR
+set -euo pipefail
+cd "$1"
+
+declare -A may_include=(
+  [base]=""
+  [coders]="base"
+  [metrics]="base"
+  [options]="base"
+  [fs]="base"
+  [graph]="base"
+  [stage]="base coders metrics graph"
+  [runner]="base metrics graph"
+  [engine]="base coders metrics options fs graph stage runner"
+  [sdk]="base coders metrics options graph stage runner engine"
+  [transforms]="base coders metrics graph stage sdk"
+  [io]="base fs sdk transforms"
+  [testing]="base metrics sdk transforms"
+)
+
+status=0
+while IFS=: read -r file included; do
+  folder=$(basename "$(dirname "$file")")
+  if [[ " $folder ${may_include[$folder]?the folder $folder is not listed} " != *" $included "* ]]; then
+    echo "$file must not include $included/"
+    status=1
+  fi
+done < <(grep -roP '#include "(millrace/)?\K\w+(?=/)(?<!millrace)' src/*/ include/millrace/*/)
+exit $status

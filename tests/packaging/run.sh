@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# Builds and runs the project beside this script. Usage: run.sh find_package|fetch_content SOURCE_DIR [BUILD_DIR]
+project=$(cd "$(dirname "$0")" && pwd)
+# shellcheck source=tests/support/script.sh
+source "$project/../support/script.sh"
+source_dir=$2
+build_dir=${3:-}
+
+build_and_run() {
+  cmake -S "$project" -B build -DWORDCOUNT_SOURCE="$source_dir/examples/wordcount/wordcount.cpp" \
+    -DCMAKE_EXPORT_COMPILE_COMMANDS=ON "$@"
+  cmake --build build --parallel "$(nproc)"
+  ! grep -E '"command".*wordcount\.cpp' build/compile_commands.json | grep -E ' -(W|O|f|m|DNDEBUG)' ||
+    fail "Millrace added compiler flags to the user's program"
+
+  echo "to be or not to be" >in.txt
+  build/wordcount --input=in.txt --output=out/counts
+  expect_equal "$(sorted_lines out/* | tr '\n' ,)" "be: 2,not: 1,or: 1,to: 2,"
+  expect_exit 1 "wordcount.cpp:" build/wordcount --input=missing.txt --output=out/counts
+  build/plugin_host
+}
+
+find_package() {
+  cmake --install "$build_dir" --prefix installed >/dev/null
+  mv installed moved
+  build_and_run -G Ninja -DCMAKE_PREFIX_PATH="$PWD/moved"
+}
+
+fetch_content() {
+  unset CXX CMAKE_PREFIX_PATH CMAKE_CXX_COMPILER_LAUNCHER LD_LIBRARY_PATH
+  export PATH=/usr/bin:/bin
+  # shellcheck disable=SC2046
+  dpkg --status $(cat "$source_dir/cmake/debian-packages.txt") >/dev/null 2>&1 ||
+    skip "this needs Debian 12 with the packages in cmake/debian-packages.txt"
+
+  # A repository of the working tree, so that changes are tested before they are committed.
+  git init --quiet --initial-branch=main millrace
+  cp -r "$source_dir"/{CMakeLists.txt,cmake,include,src} millrace
+  git -C millrace add .
+  git -C millrace -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit --quiet -m Snapshot
+  build_and_run -DMILLRACE_GIT_URL="file://$PWD/millrace" -DCMAKE_CXX_COMPILER=g++-12
+}
+
+"$1"

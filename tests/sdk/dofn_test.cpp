@@ -1,0 +1,210 @@
+#include "support/pipelines.h"
+
+namespace millrace::test {
+namespace {
+
+using ::testing::ElementsAre;
+
+/// Writes one letter for each call, and hands in the record at teardown.
+class Recorder {
+ public:
+  Recorder(Strings& records, std::mutex& mutex, Rendezvous& workers)
+      : records_(records), mutex_(mutex), workers_(workers) {}
+  Recorder(Recorder&&) = delete;
+
+  void setup() { note('S'); }
+  void start_bundle() { note('('); }
+  void process(Number) {
+    workers_.arrive();
+    note('p');
+  }
+  void finish_bundle() { note(')'); }
+  void teardown() {
+    const std::scoped_lock lock(mutex_);
+    records_.push_back(calls_);
+  }
+
+ private:
+  void note(char call) { calls_ += std::this_thread::get_id() == thread_ ? call : '?'; }
+
+  Strings& records_;
+  std::mutex& mutex_;
+  Rendezvous& workers_;
+  std::thread::id thread_ = std::this_thread::get_id();
+  std::string calls_;
+};
+
+TEST(DoFn, HasOneInstancePerWorkerAndALifeCycleInOrder) {
+  Strings records;
+  std::mutex mutex;
+  Rendezvous workers(3);
+  TestPipeline p({.workers = 3});
+  p | GenerateSequence(0, 100) | ParDo([&] { return Recorder(records, mutex, workers); });
+  p.run();
+  EXPECT_EQ(records.size(), 3);
+  EXPECT_THAT(records, ::testing::Each(::testing::MatchesRegex(R"(S(\(p*\))+)")));
+}
+
+TEST(DoFn, CanEmitAtTheEndOfABundle) {
+  struct Subtotal {
+    void start_bundle() { sum = 0; }
+    void process(Number x) { sum += x; }
+    void finish_bundle(Output<Number>& out) const { out.emit(sum); }
+    Number sum = -1;
+  };
+  TestPipeline p;
+  PAssert::that(p | GenerateSequence(0, 101) | ParDo(Subtotal{}) | Sum::globally()).is_singleton(5050);
+  p.run();
+}
+
+TEST(DoFn, SharesOneResourceAndOneSideInputAmongWorkers) {
+  std::atomic<int> loads = 0;
+  const Shared model([&loads] { return std::atomic<int>(++loads); });
+  Rendezvous workers(3);
+  Pipeline p({.workers = 3});
+  const auto numbers = p | GenerateSequence(0, 30);
+  const auto address = [](const auto& object) { return reinterpret_cast<std::uintptr_t>(&object); };
+  const auto seen = numbers | Map([=, &workers](Number, const std::vector<Number>& side) {
+                                workers.arrive();
+                                return std::pair(address(*model), address(side));
+                              }).with_side_inputs(numbers | AsList());
+  EXPECT_EQ(run_sorted(p, seen | Distinct()).size(), 1);
+  EXPECT_EQ(loads, 1);
+}
+
+TEST(DoFn, SendsToTaggedOutputs) {
+  const TupleTag<std::string> upper("upper");
+  const TupleTag<std::size_t> sizes("sizes");
+  const TupleTag<int> unused("unused");
+  TestPipeline p;
+  const PCollectionTuple results =
+      p | Create({"Ab", "cde"}) | ParDo([&](const std::string& word, Output<std::string>& first, MultiOutput& out) {
+                                    if (word[0] < 'a') first.emit(word);
+                                    out[sizes].emit(word.size());
+                                  }).with_output_tags(upper, sizes, unused);
+  PAssert::that(results[upper]).is_singleton("Ab");
+  PAssert::that(results[sizes]).contains_in_any_order({2, 3});
+  PAssert::that(results[unused]).is_empty();
+  EXPECT_THAT(message_of([&] { results[TupleTag<int>("upper")]; }), Mentions("\"upper\" holds", "not int"));
+  p.run();
+}
+
+TEST(DoFn, FailsOnATagThatWasNotDeclared) {
+  Pipeline p;
+  p | Create({1}) |
+      ParDo([](int x, MultiOutput& out) { out[TupleTag<int>("odd")].emit(x); }).with_output_tags(TupleTag<int>("even"));
+  EXPECT_THAT(failure_of(p), Mentions("\"odd\"", "with_output_tags"));
+}
+
+TEST(SideInputs, ComeAsSingletonsListsMapsAndMultimaps) {
+  using Pair = KV<std::string, int>;
+  TestPipeline p;
+  const auto pairs = p | Create<Pair>({{"a", 1}, {"a", 2}, {"b", 4}});
+  const auto describe = [](const std::string& key, int none, const std::vector<Pair>& list,
+                           const MapView<std::string, int>& sums, const MultimapView<std::string, int>& all) {
+    return std::vector<int>{none, static_cast<int>(list.size()), sums.find(key).value_or(0),
+                            static_cast<int>(all.find(key).size())};
+  };
+  const auto described =
+      p | Create({"a", "z"}) |
+      Map(describe).with_side_inputs(p | Create<int>({}) | AsSingleton().with_default(-1), pairs | AsList(),
+                                     pairs | Sum::per_key() | AsMap(), pairs | AsMultimap());
+  PAssert::that(described).contains_in_any_order({{-1, 3, 3, 2}, {-1, 3, 0, 0}});
+  p.run();
+}
+
+TEST(SideInputs, FailWhenTheyDoNotFitTheirForm) {
+  const auto failure_with = [](const std::vector<KV<int, int>>& pairs, const auto& view) {
+    Pipeline p;
+    p | Create(pairs) | view;
+    return failure_of(p);
+  };
+  EXPECT_THAT(failure_with({}, AsSingleton()), Mentions("AsSingleton", "empty", "with_default"));
+  EXPECT_THAT(failure_with({{1, 1}, {2, 2}}, AsSingleton()), Mentions("more than one"));
+  EXPECT_THAT(failure_with({{7, 1}, {7, 2}}, AsMap()), Mentions("the key 7 occurs twice", "AsMultimap"));
+}
+
+TEST(Elements, NeedNeitherACoderNorACopyBetweenSteps) {
+  using Image = std::unique_ptr<int>;
+  TestPipeline p;
+  const auto images = p | Create({1, 2, 3}) | Map([](int x) { return std::make_unique<int>(x); });
+  const auto kept = PCollectionList(images | Filter([](const Image& image) { return *image > 1; })) | Flatten();
+  PAssert::that(kept | Map([](Image image) { return *image; })).contains_in_any_order({2, 3});
+  PAssert::that(images | Map([](const Image& image) { return *image; })).contains_in_any_order({1, 2, 3});
+  p.run();
+}
+
+TEST(Elements, ThatCannotBeCopiedCannotBeTakenTwice) {
+  Pipeline p;
+  const auto images = p | Create({1}) | Map([](int x) { return std::make_unique<int>(x); });
+  for (const char* name : {"First", "Second"})
+    images.apply(name, Map([](std::unique_ptr<int> image) { return image; }));
+  EXPECT_THAT(failure_of(p), Mentions("First", "Second", "cannot be copied"));
+}
+
+TEST(Elements, AreMovedToASoleConsumerAndStayIntactForOthers) {
+  const auto buffer_of = [](const std::vector<int>& values) { return reinterpret_cast<std::uintptr_t>(values.data()); };
+  const auto make = Map([=](int x) {
+    std::vector<int> values(100, x);
+    return KV{buffer_of(values), std::move(values)};
+  });
+  const auto take = Map([=](KV<std::uintptr_t, std::vector<int>> pair) {
+    const std::vector<int> taken = std::move(pair.value);
+    return std::pair(buffer_of(taken) == pair.key, taken.size());
+  });
+  Pipeline p;
+  const auto sole = p | Create({1}) | make | Filter([](const auto&) { return true; }) | take | Collect();
+  const auto shared = p | Create({1}) | make;
+  const auto both = PCollectionList(shared | take, shared | take) | Flatten() | Collect();
+  const PipelineResult result = p.run();
+  EXPECT_THAT(result.get(sole), ElementsAre(std::pair(true, 100)));
+  EXPECT_THAT(sorted(result.get(both)), ElementsAre(std::pair(false, 100), std::pair(true, 100)));
+}
+
+/// Emits the numbers below its element, three to a call.
+struct CountUp {
+  static OffsetRange initial_restriction(Number end) { return {0, end}; }
+  static std::vector<OffsetRange> split_restriction(Number, const OffsetRange& all) { return all.split(10); }
+
+  static Continuation process(Number, OffsetTracker& tracker, Output<Number>& out) {
+    const Number first = tracker.restriction().begin;
+    for (Number i = first; i < first + 3; ++i) {
+      if (!tracker.try_claim(i)) return Continuation::done();
+      out.emit(i);
+    }
+    return Continuation::resume();
+  }
+};
+
+TEST(SplittableDoFn, CoversEachPositionOnceThroughSplitsAndResumes) {
+  for (const PipelineOptions& shape : engine_shapes()) {
+    Pipeline p(shape);
+    std::vector<KV<Number, Number>> expected;
+    for (Number i = 0; i < 95; ++i) expected.push_back({i, i < 7 ? 2 : 1});
+    EXPECT_EQ(run_sorted(p, p | Create<Number>({95, 0, 7}) | ParDo(CountUp{}) | Count::per_element()), expected)
+        << shape.job_name;
+  }
+}
+
+TEST(SplittableDoFn, FailsIfItLeavesPositionsUnclaimed) {
+  struct Lazy {
+    static OffsetRange initial_restriction(int) { return {0, 10}; }
+    static void process(int, OffsetTracker& tracker) { static_cast<void>(tracker.try_claim(0)); }
+  };
+  Pipeline p;
+  p | Create({1}) | ParDo(Lazy{});
+  EXPECT_THAT(failure_of(p), Mentions("positions 1 to 10 unclaimed"));
+}
+
+TEST(OffsetTracker, YieldsTheRestAfterOneClaim) {
+  const std::atomic<bool> yield = true;
+  OffsetTracker tracker({5, 20}, yield);
+  EXPECT_TRUE(tracker.try_claim(7));
+  EXPECT_THAT(message_of([&] { static_cast<void>(tracker.try_claim(7)); }), Mentions("goes backwards"));
+  EXPECT_FALSE(tracker.try_claim(12));
+  EXPECT_FALSE(tracker.try_claim(13));
+  EXPECT_EQ(tracker.finish(), (OffsetRange{12, 20}));
+}
+
+}  // namespace
+}  // namespace millrace::test
