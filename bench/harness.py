@@ -15,7 +15,7 @@ WORK = ROOT / "build" / "bench"
 
 CORES = 2
 
-type Command = Sequence[str | Path]
+Command = Sequence[str | Path]
 
 
 @dataclass(frozen=True)
