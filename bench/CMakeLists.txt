@@ -5,8 +5,11 @@ target_link_libraries(wordcount_loop PRIVATE absl::flat_hash_map)
 millrace_program(make_distinct_words wordcount/make_distinct_words.cpp)
 millrace_program(spill_job spill/spill_job.cpp)
 millrace_program(ten_elements startup/ten_elements.cpp)
+millrace_program(streaming_job streaming/streaming_job.cpp)
+millrace_program(large_state streaming/large_state.cpp)
 
 # What `./dev bench NAME` builds.
 add_custom_target(bench_wordcount DEPENDS wordcount wordcount_loop make_distinct_words)
 add_custom_target(bench_spill DEPENDS spill_job)
+add_custom_target(bench_streaming DEPENDS streaming_job large_state windowed_wordcount)
 add_custom_target(bench_startup DEPENDS ten_elements)

@@ -1,1 +1,3 @@
-millrace_program(wordcount wordcount/wordcount.cpp)
+foreach(example wordcount windowed_wordcount leaderboard sessions)
+  millrace_program(${example} ${example}/${example}.cpp)
+endforeach()

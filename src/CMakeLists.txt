@@ -24,7 +24,7 @@ endfunction()
 millrace_find_plain(Millrace::cli11 CLI/CLI.hpp)
 millrace_find_plain(Millrace::xxhash xxhash.h)
 
-millrace_component(core base coders metrics options fs graph stage engine sdk transforms io)
+millrace_component(core base coders metrics options fs graph stage checkpoint engine sdk transforms io)
 target_link_libraries(millrace_core
   PUBLIC fmt::fmt Millrace::boost_pfr Threads::Threads
   PRIVATE Millrace::utf8proc Millrace::zstd ZLIB::ZLIB re2::re2

@@ -3,11 +3,12 @@ find_package(rapidcheck CONFIG REQUIRED)
 find_package(yaml-cpp CONFIG REQUIRED)
 
 set(MILLRACE_CONFORMANCE_DIR "${PROJECT_SOURCE_DIR}/../shared/conformance" CACHE PATH
-    "Holds Apache Beam's standard_coders.yaml and kinglear.txt; the tests that need them are skipped without it")
+    "Holds Apache Beam's test data; the tests that need them are skipped without it")
 
 add_library(test_support INTERFACE)
 target_include_directories(test_support INTERFACE . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(test_support INTERFACE Millrace::testing GTest::gmock_main rapidcheck)
+target_compile_definitions(test_support INTERFACE CONFORMANCE_DIR="${MILLRACE_CONFORMANCE_DIR}")
 # Optimising the tests' many instantiations would take longer than it saves.
 target_compile_options(test_support INTERFACE -O0)
 
@@ -25,10 +26,12 @@ set(test_environment "RC_PARAMS=seed=1")
 
 millrace_test_program(unit_tests base coders options fs)
 target_link_libraries(unit_tests PRIVATE yaml-cpp::yaml-cpp re2::re2)
-target_compile_definitions(unit_tests PRIVATE CONFORMANCE_DIR="${MILLRACE_CONFORMANCE_DIR}")
+
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${test_environment})
 
-millrace_test_program(engine_tests stage engine sdk transforms io testing)
+millrace_test_program(engine_tests stage engine sdk transforms io testing streaming checkpoint)
+target_link_libraries(engine_tests PRIVATE yaml-cpp::yaml-cpp)
+target_compile_definitions(engine_tests PRIVATE FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/checkpoint/fixtures")
 gtest_discover_tests(engine_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${test_environment} LABELS engine)
 
 add_subdirectory(compile_errors)
@@ -42,8 +45,14 @@ endfunction()
 foreach(case king_lear bad_flags missing_input full_disk interrupt)
   millrace_script_test(WordCount.${case} programs/wordcount.sh ${case} $<TARGET_FILE:wordcount> "${MILLRACE_CONFORMANCE_DIR}")
 endforeach()
+foreach(case windowed_batch windowed_watch windowed_stop leaderboard sessions)
+  millrace_script_test(Examples.${case} programs/streaming_examples.sh ${case} "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+endforeach()
+millrace_program(crash_job programs/crash_job.cpp)
+millrace_program(kill_campaign programs/kill_campaign.cpp)
+add_test(NAME Crash.TwentyKills COMMAND kill_campaign $<TARGET_FILE:crash_job> 20)
 millrace_script_test(Layers.PointOneWay layers.sh "${PROJECT_SOURCE_DIR}")
 millrace_script_test(Packaging.FindPackage packaging/run.sh find_package "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
 millrace_script_test(Packaging.FetchContentOnDebian packaging/run.sh fetch_content "${PROJECT_SOURCE_DIR}")
 
-add_custom_target(tests DEPENDS unit_tests engine_tests wordcount)
+add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job kill_campaign)

@@ -12,11 +12,12 @@ declare -A may_include=(
   [graph]="base"
   [stage]="base coders metrics graph"
   [runner]="base metrics graph"
-  [engine]="base coders metrics options fs graph stage runner"
+  [checkpoint]="base coders fs"
+  [engine]="base coders metrics options fs graph stage runner checkpoint"
   [sdk]="base coders metrics options graph stage runner engine"
   [transforms]="base coders metrics graph stage sdk"
   [io]="base fs sdk transforms"
-  [testing]="base metrics sdk transforms"
+  [testing]="base metrics stage sdk transforms"
 )
 
 status=0

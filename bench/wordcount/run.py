@@ -7,17 +7,16 @@ import shutil
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import BIN, CORES, WORK, Command, Targets, measure, print_table, use_two_cores
+from flink_peer import flink_command
+from harness import BIN, CORES, WORK, Command, Targets, cached, measure, print_table, use_two_cores
 
 HERE = Path(__file__).resolve().parent
 OUTPUT = WORK / "output"
 DICTIONARY = Path("usr/share/dictd/gcide.dict.dz")
 COPIES = 10
-SYSTEM_TRUST_STORE = Path("/etc/ssl/certs/java/cacerts")
 
 
 @dataclass(frozen=True)
@@ -25,14 +24,6 @@ class Contender:
     name: str
     command: Command
     times_itself: bool = False  # It prints its seconds, so that an interpreter's or JVM's start is left out.
-
-
-def cached(path: Path, make: Callable[[Path], object]) -> Path:
-    if not path.exists():
-        partial = path.with_name(path.name + ".partial")
-        make(partial)
-        partial.rename(path)
-    return path
 
 
 def unpack_package(folder: Path) -> None:
@@ -80,17 +71,8 @@ def duckdb(source: Path) -> Contender:
 
 
 def flink(folder: Path) -> Contender:
-    def copy_jars(to: Path) -> None:
-        pom = HERE / "flink" / "pom.xml"
-        # conda-forge's JDK knows nothing of the certificates that the system trusts, such as a proxy's.
-        trust = [f"-Djavax.net.ssl.trustStore={SYSTEM_TRUST_STORE}"] if SYSTEM_TRUST_STORE.exists() else []
-        measure(["mvn", "--quiet", *trust, "--file", pom, "dependency:copy-dependencies", f"-DoutputDirectory={to}"])
-
-    jars = cached(WORK / "flink-jars", copy_jars) / "*"
-    classes = WORK / "flink-classes"
-    measure(["javac", "-proc:none", "-cp", jars, "-d", classes, HERE / "flink" / "WordCount.java"])
-    java = ["java", "-Xms6g", "-Xmx6g", "-XX:+UseParallelGC", "-cp", f"{classes}:{jars}"]
-    return Contender("Flink DataStream", [*java, "WordCount", folder, OUTPUT, str(CORES)], times_itself=True)
+    command: Command = [*flink_command("WordCount", heap="6g"), folder, OUTPUT, str(CORES)]
+    return Contender("Flink DataStream", command, times_itself=True)
 
 
 def output_checksum() -> str:

@@ -1,6 +1,8 @@
 #include "base/descriptor.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -42,6 +44,21 @@ void Descriptor::append(std::string_view bytes) const {
 
 void Descriptor::sync() const {
   if (::fsync(descriptor_) != 0) throw_errno("write", name_);
+}
+
+void Descriptor::seek(std::uint64_t offset) const {
+  if (::lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0) throw_errno("write", name_);
+}
+
+void Descriptor::discard(std::uint64_t offset, std::uint64_t size) const noexcept {
+  ::fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+              static_cast<off_t>(size));
+}
+
+bool Descriptor::try_lock() const {
+  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno != EWOULDBLOCK) throw_errno("lock", name_);
+  return false;
 }
 
 }  // namespace millrace::detail

@@ -25,6 +25,15 @@ class Descriptor {
   void append(std::string_view bytes) const;
   void sync() const;
 
+  /// Leaves a hole, for the next `append` to start at `offset`.
+  void seek(std::uint64_t offset) const;
+
+  /// Gives the disk space back, if the file system can. Thread-safe.
+  void discard(std::uint64_t offset, std::uint64_t size) const noexcept;
+
+  /// An advisory lock, until the file is closed.
+  bool try_lock() const;
+
  private:
   int descriptor_;
   std::string name_;

@@ -4,24 +4,25 @@
 
 namespace millrace::engine {
 
-void assess_flow(const Plan& plan, const std::deque<StageProgress>& stages, bool congested, std::vector<Flow>& flows) {
+void assess_flow(const Plan& plan, const std::deque<StageProgress>& stages, Pressure pressure,
+                 std::vector<Flow>& flows) {
   flows.assign(stages.size(), Flow::kFree);
   for (StageId id = 0; id < stages.size(); ++id) {
     const auto is_complete = [&](StageId awaited) { return stages[awaited].complete; };
     if (!std::ranges::all_of(plan.stages[id].awaited, is_complete)) flows[id] = Flow::kStalled;
   }
-  if (!congested) return;
+  const bool congested = pressure == Pressure::kBySize;
+  if (pressure == Pressure::kIgnored || (!congested && !plan.streaming)) return;
 
   std::vector<bool> needed(stages.size());
   for (StageId id = 0; id < stages.size(); ++id) {
-    if (flows[id] != Flow::kStalled || !stages[id].has_full_lane()) continue;
+    if (flows[id] != Flow::kStalled || !stages[id].has_full_lane(congested)) continue;
     for (const StageId prerequisite : plan.stages[id].prerequisites) needed[prerequisite] = true;
   }
   for (auto id = plan.order.rbegin(); id != plan.order.rend(); ++id) {
     for (const PlannedStage::Port& target : plan.stages[*id].targets) {
-      if (!stages[target.stage].has_full_lane()) continue;
-      // A stage with state takes input in even while it cannot emit.
-      if (stages[target.stage].has_state || flows[target.stage] != Flow::kStalled) {
+      if (!stages[target.stage].has_full_lane(congested)) continue;
+      if (!plan.stages[target.stage].emits_on_input() || flows[target.stage] != Flow::kStalled) {
         flows[*id] = std::max(flows[*id], Flow::kThrottled);
       } else if (!needed[*id]) {
         flows[*id] = Flow::kStalled;

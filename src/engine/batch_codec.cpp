@@ -4,15 +4,6 @@
 
 // The format is a series of runs of rows that share a stamp: a count, the stamp, then the values.
 namespace millrace::engine {
-namespace {
-
-// Its bounds tell the global window from any other.
-const CoderTree& any_window() {
-  static const CoderTree coder{.kind = CoderTree::Kind::kIntervalWindow};
-  return coder;
-}
-
-}  // namespace
 
 bool can_store(const stage::Batch& batch) {
   const detail::ElementType& type = batch.values.type();
@@ -32,7 +23,7 @@ Extent store_batch(const stage::Batch& batch, SpillWriter& writer) {
     const Stamp stamp = batch.stamps[row];
     out.put_varint(end - row);
     encode(stamp.time, out);
-    encode_window(any_window(), stamp.window, out);
+    encode(stamp.window, out);
     encode_pane(stamp.pane, out);
     for (; row < end; ++row) type.encode(coder, batch.values.at(row), out);
   }
@@ -40,15 +31,20 @@ Extent store_batch(const stage::Batch& batch, SpillWriter& writer) {
   return writer.finish();
 }
 
-stage::Batch load_batch(const Extent& extent, const detail::ElementType& type) {
+stage::Batch load_batch(const Extent& extent, const detail::ElementType& type, const detail::Evolution* evolution) {
   std::string bytes;
   extent.read(bytes);
   const CoderTree coder = type.coder();
   stage::Batch batch(type);
   for (Decoder in(bytes); in.remaining() != 0;) {
     const std::size_t end = batch.size() + in.get_varint();
-    const Stamp stamp{decode<Timestamp>(in), decode_window(any_window(), in), decode_pane(in)};
-    while (batch.size() < end) batch.values.append_decoded(coder, in);
+    const Stamp stamp{decode<Timestamp>(in), decode<Window>(in), decode_pane(in)};
+    while (batch.size() < end) {
+      Encoder converted;
+      if (evolution != nullptr) evolution->convert(in, converted);
+      Decoder current(converted.bytes());
+      batch.values.append_decoded(coder, evolution != nullptr ? current : in);
+    }
     batch.stamps.extend(end, stamp);
   }
   return batch;

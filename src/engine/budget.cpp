@@ -14,7 +14,7 @@ Budget::Budget(const PipelineOptions& options, const graph::Graph& graph, const 
   const std::size_t limit = options.memory_limit ? options.memory_limit->bytes : detail::usable_memory() / 2;
   const std::size_t eighth = limit / 8;
   const auto groupings = static_cast<std::size_t>(
-      std::max<std::ptrdiff_t>(std::ranges::count(plan.stages, Root::kGrouping, &PlannedStage::root), 1));
+      std::max<std::ptrdiff_t>(std::ranges::count_if(plan.stages, &PlannedStage::is_keyed), 1));
   const auto share = [](std::size_t bytes, ByteSize least, ByteSize most) {
     return std::clamp<std::size_t>(bytes, least.bytes, most.bytes);
   };

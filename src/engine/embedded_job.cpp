@@ -4,10 +4,12 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "engine/checkpointer.h"
 #include "engine/job_context.h"
 #include "engine/worker.h"
 #include "millrace/base/log.h"
@@ -18,7 +20,10 @@ namespace {
 class EmbeddedJob final : public runner::Job {
  public:
   EmbeddedJob(std::shared_ptr<const graph::Graph> graph, PipelineOptions options)
-      : context_(std::move(graph), std::move(options)), first_worker_([this] { run(); }) {}
+      : context_(std::move(graph), std::move(options)) {
+    if (context_.takes_checkpoints()) checkpointer_.emplace(context_);
+    first_worker_ = std::thread([this] { run(); });
+  }
   EmbeddedJob(const EmbeddedJob&) = delete;
   EmbeddedJob& operator=(const EmbeddedJob&) = delete;
   ~EmbeddedJob() override { shut_down(); }
@@ -36,6 +41,15 @@ class EmbeddedJob final : public runner::Job {
 
   bool cancel() override { return context_.scheduler().stop(); }
 
+  void stop() override {
+    if (context_.takes_checkpoints()) return context_.scheduler().request(Scheduler::Ending::kStopping);
+    cancel();
+  }
+
+  void drain() override {
+    if (context_.plan().streaming) context_.scheduler().request(Scheduler::Ending::kDraining);
+  }
+
   void shut_down() override {
     cancel();
     std::call_once(joined_, [this] { first_worker_.join(); });
@@ -43,44 +57,63 @@ class EmbeddedJob final : public runner::Job {
 
   PipelineError error() const override { return context_.error().value_or(PipelineError({})); }
   MetricResults metrics() const override { return context_.metrics(); }
-  const void* collected(graph::StepId view) const override { return context_.view(view).contents.get(); }
+  const void* collected(graph::StepId view) const override { return context_.collected(view); }
 
  private:
   /// The first worker starts the others, and ends the job after them.
   void run() {
     log(LogLevel::kInfo, fmt::format("job \"{}\" started: {} stages on {} workers", context_.options().job_name,
                                      context_.plan().stages.size(), context_.budget().workers));
+    bool stopped_at_checkpoint = false;
     {
       std::vector<std::jthread> others;
-      guarded([&] {
+      guarded("cannot start", [&] {
+        if (checkpointer_) {
+          checkpointer_->resume_job();
+          others.emplace_back(
+              [&] { guarded("cannot take a checkpoint", [&] { stopped_at_checkpoint = checkpointer_->run(); }); });
+        } else {
+          fire_impulses(context_, {});
+          context_.scheduler().start(0);
+        }
         for (std::size_t index = 1; index < context_.budget().workers; ++index)
           others.emplace_back([this, index] { work(index); });
       });
       work(0);
     }
+    const bool is_complete = !context_.scheduler().stopped();
+    if (checkpointer_ && is_complete && !context_.error())
+      guarded("cannot take a checkpoint", [&] { checkpointer_->finish(); });
     context_.release();
-    JobState state = JobState::kDone;
-    if (context_.scheduler().stopped()) state = context_.error() ? JobState::kFailed : JobState::kCancelled;
+    checkpointer_.reset();
+
+    JobState state = stopped_at_checkpoint ? JobState::kStopped : JobState::kCancelled;
+    if (is_complete)
+      state = context_.scheduler().ending() == Scheduler::Ending::kDraining ? JobState::kDrained : JobState::kDone;
+    if (context_.error()) state = JobState::kFailed;
     const std::scoped_lock lock(mutex_);
     state_ = state;
     ended_.notify_all();
   }
 
   void work(std::size_t index) {
-    guarded([&] { Worker(context_, index).run(); });
+    guarded("a worker cannot run", [&] { Worker(context_, index).run(); });
   }
 
   /// For what no step is to blame for, such as a thread that cannot start.
   template <class Work>
-  void guarded(const Work& work) {
+  void guarded(std::string_view failure, const Work& work) {
     try {
       work();
+    } catch (const PipelineError& error) {
+      context_.fail(error);
     } catch (...) {
-      context_.fail(PipelineError({.cause = "a worker cannot run: " + detail::current_exception_message()}));
+      context_.fail(PipelineError({.cause = fmt::format("{}: {}", failure, detail::current_exception_message())}));
     }
   }
 
   JobContext context_;
+  std::optional<Checkpointer> checkpointer_;
   std::mutex mutex_;
   std::condition_variable ended_;
   JobState state_ = JobState::kRunning;

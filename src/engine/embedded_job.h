@@ -8,7 +8,7 @@
 
 namespace millrace::engine {
 
-/// Starts running the graph on threads of this process.
+/// Starts running the graph on threads of this process. Throws `PipelineError` if it cannot use the checkpoint folder.
 std::shared_ptr<runner::Job> start_embedded_job(std::shared_ptr<const graph::Graph> graph, PipelineOptions options);
 
 }  // namespace millrace::engine

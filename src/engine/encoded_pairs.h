@@ -19,6 +19,7 @@ class EncodedPairs {
 
   bool empty() const { return windows_.empty(); }
   std::size_t bytes() const { return bytes_; }
+  Timestamp earliest_end() const { return empty() ? kNoTime : windows_.begin()->first.end; }
 
   /// Writes all in order, and forgets them.
   void write(std::size_t page_bytes, RunWriter& run);

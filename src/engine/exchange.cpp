@@ -4,8 +4,8 @@
 
 namespace millrace::engine {
 
-Exchange::Exchange(const stage::GroupingLogic& logic, const detail::ElementType& type, const Budget& budget, Send send)
-    : logic_(logic), budget_(budget), send_(std::move(send)) {
+Exchange::Exchange(const stage::KeyCodec& keys, const detail::ElementType& type, const Budget& budget, Send send)
+    : keys_(keys), budget_(budget), send_(std::move(send)) {
   for (std::size_t lane = 0; lane < budget.grouping_lanes; ++lane) lanes_.push_back({stage::Batch(type)});
 }
 
@@ -13,10 +13,9 @@ void Exchange::add(stage::Batch& pairs) {
   const detail::ElementType& type = pairs.values.type();
   // Long batches give each of a lane's key groups enough rows to overlap its cache misses.
   const std::size_t most_rows = 4 * budget_.stage.batch_rows;
-  sorter_.sort(logic_, pairs.values);
+  sorter_.sort(keys_, pairs.values);
   for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
-    const auto rows =
-        sorter_.rows(lane * detail::kKeyGroups / lanes_.size(), (lane + 1) * detail::kKeyGroups / lanes_.size());
+    const auto rows = sorter_.rows(first_key_group(lane, lanes_.size()), first_key_group(lane + 1, lanes_.size()));
     if (rows.empty()) continue;
     Pending& pending = lanes_[lane];
     const std::size_t first = pending.batch.size();

@@ -10,12 +10,12 @@
 
 namespace millrace::engine {
 
-/// Deals one worker's pairs out to the lanes of a grouping stage, each of which owns a range of key groups.
+/// Deals one worker's pairs out to the lanes of a keyed stage.
 class Exchange {
  public:
   using Send = std::function<void(std::size_t lane, stage::Batch&& batch)>;
 
-  Exchange(const stage::GroupingLogic& logic, const detail::ElementType& type, const Budget& budget, Send send);
+  Exchange(const stage::KeyCodec& keys, const detail::ElementType& type, const Budget& budget, Send send);
 
   /// Moves from `pairs`.
   void add(stage::Batch& pairs);
@@ -31,7 +31,7 @@ class Exchange {
 
   void send(std::size_t lane);
 
-  const stage::GroupingLogic& logic_;
+  const stage::KeyCodec& keys_;
   const Budget& budget_;
   Send send_;
   KeyGroupSorter sorter_;

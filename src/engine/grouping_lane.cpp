@@ -1,6 +1,7 @@
 #include "engine/grouping_lane.h"
 
 #include <algorithm>
+#include <string>
 
 namespace millrace::engine {
 namespace {
@@ -8,58 +9,76 @@ namespace {
 /// The map node and the table's own fields.
 constexpr std::size_t kBytesPerWindow = 256;
 
+/// A checkpoint lists every run, so it keeps them fewer than spilling would.
+constexpr std::size_t kCheckpointFanIn = 8;
+
 std::size_t bytes_of(const std::unique_ptr<stage::GroupTable>& table) {
   return table ? kBytesPerWindow + table->bytes() : 0;
 }
 
+/// The time that the watermark must pass for a window with this end.
+Timestamp due_after(Timestamp end) { return end == kNoTime ? kNoTime : std::min(end, kMaxTimestamp) - Duration(1); }
+
 }  // namespace
 
-void GroupingLane::add(stage::Batch& pairs) {
+Timestamp GroupingLane::KeyGroup::earliest_end() const {
+  return std::min(
+      {tables.empty() ? kNoTime : tables.begin()->first.end, encoded.earliest_end(), spilled.earliest_end()});
+}
+
+stage::Grouper& GroupingLane::grouper() {
   if (!grouper_) grouper_ = logic_.make_grouper();
-  sorter_.sort(logic_, pairs.values);
-  for (std::size_t id = 0; id < detail::kKeyGroups; ++id) {
-    const std::span<const std::uint32_t> rows = sorter_.rows(id, id + 1);
-    if (rows.empty()) continue;
-    KeyGroup& group = groups_[id];
-    group.spilled.empty() || logic_.merges_values() ? add_rows(group, pairs, rows) : encode_rows(group, pairs, rows);
-  }
+  return *grouper_;
 }
 
-void GroupingLane::encode_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows) {
-  for (const std::uint32_t row : rows) {
-    scratch_.clear();
-    const std::size_t key_size = logic_.encode_pair(pairs.values, row, scratch_);
-    group.encoded.add(pairs.stamps.windows()[row], sorter_.hashes()[row], key_size, scratch_.bytes());
-  }
-}
-
-void GroupingLane::add_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows) {
+void GroupingLane::absorb(stage::Batch& pairs, LaneHost& host) {
   const stage::Column<Window>& windows = pairs.stamps.windows();
-  while (!rows.empty()) {
-    const Window& window = windows[rows.front()];
-    std::size_t count = windows.is_shared() ? rows.size() : 1;
-    while (count < rows.size() && windows[rows[count]] == window) ++count;
+  const Timestamp watermark = host.lane_watermark();
+  sorter_.sort(logic_.keys(), pairs.values);
+  for (std::size_t id = 0; id < detail::kKeyGroups; ++id) {
+    for (std::span<const std::uint32_t> rows = sorter_.rows(id, id + 1); !rows.empty();) {
+      const Window& window = windows[rows.front()];
+      std::size_t count = windows.is_shared() ? rows.size() : 1;
+      while (count < rows.size() && windows[rows[count]] == window) ++count;
+      has_passed(watermark, window) ? host.drop_late(count) : add_rows(groups_[id], pairs, rows.first(count), window);
+      rows = rows.subspan(count);
+    }
+  }
+}
 
+void GroupingLane::add_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows,
+                            const Window& window) {
+  if (group.spilled.empty() || logic_.merges_values()) {
     std::unique_ptr<stage::GroupTable>& table = group.tables[window];
     group.table_bytes -= bytes_of(table);
-    if (!table) table = grouper_->make_table();
-    table->add(pairs.values, rows.first(count), sorter_.hashes());
+    if (!table) table = grouper().make_table();
+    table->add(pairs.values, rows, sorter_.hashes());
     group.table_bytes += bytes_of(table);
-    rows = rows.subspan(count);
+    return;
+  }
+  for (const std::uint32_t row : rows) {
+    scratch_.clear();
+    logic_.keys().encode_key(pairs.values, row, scratch_);
+    const std::size_t key_size = scratch_.size();
+    logic_.encode_value(pairs.values, row, scratch_);
+    group.encoded.add(window, sorter_.hashes()[row], key_size, scratch_.bytes());
   }
 }
 
-bool GroupingLane::has_due(Timestamp watermark) const {
-  return std::ranges::any_of(groups_, [&](const auto& entry) { return entry.second.is_due(watermark); });
+void GroupingLane::fire(LaneHost& host) {
+  const auto due = std::ranges::find_if(
+      groups_, [&](const auto& each) { return host.lane_watermark() > due_after(each.second.earliest_end()); });
+  if (due == groups_.end()) return;
+  fire_group(due->second, host);
+  if (due->second.earliest_end() == kNoTime) groups_.erase(due);
 }
 
-void GroupingLane::fire_next(Timestamp watermark, stage::Outlet& out, SpillWriter& file) {
-  const auto due = std::ranges::find_if(groups_, [&](const auto& entry) { return entry.second.is_due(watermark); });
-  if (due == groups_.end()) return;
-  KeyGroup& group = due->second;
-  if (!group.spilled.empty()) {
-    spill_group(group, file);
-    group.spilled.emit(watermark, limits_, *grouper_, out);
+void GroupingLane::fire_group(KeyGroup& group, LaneHost& host) {
+  const Timestamp watermark = host.lane_watermark();
+  stage::Outlet& out = host.input();
+  if (watermark > due_after(std::min(group.spilled.earliest_end(), group.encoded.earliest_end()))) {
+    write_out(group, host.file());
+    emit_spilled(group.spilled, watermark, limits_, grouper(), out);
   }
   while (!group.tables.empty() && has_passed(watermark, group.tables.begin()->first)) {
     const auto node = group.tables.extract(group.tables.begin());
@@ -67,28 +86,59 @@ void GroupingLane::fire_next(Timestamp watermark, stage::Outlet& out, SpillWrite
     out.set_stamp(on_time_stamp(node.key()));
     node.mapped()->emit(out);
   }
-  group.fired = watermark;
-  if (group.tables.empty() && group.spilled.empty()) groups_.erase(due);
 }
 
 void GroupingLane::spill(SpillWriter& file) {
-  const std::size_t target = bytes() / 2;
-  while (bytes() > target) {
-    spill_group(std::ranges::max_element(groups_, {}, [](const auto& entry) { return entry.second.bytes(); })->second,
-                file);
+  for (const std::size_t target = status().bytes / 2; status().bytes > target;) {
+    KeyGroup& largest =
+        std::ranges::max_element(groups_, {}, [](const auto& each) { return each.second.bytes(); })->second;
+    write_out(largest, file);
+    largest.spilled.merge_by_tiers(limits_.merge_fan_in, limits_.page_bytes, file);
   }
 }
 
-void GroupingLane::spill_group(KeyGroup& group, SpillWriter& file) {
-  group.spilled.add(group.tables, limits_, file);
+void GroupingLane::write_out(KeyGroup& group, SpillWriter& file) {
+  const Timestamp earliest_end = group.earliest_end();
+  group.spilled.add(write_run(group.tables, limits_, file), earliest_end);
   group.table_bytes = 0;
-  group.spilled.add(group.encoded, limits_, file);
+  group.spilled.add(write_run(group.encoded, limits_, file), earliest_end);
 }
 
-std::size_t GroupingLane::bytes() const {
-  std::size_t total = 0;
-  for (const auto& [id, group] : groups_) total += group.bytes();
-  return total;
+LaneStatus GroupingLane::status() const {
+  LaneStatus status;
+  for (const auto& [id, group] : groups_) {
+    status.bytes += group.bytes();
+    status.schedule.include({.event_time = due_after(group.earliest_end())});
+  }
+  return status;
+}
+
+void GroupingLane::snapshot(StateSnapshot& into, SpillWriter& file) {
+  for (auto& [id, group] : groups_) {
+    write_out(group, file);
+    if (logic_.merges_values()) {
+      group.spilled.merge_accumulators(grouper(), limits_.page_bytes, file);
+    } else {
+      group.spilled.merge_by_tiers(kCheckpointFanIn, limits_.page_bytes, file);
+    }
+    for (const Extent& run : group.spilled.runs()) into.parts.push_back({static_cast<std::uint32_t>(id), run});
+  }
+}
+
+void GroupingLane::restore(std::size_t key_group, const Extent& run, const stage::Evolutions& evolutions,
+                           SpillWriter& file) {
+  RunReader reader(run, limits_.page_bytes);
+  const Timestamp earliest_end = reader.key().window.end;
+  const auto evolution = evolutions.find(kSchema);
+  if (evolution == evolutions.end()) return groups_[key_group].spilled.add(run, earliest_end);
+
+  RunWriter converted(file);
+  for (std::string values; !reader.done(); reader.advance()) {
+    values.clear();
+    reader.append_values_to(values);
+    converted.add(reader.key(), reader.values().count, evolution->second.convert_all(values, reader.values().count));
+  }
+  groups_[key_group].spilled.add(converted.finish(), earliest_end);
 }
 
 }  // namespace millrace::engine

@@ -7,45 +7,45 @@
 #include <span>
 
 #include "engine/key_group_sorter.h"
+#include "engine/lane.h"
 #include "engine/spilled_runs.h"
-#include "millrace/stage/grouping.h"
 
 namespace millrace::engine {
 
-/// Groups by key and window, and emits each window once the watermark has passed it. One worker at a time.
-class GroupingLane {
+/// Groups by key and window, and emits each window once, when the watermark has passed it. It never reads a key back
+/// before then, so what it spills costs one write and one read.
+class GroupingLane final : public KeyGroupLane {
  public:
+  static constexpr std::string_view kSchema = "values";
+
   GroupingLane(const stage::GroupingLogic& logic, const SpillLimits& limits) : logic_(logic), limits_(limits) {}
 
-  /// Moves from `pairs`.
-  void add(stage::Batch& pairs);
-
-  /// Whether any key group has yet to be fired for `watermark`.
-  bool has_due(Timestamp watermark) const;
-
-  /// Emits what is due in one key group, so that other work can come in between.
-  void fire_next(Timestamp watermark, stage::Outlet& out, SpillWriter& file);
-
-  /// Writes out the largest key groups, until half the memory is free.
-  void spill(SpillWriter& file);
-
-  std::size_t bytes() const;
+  void absorb(stage::Batch& pairs, LaneHost& host) override;
+  void fire(LaneHost& host) override;
+  void spill(SpillWriter& file) override;
+  LaneStatus status() const override;
+  void snapshot(StateSnapshot& into, SpillWriter& file) override;
+  void restore(std::size_t key_group, const Extent& run, const stage::Evolutions& evolutions,
+               SpillWriter& file) override;
+  using KeyGroupLane::restore;
 
  private:
   struct KeyGroup {
     WindowTables tables;
     std::size_t table_bytes = 0;
     EncodedPairs encoded;
-    SpilledRuns spilled;
-    Timestamp fired = kMinTimestamp;
+    RunSet spilled;
 
     std::size_t bytes() const { return table_bytes + encoded.bytes(); }
-    bool is_due(Timestamp watermark) const { return fired < watermark; }
+
+    /// Of its first window; `kNoTime` if it has none.
+    Timestamp earliest_end() const;
   };
 
-  void add_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows);
-  void encode_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows);
-  void spill_group(KeyGroup& group, SpillWriter& file);
+  void add_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows, const Window& window);
+  void fire_group(KeyGroup& group, LaneHost& host);
+  void write_out(KeyGroup& group, SpillWriter& file);
+  stage::Grouper& grouper();
 
   const stage::GroupingLogic& logic_;
   SpillLimits limits_;

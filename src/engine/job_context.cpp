@@ -4,6 +4,9 @@
 
 #include <utility>
 
+#include "engine/awaiting_lane.h"
+#include "engine/grouping_lane.h"
+#include "engine/keyed_lane.h"
 #include "millrace/base/log.h"
 
 namespace millrace::engine {
@@ -16,13 +19,34 @@ JobContext::JobContext(std::shared_ptr<const graph::Graph> graph, PipelineOption
       scheduler_(*graph_, plan_, budget_),
       lanes_(plan_.stages.size()),
       views_(graph_->steps.size()),
-      failures_(graph_->steps.size()) {
-  for (StageId id = 0; id < plan_.stages.size(); ++id) {
-    if (plan_.stages[id].root != Root::kGrouping) continue;
-    const auto& logic = static_cast<const stage::GroupingLogic&>(*graph_->steps[plan_.stages[id].head].logic);
-    for (std::size_t lane = 0; lane < budget_.grouping_lanes; ++lane) lanes_[id].emplace_back(logic, budget_.spill);
+      collected_(graph_->steps.size()),
+      failures_(graph_->steps.size()),
+      late_(graph_->steps.size()) {
+  for (const StageId id : plan_.order) {
+    if (!plan_.stages[id].has_state()) continue;
+    while (lanes_[id].size() < scheduler_.stage(id).lanes.size()) {
+      lanes_[id].push_back(make_lane(plan_.stages[id]));
+      scheduler_.set_status(id, lanes_[id].size() - 1, lanes_[id].back()->status());
+    }
   }
   for (std::size_t worker = 0; worker < budget_.workers; ++worker) metrics_.emplace_back(graph_->steps.size());
+}
+
+std::unique_ptr<Lane> JobContext::make_lane(const PlannedStage& stage) {
+  const graph::Step& head = graph_->steps[stage.head];
+  if (stage.root == Root::kGrouping)
+    return std::make_unique<GroupingLane>(static_cast<const stage::GroupingLogic&>(*head.logic), budget_.spill);
+  if (stage.root == Root::kKeyed)
+    return std::make_unique<KeyedLane>(static_cast<const stage::KeyedLogic&>(*head.logic), budget_.spill);
+  if (stage.root == Root::kView) {
+    auto view = std::make_unique<ViewLane>(*graph_, head, stage.reader_lateness, takes_checkpoints());
+    views_[head.id] = view.get();
+    return view;
+  }
+  std::vector<const ViewLane*> views;
+  views.reserve(stage.watched.size());
+  for (const StageId view : stage.watched) views.push_back(views_[plan_.stages[view].head]);
+  return std::make_unique<AwaitingLane>(graph_->collections[stage.spec.input], std::move(views));
 }
 
 MetricResults JobContext::metrics() const {
@@ -36,6 +60,41 @@ MetricResults JobContext::metrics() const {
   return results;
 }
 
+void JobContext::count_late(graph::StepId step, std::size_t count) {
+  static const Counter dropped("millrace", "dropped_late_elements");
+  dropped.inc(static_cast<std::int64_t>(count));
+  const std::size_t before = late_[step].fetch_add(count);
+  if (before != 0 && std::to_string(before).size() == std::to_string(before + count).size()) return;
+  log(LogLevel::kWarning,
+      graph_->steps[step]
+          .error(fmt::format(
+              "dropped {} late so far, whose windows had expired; allow more lateness, or keep them with SplitLate",
+              before + count))
+          .what());
+}
+
+void JobContext::after_commit(std::function<void()> finalize) {
+  const std::scoped_lock lock(mutex_);
+  finalizers_.push_back(std::move(finalize));
+}
+
+Callbacks JobContext::take_finalizers() {
+  const std::scoped_lock lock(mutex_);
+  cleanups_.clear();
+  return std::exchange(finalizers_, {});
+}
+
+void JobContext::run_callbacks(const Callbacks& callbacks, std::string_view purpose) const {
+  for (const auto& callback : callbacks) {
+    try {
+      callback();
+    } catch (...) {
+      log(LogLevel::kWarning,
+          options_.redact(fmt::format("cannot {}: {}", purpose, detail::current_exception_message())));
+    }
+  }
+}
+
 void JobContext::on_abort(std::function<void()> cleanup) {
   const std::scoped_lock lock(mutex_);
   cleanups_.push_back(std::move(cleanup));
@@ -46,7 +105,8 @@ void JobContext::fail(const PipelineError& error) {
   details.cause = options_.redact(details.cause);
   details.element = options_.redact(details.element);
   const std::scoped_lock lock(mutex_);
-  if (scheduler_.stop()) error_.emplace(std::move(details));
+  // A job that is complete can still fail, at its last checkpoint.
+  if (!error_ && (scheduler_.stop() || !scheduler_.stopped())) error_.emplace(std::move(details));
 }
 
 std::optional<PipelineError> JobContext::error() const {
@@ -55,21 +115,17 @@ std::optional<PipelineError> JobContext::error() const {
 }
 
 void JobContext::release() {
-  const bool stopped = scheduler_.stopped();
+  const bool succeeded = !scheduler_.stopped() && !error();
+  for (const graph::Step& step : graph_->steps) {
+    if (succeeded && step.collected) collected_[step.id] = views_[step.id]->contents({});
+  }
   scheduler_.discard_queues();
   lanes_.clear();
-  for (const graph::Step& step : graph_->steps) {
-    if (stopped || !step.collected) views_[step.id] = {};
-  }
-  const std::vector<std::function<void()>> cleanups = std::exchange(cleanups_, {});
-  if (!stopped) return warn_of_unread_failures();
-  for (const auto& cleanup : cleanups) {
-    try {
-      cleanup();
-    } catch (...) {
-      log(LogLevel::kWarning, options_.redact("cannot clean up: " + detail::current_exception_message()));
-    }
-  }
+  finalizers_.clear();
+  if (const Callbacks cleanups = std::exchange(cleanups_, {}); scheduler_.stopped())
+    run_callbacks(cleanups, "clean up");
+  run_callbacks(graph_->end_handlers, "clean up");
+  warn_of_unread_failures();
 }
 
 void JobContext::warn_of_unread_failures() const {

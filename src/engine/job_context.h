@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -10,23 +9,18 @@
 #include <vector>
 
 #include "engine/budget.h"
-#include "engine/grouping_lane.h"
+#include "engine/lane.h"
 #include "engine/plan.h"
 #include "engine/scheduler.h"
+#include "engine/view_lane.h"
 #include "metrics/cells.h"
 #include "millrace/options/pipeline_options.h"
-#include "millrace/stage/view.h"
 
 namespace millrace::engine {
 
-/// A view being built, then its contents.
-struct ViewState {
-  std::unique_ptr<stage::ViewBuilder> builder{};
-  std::size_t bytes = 0;
-  std::shared_ptr<const void> contents{};
-};
+using Callbacks = std::vector<std::function<void()>>;
 
-/// What a job's workers share. The scheduler lends a lane or a view to one worker at a time.
+/// What a job's threads share. The scheduler lends a lane to one worker at a time.
 class JobContext {
  public:
   JobContext(std::shared_ptr<const graph::Graph> graph, PipelineOptions options);
@@ -36,25 +30,44 @@ class JobContext {
   const Plan& plan() const { return plan_; }
   const Budget& budget() const { return budget_; }
   Scheduler& scheduler() { return scheduler_; }
+  bool takes_checkpoints() const { return !options_.checkpoint_dir.empty(); }
 
-  GroupingLane& lane(StageId stage, std::size_t lane) { return lanes_[stage][lane]; }
-  ViewState& view(graph::StepId step) { return views_[step]; }
-  const ViewState& view(graph::StepId step) const { return views_[step]; }
+  /// None, for a stage that has no state.
+  const std::vector<std::unique_ptr<Lane>>& lanes(StageId stage) const { return lanes_[stage]; }
+  const ViewLane& view(graph::StepId step) const { return *views_[step]; }
+
+  /// Once the job has ended well.
+  const void* collected(graph::StepId step) const { return collected_[step].get(); }
+
+  /// Set before the workers start.
+  CheckpointInfo checkpoint_info{};
 
   detail::MetricCells& metric_cells(std::size_t worker, graph::StepId step) { return metrics_[worker][step]; }
   MetricResults metrics() const;
 
   std::int64_t count_failure(graph::StepId step) { return ++failures_[step]; }
-  void on_abort(std::function<void()> cleanup);
 
-  /// Stops the job with this error, unless it has stopped or is complete already.
+  /// Logs the first, and again at each tenfold.
+  void count_late(graph::StepId step, std::size_t count);
+
+  void on_abort(std::function<void()> cleanup);
+  void after_commit(std::function<void()> finalize);
+
+  /// At a checkpoint: forgets the clean-ups so far, and returns what to run once it is durable.
+  Callbacks take_finalizers();
+
+  /// Logs whatever they throw.
+  void run_callbacks(const Callbacks& callbacks, std::string_view purpose) const;
+
+  /// Stops the job with this error, unless it was stopped or has failed already.
   void fail(const PipelineError& error);
   std::optional<PipelineError> error() const;
 
-  /// Once the workers have ended: frees all but the results and, after a stop, runs the clean-ups.
+  /// Once the job's other threads have ended: frees all but the results, and runs what was left for the end.
   void release();
 
  private:
+  std::unique_ptr<Lane> make_lane(const PlannedStage& stage);
   void warn_of_unread_failures() const;
 
   std::shared_ptr<const graph::Graph> graph_;
@@ -62,14 +75,17 @@ class JobContext {
   Plan plan_;
   Budget budget_;
   Scheduler scheduler_;
-  std::vector<std::deque<GroupingLane>> lanes_;
-  std::vector<ViewState> views_;
+  std::vector<std::vector<std::unique_ptr<Lane>>> lanes_;
+  std::vector<const ViewLane*> views_;
+  std::vector<std::shared_ptr<const void>> collected_;
   std::vector<std::vector<detail::MetricCells>> metrics_;
   std::vector<std::atomic<std::int64_t>> failures_;
+  std::vector<std::atomic<std::size_t>> late_;
 
   mutable std::mutex mutex_;
   std::optional<PipelineError> error_;
-  std::vector<std::function<void()>> cleanups_;
+  Callbacks cleanups_;
+  Callbacks finalizers_;
 };
 
 }  // namespace millrace::engine

@@ -4,10 +4,10 @@
 
 namespace millrace::engine {
 
-void KeyGroupSorter::sort(const stage::GroupingLogic& logic, stage::Values& pairs) {
+void KeyGroupSorter::sort(const stage::KeyCodec& keys, stage::Values& pairs) {
   hashes_.resize(pairs.size());
   rows_.resize(pairs.size());
-  logic.hash_keys(pairs, hashes_.data());
+  keys.hash_keys(pairs, hashes_.data());
 
   // A counting sort. Counts start two places up, so that filling in the rows leaves each group's start in its place.
   starts_.assign(detail::kKeyGroups + 2, 0);

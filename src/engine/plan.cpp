@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "millrace/stage/grouping.h"
+
 namespace millrace::engine {
 namespace {
 
@@ -17,7 +19,8 @@ class Planner {
 
   Plan plan() && {
     for (const Step& step : graph_.steps) place(step);
-    hold_back_publishing();
+    plan_.streaming = graph_.is_unbounded();
+    if (!plan_.streaming) hold_back_publishing();
     std::vector<StageId> all;
     for (PlannedStage& stage : plan_.stages) {
       stage.prerequisites = with_dependencies(stage.awaited);
@@ -34,55 +37,75 @@ class Planner {
     CollectionId collection;
   };
 
-  void place(const Step& step) {
-    switch (step.kind) {
-      case StepKind::kParDo:
-      case StepKind::kWindowInto:
-        return place_in_stage(step);
-      case StepKind::kView:
-        stage_of_view_[step.id] = add_stage(step, Root::kView, step.inputs.front());
-        return;
-      case StepKind::kFlatten:
-        if (feeds_only_queues(step.outputs.front())) return bypass(step);
-        [[fallthrough]];
-      case StepKind::kImpulse:
-      case StepKind::kReshuffle:
-      case StepKind::kGroupByKey:
-        const Root root = step.kind == StepKind::kGroupByKey ? Root::kGrouping : Root::kQueue;
-        sources_[step.outputs.front()] = {{add_stage(step, root, step.outputs.front()), step.outputs.front()}};
-    }
+  static bool runs_within_stage(const Step& step) {
+    return step.keyed || step.kind == StepKind::kParDo || step.kind == StepKind::kWindowInto ||
+           step.kind == StepKind::kSplitLate;
   }
 
-  void place_in_stage(const Step& step) {
-    StageId id = sources_[step.inputs.front()].front().stage;
-    if (!can_fuse(step, id))
-      id = add_stage(step, step.splittable ? Root::kSplittable : Root::kQueue, step.inputs.front());
+  void place(const Step& step) {
+    std::vector<Source> sources;
+    for (const CollectionId input : step.inputs)
+      sources.insert(sources.end(), sources_[input].begin(), sources_[input].end());
+    if (runs_within_stage(step)) return place_in_stage(step, std::move(sources));
+    if (step.kind == StepKind::kView) {
+      stage_of_view_[step.id] = add_stage(step, Root::kView, step.inputs.front(), sources);
+      return;
+    }
+    const CollectionId output = step.outputs.front();
+    // A queue takes several producers anyway, so a Flatten before one needs none of its own.
+    if (step.kind != StepKind::kFlatten || !feeds_only_queues(output)) {
+      sources = {{add_stage(step, step.kind == StepKind::kGroupByKey ? Root::kGrouping : Root::kQueue, output, sources),
+                  output}};
+    }
+    sources_[output] = std::move(sources);
+  }
+
+  void place_in_stage(const Step& step, std::vector<Source> sources) {
+    const CollectionId input = step.inputs.front();
+    std::vector<StageId> bounded_views;
+    std::vector<StageId> unbounded_views;
+    for (const graph::StepId view : step.side_inputs) {
+      (plan_.stages[stage_of_view_[view]].streaming ? unbounded_views : bounded_views).push_back(stage_of_view_[view]);
+    }
+    if (!unbounded_views.empty()) {
+      sources = {{add_stage(step, Root::kAwaiting, input, sources), input}};
+      plan_.stages.back().watched = unbounded_views;
+      for (const StageId view : unbounded_views) plan_.stages[view].watchers.push_back(sources.front().stage);
+    }
+
+    const bool fuses = !step.keyed && can_fuse(step, sources.front().stage, bounded_views);
+    const Root own_root = step.splittable ? Root::kSplittable : Root::kQueue;
+    const StageId id =
+        fuses ? sources.front().stage : add_stage(step, step.keyed ? Root::kKeyed : own_root, input, sources);
     PlannedStage& stage = plan_.stages[id];
+    stage.publishes = stage.publishes || step.stable_input;
     stage.spec.steps.push_back(step.id);
-    for (const graph::StepId view : step.side_inputs) stage.awaited.push_back(stage_of_view_[view]);
+    stage.awaited.insert(stage.awaited.end(), bounded_views.begin(), bounded_views.end());
+    for (const StageId view : unbounded_views) {
+      plan_.stages[view].readers.push_back(id);
+      plan_.stages[view].reader_lateness =
+          std::max(plan_.stages[view].reader_lateness, graph_.collections[input].windowing.lateness());
+    }
     for (const CollectionId output : step.outputs) sources_[output] = {{id, output}};
   }
 
-  /// A step with side inputs makes its whole stage wait for them, which spares buffering its main input. That cannot
-  /// be if they come from the stage itself, nor from publishing, which waits for the stage.
-  bool can_fuse(const Step& step, StageId into) const {
-    if (step.splittable || step.stable_input || publishes(into)) return false;
-    std::vector<StageId> views;
-    views.reserve(step.side_inputs.size());
-    for (const graph::StepId view : step.side_inputs) views.push_back(stage_of_view_[view]);
+  /// A step with bounded side inputs makes its whole stage wait for them, which spares buffering its main input. That
+  /// cannot be if they come from the stage itself, nor from publishing, which waits for the stage.
+  bool can_fuse(const Step& step, StageId into, const std::vector<StageId>& views) const {
+    if (step.splittable || step.stable_input || publishes(into) || plan_.stages[into].root == Root::kAwaiting)
+      return false;
     return std::ranges::none_of(with_dependencies(views), [&](StageId id) { return id == into || publishes(id); });
   }
 
-  StageId add_stage(const Step& head, Root root, CollectionId entry) {
+  StageId add_stage(const Step& head, Root root, CollectionId entry, const std::vector<Source>& sources) {
     const StageId id = plan_.stages.size();
     PlannedStage stage{.root = root, .head = head.id, .spec = {.input = entry}};
     stage.queued_type = graph_.collections[head.inputs.empty() ? entry : head.inputs.front()].type;
-    for (const CollectionId input : head.inputs) {
-      for (const Source& source : sources_[input]) {
-        plan_.stages[source.stage].spec.exits.push_back({source.collection, head.id});
-        plan_.stages[source.stage].targets.push_back({id, stage.producers.size()});
-        stage.producers.push_back(source.stage);
-      }
+    stage.streaming = head.unbounded || graph_.collections[entry].unbounded || root == Root::kAwaiting;
+    for (const Source& source : sources) {
+      plan_.stages[source.stage].spec.exits.push_back({source.collection, head.id});
+      plan_.stages[source.stage].targets.push_back({id, stage.producers.size()});
+      stage.producers.push_back(source.stage);
     }
     plan_.stages.push_back(std::move(stage));
     return id;
@@ -90,19 +113,11 @@ class Planner {
 
   bool feeds_only_queues(CollectionId collection) const {
     return std::ranges::none_of(graph_.collections[collection].consumers, [&](graph::StepId consumer) {
-      const StepKind kind = graph_.steps[consumer].kind;
-      return kind == StepKind::kParDo || kind == StepKind::kWindowInto;
+      return runs_within_stage(graph_.steps[consumer]) && !graph_.steps[consumer].keyed;
     });
   }
 
-  /// A queue takes several producers anyway, so such a Flatten needs none of its own.
-  void bypass(const Step& flatten) {
-    std::vector<Source>& merged = sources_[flatten.outputs.front()];
-    for (const CollectionId input : flatten.inputs)
-      merged.insert(merged.end(), sources_[input].begin(), sources_[input].end());
-  }
-
-  bool publishes(StageId id) const { return graph_.steps[plan_.stages[id].head].stable_input; }
+  bool publishes(StageId id) const { return plan_.stages[id].publishes; }
 
   void hold_back_publishing() {
     std::vector<StageId> independent;
@@ -132,6 +147,7 @@ class Planner {
     seen[id] = true;
     for (const StageId producer : plan_.stages[id].producers) visit(producer, seen, order);
     for (const StageId awaited : plan_.stages[id].awaited) visit(awaited, seen, order);
+    for (const StageId watched : plan_.stages[id].watched) visit(watched, seen, order);
     order.push_back(id);
   }
 
@@ -144,5 +160,11 @@ class Planner {
 }  // namespace
 
 Plan plan_stages(const graph::Graph& graph) { return Planner(graph).plan(); }
+
+const stage::KeyCodec& keys_of(const graph::Graph& graph, const PlannedStage& stage) {
+  const graph::StepLogic& logic = *graph.steps[stage.head].logic;
+  if (stage.root == Root::kKeyed) return static_cast<const stage::KeyedLogic&>(logic).keys();
+  return static_cast<const stage::GroupingLogic&>(logic).keys();
+}
 
 }  // namespace millrace::engine

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "millrace/graph/graph.h"
+#include "millrace/stage/keyed.h"
 #include "stage/executor.h"
 
 namespace millrace::engine {
@@ -15,7 +16,9 @@ using StageId = std::size_t;
 enum class Root : std::uint8_t {
   kQueue,       ///< Nothing: any worker takes any batch.
   kSplittable,  ///< Nothing, but each element is a restriction, and a task of its own.
-  kGrouping,    ///< Keyed state, which emits as the watermark passes.
+  kGrouping,    ///< Tables by key and window, each of which is emitted once, as the watermark passes.
+  kKeyed,       ///< The state and timers of the stage's first step.
+  kAwaiting,    ///< Elements whose unbounded side inputs are not ready. The stage has no steps.
   kView,        ///< A view's builder. The stage has no steps.
 };
 
@@ -33,19 +36,38 @@ struct PlannedStage {
   std::vector<StageId> producers{};  ///< By port.
   std::vector<Port> targets{};       ///< By exit.
 
-  /// Stages that must be complete before this one's steps run: its side inputs or, if it publishes, all others.
+  /// Stages that must be complete before this one's steps run: its bounded side inputs and, if it publishes in a
+  /// bounded job, all others.
   std::vector<StageId> awaited{};
 
   /// The awaited stages and all that they depend on.
   std::vector<StageId> prerequisites{};
+
+  std::vector<StageId> watched{};   ///< For `kAwaiting`, the views.
+  std::vector<StageId> watchers{};  ///< For a view, the reverse.
+  std::vector<StageId> readers{};   ///< For a view, the stages whose steps read it.
+  Duration reader_lateness{};       ///< The most that the input of such a step allows.
+
+  bool publishes = false;  ///< Its head has stable input.
+  bool streaming = false;  ///< Its steps see unbounded data.
+
+  bool is_keyed() const { return root == Root::kGrouping || root == Root::kKeyed; }
+  bool has_state() const { return root != Root::kQueue && root != Root::kSplittable; }
+
+  /// Whether taking input in runs the stage's steps, so that it must wait while they cannot run.
+  bool emits_on_input() const { return root != Root::kGrouping && root != Root::kView; }
 };
 
 struct Plan {
   std::vector<PlannedStage> stages{};
   std::vector<StageId> order{};  ///< Each stage after all that it depends on.
+  bool streaming = false;
 };
 
 /// Fuses the graph's steps into as few stages as the model allows.
 Plan plan_stages(const graph::Graph& graph);
+
+/// Of a stage that `is_keyed`.
+const stage::KeyCodec& keys_of(const graph::Graph& graph, const PlannedStage& stage);
 
 }  // namespace millrace::engine

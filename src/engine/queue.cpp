@@ -17,6 +17,21 @@ stage::Batch Parcel::unpack(const detail::ElementType& type) const {
   return batch ? std::move(*batch) : load_batch(stored, type);
 }
 
+const Extent& Parcel::store(SpillWriter& file) {
+  if (!stored.allocation) stored = store_batch(*batch, file);
+  return stored;
+}
+
+void Queue::raise_watermark(Timestamp time) {
+  for (Timestamp& port : port_watermarks_) port = std::max(port, time);
+}
+
+void Queue::store_all(SpillWriter& file, std::vector<Extent>& into) {
+  for (auto& message : messages_) {
+    if (auto* parcel = std::get_if<Parcel>(&message)) into.push_back(parcel->store(file));
+  }
+}
+
 void Queue::push(Parcel parcel) {
   count_in(parcel);
   messages_.emplace_back(std::move(parcel));
@@ -28,25 +43,26 @@ void Queue::push_front(Parcel parcel) {
 }
 
 void Queue::apply_control_messages() {
-  for (; !messages_.empty() && !has_data_at_head(); messages_.pop_front()) {
+  for (; !messages_.empty() && head() == nullptr; messages_.pop_front()) {
     const auto& message = std::get<WatermarkMessage>(messages_.front());
-    port_watermarks_[message.port] = message.time;
+    port_watermarks_[message.port] = std::max(port_watermarks_[message.port], message.time);
   }
 }
 
 Parcel Queue::take(std::size_t most_rows) {
-  Parcel head = std::get<Parcel>(std::move(messages_.front()));
+  Parcel first = std::get<Parcel>(std::move(messages_.front()));
   messages_.pop_front();
-  count_out(head);
-  if (!head.batch || head.rows <= most_rows) return head;
+  count_out(first);
+  if (!first.batch || first.rows <= most_rows) return first;
 
-  Parcel front{.batch = std::make_unique<stage::Batch>(head.batch->take_front(most_rows)),
+  Parcel front{.batch = std::make_unique<stage::Batch>(first.batch->take_front(most_rows)),
                .rows = most_rows,
-               .bytes = head.bytes * most_rows / head.rows,
-               .hold = head.hold};
-  head.rows -= front.rows;
-  head.bytes -= front.bytes;
-  push_front(std::move(head));
+               .bytes = first.bytes * most_rows / first.rows,
+               .hold = first.hold};
+  first.stored = {};
+  first.rows -= front.rows;
+  first.bytes -= front.bytes;
+  push_front(std::move(first));
   return front;
 }
 
@@ -57,6 +73,7 @@ Timestamp Queue::watermark() const {
 }
 
 void Queue::count_in(const Parcel& parcel) {
+  newest_checkpoint_ = std::max(newest_checkpoint_, parcel.checkpoint);
   rows_ += parcel.rows;
   bytes_ += parcel.bytes;
   totals_->bytes += parcel.bytes;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -21,6 +22,9 @@ struct Parcel {
   /// Moves the batch out, or reads it back.
   stage::Batch unpack(const detail::ElementType& type) const;
 
+  /// Writes it to disk if it is not there, and returns where.
+  const Extent& store(SpillWriter& file);
+
   std::unique_ptr<stage::Batch> batch{};
   Extent stored{};
   std::size_t rows = 0;
@@ -28,6 +32,9 @@ struct Parcel {
 
   /// Set on work that a stage hands back to itself, which the watermark has already passed in the queue.
   std::optional<Timestamp> hold{};
+
+  /// For stable input, the checkpoint that must be durable before it is taken.
+  std::uint64_t checkpoint = 0;
 };
 
 /// A control message: nothing earlier than `time` follows on `port`.
@@ -36,10 +43,11 @@ struct WatermarkMessage {
   Timestamp time{};
 };
 
-/// The bytes in all of a job's queues.
+/// What all of a job's queues share.
 struct QueueTotals {
   std::size_t bytes = 0;
   std::size_t bytes_in_memory = 0;
+  std::uint64_t durable_checkpoint = 0;
 };
 
 /// Data and control messages in one order, so that a control message takes effect after the data sent before it.
@@ -55,7 +63,16 @@ class Queue {
   /// Applies the control messages at the head.
   void apply_control_messages();
 
-  bool has_data_at_head() const { return !messages_.empty() && std::holds_alternative<Parcel>(messages_.front()); }
+  /// Whether there is a parcel that may be taken.
+  bool has_data_at_head() const { return head() != nullptr && !awaits_checkpoint(); }
+  bool awaits_checkpoint() const { return head() != nullptr && head()->checkpoint > totals_->durable_checkpoint; }
+  bool has_parcel_for(std::uint64_t checkpoint) const { return newest_checkpoint_ == checkpoint; }
+
+  /// For a resumed job, whose watermark must not start again from nothing.
+  void raise_watermark(Timestamp time);
+
+  /// Writes every parcel to disk, and appends where, in order.
+  void store_all(SpillWriter& file, std::vector<Extent>& into);
 
   /// Removes the parcel at the head or, if it is in memory and larger, its first `most_rows`.
   Parcel take(std::size_t most_rows);
@@ -69,6 +86,7 @@ class Queue {
   std::size_t length() const { return messages_.size(); }
 
  private:
+  const Parcel* head() const { return messages_.empty() ? nullptr : std::get_if<Parcel>(&messages_.front()); }
   void count_in(const Parcel& parcel);
   void count_out(const Parcel& parcel);
 
@@ -77,6 +95,7 @@ class Queue {
   std::multiset<Timestamp> holds_;
   std::size_t rows_ = 0;
   std::size_t bytes_ = 0;
+  std::uint64_t newest_checkpoint_ = 0;
   QueueTotals* totals_;
 };
 

@@ -1,176 +1,85 @@
 #include "engine/scheduler.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 namespace millrace::engine {
-namespace {
-
-using Kind = Task::Kind;
-
-constexpr std::size_t kAllRows = std::numeric_limits<std::size_t>::max();
-
-/// Dividing a batch among workers does not pay below this.
-constexpr std::chrono::microseconds kLeastTaskTime{500};
-
-Parcel impulse() {
-  stage::Batch batch(detail::element_type<Bytes>());
-  batch.values.reserve(1);
-  batch.values.emplace<Bytes>();
-  batch.stamps.extend(1, {});
-  Parcel parcel = Parcel::of(std::move(batch));
-  parcel.hold = kMinTimestamp;
-  return parcel;
-}
-
-}  // namespace
 
 Scheduler::Scheduler(const graph::Graph& graph, const Plan& plan, const Budget& budget)
-    : plan_(plan), budget_(budget), incomplete_(plan.stages.size()) {
-  for (const PlannedStage& stage : plan.stages) {
-    StageProgress& progress = stages_.emplace_back(stage, budget, queued_);
-    if (graph.steps[stage.head].kind == graph::StepKind::kImpulse) progress.lanes.front().queue.push(impulse());
+    : graph_(graph),
+      plan_(plan),
+      budget_(budget),
+      idlers_(std::make_shared<Idlers>(budget.workers)),
+      incomplete_(plan.stages.size()) {
+  for (StageId id = 0; id < plan.stages.size(); ++id) {
+    const graph::Step& head = graph.steps[plan.stages[id].head];
+    const bool is_script = head.kind == graph::StepKind::kTestStream;
+    stages_.emplace_back(plan.stages[id], is_script ? 1 : plan.stages[id].producers.size(), budget, queued_);
+    if (is_script) script_ = {static_cast<const stage::TestStreamScript*>(head.logic.get()), id};
+    if (is_source(id)) sources_.push_back(id);
   }
-  for (const StageId id : plan.order) advance(id);
+}
+
+void Scheduler::set_status(StageId id, std::size_t lane, const LaneStatus& status) {
+  const std::scoped_lock lock(idlers_->mutex);
+  record_status(stages_[id].lanes[lane], status);
+}
+
+void Scheduler::record_status(StageProgress::LaneProgress& lane, const LaneStatus& status) {
+  state_bytes_ = state_bytes_ - lane.status.bytes + status.bytes;
+  pinned_bytes_ = pinned_bytes_ - lane.status.pinned_bytes + status.pinned_bytes;
+  lane.status = status;
+}
+
+void Scheduler::start(std::uint64_t next_checkpoint) {
+  const std::scoped_lock lock(idlers_->mutex);
+  next_checkpoint_ = next_checkpoint;
+  for (const StageId id : plan_.order) advance(id);
 }
 
 std::optional<Task> Scheduler::next(std::size_t worker) {
-  std::unique_lock lock(mutex_);
-  while (!stopped_ && incomplete_ != 0) {
+  std::unique_lock lock(idlers_->mutex);
+  while (!has_ended()) {
     if (std::optional<Task> task = pick(worker)) return task;
-    ++sleepers_;
-    work_appeared_.wait(lock);
+    if (idlers_->all_others_asleep()) {
+      if (play_next_event()) continue;
+      if (phase_ == Phase::kPausing) checkpointer_has_news_.notify_all();
+    }
+    idlers_->sleep(worker, lock, deadline_);
   }
   return std::nullopt;
-}
-
-std::optional<Task> Scheduler::pick(std::size_t worker) {
-  if (std::optional<Task> task = pick_spill()) return task;
-  assess();
-  for (auto id = plan_.order.rbegin(); id != plan_.order.rend(); ++id) {
-    const StageProgress& stage = stages_[*id];
-    if (stage.complete) continue;
-    if (std::optional<Task> task = pick_bundle_end(worker, *id)) return task;
-    // Workers start at different lanes, so that each tends to meet the state that is in its own cache.
-    const std::size_t lanes = stage.lanes.size();
-    const std::size_t first = stage.has_state ? worker * lanes / budget_.workers : 0;
-    for (std::size_t i = 0; i < lanes; ++i) {
-      if (std::optional<Task> task = pick_from_lane(worker, *id, (first + i) % lanes)) return task;
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<Task> Scheduler::pick_spill() {
-  // Views cannot spill. However large, they leave keyed state a share, without which it would spill row by row.
-  const std::size_t allowed = budget_.state_bytes - std::min(view_bytes_, budget_.state_bytes * 3 / 4);
-  if (keyed_bytes_ <= allowed) return std::nullopt;
-
-  Task task{.kind = Kind::kSpill};
-  std::size_t largest = 0;
-  std::size_t holders = 0;
-  for (StageId id = 0; id < stages_.size(); ++id) {
-    if (plan_.stages[id].root != Root::kGrouping) continue;
-    for (std::size_t index = 0; index < stages_[id].lanes.size(); ++index) {
-      const StageProgress::Lane& lane = stages_[id].lanes[index];
-      if (lane.state_bytes != 0) ++holders;
-      if (lane.busy || lane.state_bytes <= largest) continue;
-      largest = lane.state_bytes;
-      task.stage = id;
-      task.lane = index;
-    }
-  }
-  // If only small lanes are idle, the excess is in a busy one, which will be spilled when it is free.
-  if (largest * 4 * holders <= allowed) return std::nullopt;
-  stages_[task.stage].lanes[task.lane].busy = true;
-  return task;
-}
-
-std::optional<Task> Scheduler::pick_bundle_end(std::size_t worker, StageId id) {
-  const StageProgress::Seat& seat = stages_[id].seats[worker];
-  if (!seat.has_executor) return std::nullopt;
-  const Timestamp watermark = stages_[id].input_watermark();
-  if (watermark == kMaxTimestamp) return Task{.kind = Kind::kClose, .stage = id};
-  if (seat.bundle_hold && *seat.bundle_hold < watermark) return Task{.kind = Kind::kFinishBundle, .stage = id};
-  return std::nullopt;
-}
-
-std::optional<Task> Scheduler::pick_from_lane(std::size_t worker, StageId id, std::size_t lane_index) {
-  StageProgress& stage = stages_[id];
-  StageProgress::Lane& lane = stage.lanes[lane_index];
-  const bool may_emit = flows_[id] == Flow::kFree;
-  if (lane.busy) return std::nullopt;
-
-  Task task{.stage = id, .lane = lane_index};
-  if (!stage.has_state) {
-    if (!may_emit || !lane.queue.has_data_at_head()) return std::nullopt;
-    stage.seats[worker].task_hold = lane.queue.watermark();
-    task.input.push_back(lane.queue.take(rows_for_one_task(id, lane_index)));
-    lane.queue.apply_control_messages();
-    return task;
-  }
-
-  task.watermark = lane.queue.watermark();
-  if (may_emit && lane.fired < task.watermark) {
-    task.kind = Kind::kFire;
-    stage.seats[worker].task_hold = lane.fired;
-  } else if (lane.queue.has_data_at_head()) {
-    task.kind = Kind::kAbsorb;
-    for (std::size_t bytes = 0; lane.queue.has_data_at_head() && bytes <= budget_.lane_queue_bytes;) {
-      bytes += task.input.emplace_back(lane.queue.take(kAllRows)).bytes;
-    }
-  } else {
-    return std::nullopt;
-  }
-  lane.busy = true;
-  return task;
-}
-
-/// Tasks shrink as the queue does, so that even a few slow elements are spread over all workers.
-std::size_t Scheduler::rows_for_one_task(StageId id, std::size_t lane) const {
-  if (plan_.stages[id].root == Root::kSplittable && lane != kSharedOutputLane) return 1;
-  if (budget_.workers == 1) return kAllRows;
-  const StageProgress& stage = stages_[id];
-  const std::size_t queued = stage.lanes[lane].queue.rows();
-  const std::size_t share = std::max<std::size_t>(queued / (2 * budget_.workers), 1);
-  if (!stage.time_per_row) return share;
-  const double worthwhile =
-      kLeastTaskTime / std::max<std::chrono::duration<double>>(*stage.time_per_row, std::chrono::nanoseconds(1));
-  return std::max(share, static_cast<std::size_t>(worthwhile));
 }
 
 void Scheduler::finish(std::size_t worker, const Task& task, const Outcome& outcome) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(idlers_->mutex);
   StageProgress& stage = stages_[task.stage];
-  if (task.runs_steps()) {
+  // A spill may come in the middle of this worker's task on the same stage, and runs no step.
+  if (task.kind != Task::Kind::kSpill) {
     StageProgress::Seat& seat = stage.seats[worker];
+    if (!seat.bundle_hold) seat.bundle_start = std::chrono::steady_clock::now();
     const Timestamp hold = std::min(seat.bundle_hold.value_or(kMaxTimestamp), seat.task_hold.value_or(kMaxTimestamp));
-    seat = {.has_executor = outcome.has_executor,
-            .bundle_hold = outcome.in_bundle ? std::optional(hold) : std::nullopt};
+    seat.has_executor = outcome.has_executor;
+    seat.bundle_hold = outcome.in_bundle ? std::optional(hold) : std::nullopt;
+    seat.task_hold.reset();
   }
   if (task.holds_lane()) {
-    StageProgress::Lane& lane = stage.lanes[task.lane];
-    std::size_t& total = plan_.stages[task.stage].root == Root::kView ? view_bytes_ : keyed_bytes_;
-    total = total - lane.state_bytes + outcome.state_bytes;
-    lane.state_bytes = outcome.state_bytes;
-    lane.busy = false;
-    if (outcome.fired_all) lane.fired = task.watermark;
+    record_status(stage.lanes[task.lane], outcome.lane);
+    stage.lanes[task.lane].busy = false;
+    for (const StageId watcher : stage.plan.watchers) stages_[watcher].lanes.front().view_changed = true;
   }
   if (outcome.time_per_row) stage.time_per_row = outcome.time_per_row;
   advance(task.stage);
-  wake();
+  ask_for_last_checkpoints();
+  idlers_->wake_all();
 }
 
 void Scheduler::advance(StageId id) {
   StageProgress& stage = stages_[id];
-  for (StageProgress::Lane& lane : stage.lanes) {
-    if (!lane.busy) lane.queue.apply_control_messages();
-  }
+  stage.catch_up();
   if (const Timestamp watermark = stage.output_watermark(); watermark > stage.announced) {
     stage.announced = watermark;
-    for (const PlannedStage::Port& target : plan_.stages[id].targets) {
-      for (StageProgress::Lane& lane : stages_[target.stage].lanes) {
+    for (const PlannedStage::Port& target : stage.plan.targets) {
+      for (StageProgress::LaneProgress& lane : stages_[target.stage].lanes) {
         if (lane.queue.has_ports()) lane.queue.push(WatermarkMessage{target.index, watermark});
       }
       advance(target.stage);
@@ -178,70 +87,93 @@ void Scheduler::advance(StageId id) {
   }
   if (!stage.complete && stage.has_finished()) {
     stage.complete = true;
-    --incomplete_;
+    if (--incomplete_ == 0) checkpointer_has_news_.notify_all();
   }
 }
 
+bool Scheduler::play_next_event() {
+  if (!script_ || script_->played > script_->script->events.size()) return false;
+  if (ending_ == Ending::kDraining) script_->played = script_->script->events.size();
+  Queue& queue = stages_[script_->stage].lanes.front().queue;
+  const stage::TestStreamScript::Event last{.watermark = kMaxTimestamp};
+  const auto& events = script_->script->events;
+  const auto& event = script_->played < events.size() ? events[script_->played] : last;
+  ++script_->played;
+  script_->now += event.clock_advance;
+  if (event.watermark) queue.push(WatermarkMessage{0, std::min(*event.watermark, kMaxTimestamp)});
+  if (event.elements) {
+    if (stage::Batch batch = event.elements(); !batch.empty()) queue.push(Parcel::of(std::move(batch)));
+  }
+  advance(script_->stage);
+  idlers_->wake_all();
+  return true;
+}
+
 bool Scheduler::should_store(StageId stage, std::size_t lane) const {
-  const std::scoped_lock lock(mutex_);
-  return queued_.bytes_in_memory > budget_.queue_memory_bytes && stages_[stage].lanes[lane].is_full();
+  const std::scoped_lock lock(idlers_->mutex);
+  const StageProgress::LaneProgress& target = stages_[stage].lanes[lane];
+  return queued_.bytes_in_memory > budget_.queue_memory_bytes && target.queue.bytes() > target.capacity_bytes;
 }
 
 bool Scheduler::push(StageId stage, std::size_t lane, Parcel parcel) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(idlers_->mutex);
+  if (plan_.stages[stage].publishes) parcel.checkpoint = next_checkpoint_;
   stages_[stage].lanes[lane].queue.push(std::move(parcel));
-  wake();
-  return stages_[stage].lanes[lane].is_full();
+  idlers_->wake_all();
+  return stages_[stage].is_full(stages_[stage].lanes[lane]);
 }
 
 std::optional<Task> Scheduler::relief(std::size_t worker, StageId stage, std::size_t lane) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(idlers_->mutex);
   if (stopped_) return std::nullopt;
   if (std::optional<Task> task = pick_spill()) return task;
-  if (!stages_[stage].lanes[lane].is_full()) return std::nullopt;
+  if (!stages_[stage].is_full(stages_[stage].lanes[lane])) return std::nullopt;
   assess();
   return pick_from_lane(worker, stage, lane);
 }
 
 bool Scheduler::is_held_back(StageId stage) {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(idlers_->mutex);
   assess();
   return flows_[stage] != Flow::kFree;
 }
 
-void Scheduler::hand_back(std::size_t worker, StageId stage, std::size_t lane, Parcel parcel) {
-  const std::scoped_lock lock(mutex_);
-  parcel.hold = stages_[stage].seats[worker].task_hold;
-  Queue& queue = stages_[stage].lanes[lane].queue;
-  lane == kSharedOutputLane ? queue.push(std::move(parcel)) : queue.push_front(std::move(parcel));
-  wake();
+bool Scheduler::wants_shared_output(StageId id) const {
+  // An unbounded source keeps its output on one thread, and so in order.
+  if (budget_.workers == 1 || is_source(id)) return false;
+  const std::scoped_lock lock(idlers_->mutex);
+  const StageProgress& stage = stages_[id];
+  const StageProgress::LaneProgress& shared = stage.lanes[kSharedOutputLane];
+  return stage.lanes.front().queue.rows() < budget_.workers && shared.queue.length() < 2 * budget_.workers &&
+         !stage.is_full(shared);
 }
 
-bool Scheduler::wants_shared_output(StageId stage) const {
-  if (budget_.workers == 1) return false;
-  const std::scoped_lock lock(mutex_);
-  const StageProgress::Lane& shared = stages_[stage].lanes[kSharedOutputLane];
-  return stages_[stage].lanes.front().queue.rows() < budget_.workers && shared.queue.length() < 2 * budget_.workers &&
-         !shared.is_full();
+void Scheduler::share(std::size_t worker, StageId stage, Parcel output) {
+  const std::scoped_lock lock(idlers_->mutex);
+  output.hold = stages_[stage].seats[worker].task_hold;
+  stages_[stage].lanes[kSharedOutputLane].queue.push(std::move(output));
+  idlers_->wake_all();
 }
 
-bool Scheduler::stop() {
-  const std::scoped_lock lock(mutex_);
-  if (incomplete_ == 0 || stopped_.exchange(true)) return false;
-  wake();
-  return true;
+void Scheduler::defer(std::size_t worker, StageId id, bool was_last_turn, Parcel residual,
+                      const stage::Resumption& resumption, std::uint64_t since) {
+  const std::scoped_lock lock(idlers_->mutex);
+  StageProgress& stage = stages_[id];
+  residual.hold = is_source(id) ? residual.batch->stamps.earliest_time() : stage.seats[worker].task_hold;
+  if (was_last_turn) {
+    stage.parked.retire(std::move(residual));
+  } else if (is_source(id) || resumption.delay > Duration(0)) {
+    stage.parked.add(std::move(residual), resumption, since, idlers_);
+  } else {
+    stage.lanes.front().queue.push_front(std::move(residual));
+  }
+  idlers_->wake_all();
 }
 
-void Scheduler::discard_queues() {
-  std::deque<StageProgress> discarded;
-  const std::scoped_lock lock(mutex_);
-  discarded.swap(stages_);
-}
-
-void Scheduler::assess() { assess_flow(plan_, stages_, queued_.bytes > budget_.throttle_bytes, flows_); }
-
-void Scheduler::wake() {
-  if (std::exchange(sleepers_, 0) != 0) work_appeared_.notify_all();
+void Scheduler::assess() {
+  const Pressure pressure = queued_.bytes > budget_.throttle_bytes ? Pressure::kBySize : Pressure::kByTime;
+  assess_flow(plan_, stages_, takes_new_input() ? pressure : Pressure::kIgnored, flows_);
+  picking_at_ = std::chrono::steady_clock::now();
 }
 
 }  // namespace millrace::engine

@@ -1,54 +1,41 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <mutex>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "engine/back_pressure.h"
+#include "engine/idlers.h"
 #include "engine/stage_progress.h"
+#include "engine/task.h"
+#include "millrace/stage/test_stream_script.h"
 
 namespace millrace::engine {
 
-struct Task {
-  enum class Kind : std::uint8_t {
-    kProcess,       ///< Run `input` through the stage's steps.
-    kAbsorb,        ///< Add `input` to the lane's state.
-    kFire,          ///< Emit some of the lane's state that `watermark` has passed.
-    kSpill,         ///< Write some of the lane's state to disk.
-    kFinishBundle,  ///< End this worker's bundle, which holds the watermark back.
-    kClose,         ///< The same, then tear its steps down.
-  };
-
-  Kind kind = Kind::kProcess;
-  StageId stage = 0;
-  std::size_t lane = 0;
-  std::vector<Parcel> input{};
-  Timestamp watermark{};
-
-  bool runs_steps() const { return kind != Kind::kAbsorb && kind != Kind::kSpill; }
-  bool holds_lane() const { return kind == Kind::kAbsorb || kind == Kind::kFire || kind == Kind::kSpill; }
-};
-
-/// How a task left its worker and its lane.
-struct Outcome {
-  bool has_executor = false;
-  bool in_bundle = false;
-  std::size_t state_bytes = 0;
-  bool fired_all = false;
-  std::optional<std::chrono::duration<double>> time_per_row{};
-};
-
 /// Decides what each worker does next, and moves watermarks. It prefers the stage furthest downstream, which keeps
-/// queues short. Thread-safe, under one lock that is taken a few times for each batch and never held over user code.
+/// queues short. Thread-safe, under one lock that is taken a few times for each batch.
+///
+/// `scheduler.cpp` has the queues and watermarks, `scheduler_choice.cpp` the choice of task, and
+/// `scheduler_control.cpp` checkpoints and the ways in which a job ends.
 class Scheduler {
  public:
+  enum class Ending : std::uint8_t { kNone, kStopping, kDraining };
+
   Scheduler(const graph::Graph& graph, const Plan& plan, const Budget& budget);
+
+  /// For setting up, and for the checkpointer while the job is paused.
+  StageProgress& stage(StageId id) { return stages_[id]; }
+  void set_status(StageId id, std::size_t lane, const LaneStatus& status);
+
+  /// `next_checkpoint` is 0 for a job that takes none.
+  void start(std::uint64_t next_checkpoint);
+
+  // For workers.
 
   /// Sleeps until there is a task. Empty once the job is complete or stopped.
   std::optional<Task> next(std::size_t worker);
@@ -65,41 +52,97 @@ class Scheduler {
 
   bool is_held_back(StageId stage);
 
-  /// Queues work for the stage whose task `worker` is running, under that task's watermark hold.
-  void hand_back(std::size_t worker, StageId stage, std::size_t lane, Parcel parcel);
-
   /// Whether a splittable stage has too few restrictions left for all workers, and little output on offer to them.
   bool wants_shared_output(StageId stage) const;
 
+  // Each takes work back from the task that `worker` is running, under that task's hold unless it has its own.
+  void share(std::size_t worker, StageId stage, Parcel output);
+  void defer(std::size_t worker, StageId id, bool was_last_turn, Parcel residual, const stage::Resumption& resumption,
+             std::uint64_t since);
+
+  const std::atomic<bool>& stopped() const { return stopped_; }
+  const std::atomic<bool>& barrier_waits() const { return barrier_waits_; }
+
+  // For the checkpointer. Those that wait return false if the job ends first.
+
+  /// Until the time comes, or a checkpoint is wanted sooner.
+  bool await_checkpoint(SteadyTime due);
+
+  /// Stops the sources, and waits until all that they emitted has gone as far as it can and every bundle has ended.
+  bool pause();
+  void resume();
+
+  /// Releases the stable input that the checkpoint holds.
+  void note_durable(std::uint64_t checkpoint);
+
+  // For anyone.
+
+  /// Only the first request counts.
+  void request(Ending ending);
+  Ending ending() const;
+
   /// Returns false if the job was complete or stopped already.
   bool stop();
-  const std::atomic<bool>& stopped() const { return stopped_; }
 
   /// Frees what is left in the queues, once no worker is running.
   void discard_queues();
 
  private:
+  enum class Phase : std::uint8_t { kRunning, kPausing, kPaused };
+
+  struct Script {
+    const stage::TestStreamScript* script;
+    StageId stage;
+    std::size_t played = 0;
+    Timestamp now{};
+  };
+
+  bool has_ended() const { return stopped_ || incomplete_ == 0; }
+  bool takes_new_input() const { return phase_ == Phase::kRunning && ending_ != Ending::kStopping; }
+  Timestamp now() const { return script_ ? script_->now : wall_time(); }
+  bool is_source(StageId id) const {
+    return plan_.stages[id].root == Root::kSplittable && graph_.steps[plan_.stages[id].head].unbounded;
+  }
+
   std::optional<Task> pick(std::size_t worker);
   std::optional<Task> pick_spill();
-  std::optional<Task> pick_bundle_end(std::size_t worker, StageId id);
+  std::optional<Task> pick_bundle_end(std::size_t worker, StageId id, bool is_idle);
+  std::optional<Task> pick_from_stage(std::size_t worker, StageId id);
   std::optional<Task> pick_from_lane(std::size_t worker, StageId id, std::size_t lane);
+  std::optional<Task> pick_from_lane_with_state(std::size_t worker, StageId id, std::size_t lane);
+  std::optional<Task> pick_restriction(std::size_t worker, StageId id);
+  Task make_task(Task::Kind kind, StageId id, std::size_t lane) const;
   std::size_t rows_for_one_task(StageId id, std::size_t lane) const;
+
+  void record_status(StageProgress::LaneProgress& lane, const LaneStatus& status);
+  bool play_next_event();
+  void ask_for_last_checkpoints();
   void assess();
   void advance(StageId id);
-  void wake();
 
+  const graph::Graph& graph_;
   const Plan& plan_;
   const Budget& budget_;
-  mutable std::mutex mutex_;
-  std::condition_variable work_appeared_;
-  std::size_t sleepers_ = 0;
+  std::shared_ptr<Idlers> idlers_;
+  std::condition_variable checkpointer_has_news_;
   std::atomic<bool> stopped_ = false;
+  std::atomic<bool> barrier_waits_ = false;
+  Phase phase_ = Phase::kRunning;
+  Ending ending_ = Ending::kNone;
+  std::uint64_t next_checkpoint_ = 0;
+  bool checkpoint_is_wanted_ = false;
   QueueTotals queued_;
-  std::size_t keyed_bytes_ = 0;
-  std::size_t view_bytes_ = 0;
+  std::size_t state_bytes_ = 0;
+  std::size_t pinned_bytes_ = 0;
   std::deque<StageProgress> stages_;
   std::vector<Flow> flows_;
   std::size_t incomplete_;
+  std::vector<StageId> sources_;  // Unbounded ones, in the order of their next turns.
+  std::optional<Script> script_;
+
+  // Of the present call to `pick`.
+  SteadyTime picking_at_;
+  std::optional<SteadyTime> deadline_;
 };
 
 }  // namespace millrace::engine

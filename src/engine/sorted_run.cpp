@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "millrace/coders/encode.h"
+#include "millrace/coders/window_coder.h"
 
 // A record is a sized header (window, hash, key, count of values, size of values), then the values.
 namespace millrace::engine {
@@ -11,14 +12,16 @@ namespace {
 
 constexpr std::size_t kLongestVarint = 10;
 
-bool comes_later(const RunReader* a, const RunReader* b) { return b->key() < a->key(); }
+bool comes_later(const RunReader* a, const RunReader* b) {
+  const auto order = b->key() <=> a->key();
+  return order != 0 ? order < 0 : a->rank() < b->rank();
+}
 
 }  // namespace
 
 void RunWriter::add(const RecordKey& key, std::size_t count, std::string_view values) {
   header_.clear();
-  encode(key.window.is_global(), header_);
-  if (!key.window.is_global()) encode(key.window, header_);
+  encode(key.window, header_);
   header_.put_big_endian(key.hash, sizeof key.hash);
   header_.put_sized(key.bytes);
   header_.put_varint(count);
@@ -28,9 +31,11 @@ void RunWriter::add(const RecordKey& key, std::size_t count, std::string_view va
   file_.append(length_.bytes());
   file_.append(header_.bytes());
   file_.append(values);
+  size_ += length_.size() + header_.size() + values.size();
 }
 
-RunReader::RunReader(Extent run, std::size_t buffer_bytes) : run_(std::move(run)), buffer_bytes_(buffer_bytes) {
+RunReader::RunReader(Extent run, std::size_t buffer_bytes, std::size_t rank)
+    : run_(std::move(run)), buffer_bytes_(buffer_bytes), rank_(rank) {
   read_header();
 }
 
@@ -47,7 +52,7 @@ void RunReader::read_header() {
   const std::uint64_t header_start = record_ + (start.size() - length.remaining());
 
   Decoder header(buffered(header_start, header_size));
-  key_.window = header.get_flag() ? Window{} : decode<Window>(header);
+  key_.window = decode<Window>(header);
   key_.hash = static_cast<std::uint32_t>(header.get_big_endian(sizeof key_.hash));
   key_.bytes = header.get_sized();
   count_ = header.get_varint();
@@ -74,7 +79,7 @@ void RunReader::append_values_to(std::string& out) const {
 
 RunMerger::RunMerger(const std::vector<Extent>& runs, std::size_t buffer_bytes) {
   for (const Extent& run : runs) {
-    RunReader& reader = readers_.emplace_back(run, buffer_bytes);
+    RunReader& reader = readers_.emplace_back(run, buffer_bytes, readers_.size());
     if (!reader.done()) heap_.push_back(&reader);
   }
   std::ranges::make_heap(heap_, comes_later);

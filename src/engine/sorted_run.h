@@ -39,19 +39,24 @@ class RunWriter {
   void add(const RecordKey& key, std::size_t count, std::string_view values);
   Extent finish() { return file_.finish(); }
 
+  /// Where the next record starts.
+  std::uint64_t size() const { return size_; }
+
  private:
   SpillWriter& file_;
   Encoder header_;
   Encoder length_;
+  std::uint64_t size_ = 0;
 };
 
 class RunReader {
  public:
   /// Points at the first record.
-  RunReader(Extent run, std::size_t buffer_bytes);
+  RunReader(Extent run, std::size_t buffer_bytes, std::size_t rank = 0);
   RunReader(const RunReader&) = delete;
   RunReader& operator=(const RunReader&) = delete;
 
+  std::size_t rank() const { return rank_; }
   bool done() const { return record_ == run_.size; }
   void advance();
 
@@ -79,6 +84,7 @@ class RunReader {
 
   Extent run_;
   std::size_t buffer_bytes_;
+  std::size_t rank_;
   std::string buffer_;
   std::uint64_t buffer_start_ = 0;
   std::uint64_t record_ = 0;
@@ -88,7 +94,7 @@ class RunReader {
   RecordKey key_;
 };
 
-/// Reads several runs as one.
+/// Reads several runs as one. Of records with one key, that of the last run comes first.
 class RunMerger {
  public:
   RunMerger(const std::vector<Extent>& runs, std::size_t buffer_bytes);

@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>
@@ -15,7 +14,10 @@ namespace millrace::engine {
 namespace {
 
 constexpr std::size_t kBufferBytes = std::size_t{256} << 10U;
-constexpr std::uint64_t kLeastFileBytes = std::uint64_t{64} << 20U;
+constexpr std::uint64_t kDiskBlockBytes = 4096;
+
+/// Where a file system cannot free part of a file, space comes back a file at a time.
+constexpr std::uint64_t kFileBytes = std::uint64_t{4} << 30U;
 
 }  // namespace
 
@@ -23,7 +25,7 @@ void Extent::read(std::string& out) const {
   const std::size_t start = out.size();
   out.resize(start + size);
   try {
-    if (size != 0 && file->read_at(offset, {out.data() + start, size}) != size)
+    if (size != 0 && allocation->file().read_at(offset, {out.data() + start, size}) != size)
       throw FatalError("a spill file is cut short");
   } catch (const std::system_error& error) {
     throw FatalError(error.what());
@@ -36,23 +38,25 @@ void SpillWriter::append(std::string_view bytes) {
 }
 
 Extent SpillWriter::finish() {
+  if (size_ == 0 && buffer_.empty()) return {};
   flush();
-  Extent finished = current_;
-  current_ = current_.part(current_.size, 0);
-  // Space is freed a file at a time. Files grow with the total, so that few are ever open.
-  if (current_.offset > std::max(kLeastFileBytes, total_bytes_ / 4)) current_ = {};
+  // In whole blocks, since only those can be freed.
+  const std::uint64_t taken = (size_ + kDiskBlockBytes - 1) / kDiskBlockBytes * kDiskBlockBytes;
+  Extent finished{std::make_shared<Allocation>(file_, offset_, taken), offset_, std::exchange(size_, 0)};
+  offset_ += taken;
+  if (offset_ > kFileBytes) file_.reset();
   return finished;
 }
 
 void SpillWriter::flush() {
   try {
-    if (!current_.file) open_file();
-    current_.file->append(buffer_);
+    if (!file_) open_file();
+    if (size_ == 0) file_->seek(offset_);
+    file_->append(buffer_);
   } catch (const std::system_error& error) {
     throw FatalError(fmt::format("{}; give another --temp_location, or a higher --memory_limit", error.what()));
   }
-  current_.size += buffer_.size();
-  total_bytes_ += buffer_.size();
+  size_ += buffer_.size();
   buffer_.clear();
 }
 
@@ -62,7 +66,8 @@ void SpillWriter::open_file() {
   std::filesystem::create_directories(folder);
   const std::string description = "a spill file in " + folder.string();
   std::string name = folder / "millrace-spill-XXXXXX";
-  current_.file = std::make_shared<detail::Descriptor>(::mkostemp(name.data(), O_CLOEXEC), "create", description);
+  offset_ = 0;
+  file_ = std::make_shared<detail::Descriptor>(::mkostemp(name.data(), O_CLOEXEC), "create", description);
   ::unlink(name.c_str());
 }
 

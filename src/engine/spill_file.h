@@ -5,25 +5,45 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/descriptor.h"
 
 namespace millrace::engine {
 
-/// Bytes in a spill file. The file has no name, so the system frees it with its last extent or with the process,
-/// however that ends.
+/// A stretch of a spill file, whose disk space is given back with it. The file has no name, so the system frees it
+/// with the process, however that ends.
+class Allocation {
+ public:
+  Allocation(std::shared_ptr<const detail::Descriptor> file, std::uint64_t offset, std::uint64_t size)
+      : file_(std::move(file)), offset_(offset), size_(size) {}
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+  ~Allocation() { file_->discard(offset_, size_); }
+
+  const detail::Descriptor& file() const { return *file_; }
+
+ private:
+  std::shared_ptr<const detail::Descriptor> file_;
+  std::uint64_t offset_;
+  std::uint64_t size_;
+};
+
+/// Bytes in a spill file. They never change, so equal extents hold equal bytes.
 struct Extent {
-  std::shared_ptr<const detail::Descriptor> file{};
+  std::shared_ptr<const Allocation> allocation{};
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
 
-  Extent part(std::uint64_t from, std::uint64_t length) const { return {file, offset + from, length}; }
+  Extent part(std::uint64_t from, std::uint64_t length) const { return {allocation, offset + from, length}; }
 
   /// Appends the bytes to `out`. Throws `FatalError`.
   void read(std::string& out) const;
+
+  friend auto operator<=>(const Extent&, const Extent&) = default;
 };
 
-/// Writes one worker's extents, one at a time. Throws `FatalError`.
+/// Writes one thread's extents, one at a time. Throws `FatalError`.
 class SpillWriter {
  public:
   /// `folder` is created when first needed. If it is empty, the system's temporary folder serves.
@@ -40,8 +60,9 @@ class SpillWriter {
 
   std::string folder_;
   std::string buffer_;
-  Extent current_;
-  std::uint64_t total_bytes_ = 0;
+  std::shared_ptr<const detail::Descriptor> file_;
+  std::uint64_t offset_ = 0;
+  std::uint64_t size_ = 0;
 };
 
 }  // namespace millrace::engine

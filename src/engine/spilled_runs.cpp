@@ -79,47 +79,23 @@ Stamp on_time_stamp(const Window& window) {
   return {.time = window.max_timestamp(), .window = window, .pane = {.timing = Pane::Timing::kOnTime}};
 }
 
-void SpilledRuns::add(WindowTables& tables, const SpillLimits& limits, SpillWriter& file) {
-  if (tables.empty()) return;
+Extent write_run(WindowTables& tables, const SpillLimits& limits, SpillWriter& file) {
   RunWriter run(file);
   for (; !tables.empty(); tables.erase(tables.begin())) {
     write_table(tables.begin()->first, *tables.begin()->second, limits.page_bytes, run);
   }
-  add_run(run.finish(), limits, file);
+  return run.finish();
 }
 
-void SpilledRuns::add(EncodedPairs& pairs, const SpillLimits& limits, SpillWriter& file) {
-  if (pairs.empty()) return;
+Extent write_run(EncodedPairs& pairs, const SpillLimits& limits, SpillWriter& file) {
   RunWriter run(file);
   pairs.write(limits.page_bytes, run);
-  add_run(run.finish(), limits, file);
+  return run.finish();
 }
 
-void SpilledRuns::add_run(Extent run, const SpillLimits& limits, SpillWriter& file) {
-  runs_.push_back(std::move(run));
-  merges_.push_back(0);
-  const std::size_t fan_in = limits.merge_fan_in;
-  while (runs_.size() >= fan_in && merges_[runs_.size() - fan_in] == merges_.back()) merge_last(fan_in, limits, file);
-}
-
-void SpilledRuns::merge_last(std::size_t count, const SpillLimits& limits, SpillWriter& file) {
-  const std::size_t kept = runs_.size() - count;
-  RunWriter run(file);
-  std::string values;
-  for (RunMerger merger({runs_.begin() + static_cast<std::ptrdiff_t>(kept), runs_.end()}, limits.page_bytes);
-       !merger.done(); merger.advance()) {
-    values.clear();
-    merger.current().append_values_to(values);
-    run.add(merger.current().key(), merger.current().values().count, values);
-  }
-  runs_.resize(kept);
-  runs_.push_back(run.finish());
-  merges_.resize(kept + 1);
-  ++merges_.back();
-}
-
-void SpilledRuns::emit(Timestamp watermark, const SpillLimits& limits, stage::Grouper& grouper, stage::Outlet& out) {
-  RunMerger merger(runs_, limits.page_bytes);
+void emit_spilled(RunSet& runs, Timestamp watermark, const SpillLimits& limits, stage::Grouper& grouper,
+                  stage::Outlet& out) {
+  RunMerger merger(runs.runs(), limits.page_bytes);
   std::string key_bytes;
   std::string values;
   std::vector<RunReader::Place> places;
@@ -145,14 +121,7 @@ void SpilledRuns::emit(Timestamp watermark, const SpillLimits& limits, stage::Gr
     }
   }
 
-  const std::vector<Extent> rest = merger.rest();
-  const std::vector<std::size_t> merges = std::exchange(merges_, {});
-  runs_.clear();
-  for (std::size_t i = 0; i < rest.size(); ++i) {
-    if (rest[i].size == 0) continue;
-    runs_.push_back(rest[i]);
-    merges_.push_back(merges[i]);
-  }
+  runs.keep_unread(merger);
 }
 
 }  // namespace millrace::engine

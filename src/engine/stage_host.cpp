@@ -9,7 +9,7 @@
 namespace millrace::engine {
 
 StageHost::StageHost(JobContext& job, Worker& worker, StageId stage)
-    : Host(job.budget().stage, job.scheduler().stopped()),
+    : Host(job.budget().stage, job.scheduler().stopped(), job.scheduler().barrier_waits()),
       job_(job),
       worker_(worker),
       id_(stage),
@@ -19,10 +19,9 @@ StageHost::StageHost(JobContext& job, Worker& worker, StageId stage)
   for (const PlannedStage::Port& port : plan_.targets) {
     const PlannedStage& target = job.plan().stages[port.stage];
     std::unique_ptr<Exchange>& exchange = exchanges_.emplace_back();
-    if (target.root != Root::kGrouping) continue;
+    if (!target.is_keyed()) continue;
     exchange = std::make_unique<Exchange>(
-        static_cast<const stage::GroupingLogic&>(*job.graph().steps[target.head].logic), *target.queued_type,
-        job.budget(),
+        keys_of(job.graph(), target), *target.queued_type, job.budget(),
         [this, port](std::size_t lane, stage::Batch&& batch) { send(port.stage, lane, std::move(batch)); });
   }
 }
@@ -33,33 +32,52 @@ stage::Executor& StageHost::open_bundle() {
   return executor;
 }
 
-stage::Outlet& StageHost::input() { return open_bundle().outlet(plan_.spec.input); }
-
-const detail::ElementType& StageHost::queued_type(std::size_t lane) const {
-  return source_output_ && lane == kSharedOutputLane ? *job_.graph().collections[*source_output_].type
-                                                     : *plan_.queued_type;
+void StageHost::begin(const Task& task) {
+  lane_ = task.lane;
+  clocks_ = task.clocks;
 }
 
-void StageHost::process(std::size_t lane, stage::Batch& batch) {
-  if (source_output_ && lane == kSharedOutputLane) return open_bundle().outlet(*source_output_).deliver(batch);
-  yield_requested() = false;
-  may_share_ = true;
-  input().deliver(batch);
+const detail::ElementType& StageHost::queued_type() const {
+  return reads_shared_output() ? *job_.graph().collections[source_output_.value_or(0)].type : *plan_.queued_type;
+}
+
+void StageHost::process(stage::Batch& batch) {
+  // In a stream, a source's call is one turn among others', and its end is what moves the watermark.
+  constexpr std::chrono::milliseconds kTurn{10};
+  if (reads_shared_output()) return open_bundle().outlet(source_output_.value_or(0)).deliver(batch);
+  stage::Outlet& steps = input();
+  if (plan_.root == Root::kSplittable) {
+    started_at_ = Signal::moment();
+    yield_signal().reset(job_.plan().streaming ? YieldSignal::Clock::now() + kTurn
+                                               : YieldSignal::Clock::time_point::max());
+    may_share_ = true;
+  }
+  steps.deliver(batch);
 }
 
 void StageHost::flush() {
   if (executor_) executor_->flush();
   may_share_ = false;
+  // The next task on this lane or restriction may be another worker's, and must not overtake this one's output.
+  if (plan_.streaming) flush_exchanges();
+  for (auto& [residual, resumption] : std::exchange(deferred_, {})) {
+    job_.scheduler().defer(worker_.index(), id_, clocks_.is_last_turn, std::move(residual), resumption, started_at_);
+  }
 }
 
 void StageHost::finish_bundle() {
   if (!executor_ || !in_bundle_) return;
   executor_->finish_bundle();
+  flush_exchanges();
+  in_bundle_ = false;
+  job_.run_callbacks(std::exchange(finalizers_, {}), "finalize a bundle");
+}
+
+void StageHost::flush_exchanges() {
   for (std::size_t exit = 0; exit < exchanges_.size(); ++exit) {
     if (!exchanges_[exit]) continue;
     stage::run_as(job_.graph().steps[plan_.spec.exits[exit].consumer], *this, [&] { exchanges_[exit]->flush(); });
   }
-  in_bundle_ = false;
 }
 
 void StageHost::close() {
@@ -83,14 +101,14 @@ void StageHost::send(StageId target, std::size_t lane, stage::Batch&& batch) {
   Scheduler& scheduler = job_.scheduler();
   Parcel parcel = Parcel::of(std::move(batch));
   if (scheduler.should_store(target, lane) && can_store(*parcel.batch)) {
-    parcel.stored = store_batch(*parcel.batch, worker_.spill_writer());
+    parcel.store(file());
     parcel.batch.reset();
   }
   if (!scheduler.push(target, lane, std::move(parcel))) return;
 
   // The producer may be deep in one element's output, so it drains the queue itself rather than wait.
   while (std::optional<Task> task = scheduler.relief(worker_.index(), target, lane)) worker_.perform(*task);
-  if (plan_.root == Root::kSplittable && scheduler.is_held_back(id_)) yield_requested() = true;
+  if (plan_.root == Root::kSplittable && scheduler.is_held_back(id_)) yield_signal().raise();
 }
 
 void StageHost::intercept(graph::CollectionId collection, stage::Batch& batch) {
@@ -99,19 +117,30 @@ void StageHost::intercept(graph::CollectionId collection, stage::Batch& batch) {
     stage::run_as(producer, *this, [&] { scrambler->scramble(batch); });
   }
   if (may_share_ && collection == source_output_ && job_.scheduler().wants_shared_output(id_)) {
-    job_.scheduler().hand_back(worker_.index(), id_, kSharedOutputLane, Parcel::of(std::move(batch)));
+    job_.scheduler().share(worker_.index(), id_, Parcel::of(std::move(batch)));
   }
 }
 
-void StageHost::defer(stage::Batch residual) {
-  job_.scheduler().hand_back(worker_.index(), id_, 0, Parcel::of(std::move(residual)));
+void StageHost::defer(stage::Batch residual, const stage::Resumption& resumption) {
+  deferred_.emplace_back(Parcel::of(std::move(residual)), resumption);
 }
 
-const void* StageHost::side_input(graph::StepId view) { return job_.view(view).contents.get(); }
-std::int64_t StageHost::count_failure(graph::StepId step) { return job_.count_failure(step); }
-void StageHost::on_abort(std::function<void()> cleanup) { job_.on_abort(std::move(cleanup)); }
+std::shared_ptr<const void> StageHost::side_input(graph::StepId view, const Window& window) {
+  return job_.view(view).contents(window);
+}
+
+CheckpointInfo StageHost::checkpoint_info() const {
+  CheckpointInfo info = job_.checkpoint_info;
+  info.next = clocks_.next_checkpoint;
+  info.is_last_turn = clocks_.is_last_turn;
+  return info;
+}
+
+void StageHost::after_commit(std::function<void()> finalize) {
+  job_.takes_checkpoints() ? job_.after_commit(std::move(finalize)) : finalizers_.push_back(std::move(finalize));
+}
+
 detail::MetricCells& StageHost::metrics(graph::StepId step) { return job_.metric_cells(worker_.index(), step); }
-std::string StageHost::redact(const std::string& text) const { return job_.options().redact(text); }
-void StageHost::fail(const PipelineError& error) { job_.fail(error); }
+SpillWriter& StageHost::file() { return worker_.spill_writer(); }
 
 }  // namespace millrace::engine

@@ -4,17 +4,29 @@
 
 namespace millrace::engine {
 
-StageProgress::StageProgress(const PlannedStage& plan, const Budget& budget, QueueTotals& totals)
-    : has_state(plan.root == Root::kGrouping || plan.root == Root::kView), seats(budget.workers) {
-  const std::size_t count = plan.root == Root::kGrouping ? budget.grouping_lanes : 1;
+StageProgress::StageProgress(const PlannedStage& planned, std::size_t ports, const Budget& budget, QueueTotals& totals)
+    : plan(planned), seats(budget.workers) {
+  const std::size_t count = plan.is_keyed() ? budget.grouping_lanes : 1;
   const std::size_t capacity = budget.lane_queue_bytes * budget.grouping_lanes / count;
-  for (std::size_t lane = 0; lane < count; ++lane) lanes.push_back({Queue(plan.producers.size(), totals), capacity});
+  for (std::size_t lane = 0; lane < count; ++lane) lanes.push_back({Queue(ports, totals), capacity});
   if (plan.root == Root::kSplittable) lanes.push_back({Queue(0, totals), capacity});
 }
 
+void StageProgress::catch_up() {
+  for (LaneProgress& lane : lanes) {
+    if (lane.busy) continue;
+    lane.queue.apply_control_messages();
+    if (lane.queue.watermark() <= lane.status.schedule.event_time) lane.fired = lane.queue.watermark();
+  }
+  seen = std::max(seen, input_watermark());
+}
+
 Timestamp StageProgress::input_watermark() const {
-  Timestamp watermark = kMaxTimestamp;
-  for (const Lane& lane : lanes) watermark = std::min(watermark, has_state ? lane.fired : lane.queue.watermark());
+  Timestamp watermark = parked.hold(draining);
+  for (const LaneProgress& lane : lanes) {
+    watermark = std::min(watermark,
+                         plan.has_state() ? std::min(lane.fired, lane.status.schedule.hold) : lane.queue.watermark());
+  }
   for (const Seat& seat : seats) watermark = std::min(watermark, seat.task_hold.value_or(kMaxTimestamp));
   return watermark;
 }
@@ -29,6 +41,16 @@ bool StageProgress::has_finished() const {
   return output_watermark() == kMaxTimestamp && std::ranges::none_of(seats, &Seat::has_executor);
 }
 
-bool StageProgress::has_full_lane() const { return std::ranges::any_of(lanes, &Lane::is_full); }
+bool StageProgress::is_full(const LaneProgress& lane, bool congested) const {
+  constexpr std::chrono::milliseconds kLongestBacklog{100};
+  if (lane.queue.rows() == 0 || lane.queue.awaits_checkpoint()) return false;
+  if (congested && lane.queue.bytes() > lane.capacity_bytes) return true;
+  if (!plan.streaming || !plan.emits_on_input() || plan.root == Root::kSplittable) return false;
+  return !time_per_row || *time_per_row * lane.queue.rows() > kLongestBacklog;
+}
+
+bool StageProgress::has_full_lane(bool congested) const {
+  return std::ranges::any_of(lanes, [&](const LaneProgress& lane) { return is_full(lane, congested); });
+}
 
 }  // namespace millrace::engine

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "engine/budget.h"
+#include "engine/lane.h"
+#include "engine/parked_restrictions.h"
 #include "engine/plan.h"
 #include "engine/queue.h"
 
@@ -17,16 +19,15 @@ inline constexpr std::size_t kSharedOutputLane = 1;
 
 /// The scheduler's record of one stage: its queues, and all that holds its watermark.
 struct StageProgress {
-  struct Lane {
+  struct LaneProgress {
     Queue queue;
     std::size_t capacity_bytes = 0;
 
     // Only for a lane with state, which one worker at a time works on.
     bool busy = false;
-    std::size_t state_bytes = 0;
-    Timestamp fired = kMinTimestamp;
-
-    bool is_full() const { return queue.bytes() > capacity_bytes; }
+    bool view_changed = false;
+    LaneStatus status{};
+    Timestamp fired = kMinTimestamp;  ///< It has done all that this watermark called for.
   };
 
   /// One worker's part in the stage.
@@ -34,9 +35,14 @@ struct StageProgress {
     bool has_executor = false;
     std::optional<Timestamp> task_hold{};    ///< While it runs the stage's steps on some input.
     std::optional<Timestamp> bundle_hold{};  ///< Until the bundle ends, since steps may keep elements until then.
+    SteadyTime bundle_start{};
   };
 
-  StageProgress(const PlannedStage& plan, const Budget& budget, QueueTotals& totals);
+  /// `ports` is that of each queue.
+  StageProgress(const PlannedStage& planned, std::size_t ports, const Budget& budget, QueueTotals& totals);
+
+  /// Applies control messages, and moves on each idle lane that has nothing to do for them.
+  void catch_up();
 
   /// The stage's steps will be given nothing earlier than this.
   Timestamp input_watermark() const;
@@ -47,11 +53,17 @@ struct StageProgress {
   /// Whether all input is processed and every step is torn down.
   bool has_finished() const;
 
-  bool has_full_lane() const;
+  /// Whether a lane has more than it should, by size or, in a stream, by the time it will take. The latter keeps
+  /// checkpoints, which wait for queues to empty, from waiting long behind a slow step.
+  bool is_full(const LaneProgress& lane, bool congested = true) const;
+  bool has_full_lane(bool congested) const;
 
-  bool has_state;
-  std::deque<Lane> lanes;
+  const PlannedStage& plan;
+  std::deque<LaneProgress> lanes;
   std::vector<Seat> seats;
+  ParkedRestrictions parked;
+  bool draining = false;
+  Timestamp seen = kMinTimestamp;       ///< The highest input watermark so far.
   Timestamp announced = kMinTimestamp;  ///< The last watermark sent downstream.
   bool complete = false;
   std::optional<std::chrono::duration<double>> time_per_row;  ///< In its latest task.

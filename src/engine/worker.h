@@ -32,9 +32,7 @@ class Worker {
   Scrambler* scrambler() { return scrambler_ ? &*scrambler_ : nullptr; }
 
  private:
-  void process(Task& task, StageHost& host, Outcome& outcome);
-  void work_on_grouping(Task& task, StageHost& host, Outcome& outcome);
-  void work_on_view(Task& task, StageHost& host, Outcome& outcome);
+  void work(Task& task, StageHost& host, Outcome& outcome);
 
   JobContext& job_;
   std::size_t index_;

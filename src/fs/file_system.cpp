@@ -12,6 +12,9 @@
 namespace millrace {
 namespace {
 
+constexpr std::string_view kTemporaryStart = ".millrace-";
+constexpr std::string_view kTemporaryEnd = ".tmp";
+
 struct Registry {
   std::mutex mutex;
   std::map<std::string, std::shared_ptr<FileSystem>, std::less<>> by_scheme{{"file", detail::make_local_file_system()}};
@@ -29,6 +32,8 @@ std::string_view scheme_of(std::string_view path) {
 }
 
 }  // namespace
+
+std::shared_ptr<const void> FileSystem::try_lock(const std::string&) { return std::make_shared<int>(); }
 
 void register_file_system(const std::string& scheme, std::shared_ptr<FileSystem> file_system) {
   const std::scoped_lock lock(registry().mutex);
@@ -49,9 +54,18 @@ std::shared_ptr<FileSystem> file_system_for(std::string_view path) {
 
 std::string folder_of(std::string_view path) { return std::string(path.substr(0, path.rfind('/') + 1)); }
 
-std::string temporary_path_beside(std::string_view path) {
+std::string temporary_path_beside(std::string_view path, std::string_view label) {
   std::random_device random;
-  return fmt::format("{}.millrace-{:08x}{:08x}{:08x}.tmp", folder_of(path), random(), random(), random());
+  return fmt::format("{}{}{}{:08x}{:08x}{:08x}{}", folder_of(path), kTemporaryStart, label, random(), random(),
+                     random(), kTemporaryEnd);
+}
+
+std::optional<std::string_view> label_of_temporary(std::string_view name) {
+  constexpr std::size_t kRandomDigits = 24;
+  constexpr std::size_t kUnlabelled = kTemporaryStart.size() + kRandomDigits + kTemporaryEnd.size();
+  if (name.size() < kUnlabelled || !name.starts_with(kTemporaryStart) || !name.ends_with(kTemporaryEnd))
+    return std::nullopt;
+  return name.substr(kTemporaryStart.size(), name.size() - kUnlabelled);
 }
 
 }  // namespace millrace

@@ -33,6 +33,12 @@ void sync_folder_of(const std::string& path) {
   }
 }
 
+void create_folder(const std::string& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(native(folder), error);
+  if (error) throw std::system_error(error, "cannot create the folder " + folder);
+}
+
 class LocalReadableFile final : public ReadableFile {
  public:
   explicit LocalReadableFile(const std::string& path)
@@ -46,16 +52,17 @@ class LocalReadableFile final : public ReadableFile {
 class LocalWritableFile final : public WritableFile {
  public:
   explicit LocalWritableFile(const std::string& path)
-      : file_(std::in_place, ::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), "create", path) {}
+      : path_(path), file_(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), "create", path) {}
 
-  void append(std::string_view bytes) override { file_.value().append(bytes); }
+  void append(std::string_view bytes) override { file_.append(bytes); }
   void close() override {
-    file_.value().sync();
-    file_.reset();
+    file_.sync();
+    sync_folder_of(path_);
   }
 
  private:
-  std::optional<Descriptor> file_;
+  std::string path_;
+  Descriptor file_;
 };
 
 class LocalFileSystem final : public FileSystem {
@@ -88,9 +95,7 @@ class LocalFileSystem final : public FileSystem {
   }
 
   std::unique_ptr<WritableFile> create(const std::string& path) override {
-    std::error_code error;
-    std::filesystem::create_directories(native(folder_of(path)), error);
-    if (error) throw std::system_error(error, "cannot create the folder " + folder_of(path));
+    create_folder(folder_of(path));
     return std::make_unique<LocalWritableFile>(native(path));
   }
 
@@ -120,6 +125,13 @@ class LocalFileSystem final : public FileSystem {
 
   void remove(const std::string& path) override {
     if (::unlink(native(path).c_str()) != 0 && !means_absent(errno)) throw_errno("remove", path);
+  }
+
+  std::shared_ptr<const void> try_lock(const std::string& folder) override {
+    create_folder(folder);
+    const std::string path = native(folder);
+    auto file = std::make_shared<Descriptor>(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open", path);
+    return file->try_lock() ? file : nullptr;
   }
 };
 

@@ -2,13 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
 namespace millrace::graph {
 
 struct Builder::State {
-  std::vector<Application> open;  // Outermost first, with full names.
+  std::vector<Application> open;          // Outermost first, with full names.
+  std::vector<std::string> stored_names;  // Of those.
   std::map<std::string, SourceLine> names;
   std::map<std::string, std::size_t> last_counter;
   std::map<std::string, Application> claims;
@@ -45,10 +47,15 @@ Builder::Scope::Scope(Builder& builder, const Application& application) : builde
     refuse_application(
         full, fmt::format("this name is already used at {}; give each step its own", to_string(earlier->second)));
   }
+  state.stored_names.push_back(state.open.empty() ? application.name
+                                                  : state.stored_names.back() + "/" + application.name);
   state.open.push_back(std::move(full));
 }
 
-Builder::Scope::~Scope() { builder_.state_->open.pop_back(); }
+Builder::Scope::~Scope() {
+  builder_.state_->open.pop_back();
+  builder_.state_->stored_names.pop_back();
+}
 
 Builder::Builder() : graph_(std::make_shared<Graph>()), state_(std::make_unique<State>()) {}
 Builder::~Builder() = default;
@@ -57,6 +64,8 @@ StepId Builder::add_step(Step step) {
   if (state_->open.empty()) throw PipelineError({.cause = "apply a transform with | or apply(); do not call expand()"});
   step.id = graph_->steps.size();
   step.name = state_->open.back().name;
+  step.stored_name = state_->stored_names.back();
+  if (step.kind == StepKind::kGroupByKey) step.combiner = state_->open.back().kind;
   step.line = state_->open.back().line;
   if (step.id > 0 && graph_->steps.back().name == step.name) {
     refuse("apply each transform within a composite with | or apply(); do not call its expand()");
@@ -69,6 +78,9 @@ StepId Builder::add_step(Step step) {
 CollectionId Builder::add_output(StepId step, const detail::ElementType& type, const Windowing* windowing) {
   Step& producer = graph_->steps[step];
   Collection collection{.type = &type, .producer = step};
+  collection.unbounded = producer.unbounded || std::ranges::any_of(producer.inputs, [this](CollectionId input) {
+                           return graph_->collections[input].unbounded;
+                         });
   if (windowing != nullptr) {
     collection.windowing = *windowing;
   } else if (!producer.inputs.empty()) {
@@ -88,8 +100,6 @@ void Builder::claim(const std::string& resource) {
 void Builder::refuse(std::string cause) const {
   refuse_application(state_->open.empty() ? Application{} : state_->open.back(), std::move(cause));
 }
-
-const std::string& Builder::current_name() const { return state_->open.back().name; }
 
 std::shared_ptr<const Graph> Builder::finish() {
   if (std::exchange(state_->finished, true)) {

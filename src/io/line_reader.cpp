@@ -37,12 +37,15 @@ bool is_splittable(const FileInfo& file, const TextFormat& format) {
 LineReader::LineReader(const FileInfo& file, const TextFormat& format, std::int64_t begin, std::int64_t end)
     : file_(file), format_(format), buffer_(kBufferBytes) {
   // Only the start of the file says where its first line is.
-  if (format.header_lines > 0 || begin < static_cast<std::int64_t>(kUtf8Mark.size() + longest_ending())) {
+  const bool can_seek = is_splittable(file, format);
+  if (!can_seek || format.header_lines > 0 || begin < static_cast<std::int64_t>(kUtf8Mark.size() + longest_ending())) {
     open_at(0);
     skip_byte_order_mark();
     for (std::int64_t skipped = 0; skipped < format.header_lines && next(); ++skipped) {
     }
-    if (position() >= begin) return;
+    while (!can_seek && position() < begin && next()) {
+    }
+    if (!can_seek || position() >= begin) return;
   }
   // A line starts at `begin` if an ending stops just before it.
   const auto look_behind = static_cast<std::int64_t>(format.delimiter ? format.delimiter->size() : 1);
@@ -52,7 +55,7 @@ LineReader::LineReader(const FileInfo& file, const TextFormat& format, std::int6
 
 void LineReader::open_at(std::int64_t offset) {
   stream_ = open_stream(file_, static_cast<std::uint64_t>(offset));
-  text_ = {buffer_.data(), 0};
+  text_ = {};
   buffer_offset_ = offset;
   start_ = 0;
   at_end_ = false;
@@ -92,6 +95,7 @@ std::optional<std::string_view> LineReader::next() {
     if (ending) {
       const std::string_view line(text_.data() + start_, ending->line_end - start_);
       check_length(line.size());
+      line_was_ended_ = !at_end_;
       start_ = ending->next_start;
       return line;
     }

@@ -20,7 +20,7 @@ bool is_splittable(const FileInfo& file, const TextFormat& format);
 class LineReader {
  public:
   /// Starts at the first line, after any byte order mark and header, that starts at or after `begin`. It stops looking
-  /// for that at `end`. Throws for UTF-16 or UTF-32.
+  /// for that at `end`. Offsets are those of the decompressed text. Throws for UTF-16 or UTF-32.
   LineReader(const FileInfo& file, const TextFormat& format, std::int64_t begin, std::int64_t end);
 
   /// Where the next line starts.
@@ -28,6 +28,9 @@ class LineReader {
 
   /// Empty at the end of the file. The text lasts until the next call.
   std::optional<std::string_view> next();
+
+  /// Whether the last line had an ending that more data could not change.
+  bool line_was_ended() const { return line_was_ended_; }
 
  private:
   struct Ending {
@@ -47,14 +50,15 @@ class LineReader {
   bool fill();
   void check_length(std::size_t length) const;
 
-  const FileInfo& file_;
-  const TextFormat& format_;
+  FileInfo file_;
+  TextFormat format_;
   std::unique_ptr<InputStream> stream_;
   std::vector<char> buffer_;
   std::string_view text_;  // The filled part of `buffer_`.
   std::int64_t buffer_offset_ = 0;
   std::size_t start_ = 0;
   bool at_end_ = false;
+  bool line_was_ended_ = false;
 
   // Where each byte next occurs, or the size of `text_`. Remembered so that a file that lacks one is searched once.
   std::optional<std::size_t> next_line_feed_;

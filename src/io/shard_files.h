@@ -8,27 +8,17 @@
 #include <string_view>
 #include <vector>
 
+#include "io/shard_template.h"
 #include "millrace/fs/file_system.h"
 #include "millrace/sdk/output.h"
 
 namespace millrace::detail {
 
-/// The names of one sink's files, and how each starts.
-struct ShardTemplate {
-  std::string prefix{};
-  std::string suffix{};
-  std::string header{};  ///< With its line ending.
-
-  std::string path(std::size_t shard, std::size_t count) const;
-
-  /// Whether some shard of some count has this path.
-  bool matches(std::string_view path) const;
-};
-
-/// A shard being written under a temporary name. It is removed if the job does not succeed.
+/// A shard being written under a temporary name. It is removed if the job ends badly before a checkpoint
+/// refers to it: at once or, after a crash, by the next run.
 class PendingShard {
  public:
-  PendingShard(const ShardTemplate& names, const AbortHandlers& on_abort);
+  PendingShard(const ShardTemplate& names, const AbortHandlers& on_abort, const CheckpointInfo& run);
 
   void append(std::string_view bytes) { file_->append(bytes); }
 
@@ -40,11 +30,13 @@ class PendingShard {
   std::unique_ptr<WritableFile> file_;
 };
 
-/// A temporary file, and its shard number if the count is fixed.
-using WrittenShard = KV<std::int64_t, std::string>;
+struct WrittenShard {
+  std::string temporary;
+  std::string path;  ///< Empty if any shard number will do.
+};
 
-/// Publishes the written shards, with empty ones in place of any that are missing, and removes the template's other
-/// files. Returns the published paths.
+/// Publishes the written shards, and returns their paths. Of a bounded collection it publishes all at once, with
+/// empty ones in place of any that are missing from `count`, and removes the template's other files.
 PCollection<std::string> publish_shards(const PCollection<WrittenShard>& written, const ShardTemplate& names,
                                         std::optional<std::size_t> count);
 

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <memory>
 #include <stdexcept>
 
 #include "io/line_reader.h"
+#include "io/open_readers.h"
+#include "io/watch_files.h"
 #include "millrace/fs/glob.h"
 #include "millrace/io/text_io.h"
 #include "millrace/transforms/sources.h"
@@ -23,29 +26,32 @@ struct MatchFiles {
   bool allow_empty;
 };
 
-/// Positions are the offsets at which lines start. A file that must be read whole has the one position 0.
+/// Positions are the offsets at which lines start.
 struct ReadLines {
   /// Files under /proc report no size, though they have lines.
-  bool reads_whole(const FileInfo& file) const { return file.size == 0 || !detail::is_splittable(file, format); }
+  bool is_read_in_order(const FileInfo& file) const { return file.size == 0 || !detail::is_splittable(file, format); }
 
-  OffsetRange initial_restriction(const FileInfo& file) const { return {0, reads_whole(file) ? 1 : file.size}; }
-  std::vector<OffsetRange> split_restriction(const FileInfo&, const OffsetRange& all) const {
-    return all.split(split_bytes);
+  OffsetRange initial_restriction(const FileInfo& file) const {
+    return {0, is_read_in_order(file) ? INT64_MAX : file.size};
+  }
+  std::vector<OffsetRange> split_restriction(const FileInfo& file, const OffsetRange& all) const {
+    return is_read_in_order(file) ? std::vector{all} : all.split(split_bytes);
   }
 
   void process(const FileInfo& file, OffsetTracker& tracker, Output<std::string>& out) const {
-    const bool whole = reads_whole(file);
-    if (whole && !tracker.try_claim(0)) return;
-    detail::LineReader reader(file, format, tracker.restriction().begin, tracker.restriction().end);
-    while (whole || tracker.try_claim(reader.position())) {
-      const std::optional<std::string_view> line = reader.next();
+    const OffsetRange range = tracker.restriction();
+    std::unique_ptr<detail::LineReader> reader = readers->open(file, format, range);
+    while (tracker.try_claim(reader->position())) {
+      const std::optional<std::string_view> line = reader->next();
       if (!line) return tracker.mark_done();
       out.emit(*line);
     }
+    if (is_read_in_order(file)) readers->keep(file, std::move(reader));
   }
 
   TextFormat format;
   std::int64_t split_bytes;
+  std::shared_ptr<detail::OpenReaders> readers = std::make_shared<detail::OpenReaders>();
 };
 
 }  // namespace
@@ -80,11 +86,20 @@ TextIO::Read TextIO::Read::allow_empty_match() const {
   return copy;
 }
 
+TextIO::Read TextIO::Read::watch_for_new_files(WatchOptions options) const {
+  Read copy = *this;
+  copy.watch_ = std::move(options);
+  return copy;
+}
+
 PCollection<std::string> TextIO::Read::expand(const PBegin& pipeline) const {
   if (format_.delimiter == "") builder_of(pipeline).refuse("the delimiter cannot be empty");
   if (format_.header_lines < 0) builder_of(pipeline).refuse("the number of header lines cannot be negative");
+  const PCollection<Bytes> start = pipeline | Impulse().for_source(fmt::format("the files {:?}", pattern_));
+  if (watch_) return detail::watch_files(start, pattern_, format_, *watch_);
+
   const auto split_bytes = std::min<std::uint64_t>(split_size_.bytes, std::numeric_limits<std::int64_t>::max());
-  return pipeline | Impulse() | named("Match", ParDo(MatchFiles{pattern_, allow_empty_match_})) |
+  return start | named("Match", ParDo(MatchFiles{pattern_, allow_empty_match_})) |
          named("Read", ParDo(ReadLines{format_, static_cast<std::int64_t>(split_bytes)}));
 }
 

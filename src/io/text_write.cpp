@@ -1,11 +1,13 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <map>
 
 #include "io/shard_files.h"
 #include "millrace/io/text_io.h"
 #include "millrace/transforms/group_by_key.h"
 #include "millrace/transforms/map.h"
+#include "millrace/transforms/window.h"
 
 namespace millrace {
 namespace {
@@ -22,8 +24,8 @@ class WriteBundles {
  public:
   explicit WriteBundles(ShardTemplate names) : names_(std::move(names)) {}
 
-  void process(const std::string& line, AbortHandlers& on_abort) {
-    if (!file_) file_ = std::make_unique<PendingShard>(names_, on_abort);
+  void process(const std::string& line, AbortHandlers& on_abort, const CheckpointInfo& run) {
+    if (!file_) file_ = std::make_unique<PendingShard>(names_, on_abort, run);
     block_.append(line).push_back('\n');
     if (block_.size() >= kBlockBytes) write_block();
   }
@@ -31,7 +33,7 @@ class WriteBundles {
   void finish_bundle(Output<WrittenShard>& out) {
     if (!file_) return;
     write_block();
-    out.emit({0, std::exchange(file_, nullptr)->close()});
+    out.emit({std::exchange(file_, nullptr)->close(), ""});
   }
 
  private:
@@ -50,21 +52,22 @@ class DealToShards {
  public:
   using Block = KV<std::int64_t, Bytes>;
 
-  explicit DealToShards(std::size_t shards) : blocks_(shards) {}
+  /// A trigger that counts lines must see each on its own.
+  DealToShards(std::size_t shards, bool packs)
+      : shards_(shards), most_bytes_(packs ? std::max(kBlockBytes, kLeastBlockBytes * shards) : 0) {}
 
-  void process(const std::string& line, Output<Block>& out) {
-    blocks_[next_].append(line).push_back('\n');
-    next_ = (next_ + 1) % blocks_.size();
+  void process(const std::string& line, const Window& window, Output<Block>& out) {
+    blocks_[{window, next_}].append(line).push_back('\n');
+    next_ = (next_ + 1) % shards_;
     bytes_ += line.size() + 1;
-    if (bytes_ >= std::max(kBlockBytes, kLeastBlockBytes * blocks_.size())) finish_bundle(out);
+    if (bytes_ >= most_bytes_) finish_bundle(out);
   }
 
   void finish_bundle(Output<Block>& out) {
-    for (std::size_t shard = 0; shard < blocks_.size(); ++shard) {
-      if (!blocks_[shard].empty())
-        out.emit({static_cast<std::int64_t>(shard), Bytes(std::string_view(blocks_[shard]))});
-      blocks_[shard].clear();
-      if (blocks_[shard].capacity() > 2 * kBlockBytes) blocks_[shard].shrink_to_fit();
+    for (auto& [place, block] : std::exchange(blocks_, {})) {
+      const auto& [window, shard] = place;
+      out.emit_in(window, std::min(window.max_timestamp(), kEndOfGlobalWindow),
+                  Block{static_cast<std::int64_t>(shard), Bytes(std::move(block))});
     }
     bytes_ = 0;
   }
@@ -72,19 +75,26 @@ class DealToShards {
  private:
   static constexpr std::size_t kLeastBlockBytes = 64;
 
-  std::vector<std::string> blocks_;
+  std::size_t shards_;
+  std::size_t most_bytes_;
+  std::map<std::pair<Window, std::size_t>, std::string> blocks_;
   std::size_t next_ = 0;
   std::size_t bytes_ = 0;
 };
 
 struct WriteShard {
-  WrittenShard operator()(const KV<std::int64_t, Iterable<Bytes>>& shard, AbortHandlers& on_abort) const {
-    PendingShard file(names, on_abort);
-    for (const Bytes& block : shard.value) file.append(block.text());
-    return {shard.key, file.close()};
+  void process(const KV<std::int64_t, Iterable<Bytes>>& blocks, const Window& window, const Pane& pane,
+               AbortHandlers& on_abort, const CheckpointInfo& run, Output<WrittenShard>& out) const {
+    if (blocks.value.empty()) return;
+    PendingShard file(names, on_abort, run);
+    for (const Bytes& block : blocks.value) file.append(block.text());
+    const auto shard = static_cast<std::size_t>(blocks.key);
+    out.emit({file.close(),
+              names.is_windowed ? names.path(window, pane, run.generation, shard, shards) : names.path(shard, shards)});
   }
 
   ShardTemplate names;
+  std::size_t shards;
 };
 
 }  // namespace
@@ -116,9 +126,6 @@ PCollection<std::string> TextIO::Write::expand(const PCollection<std::string>& l
   if (shards_ && (*shards_ == 0 || *shards_ > kMostShards)) {
     builder.refuse(fmt::format("the number of shards must be from 1 to {}, not {}", kMostShards, *shards_));
   }
-  if (!lines.windowing().is_global()) {
-    builder.refuse("the lines must be in the global window; apply WindowInto(GlobalWindows()) first");
-  }
   try {
     file_system_for(prefix_);
   } catch (const std::invalid_argument& error) {
@@ -126,12 +133,20 @@ PCollection<std::string> TextIO::Write::expand(const PCollection<std::string>& l
   }
   builder.claim(fmt::format("the files {}-*{}", std::filesystem::path(prefix_).lexically_normal().string(), suffix_));
 
-  const ShardTemplate names{prefix_, suffix_, header_ ? *header_ + "\n" : ""};
-  const PCollection<WrittenShard> written =
-      shards_ ? lines | named("Shard", ParDo(DealToShards(*shards_))) | GroupByKey() |
-                    named("Write", Map(WriteShard{names}))
-              : lines | named("Write", ParDo([names] { return WriteBundles(names); }));
-  return detail::publish_shards(written, names, shards_);
+  const graph::Windowing windowing = lines.windowing();
+  const ShardTemplate names{prefix_, suffix_, header_ ? *header_ + "\n" : "",
+                            !windowing.is_global() || lines.is_unbounded()};
+  if (!shards_ && !names.is_windowed) {
+    return detail::publish_shards(lines | named("Write", ParDo([names] { return WriteBundles(names); })), names,
+                                  shards_);
+  }
+
+  // Each line goes into one file, whatever the panes that it came in did.
+  const auto once = WindowInto().discarding().with_timestamp_combiner(TimestampCombiner::kEndOfWindow);
+  const std::size_t shards = shards_.value_or(1);
+  const auto blocks = lines | named("Shard", ParDo(DealToShards(shards, !windowing.trigger.counts_elements())));
+  const auto groups = blocks | (names.is_windowed ? once : once.triggering(DefaultTrigger())) | GroupByKey();
+  return detail::publish_shards(groups | named("Write", ParDo(WriteShard{names, shards})), names, shards);
 }
 
 }  // namespace millrace

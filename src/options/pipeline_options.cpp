@@ -64,6 +64,10 @@ void PipelineOptions::parse(Flags& flags, int argc, const char* const* argv) {
   flags.add("memory_limit", memory_limit, "Memory for grouping and queues; by default, half of what is allowed");
   flags.add("temp_location", temp_location, "Folder for data beyond the memory limit; by default, TMPDIR or /tmp");
   flags.add("job_name", job_name, "The job's name in messages");
+  flags.add("checkpoint_dir", checkpoint_dir, "Folder in which to save progress, and from which to resume");
+  flags.add("checkpoint_interval", checkpoint_interval, "Time between checkpoints");
+  flags.add("rename_state", rename_state, "OLD=NEW: give a renamed step or composite its saved state");
+  flags.add("drop_state", drop_state, "Discard the saved state of this step or composite");
   const Flag* const config_flag = &flags.add("config", config, "A file of name = value lines");
 
   if (std::ranges::any_of(arguments, [](std::string_view each) { return each == "--help" || each == "-h"; })) {
@@ -106,6 +110,11 @@ void PipelineOptions::validate() const {
   }
   if (temp_location.find("://") != std::string::npos) {
     throw OptionsError("--temp_location must be a local folder on the embedded runner");
+  }
+  if (checkpoint_interval.count() <= 0) throw OptionsError("--checkpoint_interval must be positive");
+  for (const std::string& rename : rename_state) {
+    if (rename.find('=') == std::string::npos)
+      throw OptionsError(fmt::format("--rename_state must be OLD=NEW, not {:?}", rename));
   }
   if (tuning.batch_size == 0) throw OptionsError("tuning.batch_size must be at least 1");
 }

@@ -20,6 +20,10 @@ class Job {
   /// Asks it to stop, and returns at once: false if it had ended or been stopped already.
   virtual bool cancel() = 0;
 
+  /// Each asks for that end, and returns at once. A job with no checkpoints cannot stop, and is cancelled.
+  virtual void stop() = 0;
+  virtual void drain() = 0;
+
   /// Cancels it if it is still running, and returns once it has no threads.
   virtual void shut_down() = 0;
 

@@ -12,11 +12,22 @@ void ElementwiseSettings::add_side_input(const PBegin& pipeline, graph::StepId v
 }
 
 graph::StepId ElementwiseSettings::add_step(const PBegin& pipeline, graph::CollectionId input,
-                                            const ElementType* main_output,
-                                            std::shared_ptr<const graph::StepLogic> logic, bool splittable) const {
+                                            const ElementType* main_output, graph::Step kind) const {
   graph::Builder& builder = builder_of(pipeline);
   for (const PBegin& other : side_input_pipelines) require_same_pipeline(pipeline, other);
   if (step.failures && step.failures->limit.value_or(0) < 0) builder.refuse("the limit on failures cannot be negative");
+  if (step.retries && step.retries->attempts < 1) builder.refuse("there must be at least one attempt");
+  if (step.stable_input && (kind.splittable || kind.keyed)) {
+    builder.refuse("a splittable or stateful DoFn cannot have stable input; publish in a plain step after it");
+  }
+  for (const graph::StepId view : step.side_inputs) {
+    const graph::Graph& graph = builder.graph();
+    if (graph.collections[input].windowing.is_global() &&
+        !graph.collections[graph.steps[view].inputs.front()].windowing.is_global()) {
+      builder.refuse(
+          fmt::format("the side input \"{}\" is windowed, so the main input must be too", graph.steps[view].name));
+    }
+  }
   if (main_output != nullptr && !tags.empty() && !main_output->same_as(*tags.front().type)) {
     builder.refuse(fmt::format("Output<{}> is the first tag's, but \"{}\" holds {}", main_output->name,
                                tags.front().name, tags.front().type->name));
@@ -24,8 +35,10 @@ graph::StepId ElementwiseSettings::add_step(const PBegin& pipeline, graph::Colle
 
   graph::Step full = step;
   full.inputs = {input};
-  full.logic = std::move(logic);
-  full.splittable = splittable;
+  full.logic = std::move(kind.logic);
+  full.splittable = kind.splittable;
+  full.unbounded = kind.unbounded;
+  full.keyed = kind.keyed;
   for (const Tag& tag : tags) {
     if (std::ranges::count(full.output_tags, tag.name) != 0)
       builder.refuse(fmt::format("two outputs have the tag \"{}\"", tag.name));

@@ -22,7 +22,13 @@ Pipeline::~Pipeline() {
 }
 
 PipelineResult Pipeline::run() {
-  job_ = engine::start_embedded_job(builder_of(*this).finish(), options_);
+  const std::shared_ptr<const graph::Graph> graph = builder_of(*this).finish();
+  try {
+    job_ = engine::start_embedded_job(graph, options_);
+  } catch (...) {
+    for (const auto& handler : graph->end_handlers) handler();
+    throw;
+  }
   return {*this, job_};
 }
 
@@ -35,6 +41,8 @@ JobState PipelineResult::wait_until_finish(std::chrono::milliseconds timeout) co
   return throw_if_failed(job_->wait(timeout));
 }
 void PipelineResult::cancel() const { job_->cancel(); }
+void PipelineResult::stop() const { job_->stop(); }
+void PipelineResult::drain() const { job_->drain(); }
 MetricResults PipelineResult::metrics() const { return job_->metrics(); }
 
 JobState PipelineResult::throw_if_failed(JobState state) const {
@@ -45,7 +53,9 @@ JobState PipelineResult::throw_if_failed(JobState state) const {
 const void* PipelineResult::contents(const PBegin& pipeline, graph::StepId view) const {
   const graph::Step& step = builder_of(pipeline).graph().steps[view];
   if (&builder_of(pipeline) != &builder_of(pipeline_)) throw step.error("this was collected by another pipeline");
-  if (wait_until_finish() != JobState::kDone) throw step.error("the job was cancelled, so it has no results");
+  const JobState end = wait_until_finish();
+  if (end != JobState::kDone && end != JobState::kDrained)
+    throw step.error("the job was cancelled or stopped, so it has no results");
   return job_->collected(view);
 }
 

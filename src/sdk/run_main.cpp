@@ -51,9 +51,17 @@ int run_to_end(Pipeline& pipeline) {
   const PipelineResult result = pipeline.run();
   while (received_signal == 0 && result.wait_until_finish(kSignalPollPeriod) == JobState::kRunning) {
   }
-  result.cancel();
-  if (result.wait_until_finish() == JobState::kDone) return 0;
-  log(LogLevel::kError, fmt::format("job \"{}\" was cancelled by a signal", pipeline.options().job_name));
+  result.stop();
+  const JobState end = result.wait_until_finish();
+  if (end == JobState::kDone || end == JobState::kDrained) return 0;
+  const std::string& name = pipeline.options().job_name;
+  if (end == JobState::kCancelled) {
+    log(LogLevel::kError, fmt::format("job \"{}\" was cancelled by a signal", name));
+  } else {
+    log(LogLevel::kWarning, fmt::format("job \"{}\" stopped at a checkpoint; the same command resumes it", name));
+    // That is how a job with no end is meant to end.
+    if (builder_of(pipeline).graph().is_unbounded()) return 0;
+  }
   return kSignalStatusBase + received_signal;
 }
 

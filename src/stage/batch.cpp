@@ -21,7 +21,7 @@ Batch Batch::take_front(std::size_t count) {
 
 Batch Batch::copy() const {
   Batch other(values.type());
-  other.values.append_copied(values);
+  other.values.append_copied(values, 0, size());
   other.stamps = stamps;
   return other;
 }

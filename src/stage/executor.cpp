@@ -53,6 +53,8 @@ void Executor::add_operator(const graph::Step& step) {
   for (const graph::CollectionId output : step.outputs) context.outputs.push_back(&add_outlet(output));
   if (step.kind == graph::StepKind::kWindowInto) {
     operators_.push_back(make_window_into(std::move(context), graph_.collections[step.outputs.front()].windowing));
+  } else if (step.kind == graph::StepKind::kSplitLate) {
+    operators_.push_back(make_split_late(std::move(context), graph_.collections[step.inputs.front()].windowing));
   } else {
     operators_.push_back(static_cast<const OperatorFactory&>(*step.logic).create(std::move(context)));
   }

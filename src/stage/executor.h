@@ -37,6 +37,9 @@ class Executor {
   /// Where the host feeds a collection of the stage, during a bundle.
   Outlet& outlet(graph::CollectionId collection) { return *outlets_.at(collection); }
 
+  /// The stage's first step.
+  Operator& head() { return *operators_.front(); }
+
   void start_bundle();
 
   /// Passes on all that has been emitted, as far as the exits.

@@ -2,13 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <new>
 #include <stdexcept>
 #include <utility>
 
 namespace millrace::stage {
 
-Operator::Operator(StepContext context) : context_(std::move(context)) {}
+Operator::Operator(StepContext context) : context_(std::move(context)) {
+  for (Outlet* output : outputs()) output->allow_skew(step().allowed_skew);
+}
 Operator::~Operator() = default;
 
 void ElementwiseOperator::set_stamp(const Stamp& stamp) {
@@ -20,10 +23,12 @@ void ElementwiseOperator::process(Batch& batch) {
   std::size_t row = 0;
   try {
     while (row < batch.size()) {
-      const std::size_t end = batch.stamps.run_end(row);
+      const std::size_t end = run_end(batch.stamps, row);
+      const bool is_new_window = row == 0 || batch.stamps.windows()[row] != stamp_.window;
       set_stamp(batch.stamps[row]);
-      if (step().failures) {
-        for (; row < end; ++row) process_or_divert(batch.values, row);
+      if (is_new_window) fetch_side_inputs();
+      if (step().failures || step().retries) {
+        for (; row < end; ++row) process_guarded(batch.values, row);
       } else {
         process_rows(batch.values, row, end);
       }
@@ -35,7 +40,35 @@ void ElementwiseOperator::process(Batch& batch) {
   }
 }
 
-void ElementwiseOperator::process_or_divert(Values& values, std::size_t row) {
+void ElementwiseOperator::fetch_side_inputs() {
+  side_inputs_.clear();
+  for (const graph::StepId view : step().side_inputs) side_inputs_.push_back(host().side_input(view, stamp_.window));
+}
+
+void ElementwiseOperator::process_guarded(Values& values, std::size_t row) {
+  const graph::RetryPolicy retries = step().retries.value_or(graph::RetryPolicy{.attempts = 1});
+  std::optional<std::string> message = attempt(values, row);
+  Duration delay = retries.first_delay;
+  for (int tried = 1; message && tried < retries.attempts; ++tried) {
+    host().sleep_for(delay);
+    delay = std::min(2 * delay, retries.longest_delay);
+    message = attempt(values, row);
+  }
+  if (!message) return;
+  if (retries.attempts > 1) message = fmt::format("{} (after {} attempts)", *message, retries.attempts);
+
+  const std::optional<graph::FailurePolicy>& policy = step().failures;
+  if (!policy) throw FatalError(*message);
+  const std::int64_t count = host().count_failure(step().id);
+  if (policy->limit && count > *policy->limit) {
+    throw FatalError(
+        fmt::format("more than {} elements failed, which is the limit; the last with: {}", *policy->limit, *message));
+  }
+  emit_failure(values.at(row), host().redact(*message));
+}
+
+/// Returns the message if the element's function threw; nothing that it emitted is then passed on.
+std::optional<std::string> ElementwiseOperator::attempt(Values& values, std::size_t row) {
   for (Outlet* output : outputs()) output->hold();
   try {
     process_rows(values, row, row + 1);
@@ -47,15 +80,10 @@ void ElementwiseOperator::process_or_divert(Values& values, std::size_t row) {
     throw;
   } catch (...) {
     for (Outlet* output : outputs()) output->discard();
-    const std::string message = detail::current_exception_message();
-    const std::int64_t count = host().count_failure(step().id);
-    if (const auto limit = step().failures.value_or(graph::FailurePolicy{}).limit; limit && count > *limit) {
-      throw FatalError(
-          fmt::format("more than {} elements failed, which is the limit; the last with: {}", *limit, message));
-    }
-    emit_failure(values.at(row), host().redact(message));
+    return detail::current_exception_message();
   }
   for (Outlet* output : outputs()) output->release();
+  return std::nullopt;
 }
 
 void ElementwiseOperator::emit_failure(void*, const std::string&) {
@@ -64,7 +92,9 @@ void ElementwiseOperator::emit_failure(void*, const std::string&) {
 
 void ElementwiseOperator::fail(const Values& values, std::size_t row, std::string cause) const {
   detail::Printer element;
-  if (values.type().print != nullptr && row < values.size()) {
+  const bool is_impulse = values.type().same_as(detail::element_type<Bytes>()) && row < values.size() &&
+                          static_cast<const Bytes*>(values.at(row))->empty();
+  if (values.type().print != nullptr && row < values.size() && !is_impulse) {
     if (keeps_failed_element()) {
       values.type().print(values.at(row), element);
     } else {

@@ -29,12 +29,13 @@ Outlet::Outlet(Host& host, graph::CollectionId id, const graph::Collection& coll
   make_room();
 }
 
-Stamp Outlet::stamp_at(Timestamp time) const {
-  if (time < stamp_.time) {
+Stamp Outlet::stamp_at(Timestamp time) {
+  check_range(time);
+  if (stamp_.time - time > allowed_skew_) {
     throw std::invalid_argument(fmt::format("an output's timestamp, {} ms, cannot be earlier than its input's, {} ms",
                                             time.time_since_epoch().count(), stamp_.time.time_since_epoch().count()));
   }
-  check_range(time);
+  latest_time_ = std::max(latest_time_, time);
   return {time, stamp_.window, stamp_.pane};
 }
 

@@ -8,8 +8,11 @@ namespace {
 
 class PartialCombine final : public ElementwiseOperator {
  public:
-  PartialCombine(StepContext context, std::unique_ptr<PartialCombiner> combiner)
-      : ElementwiseOperator(std::move(context)), combiner_(std::move(combiner)) {}
+  PartialCombine(StepContext context, std::unique_ptr<PartialCombiner> combiner, graph::Windowing windowing)
+      : ElementwiseOperator(std::move(context)),
+        combiner_(std::move(combiner)),
+        windowing_(std::move(windowing)),
+        combines_(windowing_.allows_partial_combine()) {}
 
   void process(Batch& batch) override {
     ElementwiseOperator::process(batch);
@@ -32,8 +35,16 @@ class PartialCombine final : public ElementwiseOperator {
   /// How many tables' worth of rows go uncombined after one that did not pay, before the next try.
   static constexpr std::size_t kPassThroughFactor = 16;
 
+  std::size_t run_end(const Stamps& stamps, std::size_t row) const override {
+    return combines_ ? stamps.window_run_end(row) : stamps.run_end(row);
+  }
+
   void process_rows(Values& values, std::size_t& row, std::size_t end) override {
-    if (rows_to_pass_through_ > 0) return combiner_->pass_through(values, row, end, *outputs().front());
+    // Here, since the grouping could count only accumulators.
+    if (windowing_.has_expired(stamp().window, host().watermark())) {
+      return host().count_late(step().id, end - std::exchange(row, end));
+    }
+    if (!combines_ || rows_to_pass_through_ > 0) return combiner_->pass_through(values, row, end, *outputs().front());
     std::unique_ptr<PartialTable>& table = tables_[stamp().window];
     const std::size_t before = table ? table->bytes() + kBytesPerWindow : 0;
     if (!table) table = combiner_->make_table(host());
@@ -56,6 +67,8 @@ class PartialCombine final : public ElementwiseOperator {
   }
 
   std::unique_ptr<PartialCombiner> combiner_;
+  graph::Windowing windowing_;
+  bool combines_;
   std::map<Window, std::unique_ptr<PartialTable>> tables_;
   std::size_t bytes_ = 0;
   std::size_t rows_added_ = 0;
@@ -64,8 +77,9 @@ class PartialCombine final : public ElementwiseOperator {
 
 }  // namespace
 
-std::unique_ptr<Operator> make_partial_combine(StepContext context, std::unique_ptr<PartialCombiner> combiner) {
-  return std::make_unique<PartialCombine>(std::move(context), std::move(combiner));
+std::unique_ptr<Operator> make_partial_combine(StepContext context, std::unique_ptr<PartialCombiner> combiner,
+                                               graph::Windowing windowing) {
+  return std::make_unique<PartialCombine>(std::move(context), std::move(combiner), std::move(windowing));
 }
 
 }  // namespace millrace::stage

@@ -7,9 +7,21 @@ namespace millrace::stage {
 std::size_t Stamps::run_end(std::size_t row) const {
   if (is_shared()) return size_;
   const Stamp stamp = (*this)[row];
-  while (++row < size_ && times_[row] == stamp.time && windows_[row] == stamp.window && panes_[row] == stamp.pane) {
-  }
+  while (row < size_ && times_[row] == stamp.time && windows_[row] == stamp.window && panes_[row] == stamp.pane) ++row;
   return row;
+}
+
+std::size_t Stamps::window_run_end(std::size_t row) const {
+  if (windows_.is_shared()) return size_;
+  const Window& window = windows_[row];
+  while (row < size_ && windows_[row] == window) ++row;
+  return row;
+}
+
+Timestamp Stamps::earliest_time() const {
+  Timestamp earliest = kMaxTimestamp;
+  for (std::size_t row = 0; row < size_; ++row) earliest = std::min(earliest, times_[row]);
+  return earliest;
 }
 
 void Stamps::extend(std::size_t size, const Stamp& stamp) {

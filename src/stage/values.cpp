@@ -46,9 +46,9 @@ void Values::append_moved(Values& from, std::span<const std::uint32_t> rows) {
   size_ += rows.size();
 }
 
-void Values::append_copied(const Values& from) {
-  type_->copy(from.data_, from.size_, extend(from.size_));
-  size_ += from.size_;
+void Values::append_copied(const Values& from, std::size_t first, std::size_t count) {
+  type_->copy(from.at(first), count, extend(count));
+  size_ += count;
 }
 
 void Values::append_decoded(const CoderTree& coder, Decoder& in) {

@@ -1,13 +1,17 @@
 #include "stage/window_into.h"
 
+#include <fmt/format.h>
+
+#include <stdexcept>
 #include <utility>
+#include <vector>
 
 namespace millrace::stage {
 namespace {
 
-class WindowInto final : public Operator {
+class StampOperator : public Operator {
  public:
-  WindowInto(StepContext context, graph::Windowing windowing)
+  StampOperator(StepContext context, graph::Windowing windowing)
       : Operator(std::move(context)), windowing_(std::move(windowing)) {}
 
   bool wants_ownership() const override { return true; }
@@ -18,25 +22,108 @@ class WindowInto final : public Operator {
     forward(copy);
   }
 
+ protected:
+  virtual void forward(Batch& batch) = 0;
+  const graph::Windowing& windowing() const { return windowing_; }
+
  private:
-  void forward(Batch& batch) {
+  graph::Windowing windowing_;
+};
+
+class WindowInto final : public StampOperator {
+ public:
+  using StampOperator::StampOperator;
+
+ private:
+  void forward(Batch& batch) override {
+    if (step().keeps_windows) return outputs().front()->deliver(batch);
+    // While each row has one window, the values stay where they are.
     Stamps stamps;
-    while (stamps.size() < batch.size()) {
-      Stamp stamp = batch.stamps[stamps.size()];
-      stamp.window = windowing_.is_global() ? Window{} : windowing_.window_fn->assign(stamp.time);
-      stamps.extend(batch.stamps.run_end(stamps.size()), stamp);
+    for (std::size_t row = 0; row < batch.size(); ++row) {
+      assign(batch, row);
+      if (windows_.size() != 1) return copy_into_windows(batch);
+      Stamp stamp = batch.stamps[row];
+      stamp.window = std::move(windows_.front());
+      stamps.extend(row + 1, stamp);
     }
     batch.stamps = std::move(stamps);
     outputs().front()->deliver(batch);
   }
 
-  graph::Windowing windowing_;
+  void copy_into_windows(Batch& batch) {
+    const ElementType& type = batch.values.type();
+    if (type.copy == nullptr)
+      throw std::invalid_argument(fmt::format("{} cannot be copied into several windows", type.name));
+    Batch copies(type);
+    std::size_t bytes = 0;
+    for (std::size_t row = 0; row < batch.size(); ++row) {
+      assign(batch, row);
+      Stamp stamp = batch.stamps[row];
+      const std::size_t row_bytes = type.size + type.heap_size(batch.values.at(row), 1);
+      for (Window& window : windows_) {
+        stamp.window = std::move(window);
+        copies.values.append_copied(batch.values, row, 1);
+        copies.stamps.extend(copies.size(), stamp);
+        bytes += row_bytes;
+        if (copies.size() < host().limits().batch_rows && bytes < host().limits().batch_bytes) continue;
+        outputs().front()->deliver(copies);
+        copies.clear();
+        bytes = 0;
+      }
+    }
+    outputs().front()->deliver(copies);
+  }
+
+  void assign(Batch& batch, std::size_t row) {
+    windows_.clear();
+    if (windowing().is_global()) {
+      windows_.emplace_back();
+      return;
+    }
+    const Timestamp time = batch.stamps.times()[row];
+    windowing().window_fn->assign(batch.values.at(row), time, windows_);
+    for (const Window& window : windows_) {
+      if (window.end > time && window.end > window.start) continue;
+      throw std::invalid_argument(
+          fmt::format("an element at {} was given a window that is empty or ends before it", format_time(time)));
+    }
+  }
+
+  std::vector<Window> windows_;
+};
+
+class SplitLate final : public StampOperator {
+ public:
+  using StampOperator::StampOperator;
+
+ private:
+  void forward(Batch& batch) override {
+    std::vector<std::uint32_t> on_time;
+    std::vector<std::uint32_t> late;
+    for (std::uint32_t row = 0; row < batch.size(); ++row) {
+      (windowing().has_expired(batch.stamps.windows()[row], host().watermark()) ? late : on_time).push_back(row);
+    }
+    if (late.empty()) return outputs()[0]->deliver(batch);
+
+    Batch part(batch.values.type());
+    part.append_moved(batch, on_time);
+    outputs()[0]->deliver(part);
+    part.clear();
+    part.values.append_moved(batch.values, late);
+    for (const std::uint32_t row : late)
+      part.stamps.extend(part.stamps.size() + 1, {.time = batch.stamps.times()[row]});
+    outputs()[1]->deliver(part);
+  }
 };
 
 }  // namespace
 
 std::unique_ptr<Operator> make_window_into(StepContext context, graph::Windowing windowing) {
   return std::make_unique<WindowInto>(std::move(context), std::move(windowing));
+}
+
+std::unique_ptr<Operator> make_split_late(StepContext context, graph::Windowing windowing) {
+  return std::make_unique<SplitLate>(std::move(context), std::move(windowing));
 }
 
 }  // namespace millrace::stage

@@ -5,9 +5,13 @@
 #include "millrace/graph/windowing.h"
 #include "millrace/stage/operator.h"
 
+// Steps that look only at a batch's stamps, and so need no typed code.
 namespace millrace::stage {
 
-/// Rewrites a batch's window column, and passes its values on untouched.
+/// Rewrites the window column. An element in several windows becomes one row for each.
 std::unique_ptr<Operator> make_window_into(StepContext context, graph::Windowing windowing);
+
+/// Sends elements whose windows have expired to its second output, in the global window.
+std::unique_ptr<Operator> make_split_late(StepContext context, graph::Windowing windowing);
 
 }  // namespace millrace::stage

@@ -41,8 +41,8 @@ class Matcher {
       visit(begin, from);
       if (from != begin) continue;
       // After an empty match, move on by a whole character.
-      while (++from < text.size() && (static_cast<unsigned char>(text[from]) & 0xC0U) == 0x80U) {
-      }
+      ++from;
+      while (from < text.size() && (static_cast<unsigned char>(text[from]) & 0xC0U) == 0x80U) ++from;
     }
   }
 

@@ -22,8 +22,8 @@ struct EmitSequence {
 
 }  // namespace
 
-PCollection<Bytes> Impulse::expand(const PBegin& pipeline) {
-  return detail::add_step<Bytes>(pipeline, {.kind = graph::StepKind::kImpulse});
+PCollection<Bytes> Impulse::expand(const PBegin& pipeline) const {
+  return detail::add_step<Bytes>(pipeline, {.kind = graph::StepKind::kImpulse, .source = source_});
 }
 
 PCollection<std::int64_t> GenerateSequence::expand(const PBegin& pipeline) const {
@@ -31,7 +31,8 @@ PCollection<std::int64_t> GenerateSequence::expand(const PBegin& pipeline) const
     builder_of(pipeline).refuse(
         fmt::format("the sequence ends at {}, before it begins at {}", range_.end, range_.begin));
   }
-  return pipeline | Impulse() | named("Emit", ParDo(EmitSequence{range_}));
+  return pipeline | Impulse().for_source(fmt::format("the numbers from {} to {}", range_.begin, range_.end)) |
+         named("Emit", ParDo(EmitSequence{range_}));
 }
 
 }  // namespace millrace

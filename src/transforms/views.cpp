@@ -3,27 +3,18 @@
 #include <stdexcept>
 
 namespace millrace::detail {
-namespace {
 
-class FunctionViewLogic final : public stage::ViewLogic {
- public:
-  explicit FunctionViewLogic(MakeViewBuilder make) : make_(std::move(make)) {}
-  std::unique_ptr<stage::ViewBuilder> make_builder() const override { return make_(); }
-
- private:
-  MakeViewBuilder make_;
-};
-
-}  // namespace
-
-graph::StepId add_view_step(graph::Builder& builder, graph::CollectionId input, bool collected, MakeViewBuilder make) {
-  if (!collected && !builder.graph().collections[input].windowing.is_global()) {
-    builder.refuse("a side input must be in the global window; apply WindowInto(GlobalWindows()) first");
+bool is_refreshed_view(const graph::Builder& builder, graph::CollectionId input) {
+  const graph::Collection& collection = builder.graph().collections[input];
+  const graph::Windowing& windowing = collection.windowing;
+  if (!windowing.is_global() && !windowing.window_fn->side_input_window({Timestamp(), Timestamp(Duration(1))})) {
+    builder.refuse(windowing.describe_windows() + " cannot serve as a side input's; apply another WindowInto first");
   }
-  return builder.add_step({.kind = graph::StepKind::kView,
-                           .inputs = {input},
-                           .logic = std::make_shared<FunctionViewLogic>(std::move(make)),
-                           .collected = collected});
+  if (collection.unbounded && windowing.is_global() && windowing.trigger.kind != graph::Trigger::Kind::kNever) {
+    if (const std::string fault = windowing.grouping_fault(true); !fault.empty()) builder.refuse(fault);
+  }
+  return windowing.trigger.may_fire_early() ||
+         (collection.unbounded && !windowing.is_global() && windowing.lateness() > Duration(0));
 }
 
 void throw_missing_key(const std::string& key) { throw std::out_of_range("the side input has no key " + key); }

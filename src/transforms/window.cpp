@@ -1,40 +1,33 @@
 #include "millrace/transforms/window.h"
 
-#include <fmt/format.h>
+namespace millrace::detail {
 
-namespace millrace {
-namespace {
-
-class FixedWindowFn final : public graph::WindowFn {
- public:
-  explicit FixedWindowFn(const FixedWindows& windows) : size_(windows.size()), offset_(windows.offset()) {}
-
-  Window assign(Timestamp time) const override {
-    Duration into = (time.time_since_epoch() - offset_) % size_;
-    if (into < Duration(0)) into += size_;
-    return {time - into, time - into + size_};
+graph::CollectionId WindowSettings::add_step(graph::Builder& builder, graph::CollectionId input,
+                                             std::optional<WindowFnPointer> window_fn) const {
+  const graph::Collection& before = builder.graph().collections[input];
+  const ElementType& type = *before.type;
+  graph::Windowing windowing = before.windowing;
+  if (window_fn) {
+    windowing.window_fn = *window_fn;
+    windowing.already_merged = false;
   }
+  if (trigger) windowing.trigger = *trigger;
+  if (allowed_lateness) windowing.allowed_lateness = allowed_lateness;
+  if (accumulating) windowing.accumulating = accumulating;
+  if (timestamp_combiner) windowing.timestamp_combiner = *timestamp_combiner;
 
-  std::string describe() const override {
-    return fmt::format("fixed windows of {} ms, offset by {} ms", size_.count(), offset_.count());
+  if (const std::string fault = windowing.trigger.fault(); !fault.empty()) builder.refuse(fault);
+  if (windowing.lateness() < Duration(0) || windowing.lateness() > kMaxTimestamp.time_since_epoch()) {
+    builder.refuse("the allowed lateness cannot be negative, or beyond the range of timestamps");
   }
-
- private:
-  Duration size_;
-  Duration offset_;
-};
-
-}  // namespace
-
-graph::Windowing WindowInto::checked_windowing(const graph::Builder& builder) const {
-  if (!fixed_) return {};
-  if (fixed_->size() <= Duration(0) || fixed_->size() > kMaxTimestamp.time_since_epoch()) {
-    builder.refuse("a window's size must be positive, and within the range of timestamps");
+  if (trigger && trigger->kind != Trigger::Kind::kDefault) {
+    if (!windowing.accumulating) builder.refuse("with a trigger, choose .accumulating() or .discarding() panes");
+    if (!windowing.allowed_lateness && !windowing.is_global())
+      builder.refuse("with a trigger, choose .with_allowed_lateness(...)");
   }
-  if (fixed_->offset() < Duration(0) || fixed_->offset() >= fixed_->size()) {
-    builder.refuse("a window's offset must be at least zero, and less than its size");
-  }
-  return {std::make_shared<FixedWindowFn>(*fixed_)};
+  const graph::StepId step =
+      builder.add_step({.kind = graph::StepKind::kWindowInto, .inputs = {input}, .keeps_windows = !window_fn});
+  return builder.add_output(step, type, &windowing);
 }
 
-}  // namespace millrace
+}  // namespace millrace::detail

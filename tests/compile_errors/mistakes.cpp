@@ -27,6 +27,15 @@ struct SetupWithParameter {
   void process(int);
 };
 
+template <class In>
+struct Stateful {
+  struct State {
+    mr::EventTimer timer{"timer"};
+  };
+  void process(const In&, State&);
+  void on_timer(int key, State&);
+};
+
 void build([[maybe_unused]] mr::Pipeline& p, [[maybe_unused]] const mr::PCollection<std::string>& words,
            [[maybe_unused]] const mr::PCollection<int>& numbers) {
 #ifdef MapOfWrongType  // Map: the function must take one element
@@ -105,6 +114,15 @@ void build([[maybe_unused]] mr::Pipeline& p, [[maybe_unused]] const mr::PCollect
 #endif
 #ifdef JoinOnUnlikeKeys  // the same key type
   std::tuple(words | mr::Count::per_element(), numbers | mr::Count::per_element()) | mr::Join::inner() | mr::Keys();
+#endif
+#ifdef StateWithoutKeys  // Give each element a key first
+  numbers | mr::ParDo(Stateful<int>{});
+#endif
+#ifdef StateWithFailures  // changes to state would stay
+  numbers | mr::Count::per_element() | mr::ParDo(Stateful<mr::KV<int, std::int64_t>>{}).with_failures();
+#endif
+#ifdef TimerWithoutKey  // take the key first
+  words | mr::Count::per_element() | mr::ParDo(Stateful<mr::KV<std::string, std::int64_t>>{});
 #endif
 #ifdef WriteOfNonText  // Format each element with Map first
   numbers | mr::TextIO::write("out");

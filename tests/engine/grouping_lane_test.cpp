@@ -14,7 +14,7 @@ using Pair = KV<Number, Number>;
 using Groups = std::map<std::pair<Number, Number>, std::vector<Number>>;  // By window start and key.
 
 /// One lane of a GroupByKey, whose watermark the test moves.
-class LaneUnderTest {
+class LaneUnderTest : engine::LaneHost {
  public:
   LaneUnderTest() : output_((pipeline_ | Create<Pair>({}) | GroupByKey()).id()) {
     host_.on_output = [this](stage::Batch& batch) {
@@ -35,24 +35,34 @@ class LaneUnderTest {
     batch.values.reserve(1);
     batch.values.emplace<Pair>(pair);
     batch.stamps.extend(1, {.window = {Timestamp(Duration(start)), Timestamp(Duration(start + 10))}});
-    lane_.add(batch);
+    lane_.absorb(batch, *this);
   }
 
   void spill_all() {
-    while (lane_.bytes() != 0) lane_.spill(file_);
+    while (lane_.status().bytes != 0) lane_.spill(file_);
   }
 
   Groups advance_to(Number milliseconds) {
-    const Timestamp watermark{Duration(milliseconds)};
+    watermark_ = Timestamp(Duration(milliseconds));
     stage::Executor executor(graph(), {.input = output_, .exits = {{output_, 0}}}, host_);
-    while (lane_.has_due(watermark)) lane_.fire_next(watermark, executor.outlet(output_), file_);
+    outlet_ = &executor.outlet(output_);
+    while (lane_.status().schedule.is_due(watermark_, {})) lane_.fire(*this);
     executor.flush();
     return std::exchange(fired_, {});
   }
 
-  std::size_t bytes() const { return lane_.bytes(); }
+  std::size_t bytes() const { return lane_.status().bytes; }
 
  private:
+  stage::Outlet& input() override { return *outlet_; }
+  stage::KeyedOperator& keyed_operator() override { throw std::logic_error("a grouping has none"); }
+  void set_keys(std::span<const stage::KeyState>) override {}
+  Timestamp lane_watermark() const override { return watermark_; }
+  Timestamp now() const override { return {}; }
+  Timestamp readers_watermark() const override { return {}; }
+  void drop_late(std::size_t) override { ADD_FAILURE() << "nothing should be late"; }
+  engine::SpillWriter& file() override { return file_; }
+
   const graph::Graph& graph() const { return builder_of(pipeline_).graph(); }
 
   Pipeline pipeline_;
@@ -62,6 +72,8 @@ class LaneUnderTest {
   engine::SpillWriter file_{""};
   FakeHost host_;
   Groups fired_;
+  Timestamp watermark_ = kMinTimestamp;
+  stage::Outlet* outlet_ = nullptr;
 };
 
 TEST(GroupingLane, FiresAWindowOnceAndOnlyWhenTheWatermarkHasPassedIt) {

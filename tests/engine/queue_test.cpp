@@ -5,12 +5,10 @@
 namespace millrace::test {
 namespace {
 
-Timestamp at(Number milliseconds) { return Timestamp(Duration(milliseconds)); }
-
 engine::Parcel parcel_of(std::size_t rows) {
   stage::Batch batch(detail::element_type<Number>());
   batch.values.reserve(rows);
-  for (std::size_t row = 0; row < rows; ++row) batch.values.emplace<Number>(row);
+  for (std::size_t row = 0; row < rows; ++row) batch.values.emplace<Number>(7);
   batch.stamps.extend(rows, {});
   return engine::Parcel::of(std::move(batch));
 }

@@ -121,7 +121,7 @@ Modelled grow(const Modelled& a, const Modelled& b, std::uint64_t choice) {
 }
 
 TEST(Scheduling, RunsRandomGraphsAsAPlainModelDoes) {
-  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+  for (std::uint64_t seed = 0; seed < random_cases(40); ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937_64 random(seed);
     Pipeline p(engine_shapes()[seed % engine_shapes().size()]);

@@ -180,6 +180,7 @@ TEST(SplittableDoFn, CoversEachPositionOnceThroughSplitsAndResumes) {
   for (const PipelineOptions& shape : engine_shapes()) {
     Pipeline p(shape);
     std::vector<KV<Number, Number>> expected;
+    expected.reserve(95);
     for (Number i = 0; i < 95; ++i) expected.push_back({i, i < 7 ? 2 : 1});
     EXPECT_EQ(run_sorted(p, p | Create<Number>({95, 0, 7}) | ParDo(CountUp{}) | Count::per_element()), expected)
         << shape.job_name;
@@ -197,7 +198,8 @@ TEST(SplittableDoFn, FailsIfItLeavesPositionsUnclaimed) {
 }
 
 TEST(OffsetTracker, YieldsTheRestAfterOneClaim) {
-  const std::atomic<bool> yield = true;
+  const std::atomic<bool> barrier_waits = true;
+  YieldSignal yield(barrier_waits);
   OffsetTracker tracker({5, 20}, yield);
   EXPECT_TRUE(tracker.try_claim(7));
   EXPECT_THAT(message_of([&] { static_cast<void>(tracker.try_claim(7)); }), Mentions("goes backwards"));

@@ -21,9 +21,9 @@ struct Observed {
 template <class MakeStep>
 Observed run_step(const stage::Limits& limits, const MakeStep& make_step, const TimedWords& inputs) {
   Observed seen;
-  const std::string suffix = "!";
+
   FakeHost host(limits);
-  host.side_input_contents = &suffix;
+  host.side_input_contents = std::make_shared<std::string>("!");
   host.on_output = [&seen](stage::Batch& batch) {
     seen.batch_sizes.push_back(batch.size());
     seen.had_columns = seen.had_columns || !batch.stamps.is_shared();

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
 #include <mutex>
 #include <set>
 #include <string>
@@ -22,6 +23,26 @@ using Strings = std::vector<std::string>;
 
 /// Long enough that only a hang reaches it, even under a sanitizer on a busy machine.
 inline constexpr std::chrono::seconds kPatience{120};
+
+/// How many seeds a random test tries: `usual`, or more in a soak.
+inline std::uint64_t random_cases(std::uint64_t usual) {
+  const char* scale = std::getenv("MILLRACE_TEST_SCALE");  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+  return scale == nullptr ? usual : usual * std::stoull(scale);
+}
+
+inline Timestamp at(Number milliseconds) { return Timestamp(Duration(milliseconds)); }
+inline Number milliseconds_of(Timestamp time) { return time.time_since_epoch().count(); }
+inline Window window_from(Number start, Number end) { return {at(start), at(end)}; }
+
+/// Waits for what other threads will bring about.
+template <class Condition>
+void eventually(const Condition& holds) {
+  const auto give_up = std::chrono::steady_clock::now() + kPatience;
+  while (!holds()) {
+    if (std::chrono::steady_clock::now() > give_up) throw std::runtime_error("the awaited condition never held");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
 
 inline PipelineOptions tiny_budget(std::size_t workers) { return {.workers = workers, .memory_limit = KiB(32)}; }
 

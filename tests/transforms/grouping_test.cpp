@@ -44,10 +44,8 @@ TEST(Join, IsInnerOrOuter) {
   p.run();
 }
 
-Timestamp as_time(Number x) { return Timestamp(Duration(x)); }
-
 PCollection<Number> windowed_numbers(Pipeline& p, Number begin, Number end) {
-  return p | GenerateSequence(begin, end) | WithTimestamps(as_time) | WindowInto(FixedWindows(10ms, 3ms));
+  return p | GenerateSequence(begin, end) | WithTimestamps(at) | WindowInto(FixedWindows(10ms, 3ms));
 }
 
 TEST(Windows, DivideGroupsAndCombinesAsAMapDoes) {
@@ -80,8 +78,8 @@ TEST(Windows, DivideGroupsAndCombinesAsAMapDoes) {
 TEST(Windows, AreNeverMixedInABatchOfElements) {
   TestPipeline p;
   const auto members = windowed_numbers(p, 0, 100) | BatchElements(4) |
-                       FlatMap([](const std::vector<Number>& batch, Window window, Output<bool>& out) {
-                         for (const Number x : batch) out.emit(window.start <= as_time(x) && as_time(x) < window.end);
+                       FlatMap([](const std::vector<Number>& batch, const Window& window, Output<bool>& out) {
+                         for (const Number x : batch) out.emit(window.start <= at(x) && at(x) < window.end);
                        });
   PAssert::that(members).contains_in_any_order(std::vector(100, true));
   p.run();
@@ -91,7 +89,8 @@ TEST(Windows, RefuseWhatWouldBeWrong) {
   Pipeline p;
   const auto windowed = windowed_numbers(p, 0, 1);
   EXPECT_THAT(message_of([&] { windowed | Count::globally(); }), Mentions("without_defaults"));
-  EXPECT_THAT(message_of([&] { windowed | AsList(); }), Mentions("global window"));
+  EXPECT_THAT(message_of([&] { windowed | WindowInto(Sessions(1s)) | AsList(); }),
+              Mentions("cannot serve as a side input"));
   EXPECT_THAT(message_of([&] { windowed | WindowInto(FixedWindows(0ms)); }), Mentions("must be positive"));
   EXPECT_THAT(message_of([&] { PCollectionList(windowed, p | GenerateSequence(0, 1)) | Flatten(); }),
               Mentions("fixed windows of 10 ms", "the global window"));
@@ -109,7 +108,7 @@ TEST(Windows, MustBeNamedForOutputAtTheEndOfABundle) {
 
 TEST(Timestamps, CannotMoveBackwards) {
   Pipeline p;
-  windowed_numbers(p, 5, 6) | WithTimestamps([](Number x) { return as_time(x - 1); });
+  windowed_numbers(p, 5, 6) | WithTimestamps([](Number x) { return at(x - 1); });
   EXPECT_THAT(failure_of(p), Mentions("4 ms, cannot be earlier than its input's, 5 ms"));
 }
 

@@ -3,6 +3,10 @@
 #include <chrono>
 #include <compare>
 #include <cstdint>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <string_view>
 
 namespace millrace {
 
@@ -18,24 +22,43 @@ inline constexpr Timestamp kMaxTimestamp{Duration{9223372036854775}};
 
 inline constexpr Timestamp kEndOfGlobalWindow = kMaxTimestamp - std::chrono::hours(24);
 
+/// Later than any watermark or clock: for a timer that is not set.
+inline constexpr Timestamp kNoTime = Timestamp::max();
+
+/// The system's clock.
+Timestamp wall_time();
+
+/// As in ISO 8601, like 2026-01-31T12:00:00.000Z; or in milliseconds, if the year has more than four digits.
+std::string format_time(Timestamp time);
+
 /// The interval [start, end). By default, the global window.
 struct Window {
   Timestamp start = kMinTimestamp;
   Timestamp end = kEndOfGlobalWindow + Duration(1);
 
-  constexpr Timestamp max_timestamp() const { return end - Duration(1); }
-  constexpr bool is_global() const { return *this == Window{}; }
+  /// The encoded further fields of a user-defined window, or null: see `make_window`.
+  std::shared_ptr<const std::string> extra{};
 
-  friend constexpr bool operator==(const Window&, const Window&) = default;
+  Timestamp max_timestamp() const { return end - Duration(1); }
+  bool is_global() const { return start == kMinTimestamp && max_timestamp() == kEndOfGlobalWindow && !extra; }
+  std::string_view extra_bytes() const { return extra ? std::string_view(*extra) : std::string_view(); }
+
+  friend bool operator==(const Window& a, const Window& b) {
+    return a.end == b.end && a.start == b.start && (a.extra == b.extra || a.extra_bytes() == b.extra_bytes());
+  }
 
   /// Windows sort in the order in which the watermark passes them.
-  friend constexpr std::strong_ordering operator<=>(const Window& a, const Window& b) {
-    return a.end != b.end ? a.end <=> b.end : a.start <=> b.start;
+  friend std::strong_ordering operator<=>(const Window& a, const Window& b) {
+    if (a.end != b.end) return a.end <=> b.end;
+    if (a.start != b.start) return a.start <=> b.start;
+    return a.extra == b.extra ? std::strong_ordering::equal : a.extra_bytes() <=> b.extra_bytes();
   }
+
+  friend std::ostream& operator<<(std::ostream& out, const Window& window);
 };
 
 /// Whether a watermark says that the window is complete.
-constexpr bool has_passed(Timestamp watermark, const Window& window) {
+inline bool has_passed(Timestamp watermark, const Window& window) {
   return watermark >= window.end || watermark == kMaxTimestamp;
 }
 
@@ -58,7 +81,7 @@ struct Stamp {
   Window window{};
   Pane pane{};
 
-  friend constexpr bool operator==(const Stamp&, const Stamp&) = default;
+  friend bool operator==(const Stamp&, const Stamp&) = default;
 };
 
 }  // namespace millrace

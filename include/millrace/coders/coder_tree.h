@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "millrace/coders/shape.h"
+#include "millrace/coders/encode.h"
 
 namespace millrace {
 
@@ -33,6 +33,10 @@ struct CoderTree {
   std::string label{};  ///< What the kind leaves open, such as an integer's width.
   std::vector<CoderTree> components{};
 
+  // Set on the tree of a C++ type, for reading what an earlier form of the type wrote.
+  void (*skip)(Decoder& in) = nullptr;
+  std::vector<std::string> (*field_defaults)() = nullptr;  ///< Encoded. Only for a struct that has defaults.
+
   std::string_view urn() const;
 
   /// Throws `DecodeError` if no kind has this URN.
@@ -51,6 +55,17 @@ namespace detail {
 std::string integer_label(bool is_signed, std::size_t bytes);
 std::string period_label(std::string_view kind, std::intmax_t numerator, std::intmax_t denominator);
 
+template <class T>
+std::vector<std::string> encoded_field_defaults() {
+  std::vector<std::string> fields;
+  for_each_field(FieldAccess::make_default<T>(), [&fields](const auto& field) {
+    Encoder out;
+    millrace::encode(field, out);
+    fields.emplace_back(out.bytes());
+  });
+  return fields;
+}
+
 template <class T, class... Enclosing>
 CoderTree describe() {
   using enum Shape;
@@ -59,7 +74,6 @@ CoderTree describe() {
   if constexpr ((std::is_same_v<T, Enclosing> || ...)) {
     tree.label = "recursive";
   } else {
-    // NOLINTBEGIN(bugprone-branch-clone): branches look alike where they are discarded.
     if constexpr (Shaped<T, kBool>) tree.kind = Kind::kBool;
     else if constexpr (Shaped<T, kText>) tree.kind = Kind::kStringUtf8;
     else if constexpr (Shaped<T, kBytes>) tree.kind = Kind::kBytes;
@@ -76,10 +90,13 @@ CoderTree describe() {
     else if constexpr (Shaped<T, kArray>) tree.label = "array" + std::to_string(std::tuple_size_v<T>);
     else if constexpr (Shaped<T, kRecord>) tree.label = "struct";
     else tree.label = std::string("custom:").append(Coder<T>::name);
-    // NOLINTEND(bugprone-branch-clone)
     [&tree]<class... Parts>(TypeList<Parts...>) {
       (tree.components.push_back(describe<Parts, T, Enclosing...>()), ...);
     }(PartsOf<T>{});
+    tree.skip = [](Decoder& in) { millrace::decode<T>(in); };
+    if constexpr (Shaped<T, kRecord> && (ListsFields<T> || std::is_default_constructible_v<T>)) {
+      tree.field_defaults = encoded_field_defaults<T>;
+    }
   }
   return tree;
 }

@@ -10,6 +10,7 @@
 #include "millrace/coders/compare.h"
 #include "millrace/coders/heap_size.h"
 #include "millrace/coders/print.h"
+#include "millrace/coders/window_coder.h"
 #include "millrace/coders/wire.h"
 
 namespace millrace::detail {

@@ -2,6 +2,7 @@
 
 #include <boost/pfr/core.hpp>
 #include <cstddef>
+#include <exception>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -31,6 +32,11 @@ struct FieldAccess {
     return value.millrace_fields();
   }
 
+  template <class T>
+  static T make_default() {
+    return T();
+  }
+
   template <class T, class... Fields>
   static T make(Fields... fields) {
     T value{};
@@ -49,14 +55,18 @@ template <class T, std::size_t>
 struct AnyFieldOf {
   template <class Field>
     requires(!std::is_same_v<Field, T>)
-  operator Field() const&&;
+  operator Field() const&& {
+    std::terminate();  // Never called.
+  }
 };
 
 template <class T>
 struct NotABaseOf {
   template <class Field>
     requires(!std::is_base_of_v<Field, T>)
-  operator Field() const&&;
+  operator Field() const&& {
+    std::terminate();  // Never called.
+  }
 };
 
 inline constexpr std::size_t kMaxStructFields = 100;

@@ -86,7 +86,6 @@ inline constexpr bool kIsView<std::span<T, N>> = true;
 
 template <class T>
 consteval Shape classify() {
-  // NOLINTBEGIN(bugprone-branch-clone): some shapes are reached by two conditions, whose order matters.
   if constexpr (kIsView<T>) return Shape::kView;
   else if constexpr (HasCustomCoder<T>) return Shape::kCustom;
   else if constexpr (std::is_same_v<T, bool>) return Shape::kBool;
@@ -104,7 +103,6 @@ consteval Shape classify() {
   else if constexpr (kIsInstanceOf<T, std::tuple> || ListsFields<T>) return Shape::kRecord;
   else if constexpr (PlainStruct<T>) return Shape::kRecord;
   else return Shape::kOpaque;
-  // NOLINTEND(bugprone-branch-clone)
 }
 
 template <class T>

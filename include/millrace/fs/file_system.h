@@ -64,6 +64,10 @@ class FileSystem {
 
   /// Does nothing if the file does not exist.
   virtual void remove(const std::string& path) = 0;
+
+  /// Takes a lock on a folder, which lasts until the result is dropped or the process ends. Null if someone has it.
+  /// A file system that has no locks grants every request.
+  virtual std::shared_ptr<const void> try_lock(const std::string& folder);
 };
 
 /// Serves paths that start with `scheme://` from now on.
@@ -76,6 +80,9 @@ std::shared_ptr<FileSystem> file_system_for(std::string_view path);
 std::string folder_of(std::string_view path);
 
 /// A path beside `path` that no one else uses, and that a wildcard does not match.
-std::string temporary_path_beside(std::string_view path);
+std::string temporary_path_beside(std::string_view path, std::string_view label = "");
+
+/// The label of a name that `temporary_path_beside` made; empty for any other name.
+std::optional<std::string_view> label_of_temporary(std::string_view name);
 
 }  // namespace millrace

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "millrace/graph/graph.h"
@@ -16,7 +18,8 @@ struct Application {
   std::string name{};
   bool name_is_default = false;  ///< A default name gets a counter if it is taken; a chosen one is refused.
   SourceLine line{};
-  bool built_in = false;  ///< The steps within it report this line, which is the user's, and not their own.
+  bool built_in = false;    ///< The steps within it report this line, which is the user's, and not their own.
+  std::string_view kind{};  ///< Of a library transform, whatever it is named.
 };
 
 /// Grows a graph, and names its steps by the transforms that enclose them.
@@ -51,8 +54,13 @@ class Builder {
   /// Throws a `PipelineError` that names the transform being applied.
   [[noreturn]] void refuse(std::string cause) const;
 
-  /// The full name of the transform being applied.
-  const std::string& current_name() const;
+  /// `handler` runs as a job with checkpoints starts or resumes, before any step.
+  void on_resume(std::function<void(const CheckpointInfo&)> handler) {
+    graph_->resume_handlers.push_back(std::move(handler));
+  }
+
+  /// `handler` runs once the job has ended, however it did.
+  void on_end(std::function<void()> handler) { graph_->end_handlers.push_back(std::move(handler)); }
 
   const Graph& graph() const { return *graph_; }
 

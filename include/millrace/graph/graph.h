@@ -2,12 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "millrace/base/error.h"
+#include "millrace/graph/checkpoint_info.h"
 #include "millrace/graph/windowing.h"
 
 namespace millrace::detail {
@@ -25,6 +27,8 @@ enum class StepKind : std::uint8_t {
   kWindowInto,
   kGroupByKey,
   kFlatten,
+  kSplitLate,  ///< Its second output is the elements whose windows have expired.
+  kTestStream,
   kReshuffle,
   kView,  ///< Gathers a collection, as a side input or for `Collect`.
 };
@@ -40,6 +44,13 @@ struct FailurePolicy {
   std::optional<std::int64_t> limit{};
 };
 
+/// How often, and how patiently, a step tries an element again after its function throws.
+struct RetryPolicy {
+  int attempts = 5;           ///< With the first.
+  Duration first_delay{100};  ///< Each later one is twice as long.
+  Duration longest_delay{10'000};
+};
+
 struct Step {
   StepKind kind = StepKind::kParDo;
   std::vector<CollectionId> inputs{};
@@ -47,13 +58,26 @@ struct Step {
   std::shared_ptr<const StepLogic> logic{};
   std::vector<std::string> output_tags{};
   std::optional<FailurePolicy> failures{};
-  bool splittable = false;    ///< Its input pairs each element with a restriction.
-  bool stable_input = false;  ///< It has effects outside, so it runs only once its input is final.
-  bool collected = false;     ///< A view that the program reads after the job.
+  std::optional<RetryPolicy> retries{};
+  Duration allowed_skew{};
+  bool splittable = false;  ///< Its input pairs each element with a restriction.
+  bool unbounded = false;   ///< A source that may never end.
+  bool keyed = false;       ///< It keeps state and timers for each key: a stateful ParDo, or a grouping with triggers.
+  bool stable_input = false;   ///< It has effects outside, so it runs only once its input is final.
+  bool collected = false;      ///< A view that the program reads after the job.
+  bool keeps_windows = false;  ///< A WindowInto that changes only the trigger and its settings.
+
+  /// For an impulse, what the source that starts from it reads. A checkpoint of another source is refused.
+  std::string source{};
+
+  /// For a grouping, the library transform whose values it holds, such as "Max". Another's would have one type, but
+  /// not one meaning.
+  std::string combiner{};
 
   // Set by the builder.
   StepId id = 0;
   std::string name{};
+  std::string stored_name{};  ///< The name without counters, by which a checkpoint knows the step.
   SourceLine line{};
   std::vector<CollectionId> outputs{};
 
@@ -63,6 +87,7 @@ struct Step {
 struct Collection {
   const detail::ElementType* type = nullptr;
   Windowing windowing{};
+  bool unbounded = false;
   StepId producer = 0;
   std::vector<StepId> consumers{};  ///< A step that reads it twice is listed twice.
 };
@@ -71,6 +96,14 @@ struct Collection {
 struct Graph {
   std::vector<Step> steps{};
   std::vector<Collection> collections{};
+
+  /// Run as a job with checkpoints starts or resumes, before any step.
+  std::vector<std::function<void(const CheckpointInfo&)>> resume_handlers{};
+
+  /// Run once the job has ended, however it did.
+  std::vector<std::function<void()>> end_handlers{};
+
+  bool is_unbounded() const;
 };
 
 }  // namespace millrace::graph

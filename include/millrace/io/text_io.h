@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "millrace/base/byte_size.h"
@@ -16,6 +18,17 @@ struct TextFormat {
   std::optional<std::string> delimiter{};  ///< By default LF, CRLF or a lone CR.
   std::int64_t header_lines = 0;
   ByteSize longest_line = MiB(256);
+};
+
+/// How `TextIO::read` follows files as they appear.
+struct WatchOptions {
+  Duration interval{1000};  ///< Between looks at the pattern.
+
+  /// A line's event time, from its text. By default, the time at which it is read.
+  std::function<Timestamp(std::string_view)> time_of{};
+
+  /// With `time_of`, the watermark stays this far behind the latest time read.
+  Duration max_out_of_order{};
 };
 
 class TextIO {
@@ -38,6 +51,10 @@ class TextIO {
     /// A pattern that matches nothing is then no error.
     [[nodiscard]] Read allow_empty_match() const;
 
+    /// Makes the collection unbounded: files are read as they appear, in the order of their paths, and again from where
+    /// they ended if they grow.
+    [[nodiscard]] Read watch_for_new_files(WatchOptions options = {}) const;
+
     PCollection<std::string> expand(const PBegin& pipeline) const;
 
    private:
@@ -45,13 +62,15 @@ class TextIO {
     TextFormat format_;
     ByteSize split_size_ = MiB(4);
     bool allow_empty_match_ = false;
+    std::optional<WatchOptions> watch_;
   };
 
   class Write : public LibraryTransform {
    public:
     Write(std::string prefix, SourceLine line) : LibraryTransform("WriteText", line), prefix_(std::move(prefix)) {}
 
-    /// Exactly this many files. By default each worker that has lines writes its own, which is faster.
+    /// Exactly this many files. By default each worker that has lines writes its own, which is faster; or, for
+    /// windowed or unbounded lines, there is one for each pane.
     [[nodiscard]] Write with_num_shards(std::size_t count) const;
 
     /// One that ends in `.gz` or `.zst` also compresses the files.
@@ -81,7 +100,8 @@ class TextIO {
   static Read read(std::string pattern, SourceLine line = SourceLine::current()) { return {std::move(pattern), line}; }
 
   /// Writes each element as a line, to files named like `PREFIX-00000-of-00003SUFFIX`. They appear only once the rest
-  /// of the job has succeeded, and replace all earlier files of that form.
+  /// of the job has succeeded, and replace all earlier files of that form. Windowed or unbounded lines go to files
+  /// for each window and pane, which in a stream appear as checkpoints hold them.
   static Write write(std::string prefix, SourceLine line = SourceLine::current()) { return {std::move(prefix), line}; }
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <any>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -28,6 +29,13 @@ struct PipelineOptions {
   std::optional<ByteSize> memory_limit{};  ///< By default, half of what the machine or control group allows.
   std::string temp_location{};             ///< By default, the system's temporary folder.
   std::string job_name{};
+
+  /// If set, the job saves its progress there, and resumes from what it finds.
+  std::string checkpoint_dir{};
+  std::chrono::milliseconds checkpoint_interval{10'000};
+  std::vector<std::string> rename_state{};  ///< Each is "OLD=NEW", and names a step or a composite.
+  std::vector<std::string> drop_state{};
+
   EngineTuning tuning{};
 
   /// Texts that are blanked out of the job's error messages. `from_args` adds the values of secret options.

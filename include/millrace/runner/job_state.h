@@ -4,6 +4,13 @@
 
 namespace millrace {
 
-enum class JobState : std::uint8_t { kRunning, kDone, kFailed, kCancelled };
+enum class JobState : std::uint8_t {
+  kRunning,
+  kDone,
+  kFailed,
+  kCancelled,
+  kStopped,  ///< At a checkpoint, from which the next run goes on.
+  kDrained,  ///< Its sources were stopped, and all its windows closed.
+};
 
 }  // namespace millrace

@@ -18,7 +18,7 @@ class LibraryTransform {
   /// `kind` must have static storage.
   LibraryTransform(std::string_view kind, SourceLine line) : kind_(kind), line_(line) {}
 
-  graph::Application application() const { return {std::string(kind_), true, line_, true}; }
+  graph::Application application() const { return {std::string(kind_), true, line_, true, kind_}; }
 
  private:
   std::string_view kind_;

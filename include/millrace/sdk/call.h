@@ -60,8 +60,15 @@ template <class Param, class Value>
 concept Accepts = std::is_convertible_v<const Value&, Param> ||
                   (std::is_same_v<std::remove_cvref_t<Param>, Value> && !std::is_lvalue_reference_v<Param>);
 
+/// What a transform's `with_` methods have chosen.
+struct Features {
+  bool tagged = false;
+  bool diverts = false;
+  bool retries = false;
+};
+
 /// All that is known at compile time of one function in one step.
-template <class Policy_, class Source_, class In_, bool Tagged, bool Catches, class... Views>
+template <class Policy_, class Source_, class In_, Features Chosen, class... Views>
 struct Call {
   using Policy = Policy_;
   using Source = Source_;
@@ -69,19 +76,27 @@ struct Call {
   using Fn = typename Source::Fn;
   using Subject = typename Policy::template Subject<In>;
   using Sig = decltype(deduce_signature<Fn, Subject, Views...>());
-  using FinishSig = decltype(finish_bundle_signature<Fn>());
+  using FinishSig = decltype(optional_signature<Fn>(kFinishBundle));
+  using TimerSig = decltype(optional_signature<Fn>(kOnTimer));
+  using ExpirationSig = decltype(optional_signature<Fn>(kOnExpiration));
   using ViewTypes = std::tuple<Views...>;
 
-  static constexpr bool kCatches = Catches;
+  static constexpr bool kDiverts = Chosen.diverts;
+  static constexpr bool kCatches = Chosen.diverts || Chosen.retries;
   static constexpr std::size_t kFirstExtra = 1 + sizeof...(Views);
 
   using Tracker = ParamWith<Role::kTracker, Sig, kFirstExtra>;
+  using Estimator = ParamWith<Role::kEstimator, Sig, kFirstExtra>;
   static constexpr bool kSplittable = !std::is_void_v<Tracker>;
+  static constexpr bool kStateful = requires { typename Fn::State; } && kHasParam<Sig, kFirstExtra, Role::kState>;
+  static constexpr bool kHasOnTimer = requires { &Fn::on_timer; };
+  static constexpr bool kHasOnExpiration = requires { &Fn::on_window_expiration; };
 
-  /// `Output<T>`, or `void` if the function asks for none.
-  using OutputParam =
-      std::conditional_t<kHasParam<Sig, kFirstExtra, Role::kOutput>, ParamWith<Role::kOutput, Sig, kFirstExtra>,
-                         ParamWith<Role::kOutput, FinishSig>>;
+  /// The first parameter with this role of any of the methods, or `void`.
+  template <Role Wanted>
+  using AnyParam = typename FirstPresent<ParamWith<Wanted, Sig, kFirstExtra>, ParamWith<Wanted, FinishSig>,
+                                         ParamWith<Wanted, TimerSig, 1>, ParamWith<Wanted, ExpirationSig, 1>>::type;
+  using OutputParam = AnyParam<Role::kOutput>;
 
   static consteval bool check() {
     if constexpr (!Source::kUsable) {
@@ -99,9 +114,11 @@ struct Call {
                     "After the element, the function must take each side input of with_side_inputs, in order and by "
                     "const reference: a T for AsSingleton, a std::vector<T> for AsList, a MapView<K, V> for AsMap, a "
                     "MultimapView<K, V> for AsMultimap.");
-    } else if constexpr (kHasParam<Sig, kFirstExtra, Role::kUnknown> ||
-                         (!Policy::kTakesOutputs &&
-                          kHasParam<Sig, kFirstExtra, Role::kOutput, Role::kMultiOutput, Role::kTracker>)) {
+    } else if constexpr (kHasParam<Sig, kFirstExtra, Role::kUnknown, Role::kFiredTimer> ||
+                         kHasParam<Sig, kFirstExtra, Role::kState> != kStateful ||
+                         (!kSplittable && !std::is_void_v<Estimator>) ||
+                         (!Policy::kTakesOutputs && kHasParam<Sig, kFirstExtra, Role::kOutput, Role::kMultiOutput,
+                                                              Role::kTracker, Role::kState>)) {
       Policy::template reject_signature<Fn, In>();
     } else {
       return check_outputs();
@@ -139,8 +156,47 @@ struct Call {
            (!requires { &Fn::start_bundle; } || requires(Fn& fn) { fn.start_bundle(); }) &&
            (!requires { &Fn::teardown; } || requires(Fn& fn) { fn.teardown(); }) &&
            (requires { &Fn::finish_bundle; } || !requires(Fn& fn, MultiOutput& out) { fn.finish_bundle(out); }) &&
-           !kHasParam<FinishSig, 0, Role::kTimestamp, Role::kWindow, Role::kPane, Role::kTracker, Role::kUnknown> &&
+           !kHasParam<FinishSig, 0, Role::kTimestamp, Role::kWindow, Role::kPane, Role::kTracker, Role::kEstimator, Role::kState, Role::kFiredTimer, Role::kUnknown> &&
            (std::is_void_v<FinishOutput> || (Policy::kTakesOutputs && std::is_same_v<FinishOutput, OutputParam>));
+  }
+
+  template <class Method>
+  static consteval bool takes_key() {
+    if constexpr (Method::kArity == 0) {
+      return false;
+    } else {
+      using MethodOutput = ParamWith<Role::kOutput, Method, 1>;
+      return std::is_convertible_v<const typename In::Key&, ParamOf<Method, 0>> &&
+             !kHasParam<Method, 1, Role::kTracker, Role::kEstimator, Role::kUnknown> &&
+             (std::is_void_v<MethodOutput> || std::is_same_v<MethodOutput, OutputParam>);
+    }
+  }
+
+  static consteval bool check_state() {
+    if constexpr (!kStateful) {
+      constexpr bool kStray = kHasOnTimer || kHasOnExpiration;
+      static_assert(
+          !kStray,
+          "ParDo: a DoFn with on_timer or on_window_expiration needs a struct State, which process takes as State&.");
+      return !kStray;
+    } else if constexpr (!require_groupable<In>()) {
+      return false;
+    } else if constexpr (kSplittable || kCatches ||
+                         !std::is_same_v<ParamWith<Role::kState, Sig, kFirstExtra>, typename Fn::State>) {
+      static_assert(
+          kNever<Fn>,
+          "ParDo: a stateful DoFn takes its own State&, and cannot be splittable or have with_failures() or "
+          "with_retries(), since a failed call's changes to state would stay. Do what may throw in a step before.");
+      return false;
+    } else {
+      constexpr bool kFit =
+          (!kHasOnTimer || takes_key<TimerSig>()) &&
+          (!kHasOnExpiration || (takes_key<ExpirationSig>() && !kHasParam<ExpirationSig, 1, Role::kFiredTimer>));
+      static_assert(kFit,
+                    "ParDo: on_timer and on_window_expiration take the key first, then any of State&, the outputs of "
+                    "process, Timestamp, Window and, for on_timer, FiredTimer.");
+      return kFit;
+    }
   }
 
   static consteval bool check_outputs() {
@@ -150,19 +206,21 @@ struct Call {
           kNever<Fn>,
           "A DoFn's setup, start_bundle and teardown take no parameters. Its finish_bundle takes none, or the "
           "Output<T>& or MultiOutput& that process does, spelt out.");
-    } else if constexpr (Tagged != (kHasParam<Sig, kFirstExtra, Role::kMultiOutput> ||
-                                    kHasParam<FinishSig, 0, Role::kMultiOutput>)) {
+    } else if constexpr (!check_state()) {
+      return false;
+    } else if constexpr (Chosen.tagged == std::is_void_v<AnyParam<Role::kMultiOutput>>) {
       static_assert(kNever<Fn>,
                     "ParDo: a function that takes a MultiOutput& needs .with_output_tags(...), and the reverse.");
     } else if constexpr (kSplittable != kHasRestriction) {
       static_assert(kNever<Fn>,
                     "ParDo: a splittable DoFn needs both initial_restriction(const In&) and a tracker, such as "
                     "OffsetTracker&, among the parameters of process.");
-    } else if constexpr (kSplittable && Catches) {
+    } else if constexpr (kSplittable && kCatches) {
       static_assert(kNever<Fn>,
-                    "ParDo: a splittable DoFn cannot have with_failures(), since earlier parts of an element's output "
+                    "ParDo: a splittable DoFn cannot have with_failures() or with_retries(), since earlier parts of an "
+                    "element's output "
                     "are gone by then. Catch the exception in process, and emit it to a tagged output.");
-    } else if constexpr (!kFacts<In>.copyable && (Catches || Policy::kForwardsSubject) &&
+    } else if constexpr (!kFacts<In>.copyable && (kCatches || Policy::kForwardsSubject) &&
                          !std::is_lvalue_reference_v<ParamOf<Sig, 0>>) {
       static_assert(kNever<Fn>,
                     "This step needs its element after the call and cannot copy it. Take it by const reference.");

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -25,17 +24,20 @@ struct Failure {
 namespace detail {
 
 /// Owns one worker's instance of a function, runs its life cycle, and supplies what its parameters ask for.
-template <class Call>
-class DoFnOperator : public stage::ElementwiseOperator {
+template <class Call, class Base = stage::ElementwiseOperator>
+class DoFnOperator : public Base {
  public:
   using In = typename Call::In;
   using Subject = typename Call::Subject;
   using Sig = typename Call::Sig;
 
   DoFnOperator(stage::StepContext context, const typename Call::Source& source)
-      : ElementwiseOperator(std::move(context)), fn_(source.make()), multi_output_(*this), abort_handlers_(host()) {
-    for (std::size_t i = 0; i < views_.size(); ++i) views_[i] = host().side_input(step().side_inputs[i]);
-    if constexpr (!std::is_void_v<typename Call::OutputParam>) output_.emplace(*outputs().front());
+      : Base(std::move(context)),
+        fn_(source.make()),
+        multi_output_(*this),
+        abort_handlers_(this->host()),
+        finalizer_(this->host()) {
+    if constexpr (!std::is_void_v<typename Call::OutputParam>) output_.emplace(*this->outputs().front());
   }
 
   void setup() override {
@@ -48,9 +50,9 @@ class DoFnOperator : public stage::ElementwiseOperator {
 
   void finish_bundle() override {
     if constexpr (requires { &Call::Fn::finish_bundle; }) {
-      set_stamp({});
+      this->set_stamp({.time = this->stamp().time});
       [this]<std::size_t... Is>(std::index_sequence<Is...>) {
-        fn_.finish_bundle(this->extra<ParamOf<typename Call::FinishSig, Is>>(nullptr)...);
+        fn_.finish_bundle(this->extra<ParamOf<typename Call::FinishSig, Is>>()...);
       }(std::make_index_sequence<Call::FinishSig::kArity>{});
     }
   }
@@ -65,16 +67,44 @@ class DoFnOperator : public stage::ElementwiseOperator {
       std::is_same_v<std::remove_cvref_t<ParamOf<Sig, 0>>, Subject> && !std::is_lvalue_reference_v<ParamOf<Sig, 0>>;
 
   template <bool MayMove>
-  decltype(auto) call(Subject& subject, void* tracker = nullptr) {
+  decltype(auto) call(Subject& subject) {
     return [&]<std::size_t... Is>(std::index_sequence<Is...>) -> decltype(auto) {
       if constexpr (HasProcess<typename Call::Fn, Subject>) {
-        return fn_.process(pass<MayMove>(subject), argument<Is + 1>(tracker)...);
+        return fn_.process(pass<MayMove>(subject), argument<Is + 1>()...);
       } else if constexpr (std::is_member_pointer_v<typename Call::Fn>) {
-        return std::invoke(fn_, pass<MayMove>(subject), argument<Is + 1>(tracker)...);
+        return std::invoke(fn_, pass<MayMove>(subject), argument<Is + 1>()...);
       } else {
-        return fn_(pass<MayMove>(subject), argument<Is + 1>(tracker)...);
+        return fn_(pass<MayMove>(subject), argument<Is + 1>()...);
       }
     }(std::make_index_sequence<Sig::kArity - 1>{});
+  }
+
+  /// What a subclass supplies for parameters of these kinds.
+  struct Extras {
+    void* tracker = nullptr;
+    void* estimator = nullptr;
+    void* state = nullptr;
+    const FiredTimer* timer = nullptr;
+  };
+
+  Extras& extras() { return extras_; }
+  typename Call::Fn& fn() { return fn_; }
+
+  template <class Param>
+  decltype(auto) extra() {
+    using T = std::remove_cvref_t<Param>;
+    constexpr Role kRole = role_of<Param>();
+    if constexpr (kRole == Role::kOutput) return *output_;  // NOLINT(bugprone-unchecked-optional-access)
+    else if constexpr (kRole == Role::kMultiOutput) return (multi_output_);
+    else if constexpr (kRole == Role::kAbortHandlers) return (abort_handlers_);
+    else if constexpr (kRole == Role::kFinalizer) return (finalizer_);
+    else if constexpr (kRole == Role::kCheckpointInfo) return this->host().checkpoint_info();
+    else if constexpr (kRole == Role::kTimestamp) return (this->stamp().time);
+    else if constexpr (kRole == Role::kWindow) return (this->stamp().window);
+    else if constexpr (kRole == Role::kPane) return (this->stamp().pane);
+    else if constexpr (kRole == Role::kFiredTimer) return *extras_.timer;
+    else if constexpr (kRole == Role::kState) return *static_cast<T*>(extras_.state);
+    else return *static_cast<T*>(kRole == Role::kTracker ? extras_.tracker : extras_.estimator);
   }
 
  private:
@@ -86,32 +116,21 @@ class DoFnOperator : public stage::ElementwiseOperator {
   }
 
   template <std::size_t I>
-  decltype(auto) argument(void* tracker) {
+  decltype(auto) argument() {
     if constexpr (I < Call::kFirstExtra) {
-      return *static_cast<const std::tuple_element_t<I - 1, typename Call::ViewTypes>*>(views_[I - 1]);
+      return *static_cast<const std::tuple_element_t<I - 1, typename Call::ViewTypes>*>(this->side_input(I - 1));
     } else {
-      return extra<ParamOf<Sig, I>>(tracker);
+      return extra<ParamOf<Sig, I>>();
     }
   }
 
-  template <class Param>
-  auto& extra([[maybe_unused]] void* tracker) {
-    constexpr Role kRole = role_of<Param>();
-    if constexpr (kRole == Role::kOutput) return *output_;  // NOLINT(bugprone-unchecked-optional-access)
-    else if constexpr (kRole == Role::kMultiOutput) return multi_output_;
-    else if constexpr (kRole == Role::kAbortHandlers) return abort_handlers_;
-    else if constexpr (kRole == Role::kTimestamp) return stamp().time;
-    else if constexpr (kRole == Role::kWindow) return stamp().window;
-    else if constexpr (kRole == Role::kPane) return stamp().pane;
-    else return *static_cast<typename Call::Tracker*>(tracker);
-  }
-
   typename Call::Fn fn_;
-  std::array<const void*, Call::kFirstExtra - 1> views_{};
+  Extras extras_;
   std::optional<std::conditional_t<std::is_void_v<typename Call::OutputParam>, Unit, typename Call::OutputParam>>
       output_;
   MultiOutput multi_output_;
   AbortHandlers abort_handlers_;
+  BundleFinalizer finalizer_;
 };
 
 /// The loop around a function that is not splittable.
@@ -160,7 +179,7 @@ class PlainOperator final : public DoFnOperator<Call> {
   }
 
   void emit_failure(void* element, const std::string& message) override {
-    if constexpr (Call::kCatches) {
+    if constexpr (Call::kDiverts) {
       using Source = std::conditional_t<kCopyable, const In&, In&&>;
       this->outputs().back()->template emplace<Failure<In>>(
           Failure<In>{static_cast<Source>(*static_cast<In*>(element)), this->step().name, message});

@@ -11,8 +11,11 @@
 
 #include "millrace/sdk/dofn_operator.h"
 #include "millrace/sdk/splittable.h"
+#include "millrace/sdk/stateful.h"
 
 namespace millrace {
+
+using RetryPolicy = graph::RetryPolicy;
 
 /// The result of a transform under `with_failures()`.
 template <class Result, class In>
@@ -30,9 +33,10 @@ struct ElementwiseSettings {
     const ElementType* type;
   };
 
-  /// Adds the step and, if it has tags, their outputs. `main_output` is the type of its `Output<T>`, if any.
+  /// Adds the step and, if it has tags, their outputs. `main_output` is the type of its `Output<T>`, if any, and `kind`
+  /// has its logic and the flags that go with that.
   graph::StepId add_step(const PBegin& pipeline, graph::CollectionId input, const ElementType* main_output,
-                         std::shared_ptr<const graph::StepLogic> logic, bool splittable) const;
+                         graph::Step kind) const;
 
   void add_side_input(const PBegin& pipeline, graph::StepId view);
 
@@ -43,7 +47,7 @@ struct ElementwiseSettings {
 };
 
 /// ParDo, Map, FlatMap, Filter and their kin: a function, and a policy that says what becomes of its result.
-template <class Policy, class Source, bool Tagged = false, bool Catches = false, class... Views>
+template <class Policy, class Source, Features Chosen = Features{}, class... Views>
 class Elementwise : public LibraryTransform {
  public:
   Elementwise(const LibraryTransform& base, std::shared_ptr<const Source> source, ElementwiseSettings settings = {})
@@ -54,7 +58,7 @@ class Elementwise : public LibraryTransform {
   [[nodiscard]] auto with_side_inputs(const PCollectionView<More>&... views) const {
     ElementwiseSettings settings = settings_;
     (settings.add_side_input(views.pipeline, views.step), ...);
-    return Elementwise<Policy, Source, Tagged, Catches, Views..., More...>(*this, source_, std::move(settings));
+    return Elementwise<Policy, Source, Chosen, Views..., More...>(*this, source_, std::move(settings));
   }
 
   /// The function takes a `MultiOutput&`. An `Output<T>&` beside it is the first tag's.
@@ -62,7 +66,8 @@ class Elementwise : public LibraryTransform {
   [[nodiscard]] auto with_output_tags(const TupleTag<Ts>&... tags) const {
     ElementwiseSettings settings = settings_;
     (settings.tags.push_back({tags.name(), &element_type<Ts>()}), ...);
-    return Elementwise<Policy, Source, true, Catches, Views...>(*this, source_, std::move(settings));
+    return Elementwise<Policy, Source, Features{true, Chosen.diverts, Chosen.retries}, Views...>(*this, source_,
+                                                                                                 std::move(settings));
   }
 
   /// An element whose function throws goes to a second collection, without any output that it had emitted. With more
@@ -70,10 +75,27 @@ class Elementwise : public LibraryTransform {
   [[nodiscard]] auto with_failures(std::optional<std::int64_t> limit = std::nullopt) const {
     ElementwiseSettings settings = settings_;
     settings.step.failures = {limit};
-    return Elementwise<Policy, Source, Tagged, true, Views...>(*this, source_, std::move(settings));
+    return Elementwise<Policy, Source, Features{Chosen.tagged, true, Chosen.retries}, Views...>(*this, source_,
+                                                                                                std::move(settings));
   }
 
-  /// For a step that publishes results: it runs only once every step that does not follow one has succeeded.
+  /// An element whose function throws is tried again, after a growing pause and without its earlier output.
+  [[nodiscard]] auto with_retries(const RetryPolicy& policy = {}) const {
+    ElementwiseSettings settings = settings_;
+    settings.step.retries = policy;
+    return Elementwise<Policy, Source, Features{Chosen.tagged, Chosen.diverts, true}, Views...>(*this, source_,
+                                                                                                std::move(settings));
+  }
+
+  /// Lets an output's timestamp be this much earlier than its input's. Such an element may be late.
+  [[nodiscard]] Elementwise with_allowed_skew(Duration skew) const {
+    Elementwise copy = *this;
+    copy.settings_.step.allowed_skew = skew;
+    return copy;
+  }
+
+  /// For a step that publishes results. It gets an element only once a checkpoint holds it, so a repeat after a crash
+  /// sees the same one. In a bounded job it also waits until every step that does not follow one has succeeded.
   [[nodiscard]] Elementwise with_stable_input() const {
     Elementwise copy = *this;
     copy.settings_.step.stable_input = true;
@@ -82,21 +104,24 @@ class Elementwise : public LibraryTransform {
 
   template <class In>
   auto expand(const PCollection<In>& input) const {
-    using ThisCall = Call<Policy, Source, In, Tagged, Catches, Views...>;
+    using ThisCall = Call<Policy, Source, In, Chosen, Views...>;
     if constexpr (!Policy::template check_input<In>()) {
       return Rejected{};
     } else if constexpr (!ThisCall::check()) {
       return Rejected{};
     } else if constexpr (ThisCall::kSplittable) {
       return expand_splittable<ThisCall>(input);
-    } else if constexpr (Catches) {
+    } else if constexpr (ThisCall::kStateful) {
+      return add_step<ThisCall>(input,
+                                {.logic = std::make_shared<StatefulLogic<ThisCall>>(source_, input), .keyed = true});
+    } else if constexpr (Chosen.diverts) {
       graph::Builder& builder = builder_of(input);
-      auto output = add_step<ThisCall, PlainOperator<ThisCall>>(input);
+      auto output = add_step<ThisCall>(input, {.logic = factory_of<PlainOperator<ThisCall>>()});
       const graph::CollectionId failures =
           builder.add_output(builder.graph().steps.back().id, element_type<Failure<In>>());
       return WithFailures<decltype(output), In>{std::move(output), {input.pipeline(), failures}};
     } else {
-      return add_step<ThisCall, PlainOperator<ThisCall>>(input);
+      return add_step<ThisCall>(input, {.logic = factory_of<PlainOperator<ThisCall>>()});
     }
   }
 
@@ -106,23 +131,29 @@ class Elementwise : public LibraryTransform {
     graph::Builder& builder = builder_of(input);
     const auto pairs = [&] {
       const graph::Builder::Scope scope(builder, {.name = "Split"});
-      auto logic = std::make_shared<DoFnFactory<SplitOperator<ThisCall>, Source>>(source_);
-      return detail::add_step<RestrictedElement<ThisCall>>(input.pipeline(), {.inputs = {input.id()}, .logic = logic});
+
+      return detail::add_step<RestrictedElement<ThisCall>>(
+          input.pipeline(), {.inputs = {input.id()}, .logic = factory_of<SplitOperator<ThisCall>>()});
     }();
-    return add_step<ThisCall, SplittableOperator<ThisCall>>(pairs);
+    constexpr bool kUnbounded = !std::is_void_v<typename ThisCall::Estimator>;
+    return add_step<ThisCall>(
+        pairs, {.logic = factory_of<SplittableOperator<ThisCall>>(), .splittable = true, .unbounded = kUnbounded});
   }
 
-  template <class ThisCall, class Operator, class In>
-  auto add_step(const PCollection<In>& input) const {
+  template <class Operator>
+  std::shared_ptr<const graph::StepLogic> factory_of() const {
+    return std::make_shared<DoFnFactory<Operator, Source>>(source_);
+  }
+
+  template <class ThisCall, class In>
+  auto add_step(const PCollection<In>& input, graph::Step kind) const {
     using Out = typename Policy::template Out<ThisCall>;
     const ElementType* out_type = nullptr;
     if constexpr (!std::is_void_v<Out>) out_type = &element_type<Out>();
     const PBegin& pipeline = input.pipeline();
-    const graph::StepId step =
-        settings_.add_step(pipeline, input.id(), out_type, std::make_shared<DoFnFactory<Operator, Source>>(source_),
-                           ThisCall::kSplittable);
+    const graph::StepId step = settings_.add_step(pipeline, input.id(), out_type, std::move(kind));
 
-    if constexpr (Tagged) {
+    if constexpr (Chosen.tagged) {
       return PCollectionTuple(pipeline, step);
     } else if constexpr (std::is_void_v<Out>) {
       return PDone{};

@@ -76,12 +76,26 @@ class MultiOutput {
   const stage::Operator* step_;
 };
 
+/// Lets a source acknowledge what it has read.
+class BundleFinalizer {
+ public:
+  explicit BundleFinalizer(stage::Host& host) : host_(&host) {}
+
+  /// `finalize` runs once a checkpoint holds this call's results or, with no checkpoints, when the
+  /// bundle ends. It is best effort: a crash may skip it, and an exception is only logged.
+  void after_commit(std::function<void()> finalize) const { host_->after_commit(std::move(finalize)); }
+
+ private:
+  stage::Host* host_;
+};
+
 /// Lets a step undo its effects, such as temporary files, if the job fails or is cancelled.
 class AbortHandlers {
  public:
   explicit AbortHandlers(stage::Host& host) : host_(&host) {}
 
-  /// `cleanup` runs after all steps have stopped, so it must own what it uses.
+  /// `cleanup` runs after all steps have stopped, so it must own what it uses. A checkpoint forgets it, since the next
+  /// run needs what the checkpoint refers to.
   void add(std::function<void()> cleanup) const { host_->on_abort(std::move(cleanup)); }
 
  private:

@@ -39,6 +39,7 @@ class PCollection : public detail::Appliable<PCollection<T>> {
   const PBegin& pipeline() const { return pipeline_; }
   graph::CollectionId id() const { return id_; }
   graph::Windowing windowing() const { return builder_of(pipeline_).graph().collections[id_].windowing; }
+  bool is_unbounded() const { return builder_of(pipeline_).graph().collections[id_].unbounded; }
 
  private:
   PBegin pipeline_;
@@ -102,7 +103,7 @@ graph::Builder& builder_of(const PCollectionList<T>& list) {
 template <class T>
 class TupleTag {
  public:
-  explicit TupleTag(std::string name) : name_(std::move(name)) { detail::require_element<T>(); }
+  explicit TupleTag(std::string name) : name_(std::move(name)) { static_cast<void>(detail::require_element<T>()); }
   const std::string& name() const { return name_; }
 
  private:

@@ -21,7 +21,7 @@ class PipelineResult {
  public:
   JobState state() const;
 
-  /// Returns `kDone` or `kCancelled`, or throws the job's `PipelineError`.
+  /// Returns how the job ended, or throws the job's `PipelineError`.
   JobState wait_until_finish() const;
 
   /// The same, or `kRunning` once the time is up.
@@ -29,6 +29,12 @@ class PipelineResult {
 
   /// Asks the job to stop, and returns at once. Each worker ends the element that it is on.
   void cancel() const;
+
+  /// Asks it to take a checkpoint, publish what that holds, and stop. With no checkpoint folder, this cancels it.
+  void stop() const;
+
+  /// Asks it to stop its unbounded sources, close all windows and finish.
+  void drain() const;
 
   MetricResults metrics() const;
 

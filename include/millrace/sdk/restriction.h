@@ -1,9 +1,11 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
+
+#include "millrace/stage/host.h"
 
 namespace millrace {
 
@@ -21,16 +23,27 @@ struct OffsetRange {
 /// What a splittable DoFn's `process` returns, if anything.
 class Continuation {
  public:
-  static Continuation done() { return Continuation(false); }
+  static Continuation done() { return {}; }
 
-  /// Call it again, later and perhaps on another worker, for the positions after the last one claimed.
-  static Continuation resume() { return Continuation(true); }
+  /// Call it again, later and perhaps on another worker, for the rest of its restriction.
+  static Continuation resume() { return resume_after({}); }
+  static Continuation resume_after(Duration delay) {
+    Continuation next;
+    next.resumption_ = {delay};
+    return next;
+  }
 
-  bool should_resume() const { return should_resume_; }
+  /// Sooner, if the signal is notified, or has been since this call began.
+  [[nodiscard]] Continuation or_when(Signal signal) const {
+    Continuation next = *this;
+    if (next.resumption_) next.resumption_->signal = std::move(signal);
+    return next;
+  }
+
+  const std::optional<stage::Resumption>& resumption() const { return resumption_; }
 
  private:
-  explicit Continuation(bool should_resume) : should_resume_(should_resume) {}
-  bool should_resume_;
+  std::optional<stage::Resumption> resumption_;
 };
 
 /// Tracks how much of an `OffsetRange` a splittable DoFn has done. A tracker for another kind of restriction needs
@@ -39,16 +52,14 @@ class OffsetTracker {
  public:
   using Restriction = OffsetRange;
 
-  /// While `yield_requested` is set, the runner wants the call to end soon.
-  OffsetTracker(const OffsetRange& range, const std::atomic<bool>& yield_requested)
-      : range_(range), yield_requested_(yield_requested), next_(range.begin) {}
+  OffsetTracker(const OffsetRange& range, YieldSignal& yield) : range_(range), yield_(yield), next_(range.begin) {}
 
   const OffsetRange& restriction() const { return range_; }
 
   /// Call it before the output for a position, with positions that rise. On false, return at once: the position is past
   /// the end, or is now another call's.
   [[nodiscard]] bool try_claim(std::int64_t position) {
-    if (position < next_ || position >= range_.end || yield_requested_.load(std::memory_order_relaxed)) {
+    if (position < next_ || position >= range_.end || yield_.is_raised()) {
       return claim_slowly(position);
     }
     next_ = position + 1;
@@ -68,9 +79,32 @@ class OffsetTracker {
   bool claim_slowly(std::int64_t position);
 
   OffsetRange range_;
-  const std::atomic<bool>& yield_requested_;
+  YieldSignal& yield_;
   std::int64_t next_;
   std::optional<OffsetRange> residual_;
+};
+
+/// Tracks a restriction that is a place to go on from, such as a cursor or a set of files seen. The DoFn keeps it up
+/// to date with what it has emitted, and returns `Continuation::resume()` when it is asked to yield.
+template <class Cursor>
+class CursorTracker {
+ public:
+  using Restriction = Cursor;
+
+  CursorTracker(Cursor& cursor, YieldSignal& yield) : cursor_(cursor), yield_(yield) {}
+
+  Cursor& cursor() { return cursor_; }
+
+  /// Ask after each element.
+  bool should_yield() { return yield_.is_raised(); }
+
+  void checkpoint() { resumes_ = true; }
+  std::optional<Cursor> finish() { return resumes_ ? std::optional<Cursor>(std::move(cursor_)) : std::nullopt; }
+
+ private:
+  Cursor& cursor_;
+  YieldSignal& yield_;
+  bool resumes_ = false;
 };
 
 }  // namespace millrace

@@ -15,7 +15,8 @@ int run_main(int argc, const char* const* argv, PipelineOptions (*parse)(int, co
 
 /// A whole `main`: parses the options, calls `build(pipeline, options)` or `build(pipeline)`, runs the job and waits.
 /// It prints any error, and returns 0 for success, 1 for failure, 2 for bad options, or 128 plus the number of the
-/// signal (Ctrl-C, SIGTERM or SIGHUP) that cancelled the job.
+/// signal (Ctrl-C, SIGTERM or SIGHUP) that cut the job short. A signal makes a job with checkpoints take one and stop,
+/// which for an unbounded job is success.
 template <class Options = PipelineOptions::NoUserOptions, class Build>
 int run_main(int argc, const char* const* argv, Build build) {
   return detail::run_main(argc, argv, PipelineOptions::from_args<Options>, [&build](Pipeline& pipeline) {

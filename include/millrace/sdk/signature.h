@@ -7,6 +7,8 @@
 #include <type_traits>
 
 #include "millrace/sdk/output.h"
+#include "millrace/sdk/watermark_estimator.h"
+#include "millrace/stage/stateful_operator.h"
 
 // Reads what a user's function wants from its parameters: the element, then side inputs, then anything else by type.
 namespace millrace::detail {
@@ -54,24 +56,36 @@ auto deduce_signature() {
   }
 }
 
-template <class Fn>
-auto finish_bundle_signature() {
-  if constexpr (requires { signature_of(&Fn::finish_bundle); }) {
-    return decltype(signature_of(&Fn::finish_bundle)){};
+/// The signature of a method that a DoFn may leave out, given a generic lambda that names it.
+template <class Fn, class NameMethod>
+auto optional_signature(NameMethod) {
+  if constexpr (std::is_invocable_v<NameMethod, Fn*>) {
+    return std::invoke_result_t<NameMethod, Fn*>{};
   } else {
     return Signature<void>{};
   }
 }
 
+inline constexpr auto kFinishBundle = []<class Fn>(Fn*) -> decltype(signature_of(&Fn::finish_bundle)) { return {}; };
+inline constexpr auto kOnTimer = []<class Fn>(Fn*) -> decltype(signature_of(&Fn::on_timer)) { return {}; };
+inline constexpr auto kOnExpiration = []<class Fn>(Fn*) -> decltype(signature_of(&Fn::on_window_expiration)) {
+  return {};
+};
+
 enum class Role : std::uint8_t {
   kOutput,
   kMultiOutput,
   kAbortHandlers,
+  kFinalizer,
+  kCheckpointInfo,
   kTimestamp,
   kWindow,
   kPane,
   kTracker,
-  kUnknown
+  kEstimator,
+  kState,  ///< Any other class, by mutable reference.
+  kFiredTimer,
+  kUnknown,
 };
 
 template <class Param>
@@ -81,7 +95,11 @@ consteval Role role_of() {
   if constexpr (kIsInstanceOf<T, Output>) return Role::kOutput;
   else if constexpr (std::is_same_v<T, MultiOutput>) return Role::kMultiOutput;
   else if constexpr (std::is_same_v<T, AbortHandlers>) return Role::kAbortHandlers;
-  else if constexpr (kIsMutable) return requires { typename T::Restriction; } ? Role::kTracker : Role::kUnknown;
+  else if constexpr (std::is_same_v<T, BundleFinalizer>) return Role::kFinalizer;
+  else if constexpr (kIsMutable && requires { typename T::Restriction; }) return Role::kTracker;
+  else if constexpr (kIsMutable) return std::is_base_of_v<WatermarkEstimator, T> ? Role::kEstimator : Role::kState;
+  else if constexpr (std::is_same_v<T, CheckpointInfo>) return Role::kCheckpointInfo;
+  else if constexpr (std::is_same_v<T, FiredTimer>) return Role::kFiredTimer;
   else if constexpr (std::is_same_v<T, Timestamp>) return Role::kTimestamp;
   else if constexpr (std::is_same_v<T, Window>) return Role::kWindow;
   else return std::is_same_v<T, Pane> ? Role::kPane : Role::kUnknown;
@@ -104,5 +122,12 @@ using ParamWith = typename decltype(find_param<Wanted, Sig, From>())::type;
 
 template <class Sig, std::size_t From, Role... Wanted>
 inline constexpr bool kHasParam = (!std::is_void_v<ParamWith<Wanted, Sig, From>> || ...);
+
+/// The first of the types that is not `void`.
+template <class... Ts>
+struct FirstPresent : std::type_identity<void> {};
+template <class T, class... Rest>
+struct FirstPresent<T, Rest...> : std::conditional_t<std::is_void_v<T>, FirstPresent<Rest...>, std::type_identity<T>> {
+};
 
 }  // namespace millrace::detail

@@ -50,31 +50,61 @@ class SplitOperator final : public stage::ElementwiseOperator {
 template <class Call>
 class SplittableOperator final : public DoFnOperator<Call> {
  public:
-  using DoFnOperator<Call>::DoFnOperator;
-
- private:
-  using Pair = RestrictedElement<Call>;
-
-  void process_rows(stage::Values& values, std::size_t& row, std::size_t end) override {
-    for (; row < end; ++row) {
-      Pair& pair = values.as<Pair>()[row];
-      typename Call::Tracker tracker(pair.value, this->host().yield_requested());
-      if constexpr (std::is_void_v<typename Call::Sig::Result>) {
-        this->template call<false>(pair.key, &tracker);
-      } else if (this->template call<false>(pair.key, &tracker).should_resume()) {
-        tracker.checkpoint();
-      }
-      if (auto residual = tracker.finish()) defer({std::move(pair.key), std::move(*residual)});
+  SplittableOperator(stage::StepContext context, const typename Call::Source& source)
+      : DoFnOperator<Call>(std::move(context), source) {
+    if constexpr (kEstimates) {
+      for (stage::Outlet* output : this->outputs()) output->allow_skew(Duration::max());
     }
   }
 
-  void defer(Pair pair) {
+ private:
+  using Pair = RestrictedElement<Call>;
+  static constexpr bool kEstimates = !std::is_void_v<typename Call::Estimator>;
+
+  void process_rows(stage::Values& values, std::size_t& row, std::size_t end) override {
+    for (const Stamp start = this->stamp(); row < end; ++row) {
+      this->set_stamp(start);
+      process_pair(values.as<Pair>()[row], start);
+    }
+  }
+
+  /// The stamp's time is the restriction's watermark.
+  void process_pair(Pair& pair, const Stamp& stamp) {
+    Timestamp watermark = stamp.time;
+    typename Call::Tracker& tracker = tracker_.emplace(pair.value, this->host().yield_signal());
+    this->extras().tracker = &tracker;
+    Continuation next;
+    if constexpr (kEstimates) {
+      typename Call::Estimator& estimator = estimator_.emplace(*this, stamp.time);
+      this->extras().estimator = &estimator;
+      next = run(pair.key);
+      watermark = estimator.finish();
+    } else {
+      next = run(pair.key);
+    }
+    if (next.resumption()) tracker.checkpoint();
+    auto residual = tracker.finish();
+    if (!residual) return;
+
     stage::Batch batch(element_type<Pair>());
     batch.values.reserve(1);
-    batch.values.emplace<Pair>(std::move(pair));
-    batch.stamps.extend(1, this->stamp());
-    this->host().defer(std::move(batch));
+    batch.values.emplace<Pair>(Pair{std::move(pair.key), std::move(*residual)});
+    batch.stamps.extend(1, {watermark, stamp.window, stamp.pane});
+    this->host().defer(std::move(batch), next.resumption().value_or(stage::Resumption{}));
   }
+
+  Continuation run(typename Call::In& element) {
+    if constexpr (std::is_void_v<typename Call::Sig::Result>) {
+      this->template call<false>(element);
+      return Continuation::done();
+    } else {
+      return this->template call<false>(element);
+    }
+  }
+
+  // Of the present call.
+  std::optional<typename Call::Tracker> tracker_;
+  std::optional<std::conditional_t<kEstimates, typename Call::Estimator, Unit>> estimator_;
 };
 
 }  // namespace millrace::detail

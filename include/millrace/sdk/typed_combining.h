@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -120,14 +121,16 @@ class TypedPartialCombiner final : public stage::PartialCombiner {
 template <class In, class Keying, class Fn>
 class PartialCombineFactory final : public stage::OperatorFactory {
  public:
-  explicit PartialCombineFactory(Fn fn) : fn_(std::move(fn)) {}
+  PartialCombineFactory(Fn fn, graph::Windowing windowing) : fn_(std::move(fn)), windowing_(std::move(windowing)) {}
 
   std::unique_ptr<stage::Operator> create(stage::StepContext context) const override {
-    return stage::make_partial_combine(std::move(context), std::make_unique<TypedPartialCombiner<In, Keying, Fn>>(fn_));
+    return stage::make_partial_combine(std::move(context), std::make_unique<TypedPartialCombiner<In, Keying, Fn>>(fn_),
+                                       windowing_);
   }
 
  private:
   Fn fn_;
+  graph::Windowing windowing_;
 };
 
 /// The reducer whose values are accumulators.
@@ -150,11 +153,19 @@ struct MergeAccumulators {
 
   Result finish(Value&& accumulator) { return extract_output(fn, accumulator); }
 
-  Result finish_stored(std::string_view bytes, std::size_t count) {
-    Decoder in(bytes);
+  /// For a pane with no elements.
+  std::optional<Value> nothing() {
+    if constexpr (requires { Fn::kNeedsInput; }) return std::nullopt;
+    else return fn.create_accumulator();
+  }
+
+  /// What `count` and `value_at` gave.
+  static Value read_unmerged(Decoder& in, std::size_t) { return millrace::decode<Value>(in); }
+
+  Value read(Decoder& in, std::size_t count) {
     Value total = millrace::decode<Value>(in);
     merge_decoded(total, in, count - 1);
-    return finish(std::move(total));
+    return total;
   }
 
   Result finish_paged(const std::shared_ptr<const stage::EncodedPages>& pages) {
@@ -188,7 +199,7 @@ auto add_combine(const PCollection<In>& input, const Fn& fn) {
   using Pair = typename TypedPartialTable<In, Keying, Fn>::Pair;
   const auto partial = [&] {
     const graph::Builder::Scope scope(builder_of(input), {.name = "Partial"});
-    auto logic = std::make_shared<PartialCombineFactory<In, Keying, Fn>>(fn);
+    auto logic = std::make_shared<PartialCombineFactory<In, Keying, Fn>>(fn, input.windowing());
     return add_step<Pair>(input.pipeline(), {.inputs = {input.id()}, .logic = std::move(logic)});
   }();
   return add_grouping<typename Pair::Key>(partial, MergeAccumulators<Fn>{fn});

@@ -57,6 +57,25 @@ class TypedGroupTable final : public stage::GroupTable {
   stage::AccumulatorTable<K, typename Reducer::Accumulator> table_;
 };
 
+template <class Reducer>
+struct TypedPaneContents final : stage::PaneContents {
+  explicit TypedPaneContents(typename Reducer::Accumulator initial) : accumulator(std::move(initial)) {}
+
+  std::size_t bytes() const override { return block_size(sizeof *this) + heap_size(accumulator); }
+  std::size_t count() const override { return Reducer::count(accumulator); }
+  void encode(Encoder& out) const override {
+    for (std::size_t i = 0; i < count(); ++i) millrace::encode(Reducer::value_at(accumulator, i), out);
+  }
+
+  typename Reducer::Accumulator accumulator;
+};
+
+/// Stands in for a table where memory is measured otherwise.
+struct Unmeasured {
+  static void note_growth(std::size_t) {}
+  static void note_input(const auto&) {}
+};
+
 template <class K, class Reducer>
 class TypedGrouper final : public stage::Grouper {
  public:
@@ -67,14 +86,56 @@ class TypedGrouper final : public stage::Grouper {
   }
 
   void emit_stored(std::string_view key, std::string_view values, std::size_t count, stage::Outlet& out) override {
-    emit(key, reducer_.finish_stored(values, count), out);
+    Decoder in(values);
+    emit(key, reducer_.finish(reducer_.read(in, count)), out);
   }
 
   void emit_paged(std::string_view key, std::shared_ptr<const stage::EncodedPages> pages, stage::Outlet& out) override {
     emit(key, reducer_.finish_paged(std::move(pages)), out);
   }
 
+  void merge_stored(std::string& values, std::size_t count) override {
+    Decoder in(values);
+    Encoder out;
+    Contents(reducer_.read(in, count)).encode(out);
+    values = out.bytes();
+  }
+
+  void add_to_pane(std::unique_ptr<stage::PaneContents>& contents, stage::Values& pairs, std::size_t row) override {
+    auto& value = pairs.as<KV<K, typename Reducer::Value>>()[row].value;
+    Unmeasured table;
+    if (contents) return reducer_.add(accumulator_of(contents), std::move(value), table);
+    contents = std::make_unique<Contents>(reducer_.start(std::move(value)));
+  }
+
+  void merge_panes(std::unique_ptr<stage::PaneContents>& into, std::unique_ptr<stage::PaneContents> other) override {
+    // The smaller goes into the larger, so that a session that grows by one element at a time takes linear time.
+    if (!into || (other && other->count() > into->count())) into.swap(other);
+    if (other) reducer_.merge(accumulator_of(into), accumulator_of(other));
+  }
+
+  void emit_pane(std::string_view key, std::unique_ptr<stage::PaneContents>& contents, bool keep,
+                 stage::Outlet& out) override {
+    if (!contents) {
+      if (auto nothing = reducer_.nothing()) emit(key, reducer_.finish(std::move(*nothing)), out);
+    } else if (!keep) {
+      emit(key, reducer_.finish(std::move(accumulator_of(std::exchange(contents, nullptr)))), out);
+    } else if constexpr (kFacts<typename Reducer::Accumulator>.copyable) {
+      emit(key, reducer_.finish(typename Reducer::Accumulator(accumulator_of(contents))), out);
+    } else {
+      Encoder copy;
+      contents->encode(copy);
+      emit_stored(key, copy.bytes(), contents->count(), out);
+    }
+  }
+
  private:
+  using Contents = TypedPaneContents<Reducer>;
+
+  static typename Reducer::Accumulator& accumulator_of(const std::unique_ptr<stage::PaneContents>& contents) {
+    return static_cast<Contents&>(*contents).accumulator;
+  }
+
   static void emit(std::string_view key, typename Reducer::Result result, stage::Outlet& out) {
     using Pair = KV<K, typename Reducer::Result>;
     Decoder in(key);
@@ -89,8 +150,11 @@ class TypedGroupingLogic final : public stage::GroupingLogic {
  public:
   explicit TypedGroupingLogic(Reducer reducer) : reducer_(std::move(reducer)) {}
 
-  void hash_keys(stage::Values& pairs, std::uint64_t* hashes) const override {
-    for (const auto& pair : pairs.as<KV<K, typename Reducer::Value>>()) *hashes++ = hash_value(pair.key);
+  const stage::KeyCodec& keys() const override { return keys_; }
+  CoderTree value_coder() const override { return coder_tree<typename Reducer::Value>(); }
+
+  std::unique_ptr<stage::PaneContents> decode_contents(Decoder& in, std::size_t count) const override {
+    return std::make_unique<TypedPaneContents<Reducer>>(Reducer::read_unmerged(in, count));
   }
 
   std::unique_ptr<stage::Grouper> make_grouper() const override {
@@ -99,25 +163,25 @@ class TypedGroupingLogic final : public stage::GroupingLogic {
 
   bool merges_values() const override { return std::is_same_v<typename Reducer::Value, typename Reducer::Accumulator>; }
 
-  std::size_t encode_pair(stage::Values& pairs, std::size_t row, Encoder& out) const override {
-    const auto& pair = pairs.as<KV<K, typename Reducer::Value>>()[row];
-    millrace::encode(pair.key, out);
-    const std::size_t key_size = out.size();
-    millrace::encode(pair.value, out);
-    return key_size;
+  void encode_value(stage::Values& pairs, std::size_t row, Encoder& out) const override {
+    millrace::encode(pairs.as<KV<K, typename Reducer::Value>>()[row].value, out);
   }
 
  private:
   Reducer reducer_;
+  stage::TypedKeyCodec<K, typename Reducer::Value> keys_;
 };
+
+/// Refuses a grouping that would lose data or never emit.
+graph::CollectionId add_grouping_step(graph::Builder& builder, graph::CollectionId input,
+                                      std::shared_ptr<const stage::GroupingLogic> logic, const ElementType& output);
 
 template <class K, class Reducer>
 PCollection<KV<K, typename Reducer::Result>> add_grouping(const PCollection<KV<K, typename Reducer::Value>>& pairs,
                                                           Reducer reducer) {
-  return add_step<KV<K, typename Reducer::Result>>(
-      pairs.pipeline(), {.kind = graph::StepKind::kGroupByKey,
-                         .inputs = {pairs.id()},
-                         .logic = std::make_shared<TypedGroupingLogic<K, Reducer>>(std::move(reducer))});
+  auto logic = std::make_shared<TypedGroupingLogic<K, Reducer>>(std::move(reducer));
+  return {pairs.pipeline(), add_grouping_step(builder_of(pairs), pairs.id(), std::move(logic),
+                                              element_type<KV<K, typename Reducer::Result>>())};
 }
 
 }  // namespace millrace::detail

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "millrace/stage/key_table.h"
+#include "millrace/stage/keyed.h"
 #include "millrace/stage/outlet.h"
 
 // The typed side of a GroupByKey step, as the engine sees it. The step's input is pairs; it either gathers each key's
@@ -44,6 +45,17 @@ class EncodedPages {
   virtual std::size_t read(std::size_t page, std::string& bytes) const = 0;
 };
 
+/// One key's values or accumulator in one window, in a grouping with triggers.
+class PaneContents {
+ public:
+  virtual ~PaneContents() = default;
+  virtual std::size_t bytes() const = 0;
+
+  /// `encode` writes this many values, at least one.
+  virtual std::size_t count() const = 0;
+  virtual void encode(Encoder& out) const = 0;
+};
+
 /// Used by one thread at a time, and outlives its tables.
 class Grouper {
  public:
@@ -53,19 +65,28 @@ class Grouper {
   /// Emits the result for a key that was spilled, given `count` encoded values, or pages of them.
   virtual void emit_stored(std::string_view key, std::string_view values, std::size_t count, Outlet& out) = 0;
   virtual void emit_paged(std::string_view key, std::shared_ptr<const EncodedPages> pages, Outlet& out) = 0;
+
+  /// Replaces `count` encoded accumulators by one. Only if the step merges values.
+  virtual void merge_stored(std::string& values, std::size_t count) = 0;
+
+  // Contents are null while there are none.
+  virtual void add_to_pane(std::unique_ptr<PaneContents>& contents, Values& pairs, std::size_t row) = 0;
+  virtual void merge_panes(std::unique_ptr<PaneContents>& into, std::unique_ptr<PaneContents> other) = 0;
+  virtual void emit_pane(std::string_view key, std::unique_ptr<PaneContents>& contents, bool keep, Outlet& out) = 0;
 };
 
 /// The logic of a GroupByKey step.
 class GroupingLogic : public graph::StepLogic {
  public:
-  virtual void hash_keys(Values& pairs, std::uint64_t* hashes) const = 0;
+  virtual const KeyCodec& keys() const = 0;
+  virtual CoderTree value_coder() const = 0;
+  virtual std::unique_ptr<PaneContents> decode_contents(Decoder& in, std::size_t count) const = 0;
   virtual std::unique_ptr<Grouper> make_grouper() const = 0;
 
   /// Whether a key takes no more room as values are added, so that its table is worth keeping in memory.
   virtual bool merges_values() const = 0;
 
-  /// Appends a row's key and value to an empty encoder, and returns the key's size.
-  virtual std::size_t encode_pair(Values& pairs, std::size_t row, Encoder& out) const = 0;
+  virtual void encode_value(Values& pairs, std::size_t row, Encoder& out) const = 0;
 };
 
 }  // namespace millrace::stage

@@ -4,16 +4,25 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 
+#include "millrace/base/signal.h"
 #include "millrace/graph/graph.h"
 #include "millrace/stage/batch.h"
+#include "millrace/stage/yield_signal.h"
 
-namespace millrace::detail {
+namespace millrace {
+
+namespace detail {
 class MetricCells;
 }
 
-namespace millrace::stage {
+namespace stage {
+
+class KeyEntry;
 
 /// Unwinds a stage whose job is over. The cause is with the host by then, so user code that catches this changes
 /// nothing, and no step takes it for a failure of its own.
@@ -25,11 +34,24 @@ struct Limits {
   std::size_t partial_combine_bytes = std::size_t{64} << 20U;  ///< For each combining step.
 };
 
+/// When the rest of a restriction should run: after the delay, or as soon as the signal is notified.
+struct Resumption {
+  Duration delay{};
+  std::optional<Signal> signal{};
+};
+
+/// One key of a keyed step, and its state.
+struct KeyState {
+  std::string_view key;  ///< Encoded.
+  KeyEntry* entry;
+};
+
 /// A stage's only way to the world: the embedded engine, or a fake in tests. One host serves one executor, on one
 /// thread.
 class Host {
  public:
-  Host(const Limits& limits, const std::atomic<bool>& stopped) : limits_(limits), stopped_(stopped) {}
+  Host(const Limits& limits, const std::atomic<bool>& stopped, const std::atomic<bool>& barrier_waits)
+      : limits_(limits), stopped_(stopped), yield_signal_(barrier_waits) {}
   virtual ~Host() = default;
 
   const Limits& limits() const { return limits_; }
@@ -38,8 +60,11 @@ class Host {
     if (stopped_.load(std::memory_order_relaxed)) throw_aborted();
   }
 
-  /// While set, a splittable DoFn's next claim fails and the rest of its restriction goes to `defer`.
-  std::atomic<bool>& yield_requested() { return yield_requested_; }
+  /// Ends early, by throwing `Aborted`, if the job stops.
+  void sleep_for(Duration delay) const;
+
+  /// While it is raised, a splittable DoFn's next claim fails and the rest of its restriction goes to `defer`.
+  YieldSignal& yield_signal() { return yield_signal_; }
 
   /// Takes elements that leave the stage by its exit number `exit`. May move from `batch` if it `is_owned`.
   virtual void output(std::size_t exit, Batch& batch, bool is_owned) = 0;
@@ -47,17 +72,36 @@ class Host {
   /// Sees each batch of a collection before the stage's steps do. It may change it, or empty it to run it elsewhere.
   virtual void intercept(graph::CollectionId collection, Batch& batch) = 0;
 
-  /// The contents of a side input. It is complete, and outlives the stage.
-  virtual const void* side_input(graph::StepId view) = 0;
+  /// The present contents of a side input, as an element in `window` sees it.
+  virtual std::shared_ptr<const void> side_input(graph::StepId view, const Window& window) = 0;
 
-  /// Takes the unprocessed rest of a splittable step's input, to deliver it again.
-  virtual void defer(Batch residual) = 0;
+  /// Takes the unprocessed rest of a splittable step's input, to deliver it again. Its timestamp holds the watermark.
+  virtual void defer(Batch residual, const Resumption& resumption) = 0;
+
+  /// For the keyed step that heads the stage: the key of a row of the batch being delivered to it.
+  virtual KeyState key_state(std::size_t row) = 0;
+
+  /// For that step: the watermark of its keys.
+  virtual Timestamp key_watermark() const = 0;
+
+  /// The stage's input watermark. An element that is not late by it is not late further on either.
+  virtual Timestamp watermark() const = 0;
+
+  virtual Timestamp processing_time() const = 0;
+  virtual bool is_draining() const = 0;
+  virtual CheckpointInfo checkpoint_info() const = 0;
 
   /// Counts one more failed element of a step, and returns the count over all workers.
   virtual std::int64_t count_failure(graph::StepId step) = 0;
 
-  /// Runs `cleanup` if the job ends without success, once all its steps have stopped.
+  /// Notes elements that a step dropped because their window had expired.
+  virtual void count_late(graph::StepId step, std::size_t count) = 0;
+
+  /// Runs `cleanup` if the job ends without success before the next checkpoint, once all its steps have stopped.
   virtual void on_abort(std::function<void()> cleanup) = 0;
+
+  /// Runs `finalize` once the present bundle's results are durable, if the process lives that long.
+  virtual void after_commit(std::function<void()> finalize) = 0;
 
   virtual detail::MetricCells& metrics(graph::StepId step) = 0;
 
@@ -78,7 +122,8 @@ class Host {
 
   Limits limits_;
   const std::atomic<bool>& stopped_;
-  std::atomic<bool> yield_requested_ = false;
+  YieldSignal yield_signal_;
 };
 
-}  // namespace millrace::stage
+}  // namespace stage
+}  // namespace millrace

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -55,7 +56,7 @@ class OperatorFactory : public graph::StepLogic {
 };
 
 /// An operator that calls user code once for each element. It keeps the outputs' stamps in step with the input, and
-/// turns an exception into the job's error or a dead letter.
+/// turns an exception into another try, a dead letter or the job's error.
 class ElementwiseOperator : public Operator {
  public:
   using Operator::Operator;
@@ -69,17 +70,26 @@ class ElementwiseOperator : public Operator {
   /// Whether a row is still intact after its processing threw.
   virtual bool keeps_failed_element() const { return true; }
 
+  /// The end of the rows from `row` on that `process_rows` may take at once.
+  virtual std::size_t run_end(const Stamps& stamps, std::size_t row) const { return stamps.run_end(row); }
+
   /// For a step with a failure policy.
   virtual void emit_failure(void* element, const std::string& message);
 
   const Stamp& stamp() const { return stamp_; }
   void set_stamp(const Stamp& stamp);
 
+  /// A side input, for the window of the element being processed.
+  const void* side_input(std::size_t index) const { return side_inputs_[index].get(); }
+
  private:
-  void process_or_divert(Values& values, std::size_t row);
+  void fetch_side_inputs();
+  void process_guarded(Values& values, std::size_t row);
+  std::optional<std::string> attempt(Values& values, std::size_t row);
   [[noreturn]] void fail(const Values& values, std::size_t row, std::string cause) const;
 
   Stamp stamp_;
+  std::vector<std::shared_ptr<const void>> side_inputs_;
 };
 
 }  // namespace millrace::stage

@@ -38,8 +38,14 @@ class Outlet {
   }
 
   /// The current stamp at a later time, or in a named window. Each throws if the model forbids it.
-  Stamp stamp_at(Timestamp time) const;
+  Stamp stamp_at(Timestamp time);
   Stamp stamp_in(const Window& window, Timestamp time) const;
+
+  /// How much earlier than the current stamp `stamp_at` may go.
+  void allow_skew(Duration skew) { allowed_skew_ = skew; }
+
+  /// The latest time that `stamp_at` has given since the last call.
+  Timestamp take_latest_time() { return std::exchange(latest_time_, kMinTimestamp); }
 
   /// Keeps back all that is emitted until `release`, which passes it on, or `discard`, which drops it.
   void hold();
@@ -66,6 +72,8 @@ class Outlet {
   std::size_t byte_limit_;
   std::size_t row_limit_;
   Stamp stamp_;
+  Duration allowed_skew_{};
+  Timestamp latest_time_ = kMinTimestamp;
   bool holding_ = false;
   std::size_t held_from_ = 0;
   bool is_windowed_;

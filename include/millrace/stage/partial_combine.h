@@ -32,7 +32,9 @@ class PartialCombiner {
   virtual void pass_through(Values& inputs, std::size_t& row, std::size_t end, Outlet& out) = 0;
 };
 
-/// Combines each key's inputs within a bundle, so that few elements cross the exchange that follows.
-std::unique_ptr<Operator> make_partial_combine(StepContext context, std::unique_ptr<PartialCombiner> combiner);
+/// Combines each key's inputs within a bundle, so that few elements cross the exchange that follows. Where the
+/// windowing forbids that, it makes an accumulator of each.
+std::unique_ptr<Operator> make_partial_combine(StepContext context, std::unique_ptr<PartialCombiner> combiner,
+                                               graph::Windowing windowing);
 
 }  // namespace millrace::stage

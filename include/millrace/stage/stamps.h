@@ -38,11 +38,16 @@ class Stamps {
  public:
   std::size_t size() const { return size_; }
   Stamp operator[](std::size_t row) const { return {times_[row], windows_[row], panes_[row]}; }
+  const Column<Timestamp>& times() const { return times_; }
   const Column<Window>& windows() const { return windows_; }
   bool is_shared() const { return times_.is_shared() && windows_.is_shared() && panes_.is_shared(); }
 
   /// The end of the run of rows that are stamped as `row` is.
   std::size_t run_end(std::size_t row) const;
+  std::size_t window_run_end(std::size_t row) const;
+
+  /// `kMaxTimestamp` if there are no rows.
+  Timestamp earliest_time() const;
 
   /// Gives `stamp` to new rows until there are `size`.
   void extend(std::size_t size, const Stamp& stamp);

@@ -54,7 +54,7 @@ class Values {
   void reserve(std::size_t capacity);
   void append_moved(Values& from, std::size_t first, std::size_t count);
   void append_moved(Values& from, std::span<const std::uint32_t> rows);
-  void append_copied(const Values& from);
+  void append_copied(const Values& from, std::size_t first, std::size_t count);
   void append_decoded(const CoderTree& coder, Decoder& in);
   void truncate(std::size_t size);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 
 #include "millrace/graph/graph.h"
@@ -7,20 +8,23 @@
 
 namespace millrace::stage {
 
-/// Turns a whole collection into one object, such as a map. Used by one thread at a time.
+/// Turns a window's elements into one object, such as a map. Used by one thread at a time.
 class ViewBuilder {
  public:
   virtual ~ViewBuilder() = default;
 
-  /// Moves from `values`.
-  virtual void add(Values& values) = 0;
+  /// Moves from those rows of `values`.
+  virtual void add(Values& values, std::size_t first, std::size_t end) = 0;
   virtual std::shared_ptr<const void> finish() = 0;
 };
 
-/// The logic of a view step.
+/// The logic of a view step. Thread-safe.
 class ViewLogic : public graph::StepLogic {
  public:
   virtual std::unique_ptr<ViewBuilder> make_builder() const = 0;
+
+  /// Whether each input element is a whole pane, which replaces its window's contents.
+  virtual bool is_refreshed() const = 0;
 };
 
 }  // namespace millrace::stage

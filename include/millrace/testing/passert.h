@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <unordered_map>
@@ -60,11 +61,32 @@ void require_assertions_passed(const graph::Graph& graph, const MetricResults& m
 
 }  // namespace detail
 
-/// The checks on one collection, over all its windows. A failed check fails the job.
+/// The checks on one collection, over all its windows and panes unless some are chosen. A failed check fails the job.
 template <class T>
 class PCollectionAssert {
  public:
   PCollectionAssert(PCollection<T> collection, SourceLine line) : collection_(std::move(collection)), line_(line) {}
+
+  [[nodiscard]] PCollectionAssert in_window(const Window& window) const {
+    return only(window, [](const Pane&) { return true; });
+  }
+  [[nodiscard]] PCollectionAssert in_early_panes(const Window& window) const {
+    return only(window, is<Pane::Timing::kEarly>);
+  }
+  [[nodiscard]] PCollectionAssert in_on_time_pane(const Window& window) const {
+    return only(window, is<Pane::Timing::kOnTime>);
+  }
+  [[nodiscard]] PCollectionAssert in_late_panes(const Window& window) const {
+    return only(window, is<Pane::Timing::kLate>);
+  }
+  [[nodiscard]] PCollectionAssert in_final_pane(const Window& window) const {
+    return only(window, [](const Pane& pane) { return pane.is_last; });
+  }
+
+  /// The panes numbered `index` in that window, counting from 0.
+  [[nodiscard]] PCollectionAssert in_pane(const Window& window, std::int64_t index) const {
+    return only(window, [index](const Pane& pane) { return pane.index == index; });
+  }
 
   const PCollectionAssert& contains_in_any_order(std::vector<T> expected) const {
     return check([expected = std::move(expected)](const std::vector<T>& actual) {
@@ -102,10 +124,22 @@ class PCollectionAssert {
  private:
   using Check = std::function<void(const std::vector<T>&)>;
 
+  template <Pane::Timing Timing>
+  static bool is(const Pane& pane) {
+    return pane.timing == Timing;
+  }
+
+  PCollectionAssert only(const Window& chosen, const std::function<bool(const Pane&)>& keeps) const {
+    const auto filter = [chosen, keeps](const T&, const Window& window, const Pane& pane) {
+      return window == chosen && keeps(pane);
+    };
+    return {collection_ | Filter(filter, line_), line_};
+  }
+
   /// The check hangs off an impulse, so it runs even if the collection is empty.
   const PCollectionAssert& check(Check verify) const {
     collection_ | detail::Composite("PAssert", line_, [&verify](const PCollection<T>& input) {
-      const auto contents = input | WindowInto(GlobalWindows()) | AsList();
+      const auto contents = input | WindowInto(GlobalWindows()).triggering(Never()).discarding() | AsList();
       const auto run = [verify](const Bytes&, const std::vector<T>& actual) {
         verify(actual);
         detail::note_assertion_passed();

@@ -35,7 +35,7 @@ class TestPipeline : public Pipeline {
   ~TestPipeline();
 
   /// Waits for the job. Throws `PipelineError` if it fails, or an assertion fails or never ran.
-  PipelineResult run();
+  PipelineResult run();  // NOLINT(bugprone-derived-method-shadowing-base-method): it waits, as Pipeline's must not.
 
  private:
   SourceLine line_;

@@ -134,7 +134,9 @@ class CombineGlobally : public LibraryTransform {
       const Combiner combiner = resolve_combiner<In>(fn_);
       const auto results = add_combine<AllTogether>(input, combiner);
       if constexpr (!requires { Combiner::kNeedsInput; }) {
-        if (with_default_) {
+        // An unbounded or triggered collection has a result for each pane, and no moment at which it is empty.
+        const bool has_panes = input.is_unbounded() || input.windowing().trigger.may_fire_early();
+        if (with_default_ && !(has_panes && input.windowing().is_global())) {
           refuse_windowed_default(builder_of(input), input.windowing());
           return input.pipeline() | Impulse() |
                  named("OrDefault", Map(ResultOrDefault<Combiner>{combiner}).with_side_inputs(results | AsList()));

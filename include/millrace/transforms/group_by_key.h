@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -12,10 +13,10 @@ namespace millrace {
 namespace detail {
 
 template <class V>
-typename Iterable<V>::Page decode_page(std::string_view bytes, std::size_t count) {
+typename Iterable<V>::Page decode_page(Decoder& in, std::size_t count) {
   typename Iterable<V>::Page page;
   page.reserve(count);
-  for (Decoder in(bytes); page.size() < count;) page.push_back({millrace::decode<V>(in)});
+  while (page.size() < count) page.push_back({millrace::decode<V>(in)});
   return page;
 }
 
@@ -28,7 +29,8 @@ class DecodingPages final : public Iterable<V>::Pages {
   typename Iterable<V>::Page read(std::size_t page) const override {
     std::string bytes;
     const std::size_t count = pages_->read(page, bytes);
-    return decode_page<V>(bytes, count);
+    Decoder in(bytes);
+    return decode_page<V>(in, count);
   }
 
  private:
@@ -59,10 +61,15 @@ struct Gather {
   static std::size_t count(const Iterable<V>& values) { return values.resident().size(); }
   static const V& value_at(const Iterable<V>& values, std::size_t index) { return values.resident()[index].value; }
 
-  static Iterable<V> finish(Iterable<V>&& values) { return std::move(values); }
-  static Iterable<V> finish_stored(std::string_view bytes, std::size_t count) {
-    return Iterable<V>(decode_page<V>(bytes, count));
+  static void merge(Iterable<V>& into, Iterable<V>& other) {
+    for (auto& cell : other.resident()) into.push_back(std::move(cell.value));
   }
+
+  static std::optional<Iterable<V>> nothing() { return Iterable<V>(); }
+  static Iterable<V> read(Decoder& in, std::size_t count) { return Iterable<V>(decode_page<V>(in, count)); }
+  static Iterable<V> read_unmerged(Decoder& in, std::size_t count) { return read(in, count); }
+
+  static Iterable<V> finish(Iterable<V>&& values) { return std::move(values); }
   static Iterable<V> finish_paged(std::shared_ptr<const stage::EncodedPages> pages) {
     const std::size_t size = pages->value_count();
     return {std::make_shared<DecodingPages<V>>(std::move(pages)), size};

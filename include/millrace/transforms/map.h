@@ -74,7 +74,8 @@ struct FlatMapPolicy : ParDoPolicy {
   template <class Call>
   static consteval bool check_result() {
     using Result = ResultOf<Call>;
-    constexpr bool kFits = !std::is_void_v<Out<Call>> && !Call::kSplittable && !std::is_same_v<Result, std::string> &&
+    constexpr bool kFits = !std::is_void_v<Out<Call>> && !Call::kSplittable && !Call::kStateful &&
+                           !std::is_same_v<Result, std::string> &&
                            std::is_void_v<Result> != std::is_void_v<typename Call::OutputParam>;
     static_assert(kFits,
                   "FlatMap: the function must either emit through an Output<T>& or return a range or an optional. To "

@@ -22,10 +22,11 @@ struct ParDoPolicy : ElementwisePolicy {
 
   template <class Fn, class In>
   static consteval void reject_signature() {
-    static_assert(kNever<Fn, In>,
-                  "ParDo: a DoFn needs one process(const In&, ...), where In is the input's element type. After the "
-                  "element and any side inputs, it may take Output<T>&, MultiOutput&, Timestamp, Window and Pane, each "
-                  "with its type spelt out.");
+    static_assert(
+        kNever<Fn, In>,
+        "ParDo: a DoFn needs one process(const In&, ...), where In is the input's element type. After the "
+        "element and any side inputs, it may take Output<T>&, MultiOutput&, Timestamp, Window, Pane and State&, each "
+        "with its type spelt out.");
   }
 
   template <class Call>

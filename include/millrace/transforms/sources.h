@@ -2,8 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <memory>
+#include <optional>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -16,7 +19,64 @@ namespace millrace {
 class Impulse : public LibraryTransform {
  public:
   explicit Impulse(SourceLine line = SourceLine::current()) : LibraryTransform("Impulse", line) {}
-  static PCollection<Bytes> expand(const PBegin& pipeline);
+  /// Says what the source that follows reads, so that a checkpoint of it is not resumed once that has changed.
+  [[nodiscard]] Impulse for_source(std::string description) const {
+    Impulse copy = *this;
+    copy.source_ = std::move(description);
+    return copy;
+  }
+
+  PCollection<Bytes> expand(const PBegin& pipeline) const;
+
+ private:
+  std::string source_;
+};
+
+/// Consecutive numbers, as an unbounded collection. By default they come as fast as they are taken, and carry the
+/// clock's time.
+class UnboundedSequence : public LibraryTransform {
+ public:
+  struct Settings {
+    OffsetRange range{};
+    std::int64_t count = 0;  ///< In each period; 0 for no limit.
+    Duration period{};
+    std::function<Timestamp(std::int64_t)> time_of{};
+  };
+
+  UnboundedSequence(std::int64_t begin, SourceLine line)
+      : LibraryTransform("GenerateSequence", line), settings_{{begin, INT64_MAX}} {}
+
+  /// The stream ends before `end`.
+  [[nodiscard]] UnboundedSequence to(std::int64_t end) const;
+  [[nodiscard]] UnboundedSequence with_rate(std::int64_t count, Duration period) const;
+
+  /// `time_of` must never decrease. It gives the watermark too.
+  [[nodiscard]] UnboundedSequence with_timestamps(std::function<Timestamp(std::int64_t)> time_of) const;
+
+  PCollection<std::int64_t> expand(const PBegin& pipeline) const;
+
+ private:
+  Settings settings_;
+};
+
+/// A tick at every interval of the clock, from the job's start on. Each is its own timestamp. Ticks that fall due
+/// while the job is down come when it resumes.
+class PeriodicImpulse : public LibraryTransform {
+ public:
+  explicit PeriodicImpulse(Duration interval, SourceLine line = SourceLine::current())
+      : LibraryTransform("PeriodicImpulse", line), interval_(interval) {}
+
+  [[nodiscard]] PeriodicImpulse starting_at(Timestamp first) const;
+
+  /// The stream ends before `end`.
+  [[nodiscard]] PeriodicImpulse until(Timestamp end) const;
+
+  PCollection<Timestamp> expand(const PBegin& pipeline) const;
+
+ private:
+  Duration interval_;
+  std::optional<Timestamp> first_;
+  Timestamp end_ = kEndOfGlobalWindow;
 };
 
 /// The numbers from `begin` up to, but not including, `end`.
@@ -24,6 +84,9 @@ class GenerateSequence : public LibraryTransform {
  public:
   GenerateSequence(std::int64_t begin, std::int64_t end, SourceLine line = SourceLine::current())
       : LibraryTransform("GenerateSequence", line), range_{begin, end} {}
+
+  /// The numbers from `begin` on, as a stream.
+  static UnboundedSequence from(std::int64_t begin, SourceLine line = SourceLine::current()) { return {begin, line}; }
 
   PCollection<std::int64_t> expand(const PBegin& pipeline) const;
 
@@ -66,7 +129,7 @@ auto create(Items&& items, SourceLine line) {
       for (auto&& item : items) values->emplace_back(std::forward<decltype(item)>(item));
     }
     return Composite("Create", line, [fn = EmitValues<T>{std::move(values)}](const PBegin& pipeline) {
-      return pipeline | Impulse() | named("Emit", ParDo(fn));
+      return pipeline | Impulse().for_source(std::to_string(fn.values->size()) + " values") | named("Emit", ParDo(fn));
     });
   }
 }

@@ -86,6 +86,7 @@ struct LeastFn {
   void merge(std::optional<T>& least, const std::optional<T>& other) {
     if (other) add_input(least, *other);
   }
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): kNeedsInput rules out an empty one.
   static T extract_output(std::optional<T>&& least) { return std::move(least).value(); }
 
   Less less;

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,6 +13,8 @@
 #include "millrace/sdk/pcollection.h"
 #include "millrace/stage/key_table.h"
 #include "millrace/stage/view.h"
+#include "millrace/transforms/group_by_key.h"
+#include "millrace/transforms/pairs.h"
 
 // A view holds a whole collection in memory, once for the process.
 namespace millrace {
@@ -82,11 +83,15 @@ class MapView : public detail::KeyedView<K, V> {
     return *value;
   }
 
-  /// Throws if the key is present.
-  void insert(KV<K, V> pair) {
+  /// Throws if the key is present, unless the later value `replaces` the earlier.
+  void insert(KV<K, V> pair, bool replaces) {
     const std::uint64_t hash = Base::hash_of(pair.key);
-    if (this->table().find(pair.key, hash) != nullptr) detail::throw_duplicate_key(detail::printed(pair.key));
-    this->table().insert(std::move(pair.key), std::move(pair.value), hash);
+    if (KV<K, V>* present = this->table().find(pair.key, hash)) {
+      if (!replaces || !std::is_move_assignable_v<V>) detail::throw_duplicate_key(detail::printed(pair.key));
+      if constexpr (std::is_move_assignable_v<V>) present->value = std::move(pair.value);
+    } else {
+      this->table().insert(std::move(pair.key), std::move(pair.value), hash);
+    }
   }
 };
 
@@ -101,7 +106,7 @@ class MultimapView : public detail::KeyedView<K, std::vector<V>> {
     return pair != nullptr ? pair->value : none_;
   }
 
-  void insert(KV<K, V> pair) {
+  void insert(KV<K, V> pair, bool) {
     const std::uint64_t hash = Base::hash_of(pair.key);
     auto* found = this->table().find(pair.key, hash);
     if (found == nullptr) found = &this->table().insert(std::move(pair.key), {}, hash);
@@ -114,54 +119,101 @@ class MultimapView : public detail::KeyedView<K, std::vector<V>> {
 
 namespace detail {
 
+// A view is built by one of these from each of its elements. In a refreshed view, a later element takes the place of
+// an earlier one that it clashes with.
 template <class T, class View>
-class ContainerBuilder final : public stage::ViewBuilder {
- public:
-  void add(stage::Values& values) override {
-    for (T& value : values.as<T>()) {
-      if constexpr (kIsInstanceOf<View, std::vector>) view_->push_back(std::move(value));
-      else view_->insert(std::move(value));
-    }
+struct FillContainer {
+  void add(T&& value, bool refreshed) {
+    if constexpr (kIsInstanceOf<View, std::vector>) view.push_back(std::move(value));
+    else view.insert(std::move(value), refreshed);
   }
-  std::shared_ptr<const void> finish() override { return std::move(view_); }
+  std::shared_ptr<const void> finish() { return std::make_shared<View>(std::move(view)); }
 
- private:
-  std::shared_ptr<View> view_ = std::make_shared<View>();
+  View view{};
 };
 
 template <class T>
-class SingletonBuilder final : public stage::ViewBuilder {
- public:
-  explicit SingletonBuilder(std::shared_ptr<const T> fallback) : fallback_(std::move(fallback)) {}
-
-  void add(stage::Values& values) override {
-    if (value_ || values.size() > 1) throw_not_a_singleton(false);
-    value_ = std::make_shared<T>(std::move(values.as<T>().front()));
+struct KeepOnly {
+  void add(T&& value, bool refreshed) {
+    if (only && !refreshed) throw_not_a_singleton(false);
+    only = std::make_shared<T>(std::move(value));
   }
-  std::shared_ptr<const void> finish() override {
-    if (!value_ && !fallback_) throw_not_a_singleton(true);
-    return value_ ? value_ : fallback_;
+  std::shared_ptr<const void> finish() {
+    if (!only && !fallback) throw_not_a_singleton(true);
+    return only ? only : fallback;
   }
 
- private:
-  std::shared_ptr<const T> fallback_;
-  std::shared_ptr<const T> value_;
+  std::shared_ptr<const T> fallback;
+  std::shared_ptr<const T> only{};
 };
 
-using MakeViewBuilder = std::function<std::unique_ptr<stage::ViewBuilder>()>;
+/// `Row` is the element type or, for a refreshed view, an `Iterable` of it.
+template <class Row, bool Refreshed, class MakeFill>
+class TypedViewLogic final : public stage::ViewLogic {
+ public:
+  explicit TypedViewLogic(MakeFill make) : make_(std::move(make)) {}
 
-graph::StepId add_view_step(graph::Builder& builder, graph::CollectionId input, bool collected, MakeViewBuilder make);
+  std::unique_ptr<stage::ViewBuilder> make_builder() const override { return std::make_unique<Builder>(make_); }
+  bool is_refreshed() const override { return Refreshed; }
+
+ private:
+  class Builder final : public stage::ViewBuilder {
+   public:
+    explicit Builder(const MakeFill& make) : fill_(make()) {}
+
+    void add(stage::Values& values, std::size_t first, std::size_t end) override {
+      for (Row& row : values.as<Row>().subspan(first, end - first)) {
+        if constexpr (Refreshed) {
+          for (auto& cell : row.resident()) fill_.add(std::move(cell.value), true);
+        } else {
+          fill_.add(std::move(row), false);
+        }
+      }
+    }
+    std::shared_ptr<const void> finish() override { return fill_.finish(); }
+
+   private:
+    std::invoke_result_t<const MakeFill&> fill_;
+  };
+
+  MakeFill make_;
+};
+
+/// Whether a side input of this collection changes as its trigger fires. Refuses one that cannot serve.
+bool is_refreshed_view(const graph::Builder& builder, graph::CollectionId input);
+
+template <bool Refreshed, class Row, class MakeFill>
+graph::StepId add_view_step(const PCollection<Row>& input, MakeFill make, bool collected = false) {
+  return builder_of(input).add_step(
+      {.kind = graph::StepKind::kView,
+       .inputs = {input.id()},
+       .logic = std::make_shared<TypedViewLogic<Row, Refreshed, MakeFill>>(std::move(make)),
+       .collected = collected});
+}
+
+template <class View, class T, class MakeFill>
+PCollectionView<View> add_side_input(const PCollection<T>& input, MakeFill make) {
+  if (!is_refreshed_view(builder_of(input), input.id()))
+    return {input.pipeline(), add_view_step<false>(input, std::move(make))};
+  if constexpr (HasCoder<T>) {
+    const auto panes = input | WithKeys([](const T&) { return Unit{}; }) | GroupByKey() |
+                       named("Panes", FlatMap([](KV<Unit, Iterable<T>>&& pane, Output<Iterable<T>>& out) {
+                               if (!pane.value.empty()) out.emit(std::move(pane.value));
+                             }));
+    return {input.pipeline(), add_view_step<true>(panes, std::move(make))};
+  } else {
+    builder_of(input).refuse("a side input that is refreshed needs elements that have a coder");
+  }
+}
 
 template <class View, class T>
-graph::StepId add_container_view(const PCollection<T>& input, bool collected = false) {
-  return add_view_step(builder_of(input), input.id(), collected,
-                       [] { return std::make_unique<ContainerBuilder<T, View>>(); });
+PCollectionView<View> add_container_view(const PCollection<T>& input) {
+  return add_side_input<View>(input, [] { return FillContainer<T, View>{}; });
 }
 
 template <class T>
 PCollectionView<T> add_singleton_view(const PCollection<T>& input, std::shared_ptr<const T> fallback) {
-  const auto make = [fallback = std::move(fallback)] { return std::make_unique<SingletonBuilder<T>>(fallback); };
-  return {input.pipeline(), add_view_step(builder_of(input), input.id(), false, make)};
+  return add_side_input<T>(input, [fallback = std::move(fallback)] { return KeepOnly<T>{fallback}; });
 }
 
 template <template <class, class> class View>
@@ -169,7 +221,7 @@ auto keyed_view(std::string_view kind, SourceLine line) {
   return Composite(kind, line, []<class In>(const PCollection<In>& pairs) {
     if constexpr (require_keyed<In>()) {
       using Keyed = View<typename In::Key, typename In::Value>;
-      return PCollectionView<Keyed>{pairs.pipeline(), add_container_view<Keyed>(pairs)};
+      return add_container_view<Keyed>(pairs);
     } else {
       return Rejected{};
     }
@@ -203,7 +255,7 @@ class AsSingleton : public LibraryTransform {
 /// A side input of all the elements, as a `std::vector` in no particular order.
 inline auto AsList(SourceLine line = SourceLine::current()) {
   return detail::Composite("AsList", line, []<class T>(const PCollection<T>& input) {
-    return PCollectionView<std::vector<T>>{input.pipeline(), detail::add_container_view<std::vector<T>>(input)};
+    return detail::add_container_view<std::vector<T>>(input);
   });
 }
 
@@ -217,7 +269,8 @@ inline auto AsMultimap(SourceLine line = SourceLine::current()) {
 /// Keeps the elements in memory, for `PipelineResult::get`.
 inline auto Collect(SourceLine line = SourceLine::current()) {
   return detail::Composite("Collect", line, []<class T>(const PCollection<T>& input) {
-    return Collected<T>{input.pipeline(), detail::add_container_view<std::vector<T>>(input, true)};
+    const auto make = [] { return detail::FillContainer<T, std::vector<T>>{}; };
+    return Collected<T>{input.pipeline(), detail::add_view_step<false>(input, make, true)};
   });
 }
 

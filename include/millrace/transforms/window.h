@@ -4,75 +4,103 @@
 #include <type_traits>
 #include <utility>
 
-#include "millrace/transforms/map.h"
+#include "millrace/transforms/triggers.h"
+#include "millrace/transforms/window_fns.h"
 
 namespace millrace {
-
-/// All of time in one window, as collections begin.
-struct GlobalWindows {};
-
-/// Windows of one size, end to end, one of which starts at the epoch plus `offset`.
-class FixedWindows {
- public:
-  explicit FixedWindows(Duration size, Duration offset = {}) : size_(size), offset_(offset) {}
-  Duration size() const { return size_; }
-  Duration offset() const { return offset_; }
-
- private:
-  Duration size_;
-  Duration offset_;
-};
-
-/// Places each element in a window by its timestamp. Grouping is then by key and window.
-class WindowInto : public LibraryTransform {
- public:
-  explicit WindowInto(GlobalWindows, SourceLine line = SourceLine::current()) : LibraryTransform("WindowInto", line) {}
-  explicit WindowInto(FixedWindows windows, SourceLine line = SourceLine::current())
-      : LibraryTransform("WindowInto", line), fixed_(windows) {}
-
-  template <class T>
-  PCollection<T> expand(const PCollection<T>& input) const {
-    const graph::Windowing windowing = checked_windowing(builder_of(input));
-    return detail::add_step<T>(input.pipeline(), {.kind = graph::StepKind::kWindowInto, .inputs = {input.id()}},
-                               &windowing);
-  }
-
- private:
-  graph::Windowing checked_windowing(const graph::Builder& builder) const;
-
-  std::optional<FixedWindows> fixed_;
-};
-
 namespace detail {
 
-struct WithTimestampsPolicy : ForwardingPolicy {
-  template <class Fn, class In>
-  static consteval void reject_signature() {
-    static_assert(
-        kNever<Fn, In>,
-        "WithTimestamps: the function must take one element, as (const In&), and return a millrace::Timestamp. "
-        "Round a finer time with std::chrono::floor<millrace::Duration>.");
-  }
+struct KeepWindows {};
 
-  template <class Call>
-  static consteval bool check_result() {
-    constexpr bool kFits = std::is_convertible_v<typename Call::Sig::Result, Timestamp>;
-    if constexpr (!kFits) reject_signature<typename Call::Fn, typename Call::In>();
-    return kFits;
-  }
+/// What a `WindowInto` changes. The rest stays as the input has it.
+struct WindowSettings {
+  graph::CollectionId add_step(graph::Builder& builder, graph::CollectionId input,
+                               std::optional<WindowFnPointer> window_fn) const;
 
-  template <class Out, class In>
-  static void deliver(In&& element, Timestamp time, const stage::Operator& step) {
-    Output<Out>(*step.outputs().front()).emit_at(time, std::forward<In>(element));
-  }
+  std::optional<Trigger> trigger{};
+  std::optional<Duration> allowed_lateness{};
+  std::optional<bool> accumulating{};
+  std::optional<TimestampCombiner> timestamp_combiner{};
 };
 
 }  // namespace detail
 
-/// Gives each element the timestamp that `fn` returns for it, which must not be earlier than the one it has.
-template <class Fn>
-auto WithTimestamps(Fn fn, SourceLine line = SourceLine::current()) {
-  return detail::elementwise<detail::WithTimestampsPolicy>("WithTimestamps", line, std::move(fn));
-}
+/// Places each element in windows by its timestamp, and says when the groupings that follow emit them. With no
+/// windows given, it keeps those that the elements are in.
+template <class Windows = detail::KeepWindows>
+class WindowInto : public LibraryTransform {
+ public:
+  explicit WindowInto(Windows windows = {}, SourceLine line = SourceLine::current())
+      : LibraryTransform("WindowInto", line), windows_(std::move(windows)) {}
+
+  /// A trigger needs `accumulating()` or `discarding()` too and, outside the global window, an allowed lateness.
+  [[nodiscard]] WindowInto triggering(Trigger trigger) const { return with(&Settings::trigger, std::move(trigger)); }
+
+  /// How long after its end a window still takes elements.
+  [[nodiscard]] WindowInto with_allowed_lateness(Duration lateness) const {
+    return with(&Settings::allowed_lateness, lateness);
+  }
+
+  /// Whether each pane repeats the elements of the earlier ones.
+  [[nodiscard]] WindowInto accumulating() const { return with(&Settings::accumulating, true); }
+  [[nodiscard]] WindowInto discarding() const { return with(&Settings::accumulating, false); }
+
+  [[nodiscard]] WindowInto with_timestamp_combiner(TimestampCombiner combiner) const {
+    return with(&Settings::timestamp_combiner, combiner);
+  }
+
+  template <class T>
+  auto expand(const PCollection<T>& input) const {
+    graph::Builder& builder = builder_of(input);
+    std::optional<detail::WindowFnPointer> window_fn;
+    if constexpr (requires { detail::make_window_fn(builder, windows_); }) {
+      window_fn = detail::make_window_fn(builder, windows_);
+    } else if constexpr (detail::UserWindows<Windows, T>) {
+      window_fn = std::make_shared<detail::UserWindowFn<Windows, T>>(windows_);
+    } else {
+      static_assert(std::is_same_v<Windows, detail::KeepWindows>,
+                    "WindowInto: windows of your own need std::string name() const and Window assign(const T&, "
+                    "Timestamp) const.");
+    }
+    return PCollection<T>(input.pipeline(), settings_.add_step(builder, input.id(), std::move(window_fn)));
+  }
+
+ private:
+  using Settings = detail::WindowSettings;
+
+  template <class Value>
+  WindowInto with(std::optional<Value> Settings::* setting, Value value) const {
+    WindowInto copy = *this;
+    copy.settings_.*setting = std::move(value);
+    return copy;
+  }
+
+  Windows windows_;
+  Settings settings_;
+};
+
+template <class T>
+struct OnTimeAndLate {
+  PCollection<T> on_time;
+  PCollection<T> late;  ///< In the global window.
+};
+
+/// Sets apart the elements whose windows have expired, which a grouping or a stateful step would drop. None of the
+/// rest is dropped by one that follows.
+class SplitLate : public LibraryTransform {
+ public:
+  explicit SplitLate(SourceLine line = SourceLine::current()) : LibraryTransform("SplitLate", line) {}
+
+  template <class T>
+  static OnTimeAndLate<T> expand(const PCollection<T>& input) {
+    const auto on_time =
+        detail::add_step<T>(input.pipeline(), {.kind = graph::StepKind::kSplitLate, .inputs = {input.id()}});
+    graph::Builder& builder = builder_of(input);
+    const graph::Windowing global;
+    return {
+        on_time,
+        {input.pipeline(), builder.add_output(builder.graph().steps.back().id, detail::element_type<T>(), &global)}};
+  }
+};
 
 }  // namespace millrace

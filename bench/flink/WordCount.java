@@ -38,11 +38,7 @@ public final class WordCount {
   }
 
   public static void main(String[] args) throws Exception {
-    final Configuration config = new Configuration();
-    for (String host : new String[] {"rest.bind-address", "jobmanager.bind-host", "taskmanager.bind-host"}) {
-      config.setString(host, "127.0.0.1");
-    }
-    config.setString("pipeline.object-reuse", "true");
+    final Configuration config = LocalFlink.configuration();
     config.setString("taskmanager.memory.managed.size", "2g");
     config.setString("taskmanager.memory.network.min", "512m");
     config.setString("taskmanager.memory.network.max", "512m");

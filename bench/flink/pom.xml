@@ -2,7 +2,7 @@
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>millrace.bench</groupId>
-  <artifactId>flink-wordcount</artifactId>
+  <artifactId>flink-peers</artifactId>
   <version>1</version>
 
   <properties>
@@ -18,6 +18,11 @@
     <dependency>
       <groupId>org.apache.flink</groupId>
       <artifactId>flink-connector-files</artifactId>
+      <version>${flink.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-statebackend-rocksdb</artifactId>
       <version>${flink.version}</version>
     </dependency>
     <dependency>

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "millrace/sdk/dofn_operator.h"
+#include "millrace/sdk/state.h"
+
+// The typed half of a stateful DoFn.
+namespace millrace::detail {
+
+template <class Call>
+class TypedStatefulOperator final : public DoFnOperator<Call, stage::StatefulOperator> {
+  using Base = DoFnOperator<Call, stage::StatefulOperator>;
+  using In = typename Call::In;
+  using State = typename Call::Fn::State;
+
+ public:
+  TypedStatefulOperator(stage::StepContext context, const typename Call::Source& source,
+                        const stage::StateLayout& layout)
+      : Base(std::move(context), source) {
+    this->cursor() = {.layout = &layout, .host = &this->host()};
+    stage::StateLayout again;
+    const StateDeclaration declaration(again, this->cursor());
+    state_ = std::make_unique<State>();
+    this->extras().state = state_.get();
+  }
+
+  bool wants_ownership() const override { return true; }
+
+ private:
+  bool keeps_failed_element() const override { return !Base::kConsumesSubject; }
+
+  void process_rows(stage::Values& values, std::size_t& row, std::size_t end) override {
+    for (; row < end; ++row) {
+      this->host().throw_if_stopped();
+      if (this->enter_row(row)) this->template call<true>(values.as<In>()[row]);
+    }
+  }
+
+  void on_timer([[maybe_unused]] std::string_view key, const FiredTimer& timer) override {
+    this->extras().timer = &timer;
+    if constexpr (Call::kHasOnTimer)
+      call_with_key<typename Call::TimerSig>(key, [this](auto&&... all) { this->fn().on_timer(all...); });
+  }
+
+  void on_window_expiration([[maybe_unused]] std::string_view key) override {
+    if constexpr (Call::kHasOnExpiration) {
+      call_with_key<typename Call::ExpirationSig>(key,
+                                                  [this](auto&&... all) { this->fn().on_window_expiration(all...); });
+    }
+  }
+
+  template <class Sig, class Method>
+  void call_with_key(std::string_view key, const Method& method) {
+    Decoder in(key);
+    [&]<std::size_t... Is>(std::index_sequence<Is...>) {
+      method(millrace::decode<typename In::Key>(in), this->template extra<ParamOf<Sig, Is + 1>>()...);
+    }(std::make_index_sequence<Sig::kArity - 1>{});
+  }
+
+  std::unique_ptr<State> state_;
+};
+
+/// Refuses a layout that the DoFn or the windowing cannot serve.
+void check_state_layout(const graph::Builder& builder, const stage::StateLayout& layout, bool has_on_timer);
+
+template <class Call>
+class StatefulLogic final : public stage::KeyedLogic {
+  using In = typename Call::In;
+
+ public:
+  StatefulLogic(std::shared_ptr<const typename Call::Source> source, const PCollection<In>& input)
+      : source_(std::move(source)),
+        layout_{.windowing = input.windowing(), .has_expiry_callback = Call::kHasOnExpiration} {
+    try {
+      stage::StateCursor unused;
+      const StateDeclaration declaration(layout_, unused);
+      [[maybe_unused]] const typename Call::Fn::State state{};
+    } catch (const std::invalid_argument& error) {
+      builder_of(input).refuse(error.what());
+    }
+    check_state_layout(builder_of(input), layout_, Call::kHasOnTimer);
+  }
+
+  std::unique_ptr<stage::Operator> create(stage::StepContext context) const override {
+    return std::make_unique<TypedStatefulOperator<Call>>(std::move(context), *source_, layout_);
+  }
+
+  const stage::KeyCodec& keys() const override { return keys_; }
+  stage::Schemas schemas() const override { return layout_.schemas(); }
+  bool acts_at_end() const override { return layout_.has_expiry_callback || !layout_.timers.empty(); }
+
+  std::unique_ptr<stage::KeyEntry> create_entry() const override {
+    return std::make_unique<stage::UserStateEntry>(layout_);
+  }
+  std::unique_ptr<stage::KeyEntry> decode_entry(Decoder& in, const stage::Evolutions& evolutions) const override {
+    return std::make_unique<stage::UserStateEntry>(layout_, in, evolutions);
+  }
+
+ private:
+  std::shared_ptr<const typename Call::Source> source_;
+  stage::StateLayout layout_;
+  stage::TypedKeyCodec<typename In::Key, typename In::Value> keys_;
+};
+
+}  // namespace millrace::detail

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "millrace/coders/evolution.h"
+#include "millrace/stage/operator.h"
+
+// A keyed step keeps state and timers for each key. The step defines what is in a key's entry; the host stores the
+// entries, brings each to the step with its key's elements, and wakes it when it asks.
+namespace millrace::stage {
+
+/// The coders of what a step stores, by name.
+using Schemas = std::map<std::string, CoderTree>;
+
+/// How each of those has changed since a checkpoint. One that is absent has not.
+using Evolutions = std::map<std::string, detail::Evolution, std::less<>>;
+
+/// What a key needs of its host.
+struct Schedule {
+  Timestamp event_time = kNoTime;       ///< Wake it once the watermark is past this.
+  Timestamp processing_time = kNoTime;  ///< Wake it once the clock reaches this.
+  Timestamp hold = kMaxTimestamp;       ///< It may yet emit at this time.
+
+  bool is_due(Timestamp watermark, Timestamp now) const { return watermark > event_time || now >= processing_time; }
+
+  void include(const Schedule& other) {
+    *this = {std::min(event_time, other.event_time), std::min(processing_time, other.processing_time),
+             std::min(hold, other.hold)};
+  }
+};
+
+class KeyEntry {
+ public:
+  virtual ~KeyEntry() = default;
+
+  /// An empty entry is forgotten.
+  virtual bool empty() const = 0;
+  virtual Schedule schedule() const = 0;
+  virtual std::size_t bytes() const = 0;
+  virtual void encode(Encoder& out) const = 0;
+};
+
+/// The keys of a step whose input is pairs.
+class KeyCodec {
+ public:
+  virtual ~KeyCodec() = default;
+  virtual void hash_keys(Values& pairs, std::uint64_t* hashes) const = 0;
+  virtual void encode_key(Values& pairs, std::size_t row, Encoder& out) const = 0;
+  virtual CoderTree key_coder() const = 0;
+};
+
+template <class K, class V>
+class TypedKeyCodec final : public KeyCodec {
+ public:
+  void hash_keys(Values& pairs, std::uint64_t* hashes) const override {
+    for (const KV<K, V>& pair : pairs.as<KV<K, V>>()) *hashes++ = detail::hash_value(pair.key);
+  }
+  void encode_key(Values& pairs, std::size_t row, Encoder& out) const override {
+    millrace::encode(pairs.as<KV<K, V>>()[row].key, out);
+  }
+  CoderTree key_coder() const override { return coder_tree<K>(); }
+};
+
+class KeyedOperator : public ElementwiseOperator {
+ public:
+  using ElementwiseOperator::ElementwiseOperator;
+
+  /// Does all that is due. At the last watermark, that leaves the entry empty.
+  virtual void wake(KeyState state) = 0;
+
+  /// Called once for each key of a batch, after the batch.
+  virtual void after_batch(KeyState) {}
+};
+
+/// The logic of a keyed step, whose `create` makes a `KeyedOperator`. Thread-safe.
+class KeyedLogic : public OperatorFactory {
+ public:
+  virtual const KeyCodec& keys() const = 0;
+  virtual Schemas schemas() const = 0;
+
+  /// Whether an entry can have anything to emit at the end of the global window.
+  virtual bool acts_at_end() const = 0;
+
+  virtual std::unique_ptr<KeyEntry> create_entry() const = 0;
+  virtual std::unique_ptr<KeyEntry> decode_entry(Decoder& in, const Evolutions& evolutions) const = 0;
+};
+
+}  // namespace millrace::stage

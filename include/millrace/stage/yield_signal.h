@@ -1,0 +1,36 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+
+namespace millrace {
+
+/// Tells a splittable DoFn's tracker that the runner wants the call to end: for a checkpoint, because a later step is
+/// behind, or because the call has had its turn. Cheap enough to ask for each element.
+class YieldSignal {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  explicit YieldSignal(const std::atomic<bool>& barrier_waits) : barrier_waits_(barrier_waits) {}
+
+  bool is_raised() {
+    return raised_ || barrier_waits_.load(std::memory_order_relaxed) || (--countdown_ == 0 && is_overdue());
+  }
+
+  /// Lowers it for a new call, which may last until `deadline`.
+  void reset(Clock::time_point deadline = Clock::time_point::max());
+  void raise() { raised_ = true; }
+
+ private:
+  bool is_overdue();
+
+  const std::atomic<bool>& barrier_waits_;
+  bool raised_ = false;
+  std::uint32_t countdown_ = 1;
+  std::uint32_t stride_ = 1;
+  Clock::time_point last_check_;
+  Clock::time_point deadline_ = Clock::time_point::max();
+};
+
+}  // namespace millrace

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+
+#include "millrace/graph/trigger.h"
+
+// Each says when a grouping emits a pane of a window. Any has `.or_finally(until)`.
+namespace millrace {
+
+using Trigger = graph::Trigger;
+
+/// When the watermark passes the window, and again for late elements.
+struct DefaultTrigger : Trigger {};
+
+/// Only when the window expires.
+struct Never : Trigger {
+  Never() : Trigger{Kind::kNever} {}
+};
+
+/// Once, when the watermark passes the window. Early and late firings each repeat.
+struct AfterWatermark : Trigger {
+  AfterWatermark() : Trigger{Kind::kAfterWatermark, {Never()}} {}
+
+  [[nodiscard]] AfterWatermark with_early_firings(Trigger early) const {
+    AfterWatermark copy = *this;
+    copy.children.front() = std::move(early);
+    return copy;
+  }
+
+  [[nodiscard]] AfterWatermark with_late_firings(Trigger late) const {
+    AfterWatermark copy = *this;
+    copy.children = {children.front(), std::move(late)};
+    return copy;
+  }
+};
+
+/// Once the pane has at least this many elements.
+struct AfterCount : Trigger {
+  explicit AfterCount(std::int64_t elements) : Trigger{.kind = Kind::kAfterCount, .count = elements} {}
+};
+
+/// Once this much processing time has passed since the pane's first element.
+struct AfterProcessingTime : Trigger {
+  explicit AfterProcessingTime(Duration wait = {}) : Trigger{.kind = Kind::kAfterProcessingTime, .delay = wait} {}
+
+  /// Rounds that time up to a multiple of `period` since the epoch.
+  [[nodiscard]] AfterProcessingTime aligned_to(Duration period) const {
+    AfterProcessingTime copy = *this;
+    copy.alignment = period;
+    return copy;
+  }
+};
+
+/// Starts `trigger` afresh whenever it finishes.
+struct Repeatedly : Trigger {
+  explicit Repeatedly(Trigger trigger) : Trigger{Kind::kRepeatedly, {std::move(trigger)}} {}
+};
+
+// Functions, since a constructor would take one of its own kind for a copy.
+
+/// Each in turn, as the one before finishes.
+template <class... Triggers>
+Trigger AfterEach(const Triggers&... triggers) {
+  return {Trigger::Kind::kAfterEach, {triggers...}};
+}
+
+/// Once, when any is ready.
+template <class... Triggers>
+Trigger AfterFirst(const Triggers&... triggers) {
+  return {Trigger::Kind::kAfterFirst, {triggers...}};
+}
+
+/// Once, when all are ready.
+template <class... Triggers>
+Trigger AfterAll(const Triggers&... triggers) {
+  return {Trigger::Kind::kAfterAll, {triggers...}};
+}
+
+/// `trigger.or_finally(until)`.
+inline Trigger OrFinally(const Trigger& trigger, Trigger until) { return trigger.or_finally(std::move(until)); }
+
+}  // namespace millrace

@@ -1,0 +1,43 @@
+#include "checkpoint/manifest.h"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+#include "millrace/base/hash.h"
+#include "millrace/coders/encode.h"
+
+namespace millrace::checkpoint {
+namespace {
+
+constexpr std::string_view kMagic = "MILLRACE";
+constexpr std::size_t kChecksumBytes = 8;
+
+}  // namespace
+
+std::string encode_manifest(const Manifest& manifest) {
+  Encoder out;
+  out.put_raw(kMagic);
+  out.put_big_endian(kFormatVersion, sizeof kFormatVersion);
+  encode(manifest, out);
+  out.put_big_endian(detail::hash_bytes(out.bytes()), kChecksumBytes);
+  return std::string(out.bytes());
+}
+
+Manifest decode_manifest(std::string_view bytes) {
+  if (!bytes.starts_with(kMagic) || bytes.size() < kMagic.size() + sizeof kFormatVersion + kChecksumBytes) {
+    throw std::runtime_error("is damaged: it does not start as a manifest does");
+  }
+  const std::string_view checked = bytes.substr(0, bytes.size() - kChecksumBytes);
+  if (Decoder(bytes.substr(checked.size())).get_big_endian(kChecksumBytes) != detail::hash_bytes(checked)) {
+    throw std::runtime_error("is damaged: its checksum does not match");
+  }
+  Decoder in(checked.substr(kMagic.size()));
+  if (const std::uint64_t version = in.get_big_endian(sizeof kFormatVersion); version != kFormatVersion) {
+    throw std::runtime_error(
+        fmt::format("has format version {}, and this Millrace reads only up to {}", version, kFormatVersion));
+  }
+  return decode<Manifest>(in);
+}
+
+}  // namespace millrace::checkpoint

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "checkpoint/manifest.h"
+#include "millrace/fs/file_system.h"
+
+namespace millrace::checkpoint {
+
+/// A folder of checkpoints, locked for as long as this lives. One thread at a time. Failures throw, naming the file.
+class Store {
+ public:
+  /// Gives each piece of some bytes to the function that it is called with.
+  using Pieces = std::function<void(const std::function<void(std::string_view)>&)>;
+
+  /// Reads the latest manifest or, in a new folder, writes an empty one.
+  explicit Store(const std::string& folder);
+
+  const Manifest& latest() const { return latest_; }
+
+  /// Throws after the last piece if the checksum does not match, so use none before it returns.
+  void read(const Blob& blob, const std::function<void(std::string_view)>& take);
+
+  /// Adds to the data file of the next checkpoint.
+  Blob write(const Pieces& pieces);
+
+  /// Whether the blob's file is mostly dead, so that writing the blob again would free more than it costs.
+  bool is_worth_moving(const Blob& blob) const;
+
+  /// Makes the manifest durable, then removes all that it does not refer to.
+  void commit(Manifest manifest);
+
+ private:
+  struct Usage {
+    std::uint64_t size = 0;
+    std::uint64_t live = 0;
+  };
+
+  void load_latest();
+  void prune();
+  std::string data_path(std::uint64_t file) const;
+  [[noreturn]] void refuse(const std::string& path, std::string_view fault) const;
+
+  std::string folder_;
+  std::shared_ptr<FileSystem> files_;
+  std::shared_ptr<const void> lock_;
+  Manifest latest_;
+  std::map<std::uint64_t, Usage> usage_;
+  std::unique_ptr<WritableFile> open_file_;
+  Blob next_;  // Where the next blob starts.
+};
+
+}  // namespace millrace::checkpoint

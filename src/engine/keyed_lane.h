@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "engine/key_group_state.h"
+#include "engine/lane.h"
+#include "engine/wake_queue.h"
+
+namespace millrace::engine {
+
+/// Keeps the entries of a keyed step, brings each to the step with its key's elements, and wakes it when it is due.
+class KeyedLane final : public KeyGroupLane {
+ public:
+  KeyedLane(const stage::KeyedLogic& logic, const SpillLimits& limits) : logic_(logic), limits_(limits) {}
+
+  void absorb(stage::Batch& pairs, LaneHost& host) override;
+  void fire(LaneHost& host) override;
+  void spill(SpillWriter& file) override;
+  LaneStatus status() const override;
+  void snapshot(StateSnapshot& into, SpillWriter& file) override;
+  void restore(std::size_t key_group, const Extent& run, const stage::Evolutions& evolutions,
+               SpillWriter& file) override;
+  void restore(const checkpoint::Hold& hold) override;
+
+ private:
+  struct Place {
+    KeyGroupState* group;
+    std::uint32_t key_group;
+    std::size_t index;
+
+    KeyGroupState::Keyed& keyed() const { return group->at(index); }
+    stage::KeyState state() const { return {keyed().key, keyed().value.entry.get()}; }
+  };
+
+  KeyGroupState& group(std::size_t id) { return groups_.try_emplace(id, logic_, limits_).first->second; }
+  void wake(const WakeQueue::Wake& wake, std::optional<Timestamp> Promises::* promise, LaneHost& host);
+  void finish_group(LaneHost& host);
+
+  /// Records what a changed entry now needs.
+  void settle(const Place& place);
+
+  const stage::KeyedLogic& logic_;
+  SpillLimits limits_;
+  std::map<std::size_t, KeyGroupState> groups_;
+
+  // What waits for the end of the global window is in neither queue, where a key that comes and goes would leave wakes
+  // for ever. All keys are visited then.
+  WakeQueue by_event_time_;
+  WakeQueue by_processing_time_;
+
+  // Reused from batch to batch.
+  std::vector<std::uint64_t> hashes_;
+  std::vector<Place> places_;
+  std::vector<stage::KeyState> keys_;
+  Encoder key_;
+};
+
+}  // namespace millrace::engine

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "checkpoint/manifest.h"
+#include "engine/spill_file.h"
+#include "millrace/stage/keyed.h"
+
+namespace millrace::engine {
+
+/// What a lane works with, during one task.
+class LaneHost {
+ public:
+  virtual ~LaneHost() = default;
+
+  /// Where the stage's steps take input. Each of these starts a bundle if none is open.
+  virtual stage::Outlet& input() = 0;
+  virtual stage::KeyedOperator& keyed_operator() = 0;
+
+  /// The keys of the rows of the next batch for the keyed operator.
+  virtual void set_keys(std::span<const stage::KeyState> keys) = 0;
+
+  virtual Timestamp lane_watermark() const = 0;
+  virtual Timestamp now() const = 0;
+
+  /// For a view, the watermark that all its readers have reached.
+  virtual Timestamp readers_watermark() const = 0;
+
+  virtual void drop_late(std::size_t count) = 0;
+  virtual SpillWriter& file() = 0;
+};
+
+struct LaneStatus {
+  std::size_t bytes = 0;         ///< That spilling can free.
+  std::size_t pinned_bytes = 0;  ///< That it cannot.
+  stage::Schedule schedule{};
+};
+
+/// A stage's state at a checkpoint, all of it on local disk.
+struct StateSnapshot {
+  struct Part {
+    std::uint32_t key_group;
+    Extent data;
+  };
+
+  std::vector<Part> parts{};
+  std::vector<checkpoint::Hold> holds{};
+};
+
+/// The state between one of a stage's queues and its steps. One thread at a time.
+class Lane {
+ public:
+  virtual ~Lane() = default;
+
+  /// May move from `batch`.
+  virtual void absorb(stage::Batch& batch, LaneHost& host) = 0;
+
+  /// Does some of what is due, so that other work can come in between.
+  virtual void fire(LaneHost& host) = 0;
+
+  /// Frees about half of `status().bytes`.
+  virtual void spill(SpillWriter& file) = 0;
+
+  virtual LaneStatus status() const = 0;
+  virtual void snapshot(StateSnapshot& into, SpillWriter& file) = 0;
+};
+
+/// A lane that owns a range of key groups. Any other lane's snapshot is batches, which are queued again to restore it.
+class KeyGroupLane : public Lane {
+ public:
+  /// A key group's runs come oldest first.
+  virtual void restore(std::size_t key_group, const Extent& run, const stage::Evolutions& evolutions,
+                       SpillWriter& file) = 0;
+  virtual void restore(const checkpoint::Hold&) {}
+};
+
+}  // namespace millrace::engine

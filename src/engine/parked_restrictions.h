@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/idlers.h"
+#include "engine/queue.h"
+#include "millrace/stage/host.h"
+
+namespace millrace::engine {
+
+/// A source's restrictions between their turns. Each holds the watermark. Used under the scheduler's lock.
+class ParkedRestrictions {
+ public:
+  /// `since` is the `Signal::moment` at which the call that left it began.
+  void add(Parcel parcel, const stage::Resumption& resumption, std::uint64_t since,
+           const std::shared_ptr<Idlers>& idlers);
+
+  /// For one that has had its last turn in this run.
+  void retire(Parcel parcel) { retired_.push_back(std::move(parcel)); }
+
+  /// The one that has waited longest of those that are ready; or any, if `at_once`. Otherwise lowers `deadline` to when
+  /// one will be.
+  std::optional<Parcel> take(bool at_once, SteadyTime now, std::optional<SteadyTime>& deadline);
+
+  /// Retired ones count unless the job is draining.
+  Timestamp hold(bool draining) const;
+
+  void store_all(SpillWriter& file, std::vector<Extent>& into);
+
+ private:
+  class Bell;
+
+  struct Waiting {
+    Parcel parcel;
+    SteadyTime ready_at;
+    std::shared_ptr<Bell> bell;
+  };
+
+  std::deque<Waiting> waiting_;
+  std::deque<Parcel> retired_;
+};
+
+}  // namespace millrace::engine

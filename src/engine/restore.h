@@ -1,0 +1,21 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "checkpoint/store.h"
+#include "engine/job_context.h"
+#include "engine/state_catalog.h"
+
+namespace millrace::engine {
+
+/// Where a checkpoint already has the bytes of a local extent.
+using SavedExtents = std::map<Extent, checkpoint::Blob>;
+
+/// Copies the matched state to local disk, checking it, and hands it to the job's lanes and queues.
+SavedExtents restore_state(JobContext& job, checkpoint::Store& store, const std::vector<StateMatch>& matches);
+
+/// Queues the one element of each impulse but those that `matches` say have fired.
+void fire_impulses(JobContext& job, const std::vector<StateMatch>& matches);
+
+}  // namespace millrace::engine

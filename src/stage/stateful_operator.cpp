@@ -1,0 +1,97 @@
+#include "millrace/stage/stateful_operator.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace millrace::stage {
+
+void StateCursor::set_timer(std::size_t family, std::string tag, Timestamp time, const Timestamp* output_time) const {
+  if (!takes_timers) return;
+  const TimeDomain domain = layout->timers[family].domain;
+  if (domain == TimeDomain::kEventTime) time = std::clamp(time, kMinTimestamp, layout->windowing.expiry(stamp->window));
+  Timestamp output = domain == TimeDomain::kEventTime ? time : stamp->time;
+  if (output_time != nullptr) output = *output_time;
+  output = std::clamp(output, kMinTimestamp, std::min(stamp->window.max_timestamp(), kEndOfGlobalWindow));
+  if (!state->timers) state->timers = std::make_unique<TimerSet>();
+  state->timers->set(domain, {time, family, std::move(tag), output});
+}
+
+void StateCursor::clear_timer(std::size_t family, const std::string& tag) const {
+  if (state->timers) state->timers->clear(layout->timers[family].domain, family, tag);
+}
+
+Timestamp StateCursor::now(std::size_t family) const {
+  return layout->timers[family].domain == TimeDomain::kEventTime ? stamp->time : host->processing_time();
+}
+
+bool StatefulOperator::enter_row(std::size_t row) {
+  if (cursor_.layout->windowing.has_expired(stamp().window, host().key_watermark())) {
+    host().count_late(step().id, 1);
+    return false;
+  }
+  cursor_.state = &static_cast<UserStateEntry*>(host().key_state(row).entry)->open(stamp().window);
+  cursor_.stamp = &stamp();
+  cursor_.takes_timers = true;
+  return true;
+}
+
+void StatefulOperator::enter(const Window& window, WindowState& state, Timestamp time) {
+  set_stamp({.time = time, .window = window});
+  cursor_.state = &state;
+  cursor_.stamp = &stamp();
+}
+
+void StatefulOperator::wake(KeyState key) {
+  auto& windows = static_cast<UserStateEntry*>(key.entry)->windows;
+  for (auto each = windows.begin(); each != windows.end();) {
+    auto& [window, state] = *each;
+    const bool is_expiring = cursor_.layout->windowing.has_expired(window, host().key_watermark());
+    fire_timers(key.key, window, state, is_expiring);
+    if (is_expiring && cursor_.layout->has_expiry_callback && !state.empty()) {
+      enter(window, state, std::min(window.max_timestamp(), kEndOfGlobalWindow));
+      cursor_.takes_timers = false;
+      on_window_expiration(key.key);
+    }
+    each = is_expiring || state.empty() ? windows.erase(each) : std::next(each);
+  }
+}
+
+void StatefulOperator::after_batch(KeyState key) {
+  std::erase_if(static_cast<UserStateEntry*>(key.entry)->windows, [](const auto& each) { return each.second.empty(); });
+}
+
+void StatefulOperator::fire_timers(std::string_view key, const Window& window, WindowState& state, bool is_expiring) {
+  if (!state.timers) return;
+  const std::set<TimerSet::Timer>& by_event = state.timers->in(TimeDomain::kEventTime);
+  const std::set<TimerSet::Timer>& by_clock = state.timers->in(TimeDomain::kProcessingTime);
+
+  // Only those that are set now, since one that sets itself again for no later would never let go.
+  cursor_.takes_timers = true;
+  for (std::size_t left = by_clock.size();
+       left > 0 && !by_clock.empty() && by_clock.begin()->time <= host().processing_time(); --left) {
+    fire_first(key, window, state, TimeDomain::kProcessingTime);
+  }
+
+  // A drain takes the watermark to the end of time, and a timer that keeps setting itself would follow it there.
+  cursor_.takes_timers = !(is_expiring && window.is_global() && host().is_draining());
+  const Timestamp expiry = cursor_.layout->windowing.expiry(window);
+  while (!by_event.empty() && by_event.begin()->time < host().key_watermark()) {
+    // Likewise at the expiry, to which every later time is cut back.
+    if (by_event.begin()->time == expiry) cursor_.takes_timers = false;
+    fire_first(key, window, state, TimeDomain::kEventTime);
+  }
+
+  // The state is about to go, so a timer that would flush it fires early rather than never.
+  cursor_.takes_timers = false;
+  while (is_expiring && !by_clock.empty()) fire_first(key, window, state, TimeDomain::kProcessingTime);
+}
+
+void StatefulOperator::fire_first(std::string_view key, const Window& window, WindowState& state, TimeDomain domain) {
+  host().throw_if_stopped();
+  const TimerSet::Timer timer = *state.timers->in(domain).begin();
+  state.timers->clear(domain, timer.family, timer.tag);
+  enter(window, state, timer.output_time);
+  on_timer(key, {cursor_.layout->timers[timer.family].name, timer.tag, domain, timer.time});
+}
+
+}  // namespace millrace::stage

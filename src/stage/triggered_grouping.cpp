@@ -1,0 +1,218 @@
+#include "millrace/stage/triggered_grouping.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "stage/pane_entry.h"
+
+namespace millrace::stage {
+namespace {
+
+using Merging = graph::WindowFn::Merging;
+using OpenWindows = std::map<Window, OpenWindow>;
+
+/// It takes the output watermark to be the input watermark, which it never exceeds. That makes panes depend only on
+/// the input, and not on what other keys hold.
+class TriggeredGrouping final : public KeyedOperator {
+ public:
+  TriggeredGrouping(StepContext context, const GroupingLogic& grouping, const graph::Windowing& windowing)
+      : KeyedOperator(std::move(context)),
+        grouper_(grouping.make_grouper()),
+        windowing_(windowing),
+        trigger_(windowing.trigger, windowing.is_merging()),
+        fires_by_element_(windowing.trigger.counts_elements()),
+        fires_early_(windowing.trigger.may_fire_early()) {}
+
+  bool wants_ownership() const override { return true; }
+
+  void wake(KeyState state) override { evaluate_all(state); }
+  void after_batch(KeyState state) override { evaluate_all(state); }
+
+ private:
+  static OpenWindows& windows_of(KeyState state) { return static_cast<PaneEntry*>(state.entry)->windows; }
+
+  bool keeps_failed_element() const override { return false; }
+  bool has_ended(const Window& window) const { return has_passed(host().key_watermark(), window); }
+
+  void process_rows(Values& pairs, std::size_t& row, std::size_t end) override {
+    const Stamp element = stamp();
+    if (windowing_.has_expired(element.window, host().key_watermark())) {
+      host().count_late(step().id, end - row);
+      row = end;
+    }
+    for (; row < end; ++row) {
+      const KeyState state = host().key_state(row);
+      const auto open = open_window(windows_of(state), element.window);
+      OpenWindow::Progress& progress = open->second.progress;
+      grouper_->add_to_pane(open->second.contents, pairs, row);
+      progress.has_new_elements = true;
+      // An element behind the watermark cannot hold it; the pane then gets the window's end.
+      if (element.time >= host().key_watermark() && !has_ended(open->first))
+        combine_hold(open->first, element.time, progress);
+      trigger_.on_element(progress.trigger, host().processing_time());
+      if (fires_by_element_) evaluate(state.key, open->first, open->second);
+    }
+  }
+
+  /// The window that an element assigned to `window` belongs in, after any merging.
+  OpenWindows::iterator open_window(OpenWindows& windows, const Window& window) {
+    const auto [open, is_new] = windows.try_emplace(window);
+    if (!is_new) return open;
+    open->second.progress = {.trigger = trigger_.initial_state(), .ended = has_ended(window)};
+    if (windowing_.merging() == Merging::kNone) return open;
+    if (windowing_.merging() == Merging::kOverlapping) return merge_overlapping(windows, window);
+
+    std::vector<Window> all;
+    all.reserve(windows.size());
+    for (const auto& each : windows) all.push_back(each.first);
+    Window result = window;
+    for (const WindowMerge& merge : windowing_.window_fn->merge(all)) {
+      if (std::ranges::count(merge.from, result) != 0) result = merge.into;
+      merge_windows(windows, merge, window);
+    }
+    return windows.find(result);
+  }
+
+  /// The other windows are disjoint, so those that overlap `added` are next to each other.
+  OpenWindows::iterator merge_overlapping(OpenWindows& windows, const Window& added) {
+    WindowMerge merge{{}, added};
+    for (auto each = windows.upper_bound({kMaxTimestamp, added.start}); each != windows.end(); ++each) {
+      const Window& window = each->first;
+      if (window.start >= added.end) break;
+      merge.from.push_back(window);
+      merge.into = {std::min(merge.into.start, window.start), std::max(merge.into.end, window.end)};
+    }
+    if (merge.from.size() > 1) merge_windows(windows, merge, added);
+    return windows.find(merge.into);
+  }
+
+  void merge_windows(OpenWindows& windows, const WindowMerge& merge, const Window& added) {
+    std::vector<OpenWindows::node_type> sources;
+    for (const Window& window : merge.from) {
+      if (sources.emplace_back(windows.extract(window)).empty()) {
+        throw std::invalid_argument("merge named a window twice, or one that it was not given");
+      }
+    }
+    if (auto target = windows.extract(merge.into)) sources.push_back(std::move(target));
+
+    OpenWindow merged{.progress = {.ended = has_ended(merge.into)}, .contents = nullptr};
+    std::vector<const TriggerState*> triggers;
+    for (OpenWindows::node_type& source : sources) {
+      const OpenWindow::Progress& progress = source.mapped().progress;
+      if (source.key() != added) triggers.push_back(&progress.trigger);
+      // Panes are numbered afresh in a new window.
+      if (source.key() == merge.into) {
+        merged.progress.panes = progress.panes;
+        merged.progress.panes_since_end = progress.panes_since_end;
+      }
+      merged.progress.has_new_elements = merged.progress.has_new_elements || progress.has_new_elements;
+      if (progress.hold) combine_hold(merge.into, *progress.hold, merged.progress);
+      grouper_->merge_panes(merged.contents, std::move(source.mapped().contents));
+    }
+    merged.progress.trigger = trigger_.merge(triggers, merged.progress.ended);
+    windows.emplace(merge.into, std::move(merged));
+  }
+
+  void combine_hold(const Window& window, Timestamp time, OpenWindow::Progress& progress) const {
+    time = std::min(time, window.max_timestamp());
+    if (windowing_.timestamp_combiner == TimestampCombiner::kEndOfWindow) time = window.max_timestamp();
+    if (progress.hold && windowing_.timestamp_combiner == TimestampCombiner::kEarliest)
+      time = std::min(time, *progress.hold);
+    if (progress.hold && windowing_.timestamp_combiner == TimestampCombiner::kLatest)
+      time = std::max(time, *progress.hold);
+    progress.hold = time;
+  }
+
+  void evaluate_all(KeyState state) {
+    OpenWindows& windows = windows_of(state);
+    for (auto each = windows.begin(); each != windows.end() && (fires_early_ || has_ended(each->first));) {
+      if (windowing_.has_expired(each->first, host().key_watermark())) {
+        emit_pane(state.key, each->first, each->second, true);
+        each = windows.erase(each);
+      } else {
+        evaluate(state.key, each->first, each->second);
+        ++each;
+      }
+    }
+  }
+
+  void evaluate(std::string_view key, const Window& window, OpenWindow& open) {
+    OpenWindow::Progress& progress = open.progress;
+    const TriggerMachine::Moment moment{has_ended(window), host().processing_time()};
+    const bool just_ended = moment.window_ended && !progress.ended;
+    const bool has_news =
+        progress.has_new_elements || just_ended || moment.now >= progress.processing_time.value_or(kNoTime);
+    if (has_news && trigger_.should_fire(progress.trigger, moment)) {
+      trigger_.on_fire(progress.trigger, moment);
+      emit_pane(key, window, open, progress.trigger.front().finished);
+    } else if (just_ended && progress.has_new_elements && !progress.hold) {
+      progress.hold = window.max_timestamp();
+    }
+    progress.ended = moment.window_ended;
+    const Timestamp next = trigger_.next_processing_time(progress.trigger, moment.now);
+    progress.processing_time = next == kNoTime ? std::nullopt : std::optional(next);
+  }
+
+  void emit_pane(std::string_view key, const Window& window, OpenWindow& open, bool is_last) {
+    OpenWindow::Progress& progress = open.progress;
+    Pane::Timing timing = Pane::Timing::kEarly;
+    if (has_ended(window)) {
+      // Elements that were on time keep the watermark at the window until they are emitted.
+      const bool is_on_time = progress.panes_since_end == 0 && (!progress.ended || progress.hold);
+      timing = is_on_time ? Pane::Timing::kOnTime : Pane::Timing::kLate;
+    }
+    if (!progress.has_new_elements && timing != Pane::Timing::kOnTime) return;
+
+    const bool is_early = timing == Pane::Timing::kEarly;
+    const Pane pane{progress.panes == 0, is_last, timing, progress.panes, is_early ? -1 : progress.panes_since_end};
+    Outlet& out = *outputs().front();
+    out.set_stamp({progress.hold.value_or(window.max_timestamp()), window, pane});
+    grouper_->emit_pane(key, open.contents, windowing_.accumulating == true && !is_last, out);
+    ++progress.panes;
+    if (!is_early) ++progress.panes_since_end;
+    progress.has_new_elements = false;
+    progress.hold.reset();
+  }
+
+  std::unique_ptr<Grouper> grouper_;
+  const graph::Windowing& windowing_;
+  TriggerMachine trigger_;
+
+  // A count is checked after each element, so that it is met exactly. Anything else waits for the end of the batch,
+  // which puts late elements that came together in one pane.
+  bool fires_by_element_;
+  bool fires_early_;
+};
+
+class TriggeredGroupingLogic final : public KeyedLogic {
+ public:
+  TriggeredGroupingLogic(std::shared_ptr<const GroupingLogic> grouping, graph::Windowing windowing)
+      : grouping_(std::move(grouping)), windowing_(std::move(windowing)) {}
+
+  std::unique_ptr<Operator> create(StepContext context) const override {
+    return std::make_unique<TriggeredGrouping>(std::move(context), *grouping_, windowing_);
+  }
+
+  const KeyCodec& keys() const override { return grouping_->keys(); }
+  Schemas schemas() const override { return {{std::string(PaneEntry::kSchema), grouping_->value_coder()}}; }
+  bool acts_at_end() const override { return true; }
+
+  std::unique_ptr<KeyEntry> create_entry() const override { return std::make_unique<PaneEntry>(windowing_); }
+  std::unique_ptr<KeyEntry> decode_entry(Decoder& in, const Evolutions& evolutions) const override {
+    return std::make_unique<PaneEntry>(windowing_, *grouping_, in, evolutions);
+  }
+
+ private:
+  std::shared_ptr<const GroupingLogic> grouping_;
+  graph::Windowing windowing_;
+};
+
+}  // namespace
+
+std::shared_ptr<const KeyedLogic> make_triggered_grouping(std::shared_ptr<const GroupingLogic> grouping,
+                                                          graph::Windowing windowing) {
+  return std::make_shared<TriggeredGroupingLogic>(std::move(grouping), std::move(windowing));
+}
+
+}  // namespace millrace::stage

@@ -1,0 +1,26 @@
+#include "millrace/stage/yield_signal.h"
+
+#include <algorithm>
+
+namespace millrace {
+
+void YieldSignal::reset(Clock::time_point deadline) {
+  raised_ = false;
+  countdown_ = stride_ = 1;
+  last_check_ = Clock::now();
+  deadline_ = deadline;
+}
+
+// The clock is read the less often, the faster the questions come.
+bool YieldSignal::is_overdue() {
+  constexpr std::chrono::microseconds kPrecision{100};
+  constexpr std::uint32_t kLongestStride = 512;
+  const Clock::time_point now = Clock::now();
+  stride_ = now - last_check_ < kPrecision ? std::min(2 * stride_, kLongestStride) : std::max(stride_ / 4, 1U);
+  countdown_ = stride_;
+  last_check_ = now;
+  raised_ = now >= deadline_;
+  return raised_;
+}
+
+}  // namespace millrace

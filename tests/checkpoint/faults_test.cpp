@@ -1,0 +1,107 @@
+#include <filesystem>
+#include <random>
+#include <sstream>
+
+#include "checkpoint/manifest.h"
+#include "checkpoint/unreliable_disk.h"
+#include "support/files.h"
+#include "support/pipelines.h"
+#include "support/tally_job.h"
+
+namespace millrace::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Number kNumbers = 8000;
+
+/// `stop_at` is the number at which it asks to be stopped.
+JobState run_tally(const PipelineOptions& options, const std::string& output, Number stop_at = -1) {
+  Pipeline p(options);
+  std::optional<PipelineResult> result;
+  std::atomic<bool> started = false;
+  const auto time_of = [&](Number x) {
+    if (x == stop_at) started.wait(false), result->stop();
+    return tally_time(x);
+  };
+  tally(p | GenerateSequence::from(0).to(kNumbers).with_timestamps(time_of), output);
+  result = p.run();
+  started = true;
+  started.notify_all();
+  return result->wait_until_finish(kPatience);
+}
+
+Strings lines_of(const std::map<std::string, std::string>& files) {
+  Strings lines;
+  for (const auto& [name, contents] : files) {
+    std::istringstream text(contents);
+    for (std::string line; std::getline(text, line);) lines.push_back(line);
+  }
+  return sorted(lines);
+}
+
+std::shared_ptr<UnreliableDisk> new_disk() {
+  auto disk = std::make_shared<UnreliableDisk>();
+  register_file_system("disk", disk);
+  return disk;
+}
+
+Strings undisturbed_lines() {
+  const auto disk = new_disk();
+  run_tally({}, "disk://out/part");
+  return lines_of(disk->files_in("disk://out/"));
+}
+
+TEST(Faults, OfLostUnsyncedWritesAndAFullDiskAtRandomMomentsLeaveExactOutput) {
+  const CapturedLog quiet;
+  const Strings expected = undisturbed_lines();
+  ASSERT_GT(expected.size(), 1000);
+  for (std::uint64_t seed = 0; seed < random_cases(2); ++seed) {
+    std::mt19937_64 random(seed);
+    const auto disk = new_disk();
+    int faults = 0;
+    for (std::string failure; failure != "(nothing was thrown)"; disk->repair()) {
+      const bool is_full = random() % 2 == 0;
+      if (faults++ < 5)
+        disk->fail_after(random() % 700, is_full ? UnreliableDisk::Fault::kFull : UnreliableDisk::Fault::kPowerCut);
+      const PipelineOptions options{
+          .workers = 1 + (random() % 3), .checkpoint_dir = "disk://state", .checkpoint_interval = 5ms};
+      failure = message_of<PipelineError>([&] { run_tally(options, "disk://out/part"); });
+      ASSERT_THAT(failure, ::testing::AnyOf(Mentions("nothing was thrown"),
+                                            Mentions(is_full ? "No space left" : "Input/output error")));
+    }
+    EXPECT_GT(faults, 1);
+    EXPECT_TRUE(lines_of(disk->files_in("disk://out/")) == expected) << seed;
+  }
+}
+
+// To add the fixture of a new version, run this with MILLRACE_WRITE_FIXTURE set. Never rewrite a released one.
+TEST(Fixtures, OfEveryFormatVersionResumeToExactOutput) {
+  const Strings expected = undisturbed_lines();
+  for (std::uint32_t version = 1; version <= checkpoint::kFormatVersion; ++version) {
+    const std::string fixture = fmt::format(FIXTURES_DIR "/v{}", version);
+    const auto disk = new_disk();
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets it.
+    if (std::getenv("MILLRACE_WRITE_FIXTURE") != nullptr && !std::filesystem::exists(fixture)) {
+      // So early that nothing is published yet, though every step has state.
+      ASSERT_EQ(run_tally({.workers = 1, .checkpoint_dir = fixture}, "disk://out/part", 2300), JobState::kStopped);
+      ASSERT_TRUE(disk->files_in("disk://out/").empty());
+    }
+    const Scratch copy;
+    std::filesystem::copy(fixture, copy.root());
+    EXPECT_EQ(run_tally({.workers = 3, .checkpoint_dir = copy.root()}, "disk://out/part"), JobState::kDone);
+    EXPECT_TRUE(lines_of(disk->files_in("disk://out/")) == expected) << version;
+  }
+}
+
+TEST(Manifest, OfALaterVersionIsRefusedAsSuch) {
+  std::string bytes = checkpoint::encode_manifest({});
+  bytes[11] = 9;
+  Encoder checksum;
+  checksum.put_big_endian(detail::hash_bytes(bytes.substr(0, bytes.size() - 8)), 8);
+  bytes.replace(bytes.size() - 8, 8, checksum.bytes());
+  EXPECT_THAT(message_of([&] { checkpoint::decode_manifest(bytes); }), Mentions("format version 9"));
+}
+
+}  // namespace
+}  // namespace millrace::test
