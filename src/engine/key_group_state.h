@@ -43,7 +43,8 @@ class KeyGroupState {
 
   KeyGroupState(const stage::KeyedLogic& logic, const SpillLimits& limits) : logic_(&logic), limits_(&limits) {}
 
-  void prefetch(std::uint64_t hash) const { table_.prefetch_slot(hash); }
+  void prefetch_index(std::uint64_t hash) const { table_.prefetch_slot(hash); }
+  void prefetch_slot(std::uint64_t hash) const { table_.prefetch_entry(hash); }
 
   /// The key's index, which lasts until `tidy`. An absent key gets a slot with no entry if `create`, or else no index.
   std::optional<std::size_t> find(std::string_view key, std::uint32_t hash, bool create);

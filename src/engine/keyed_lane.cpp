@@ -7,6 +7,16 @@
 #include "millrace/base/hash.h"
 
 namespace millrace::engine {
+namespace {
+
+void prefetch_entry(const stage::KeyEntry* entry) {
+  constexpr std::size_t kCacheLine = 64;
+  if (entry == nullptr) return;
+  for (std::size_t line = 0; line < 3; ++line)
+    __builtin_prefetch(reinterpret_cast<const char*>(entry) + (line * kCacheLine));
+}
+
+}  // namespace
 
 void KeyedLane::absorb(stage::Batch& pairs, LaneHost& host) {
   constexpr std::size_t kPrefetchDistance = 8;
@@ -24,25 +34,31 @@ void KeyedLane::absorb(stage::Batch& pairs, LaneHost& host) {
 
   places_.clear();
   for (std::size_t row = 0; row < rows; ++row) {
-    const std::uint64_t ahead = hashes_[std::min(row + kPrefetchDistance, rows - 1)];
-    groups[detail::key_group_of(ahead)]->prefetch(ahead);
+    const std::uint64_t far = hashes_[std::min(row + (2 * kPrefetchDistance), rows - 1)];
+    const std::uint64_t near = hashes_[std::min(row + kPrefetchDistance, rows - 1)];
+    groups[detail::key_group_of(far)]->prefetch_index(far);
+    groups[detail::key_group_of(near)]->prefetch_slot(near);
     const auto id = static_cast<std::uint32_t>(detail::key_group_of(hashes_[row]));
     key_.clear();
     logic_.keys().encode_key(pairs.values, row, key_);
     const std::size_t index =
         groups[id]->find(key_.bytes(), static_cast<std::uint32_t>(hashes_[row]), true).value_or(0);
     places_.push_back({groups[id], id, index});
+    prefetch_entry(places_.back().keyed().value.entry.get());
   }
 
+  // Without timers, waking only frees expired windows, which no element can reach.
+  const bool has_timers = logic_.has_timers();
   keys_.clear();
   for (const Place& place : places_) {
     KeyGroupState::Slot& slot = place.keyed().value;
     if (!slot.is_open) {
       place.group->open(slot);
+      slot.entry->prefetch();
       // A key's timers come before its later elements, whichever the scheduler got to first.
       const stage::Schedule promised{slot.promises.event_wake.value_or(kNoTime),
                                      slot.promises.processing_wake.value_or(kNoTime)};
-      if (promised.is_due(host.lane_watermark(), host.now())) step.wake(place.state());
+      if (has_timers && promised.is_due(host.lane_watermark(), host.now())) step.wake(place.state());
     }
     keys_.push_back(place.state());
   }
@@ -119,7 +135,7 @@ void KeyedLane::finish_group(LaneHost& host) {
   by_event_time_ = {};
   by_processing_time_ = {};
   if (groups_.empty()) return;
-  if (logic_.acts_at_end()) {
+  if (logic_.has_timers()) {
     groups_.begin()->second.for_each(host.file(),
                                      [&host](stage::KeyState state) { host.keyed_operator().wake(state); });
   }

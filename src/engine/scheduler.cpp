@@ -129,7 +129,7 @@ std::optional<Task> Scheduler::relief(std::size_t worker, StageId stage, std::si
   if (std::optional<Task> task = pick_spill()) return task;
   if (!stages_[stage].is_full(stages_[stage].lanes[lane])) return std::nullopt;
   assess();
-  return pick_from_lane(worker, stage, lane);
+  return pick_from_lane(worker, stage, lane, false);
 }
 
 bool Scheduler::is_held_back(StageId stage) {

@@ -104,12 +104,13 @@ class Scheduler {
     return plan_.stages[id].root == Root::kSplittable && graph_.steps[plan_.stages[id].head].unbounded;
   }
 
+  // `is_idle` says that the worker has found nothing more pressing.
   std::optional<Task> pick(std::size_t worker);
   std::optional<Task> pick_spill();
   std::optional<Task> pick_bundle_end(std::size_t worker, StageId id, bool is_idle);
-  std::optional<Task> pick_from_stage(std::size_t worker, StageId id);
-  std::optional<Task> pick_from_lane(std::size_t worker, StageId id, std::size_t lane);
-  std::optional<Task> pick_from_lane_with_state(std::size_t worker, StageId id, std::size_t lane);
+  std::optional<Task> pick_from_stage(std::size_t worker, StageId id, bool is_idle);
+  std::optional<Task> pick_from_lane(std::size_t worker, StageId id, std::size_t lane, bool is_idle);
+  std::optional<Task> pick_from_lane_with_state(std::size_t worker, StageId id, std::size_t lane, bool is_idle);
   std::optional<Task> pick_restriction(std::size_t worker, StageId id);
   Task make_task(Task::Kind kind, StageId id, std::size_t lane) const;
   std::size_t rows_for_one_task(StageId id, std::size_t lane) const;

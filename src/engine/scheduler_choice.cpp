@@ -15,6 +15,10 @@ constexpr std::chrono::microseconds kLeastTaskTime{500};
 /// In a stream, what a busy worker's steps keep until the end of a bundle waits no longer than this.
 constexpr std::chrono::milliseconds kLongestBundle{50};
 
+/// In a stream, firing gives way to new elements for this long. A window's end can wake every key at once, and elements
+/// would otherwise wait for all of that.
+constexpr std::chrono::milliseconds kLongestFiringDelay{250};
+
 }  // namespace
 
 std::optional<Task> Scheduler::pick(std::size_t worker) {
@@ -23,7 +27,7 @@ std::optional<Task> Scheduler::pick(std::size_t worker) {
   if (std::optional<Task> task = pick_spill()) return task;
   assess();
   for (auto id = plan_.order.rbegin(); id != plan_.order.rend(); ++id) {
-    if (std::optional<Task> task = pick_from_stage(worker, *id)) return task;
+    if (std::optional<Task> task = pick_from_stage(worker, *id, false)) return task;
   }
   // Unbounded sources always have more, so they come last, and take turns.
   for (auto id = sources_.begin(); id != sources_.end(); ++id) {
@@ -32,13 +36,16 @@ std::optional<Task> Scheduler::pick(std::size_t worker) {
     std::rotate(id, id + 1, sources_.end());
     return task;
   }
+  for (auto id = plan_.order.rbegin(); plan_.streaming && id != plan_.order.rend(); ++id) {
+    if (std::optional<Task> task = pick_from_stage(worker, *id, true)) return task;
+  }
   for (const StageId id : plan_.order) {
     if (std::optional<Task> task = pick_bundle_end(worker, id, true)) return task;
   }
   return std::nullopt;
 }
 
-std::optional<Task> Scheduler::pick_from_stage(std::size_t worker, StageId id) {
+std::optional<Task> Scheduler::pick_from_stage(std::size_t worker, StageId id, bool is_idle) {
   const StageProgress& stage = stages_[id];
   if (stage.complete) return std::nullopt;
   if (std::optional<Task> task = pick_bundle_end(worker, id, false)) return task;
@@ -47,7 +54,7 @@ std::optional<Task> Scheduler::pick_from_stage(std::size_t worker, StageId id) {
   const std::size_t lanes = stage.lanes.size();
   const std::size_t first = stage.plan.is_keyed() ? worker * lanes / budget_.workers : 0;
   for (std::size_t i = 0; i < lanes; ++i) {
-    if (std::optional<Task> task = pick_from_lane(worker, id, (first + i) % lanes)) return task;
+    if (std::optional<Task> task = pick_from_lane(worker, id, (first + i) % lanes, is_idle)) return task;
   }
   return std::nullopt;
 }
@@ -89,9 +96,9 @@ std::optional<Task> Scheduler::pick_bundle_end(std::size_t worker, StageId id, b
   return std::nullopt;
 }
 
-std::optional<Task> Scheduler::pick_from_lane(std::size_t worker, StageId id, std::size_t lane) {
+std::optional<Task> Scheduler::pick_from_lane(std::size_t worker, StageId id, std::size_t lane, bool is_idle) {
   StageProgress& stage = stages_[id];
-  if (stage.plan.has_state()) return pick_from_lane_with_state(worker, id, lane);
+  if (stage.plan.has_state()) return pick_from_lane_with_state(worker, id, lane, is_idle);
   if (stage.plan.root == Root::kSplittable && lane != kSharedOutputLane) return pick_restriction(worker, id);
 
   Queue& queue = stage.lanes[lane].queue;
@@ -127,7 +134,8 @@ std::optional<Task> Scheduler::pick_restriction(std::size_t worker, StageId id) 
   return task;
 }
 
-std::optional<Task> Scheduler::pick_from_lane_with_state(std::size_t worker, StageId id, std::size_t index) {
+std::optional<Task> Scheduler::pick_from_lane_with_state(std::size_t worker, StageId id, std::size_t index,
+                                                         bool is_idle) {
   StageProgress& stage = stages_[id];
   StageProgress::LaneProgress& lane = stage.lanes[index];
   const bool may_emit = flows_[id] == Flow::kFree;
@@ -136,7 +144,11 @@ std::optional<Task> Scheduler::pick_from_lane_with_state(std::size_t worker, Sta
   const stage::Schedule& schedule = lane.status.schedule;
   const Timestamp time = schedule.processing_time == kNoTime ? kMinTimestamp : now();
   const bool may_fire = may_emit && takes_new_input();
-  const bool fires = may_fire && (lane.view_changed || schedule.is_due(lane.queue.watermark(), time));
+  const bool is_due = lane.view_changed || schedule.is_due(lane.queue.watermark(), time);
+  const SteadyTime due_since = is_due ? lane.due_since.value_or(picking_at_) : picking_at_;
+  lane.due_since = is_due ? std::optional(due_since) : std::nullopt;
+  const bool can_wait = stage.plan.streaming && stage.plan.is_keyed() && picking_at_ - due_since < kLongestFiringDelay;
+  const bool fires = may_fire && is_due && (is_idle || !can_wait);
   if (!fires && !lane.queue.has_data_at_head()) {
     if (may_fire && schedule.processing_time != kNoTime && !script_) {
       const SteadyTime due = picking_at_ + std::min<Duration>(schedule.processing_time - time, std::chrono::minutes(1));

@@ -26,6 +26,7 @@ struct StageProgress {
     // Only for a lane with state, which one worker at a time works on.
     bool busy = false;
     bool view_changed = false;
+    std::optional<SteadyTime> due_since{};
     LaneStatus status{};
     Timestamp fired = kMinTimestamp;  ///< It has done all that this watermark called for.
   };

@@ -42,9 +42,7 @@ void StatefulOperator::enter(const Window& window, WindowState& state, Timestamp
 }
 
 void StatefulOperator::wake(KeyState key) {
-  auto& windows = static_cast<UserStateEntry*>(key.entry)->windows;
-  for (auto each = windows.begin(); each != windows.end();) {
-    auto& [window, state] = *each;
+  static_cast<UserStateEntry*>(key.entry)->erase_if([&](const Window& window, WindowState& state) {
     const bool is_expiring = cursor_.layout->windowing.has_expired(window, host().key_watermark());
     fire_timers(key.key, window, state, is_expiring);
     if (is_expiring && cursor_.layout->has_expiry_callback && !state.empty()) {
@@ -52,12 +50,12 @@ void StatefulOperator::wake(KeyState key) {
       cursor_.takes_timers = false;
       on_window_expiration(key.key);
     }
-    each = is_expiring || state.empty() ? windows.erase(each) : std::next(each);
-  }
+    return is_expiring || state.empty();
+  });
 }
 
-void StatefulOperator::after_batch(KeyState key) {
-  std::erase_if(static_cast<UserStateEntry*>(key.entry)->windows, [](const auto& each) { return each.second.empty(); });
+void StatefulOperator::leave_row(std::size_t row) {
+  if (cursor_.state->empty()) static_cast<UserStateEntry*>(host().key_state(row).entry)->erase(stamp().window);
 }
 
 void StatefulOperator::fire_timers(std::string_view key, const Window& window, WindowState& state, bool is_expiring) {

@@ -196,7 +196,7 @@ class TriggeredGroupingLogic final : public KeyedLogic {
 
   const KeyCodec& keys() const override { return grouping_->keys(); }
   Schemas schemas() const override { return {{std::string(PaneEntry::kSchema), grouping_->value_coder()}}; }
-  bool acts_at_end() const override { return true; }
+  bool has_timers() const override { return true; }
 
   std::unique_ptr<KeyEntry> create_entry() const override { return std::make_unique<PaneEntry>(windowing_); }
   std::unique_ptr<KeyEntry> decode_entry(Decoder& in, const Evolutions& evolutions) const override {

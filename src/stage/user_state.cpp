@@ -57,7 +57,9 @@ std::size_t TimerSet::bytes() const {
 }
 
 bool WindowState::empty() const {
-  return (!timers || timers->empty()) && std::ranges::all_of(cells, [](const auto& cell) { return cell == nullptr; });
+  const auto is_null = [](const auto& cell) { return cell == nullptr; };
+  return std::ranges::all_of(first_cells_, is_null) && std::ranges::all_of(more_cells_, is_null) &&
+         (!timers || timers->empty());
 }
 
 UserStateEntry::UserStateEntry(const StateLayout& layout, Decoder& in, const Evolutions& evolutions) : layout_(layout) {
@@ -70,7 +72,7 @@ UserStateEntry::UserStateEntry(const StateLayout& layout, Decoder& in, const Evo
       Encoder converted;
       if (evolution != evolutions.end()) evolution->second.convert(in, converted);
       Decoder current(converted.bytes());
-      state.cells[index] = cell.decode(evolution == evolutions.end() ? in : current);
+      state.cell(index) = cell.decode(evolution == evolutions.end() ? in : current);
     }
     while (in.get_flag()) {
       if (!state.timers) state.timers = std::make_unique<TimerSet>();
@@ -82,41 +84,51 @@ UserStateEntry::UserStateEntry(const StateLayout& layout, Decoder& in, const Evo
 }
 
 WindowState& UserStateEntry::open(const Window& window) {
-  WindowState& state = windows[window];
-  state.cells.resize(layout_.cells.size());
-  return state;
+  if (latest_ && latest_->first == window) return latest_->second;
+  earliest_expiry_ = std::min(earliest_expiry_, layout_.windowing.expiry(window));
+  if (latest_ ? window < latest_->first : !earlier_.empty() && window <= earlier_.rbegin()->first) {
+    return earlier_.try_emplace(window, layout_.cells.size()).first->second;
+  }
+  if (latest_) earlier_.emplace_hint(earlier_.end(), std::move(*latest_));
+  return latest_.emplace(window, WindowState(layout_.cells.size())).second;
+}
+
+void UserStateEntry::erase(const Window& window) {
+  latest_ && latest_->first == window ? latest_.reset() : void(earlier_.erase(window));
 }
 
 Schedule UserStateEntry::schedule() const {
-  Schedule schedule;
-  for (const auto& [window, state] : windows) {
-    schedule.include({.event_time = layout_.windowing.expiry(window)});
-    if (layout_.timers.empty()) break;
+  Schedule schedule{.event_time = empty() ? kNoTime : earliest_expiry_};
+  if (layout_.timers.empty()) return schedule;
+  for_each([&schedule](const Window&, const WindowState& state) {
     if (state.timers) schedule.include(state.timers->schedule());
-  }
+  });
   return schedule;
 }
 
+void UserStateEntry::prefetch() const {
+  if (latest_) __builtin_prefetch(latest_->second.find_cell(0));
+}
+
 std::size_t UserStateEntry::bytes() const {
-  std::size_t total = sizeof *this + detail::kAllocationOverhead;
-  for (const auto& each : windows) {
-    const WindowState& state = each.second;
-    total += sizeof each + detail::kNodeOverhead + detail::block_size(state.cells.size() * sizeof(void*));
-    for (const auto& cell : state.cells) total += cell ? cell->bytes() : 0;
+  std::size_t total = detail::block_size(sizeof *this) + (earlier_.size() * (sizeof *latest_ + detail::kNodeOverhead));
+  for_each([&](const Window&, const WindowState& state) {
+    for (std::size_t i = 0; i < layout_.cells.size(); ++i)
+      total += sizeof(void*) + (state.find_cell(i) != nullptr ? state.find_cell(i)->bytes() : 0);
     total += state.timers ? state.timers->bytes() : 0;
-  }
+  });
   return total;
 }
 
 void UserStateEntry::encode(Encoder& out) const {
-  out.put_count(windows.size());
-  for (const auto& [window, state] : windows) {
+  out.put_count(earlier_.size() + (latest_ ? 1 : 0));
+  for_each([&](const Window& window, const WindowState& state) {
     millrace::encode(window, out);
-    for (std::size_t i = 0; i < state.cells.size(); ++i) {
-      if (!state.cells[i]) continue;
+    for (std::size_t i = 0; i < layout_.cells.size(); ++i) {
+      if (state.find_cell(i) == nullptr) continue;
       millrace::encode(true, out);
       out.put_sized(layout_.cells[i].name);
-      state.cells[i]->encode(out);
+      state.find_cell(i)->encode(out);
     }
     millrace::encode(false, out);
     for (const TimeDomain domain : kDomains) {
@@ -127,7 +139,7 @@ void UserStateEntry::encode(Encoder& out) const {
       }
     }
     millrace::encode(false, out);
-  }
+  });
 }
 
 }  // namespace millrace::stage

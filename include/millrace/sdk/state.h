@@ -85,7 +85,7 @@ class StateMember {
     Stored value;
   };
 
-  std::unique_ptr<stage::StateCell>& slot() const { return cursor_.state->cells[index_]; }
+  std::unique_ptr<stage::StateCell>& slot() const { return cursor_.state->cell(index_); }
 
   const stage::StateCursor& cursor_;
   std::size_t index_ = 0;

@@ -36,7 +36,9 @@ class TypedStatefulOperator final : public DoFnOperator<Call, stage::StatefulOpe
   void process_rows(stage::Values& values, std::size_t& row, std::size_t end) override {
     for (; row < end; ++row) {
       this->host().throw_if_stopped();
-      if (this->enter_row(row)) this->template call<true>(values.as<In>()[row]);
+      if (!this->enter_row(row)) continue;
+      this->template call<true>(values.as<In>()[row]);
+      this->leave_row(row);
     }
   }
 
@@ -91,7 +93,7 @@ class StatefulLogic final : public stage::KeyedLogic {
 
   const stage::KeyCodec& keys() const override { return keys_; }
   stage::Schemas schemas() const override { return layout_.schemas(); }
-  bool acts_at_end() const override { return layout_.has_expiry_callback || !layout_.timers.empty(); }
+  bool has_timers() const override { return layout_.has_expiry_callback || !layout_.timers.empty(); }
 
   std::unique_ptr<stage::KeyEntry> create_entry() const override {
     return std::make_unique<stage::UserStateEntry>(layout_);

@@ -43,6 +43,9 @@ class KeyEntry {
   virtual Schedule schedule() const = 0;
   virtual std::size_t bytes() const = 0;
   virtual void encode(Encoder& out) const = 0;
+
+  /// Starts loading what the next element is likely to touch.
+  virtual void prefetch() const {}
 };
 
 /// The keys of a step whose input is pairs.
@@ -83,8 +86,8 @@ class KeyedLogic : public OperatorFactory {
   virtual const KeyCodec& keys() const = 0;
   virtual Schemas schemas() const = 0;
 
-  /// Whether an entry can have anything to emit at the end of the global window.
-  virtual bool acts_at_end() const = 0;
+  /// Whether waking an entry can do anything but free it.
+  virtual bool has_timers() const = 0;
 
   virtual std::unique_ptr<KeyEntry> create_entry() const = 0;
   virtual std::unique_ptr<KeyEntry> decode_entry(Decoder& in, const Evolutions& evolutions) const = 0;

@@ -44,13 +44,13 @@ class StatefulOperator : public KeyedOperator {
   explicit StatefulOperator(StepContext context) : KeyedOperator(std::move(context)) {}
 
   void wake(KeyState state) final;
-  void after_batch(KeyState state) final;
 
  protected:
   StateCursor& cursor() { return cursor_; }
 
   /// Points the cursor at a row's state, and returns false if the row is too late to have any.
   bool enter_row(std::size_t row);
+  void leave_row(std::size_t row);
 
   virtual void on_timer(std::string_view key, const FiredTimer& timer) = 0;
   virtual void on_window_expiration(std::string_view key) = 0;

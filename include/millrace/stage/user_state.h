@@ -1,11 +1,14 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "millrace/graph/windowing.h"
@@ -76,29 +79,65 @@ class TimerSet {
   std::multiset<Timestamp> holds_;
 };
 
-struct WindowState {
+class WindowState {
+ public:
+  explicit WindowState(std::size_t cells) : more_cells_(cells - std::min(cells, first_cells_.size())) {}
+
+  /// As in the layout. A cell that holds nothing is null.
+  std::unique_ptr<StateCell>& cell(std::size_t index) {
+    return index < first_cells_.size() ? first_cells_[index] : more_cells_[index - first_cells_.size()];
+  }
+  const StateCell* find_cell(std::size_t index) const { return const_cast<WindowState&>(*this).cell(index).get(); }
+
   bool empty() const;
 
-  std::vector<std::unique_ptr<StateCell>> cells;  ///< As in the layout. A cell that holds nothing is null.
   std::unique_ptr<TimerSet> timers;
+
+ private:
+  std::array<std::unique_ptr<StateCell>, 2> first_cells_;
+  std::vector<std::unique_ptr<StateCell>> more_cells_;
 };
 
+/// Most elements are for their key's latest window, so that one and its first cells lie within the entry: each pointer
+/// followed is a cache miss.
 class UserStateEntry final : public KeyEntry {
  public:
   explicit UserStateEntry(const StateLayout& layout) : layout_(layout) {}
   UserStateEntry(const StateLayout& layout, Decoder& in, const Evolutions& evolutions);
 
+  /// The result lasts until the next call.
   WindowState& open(const Window& window);
 
-  bool empty() const override { return windows.empty(); }
+  /// Visits each window and its state in order, and forgets those for which `visit` returns true.
+  template <class Visit>
+  void erase_if(const Visit& visit) {
+    for (auto each = earlier_.begin(); each != earlier_.end();)
+      each = visit(each->first, each->second) ? earlier_.erase(each) : std::next(each);
+    if (latest_ && visit(latest_->first, latest_->second)) latest_.reset();
+    earliest_expiry_ = kNoTime;
+    if (latest_) earliest_expiry_ = layout_.windowing.expiry(latest_->first);
+    if (!earlier_.empty()) earliest_expiry_ = layout_.windowing.expiry(earlier_.begin()->first);
+  }
+
+  void erase(const Window& window);
+
+  bool empty() const override { return !latest_ && earlier_.empty(); }
   Schedule schedule() const override;
   std::size_t bytes() const override;
   void encode(Encoder& out) const override;
-
-  std::map<Window, WindowState> windows;
+  void prefetch() const override;
 
  private:
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (const auto& [window, state] : earlier_) visit(window, state);
+    if (latest_) visit(latest_->first, latest_->second);
+  }
+
   const StateLayout& layout_;
+  std::optional<std::pair<Window, WindowState>> latest_;
+  std::map<Window, WindowState> earlier_;
+  Timestamp earliest_expiry_ = kNoTime;  // Or earlier, until the next `erase_if`.
 };
 
 }  // namespace stage
