@@ -31,6 +31,7 @@ struct Reduce {
     if (other) add_input(into, *std::move(other));
   }
 
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): value() throws if there was no input.
   static T extract_output(std::optional<T>&& result) { return std::move(result).value(); }
 
   Fn fn;
