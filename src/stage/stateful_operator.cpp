@@ -29,7 +29,8 @@ bool StatefulOperator::enter_row(std::size_t row) {
     host().count_late(step().id, 1);
     return false;
   }
-  cursor_.state = &static_cast<UserStateEntry*>(host().key_state(row).entry)->open(stamp().window);
+  cursor_.state =
+      &static_cast<UserStateEntry*>(host().key_state(row).entry)->open(stamp().window, host().key_watermark());
   cursor_.stamp = &stamp();
   cursor_.takes_timers = true;
   return true;

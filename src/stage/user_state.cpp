@@ -83,13 +83,16 @@ UserStateEntry::UserStateEntry(const StateLayout& layout, Decoder& in, const Evo
   });
 }
 
-WindowState& UserStateEntry::open(const Window& window) {
+WindowState& UserStateEntry::open(const Window& window, Timestamp watermark) {
   if (latest_ && latest_->first == window) return latest_->second;
   earliest_expiry_ = std::min(earliest_expiry_, layout_.windowing.expiry(window));
   if (latest_ ? window < latest_->first : !earlier_.empty() && window <= earlier_.rbegin()->first) {
     return earlier_.try_emplace(window, layout_.cells.size()).first->second;
   }
-  if (latest_) earlier_.emplace_hint(earlier_.end(), std::move(*latest_));
+  // Every busy key comes here as a window ends, so one that would only wait to be freed is not kept.
+  const bool is_spent = latest_ && !latest_->second.timers && !layout_.has_expiry_callback &&
+                        layout_.windowing.has_expired(latest_->first, watermark);
+  if (latest_ && !is_spent) earlier_.emplace_hint(earlier_.end(), std::move(*latest_));
   return latest_.emplace(window, WindowState(layout_.cells.size())).second;
 }
 

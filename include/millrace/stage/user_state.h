@@ -106,7 +106,7 @@ class UserStateEntry final : public KeyEntry {
   UserStateEntry(const StateLayout& layout, Decoder& in, const Evolutions& evolutions);
 
   /// The result lasts until the next call.
-  WindowState& open(const Window& window);
+  WindowState& open(const Window& window, Timestamp watermark = kMinTimestamp);
 
   /// Visits each window and its state in order, and forgets those for which `visit` returns true.
   template <class Visit>
