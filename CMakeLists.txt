@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Millrace VERSION 0.1.0 DESCRIPTION "Apache Beam for C++" LANGUAGES CXX)
 
 option(MILLRACE_DEVELOPER "Build the examples, tests and benchmarks, with warnings as errors" OFF)
+option(MILLRACE_PORTABLE "Build Millrace::portable, which needs gRPC" ${MILLRACE_DEVELOPER})
 option(MILLRACE_UNITY_BUILD "Compile each folder as one unit, which takes half the time" ON)
 option(MILLRACE_INSTALL "Install the libraries and their CMake package" ${PROJECT_IS_TOP_LEVEL})
 
@@ -27,6 +28,10 @@ if(MILLRACE_INSTALL)
   set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/Millrace")
   write_basic_package_version_file(MillraceConfigVersion.cmake COMPATIBILITY SameMinorVersion)
   install(TARGETS millrace_core millrace_testing EXPORT MillraceTargets)
+  if(MILLRACE_PORTABLE)
+    install(TARGETS millrace_portable millrace_boot EXPORT MillracePortableTargets)
+    install(EXPORT MillracePortableTargets NAMESPACE Millrace:: DESTINATION "${package_dir}")
+  endif()
   install(DIRECTORY include/millrace TYPE INCLUDE)
   install(EXPORT MillraceTargets NAMESPACE Millrace:: DESTINATION "${package_dir}")
   install(FILES cmake/MillraceConfig.cmake cmake/MillraceDependencies.cmake

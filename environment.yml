@@ -21,3 +21,5 @@ dependencies:
   - gmock=1.17
   - rapidcheck=2023.4
   - yaml-cpp=0.8
+  - libgrpc=1.83
+  - libprotobuf=7.35

@@ -35,3 +35,22 @@ set_source_files_properties(transforms/regex.cpp options/sources.cpp PROPERTIES 
 
 millrace_component(testing testing)
 target_link_libraries(millrace_testing PUBLIC Millrace::core)
+
+if(MILLRACE_PORTABLE)
+  find_package(Protobuf CONFIG REQUIRED)
+  find_package(gRPC CONFIG REQUIRED)
+  include("${PROJECT_SOURCE_DIR}/cmake/BeamProtos.cmake")
+
+  millrace_component(portable portable harness submit)
+  target_link_libraries(millrace_portable
+    PUBLIC Millrace::core
+    PRIVATE $<BUILD_INTERFACE:millrace_beam_protos> gRPC::grpc++ protobuf::libprotobuf absl::strings)
+  target_link_options(millrace_portable INTERFACE LINKER:--undefined=millrace_portable_is_linked)
+
+  file(GLOB sources CONFIGURE_DEPENDS boot/*.cpp)
+  add_executable(millrace_boot ${sources})
+  set_target_properties(millrace_boot PROPERTIES EXPORT_NAME boot UNITY_BUILD ${MILLRACE_UNITY_BUILD})
+  target_include_directories(millrace_boot PRIVATE .)
+  target_include_directories(millrace_boot SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/beam")
+  target_link_libraries(millrace_boot PRIVATE Millrace::portable gRPC::grpc++)
+endif()

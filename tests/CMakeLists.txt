@@ -55,4 +55,7 @@ millrace_script_test(Layers.PointOneWay layers.sh "${PROJECT_SOURCE_DIR}")
 millrace_script_test(Packaging.FindPackage packaging/run.sh find_package "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
 millrace_script_test(Packaging.FetchContentOnDebian packaging/run.sh fetch_content "${PROJECT_SOURCE_DIR}")
 
-add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job kill_campaign)
+add_subdirectory(portable)
+
+add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job
+                                runner_tests kill_campaign)

@@ -11,13 +11,17 @@ declare -A may_include=(
   [fs]="base"
   [graph]="base"
   [stage]="base coders metrics graph"
-  [runner]="base metrics graph"
+  [runner]="base metrics options graph"
   [checkpoint]="base coders fs"
   [engine]="base coders metrics options fs graph stage runner checkpoint"
   [sdk]="base coders metrics options graph stage runner engine"
   [transforms]="base coders metrics graph stage sdk"
   [io]="base fs sdk transforms"
   [testing]="base metrics stage sdk transforms"
+  [portable]="base coders metrics options graph stage"
+  [harness]="base coders metrics stage portable"
+  [submit]="base metrics graph stage runner portable harness"
+  [boot]="base coders fs portable"
 )
 
 status=0

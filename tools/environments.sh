@@ -43,3 +43,11 @@ use_build_environment() {
   export CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
   export CMAKE_PREFIX_PATH=$environments/build${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}
 }
+
+use_runners_environment() {
+  use_environment runners "$(dirname "${BASH_SOURCE[0]}")/runners/environment.yml"
+  export JAVA_HOME=$environments/runners/lib/jvm
+  # conda-forge's JDK knows nothing of the certificates that the system trusts, such as a proxy's.
+  local trusted=/etc/ssl/certs/java/cacerts
+  [[ ! -f $trusted ]] || export MAVEN_OPTS="-Djavax.net.ssl.trustStore=$trusted ${MAVEN_OPTS:-}"
+}

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <condition_variable>
 #include <mutex>
 #include <optional>
 #include <thread>
@@ -13,6 +12,7 @@
 #include "engine/job_context.h"
 #include "engine/worker.h"
 #include "millrace/base/log.h"
+#include "runner/end_state.h"
 
 namespace millrace::engine {
 namespace {
@@ -28,16 +28,7 @@ class EmbeddedJob final : public runner::Job {
   EmbeddedJob& operator=(const EmbeddedJob&) = delete;
   ~EmbeddedJob() override { shut_down(); }
 
-  JobState wait(std::optional<std::chrono::milliseconds> timeout) override {
-    std::unique_lock lock(mutex_);
-    const auto has_ended = [this] { return state_ != JobState::kRunning; };
-    if (timeout) {
-      ended_.wait_for(lock, *timeout, has_ended);
-    } else {
-      ended_.wait(lock, has_ended);
-    }
-    return state_;
-  }
+  JobState wait(std::optional<std::chrono::milliseconds> timeout) override { return state_.wait(timeout); }
 
   bool cancel() override { return context_.scheduler().stop(); }
 
@@ -91,9 +82,7 @@ class EmbeddedJob final : public runner::Job {
     if (is_complete)
       state = context_.scheduler().ending() == Scheduler::Ending::kDraining ? JobState::kDrained : JobState::kDone;
     if (context_.error()) state = JobState::kFailed;
-    const std::scoped_lock lock(mutex_);
-    state_ = state;
-    ended_.notify_all();
+    state_.set(state);
   }
 
   void work(std::size_t index) {
@@ -114,9 +103,7 @@ class EmbeddedJob final : public runner::Job {
 
   JobContext context_;
   std::optional<Checkpointer> checkpointer_;
-  std::mutex mutex_;
-  std::condition_variable ended_;
-  JobState state_ = JobState::kRunning;
+  runner::EndState state_;
   std::once_flag joined_;
   std::thread first_worker_;
 };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <span>
 
@@ -59,7 +60,7 @@ void PipelineOptions::parse(Flags& flags, int argc, const char* const* argv) {
 
   const std::size_t own_flags = flags.all().size();
   std::string config;
-  flags.add("runner", runner, "Where the pipeline runs: embedded, also called direct");
+  flags.add("runner", runner, "Where the pipeline runs: embedded, flink, spark, prism, dataflow or portable");
   flags.add("workers", workers, "Worker threads; by default, the cores that the process may use");
   flags.add("memory_limit", memory_limit, "Memory for grouping and queues; by default, half of what is allowed");
   flags.add("temp_location", temp_location, "Folder for data beyond the memory limit; by default, TMPDIR or /tmp");
@@ -68,6 +69,7 @@ void PipelineOptions::parse(Flags& flags, int argc, const char* const* argv) {
   flags.add("checkpoint_interval", checkpoint_interval, "Time between checkpoints");
   flags.add("rename_state", rename_state, "OLD=NEW: give a renamed step or composite its saved state");
   flags.add("drop_state", drop_state, "Discard the saved state of this step or composite");
+  cluster.declare(flags);
   const Flag* const config_flag = &flags.add("config", config, "A file of name = value lines");
 
   if (std::ranges::any_of(arguments, [](std::string_view each) { return each == "--help" || each == "-h"; })) {
@@ -96,11 +98,26 @@ void PipelineOptions::parse(Flags& flags, int argc, const char* const* argv) {
   }
 }
 
-void PipelineOptions::validate() const {
-  const std::string name = detail::lower_case(runner);
-  if (name != "embedded" && name != "direct" && name != "directrunner") {
-    throw OptionsError(fmt::format("--runner must be embedded (or direct, or DirectRunner), not {:?}", runner));
+RunnerKind PipelineOptions::runner_kind() const {
+  using enum RunnerKind;
+  constexpr auto kNames = std::to_array<std::pair<std::string_view, RunnerKind>>({{"embedded", kEmbedded},
+                                                                                  {"direct", kEmbedded},
+                                                                                  {"portable", kPortable},
+                                                                                  {"flink", kFlink},
+                                                                                  {"spark", kSpark},
+                                                                                  {"prism", kPrism},
+                                                                                  {"dataflow", kDataflow}});
+  const std::string given = detail::lower_case(runner);
+  for (const auto& [name, kind] : kNames) {
+    if (given == name || given == std::string(name) + "runner") return kind;
   }
+  throw OptionsError(
+      fmt::format("--runner must be embedded, flink, spark, prism, dataflow or portable, not {:?}", runner));
+}
+
+void PipelineOptions::validate() const {
+  const bool is_embedded = runner_kind() == RunnerKind::kEmbedded;
+  if (!is_embedded) cluster.validate(runner_kind());
   if (workers && (*workers == 0 || *workers > kMostWorkers)) {
     throw OptionsError(fmt::format("--workers must be from 1 to {}, not {}", kMostWorkers, *workers));
   }
@@ -108,7 +125,7 @@ void PipelineOptions::validate() const {
     throw OptionsError(fmt::format("--memory_limit must be at least {}, not {}; give a unit, as in 200MB",
                                    detail::format_byte_size(kLeastMemory), detail::format_byte_size(*memory_limit)));
   }
-  if (temp_location.find("://") != std::string::npos) {
+  if (is_embedded && temp_location.find("://") != std::string::npos) {
     throw OptionsError("--temp_location must be a local folder on the embedded runner");
   }
   if (checkpoint_interval.count() <= 0) throw OptionsError("--checkpoint_interval must be positive");

@@ -39,6 +39,8 @@ graph::StepId ElementwiseSettings::add_step(const PBegin& pipeline, graph::Colle
   full.splittable = kind.splittable;
   full.unbounded = kind.unbounded;
   full.keyed = kind.keyed;
+  full.finalizes = kind.finalizes;
+  full.shares_memory = kind.shares_memory;
   for (const Tag& tag : tags) {
     if (std::ranges::count(full.output_tags, tag.name) != 0)
       builder.refuse(fmt::format("two outputs have the tag \"{}\"", tag.name));

@@ -4,12 +4,14 @@
 
 #include "engine/embedded_job.h"
 #include "millrace/base/log.h"
-#include "runner/job.h"
+#include "runner/remote.h"
 
 namespace millrace {
 
 Pipeline::Pipeline(PipelineOptions options) : PBegin(std::make_shared<graph::Builder>()), options_(std::move(options)) {
   options_.validate();
+  if (options_.runner_kind() != RunnerKind::kEmbedded && runner::start_remote_job == nullptr)
+    throw OptionsError("--runner=" + options_.runner + " needs a program that is linked with Millrace::portable");
 }
 
 Pipeline::Pipeline(Pipeline&&) noexcept = default;
@@ -24,7 +26,8 @@ Pipeline::~Pipeline() {
 PipelineResult Pipeline::run() {
   const std::shared_ptr<const graph::Graph> graph = builder_of(*this).finish();
   try {
-    job_ = engine::start_embedded_job(graph, options_);
+    const bool is_embedded = options_.runner_kind() == RunnerKind::kEmbedded;
+    job_ = (is_embedded ? engine::start_embedded_job : runner::start_remote_job)(graph, options_);
   } catch (...) {
     for (const auto& handler : graph->end_handlers) handler();
     throw;

@@ -32,6 +32,10 @@ Schemas StateLayout::schemas() const {
   return all;
 }
 
+bool StateLayout::has_processing_timers() const {
+  return std::ranges::count(timers, TimeDomain::kProcessingTime, &Timer::domain) != 0;
+}
+
 void TimerSet::set(TimeDomain domain, Timer timer) {
   clear(domain, timer.family, timer.tag);
   holds_.insert(timer.output_time);

@@ -24,6 +24,10 @@ class SlidingWindowFn final : public graph::WindowFn {
     return Window{start, start + windows_.size};
   }
 
+  std::optional<graph::StandardWindows> standard() const override {
+    return graph::StandardWindows{windows_.size, windows_.period, windows_.offset};
+  }
+
   std::string describe() const override {
     const std::string every =
         windows_.period == windows_.size ? "" : fmt::format(" every {} ms", windows_.period.count());
@@ -49,6 +53,7 @@ class SessionWindowFn final : public graph::WindowFn {
   }
   Merging merging() const override { return Merging::kOverlapping; }
   std::optional<Window> side_input_window(const Window&) const override { return std::nullopt; }
+  std::optional<graph::StandardWindows> standard() const override { return graph::StandardWindows{gap_, gap_}; }
   std::string describe() const override { return fmt::format("sessions with a gap of {} ms", gap_.count()); }
 
  private:

@@ -64,6 +64,8 @@ struct Step {
   bool unbounded = false;   ///< A source that may never end.
   bool keyed = false;       ///< It keeps state and timers for each key: a stateful ParDo, or a grouping with triggers.
   bool stable_input = false;   ///< It has effects outside, so it runs only once its input is final.
+  bool finalizes = false;      ///< It takes a `BundleFinalizer`.
+  bool shares_memory = false;  ///< With the program that runs the job, so that no other process can run it.
   bool collected = false;      ///< A view that the program reads after the job.
   bool keeps_windows = false;  ///< A WindowInto that changes only the trigger and its settings.
 

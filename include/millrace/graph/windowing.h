@@ -22,6 +22,13 @@ struct WindowMerge {
 
 namespace graph {
 
+/// The parameters of windows that Beam knows. A session's size and period are its gap.
+struct StandardWindows {
+  Duration size{};
+  Duration period{};
+  Duration offset{};
+};
+
 /// Places each element in its windows. Thread-safe.
 class WindowFn {
  public:
@@ -39,6 +46,9 @@ class WindowFn {
 
   /// The window of a side input that an element in `main` sees; empty if these windows cannot serve as one.
   virtual std::optional<Window> side_input_window(const Window& main) const = 0;
+
+  /// Empty for a user's own windows.
+  virtual std::optional<StandardWindows> standard() const { return std::nullopt; }
 
   /// Two functions with one description assign alike.
   virtual std::string describe() const = 0;

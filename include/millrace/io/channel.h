@@ -73,6 +73,8 @@ class Channel {
   };
 
   struct ReadFn {
+    static constexpr bool kSharesMemory = true;
+
     static Unit initial_restriction(const Bytes&) { return {}; }
 
     Continuation process(const Bytes&, CursorTracker<Unit>&, ManualWatermark& watermark, const CheckpointInfo& run,
@@ -106,24 +108,35 @@ class Channel {
   std::shared_ptr<State> state_;
 };
 
+namespace detail {
+
+template <class Fn, class T>
+struct CallbackFn {
+  static constexpr bool kSharesMemory = true;
+
+  void process(const T& element, Timestamp time, const Window& window, const Pane& pane) const {
+    const std::scoped_lock lock(*mutex);
+    if constexpr (std::is_invocable_v<Fn&, const T&, Timestamp, const Window&, const Pane&>)
+      (*fn)(element, time, window, pane);
+    else if constexpr (std::is_invocable_v<Fn&, const T&, Timestamp, const Window&>) (*fn)(element, time, window);
+    else if constexpr (std::is_invocable_v<Fn&, const T&, Timestamp>) (*fn)(element, time);
+    else (*fn)(element);
+  }
+
+  std::shared_ptr<Fn> fn;
+  std::shared_ptr<std::mutex> mutex = std::make_shared<std::mutex>();
+};
+
+}  // namespace detail
+
 /// Calls `fn` with each element, on the job's threads but one call at a time, so that it needs no lock of its own.
 /// After the element, it may take a `Timestamp`, a `Window` and a `Pane`, in that order.
 template <class Fn>
 auto Callback(Fn fn, SourceLine line = SourceLine::current()) {
-  return detail::Composite(
-      "Callback", line, [fn = std::make_shared<Fn>(std::move(fn))]<class T>(const PCollection<T>& input) {
-        return ParDo([fn, mutex = std::make_shared<std::mutex>()](const T& element, Timestamp time,
-                                                                  const Window& window, const Pane& pane) {
-                 const std::scoped_lock lock(*mutex);
-                 if constexpr (std::is_invocable_v<Fn&, const T&, Timestamp, const Window&, const Pane&>)
-                   (*fn)(element, time, window, pane);
-                 else if constexpr (std::is_invocable_v<Fn&, const T&, Timestamp, const Window&>)
-                   (*fn)(element, time, window);
-                 else if constexpr (std::is_invocable_v<Fn&, const T&, Timestamp>) (*fn)(element, time);
-                 else (*fn)(element);
-               })
-            .expand(input);
-      });
+  return detail::Composite("Callback", line,
+                           [fn = std::make_shared<Fn>(std::move(fn))]<class T>(const PCollection<T>& input) {
+                             return ParDo(detail::CallbackFn<Fn, T>{fn}).expand(input);
+                           });
 }
 
 }  // namespace millrace

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "millrace/base/byte_size.h"
+#include "millrace/options/cluster_options.h"
 #include "millrace/options/flags.h"
 
 namespace millrace {
@@ -36,6 +37,7 @@ struct PipelineOptions {
   std::vector<std::string> rename_state{};  ///< Each is "OLD=NEW", and names a step or a composite.
   std::vector<std::string> drop_state{};
 
+  ClusterOptions cluster{};
   EngineTuning tuning{};
 
   /// Texts that are blanked out of the job's error messages. `from_args` adds the values of secret options.
@@ -70,6 +72,9 @@ struct PipelineOptions {
     if (options == nullptr) throw OptionsError("these options were not parsed with from_args of the type asked for");
     return *options;
   }
+
+  /// Throws `OptionsError` if `runner` names none.
+  RunnerKind runner_kind() const;
 
   /// Throws `OptionsError` for a value that no runner could use.
   void validate() const;

@@ -151,6 +151,8 @@ class Elementwise : public LibraryTransform {
     const ElementType* out_type = nullptr;
     if constexpr (!std::is_void_v<Out>) out_type = &element_type<Out>();
     const PBegin& pipeline = input.pipeline();
+    kind.finalizes = !std::is_void_v<typename ThisCall::template AnyParam<Role::kFinalizer>>;
+    kind.shares_memory = requires { ThisCall::Fn::kSharesMemory; };
     const graph::StepId step = settings_.add_step(pipeline, input.id(), out_type, std::move(kind));
 
     if constexpr (Chosen.tagged) {

@@ -94,6 +94,7 @@ class StatefulLogic final : public stage::KeyedLogic {
   const stage::KeyCodec& keys() const override { return keys_; }
   stage::Schemas schemas() const override { return layout_.schemas(); }
   bool has_timers() const override { return layout_.has_expiry_callback || !layout_.timers.empty(); }
+  bool has_processing_timers() const override { return layout_.has_processing_timers(); }
 
   std::unique_ptr<stage::KeyEntry> create_entry() const override {
     return std::make_unique<stage::UserStateEntry>(layout_);

@@ -36,6 +36,7 @@ class TypedGroupTable final : public stage::GroupTable {
 
   std::size_t bytes() const override { return table_.bytes(); }
   const stage::KeyIndex& index() const override { return table_.index(); }
+  std::size_t size() const override { return table_.entries().size(); }
 
   void encode_key(std::size_t entry, Encoder& out) const override {
     millrace::encode(table_.entries()[entry].key, out);

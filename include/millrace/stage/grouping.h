@@ -25,6 +25,7 @@ class GroupTable {
 
   virtual std::size_t bytes() const = 0;
   virtual const KeyIndex& index() const = 0;
+  virtual std::size_t size() const = 0;
 
   virtual void encode_key(std::size_t entry, Encoder& out) const = 0;
   virtual std::size_t value_count(std::size_t entry) const = 0;

@@ -89,6 +89,9 @@ class KeyedLogic : public OperatorFactory {
   /// Whether waking an entry can do anything but free it.
   virtual bool has_timers() const = 0;
 
+  /// Whether a user's code sets timers by the clock.
+  virtual bool has_processing_timers() const { return false; }
+
   virtual std::unique_ptr<KeyEntry> create_entry() const = 0;
   virtual std::unique_ptr<KeyEntry> decode_entry(Decoder& in, const Evolutions& evolutions) const = 0;
 };

@@ -42,6 +42,7 @@ struct StateLayout {
   };
 
   Schemas schemas() const;
+  bool has_processing_timers() const;
 
   std::vector<Cell> cells{};
   std::vector<Timer> timers{};

@@ -1,0 +1,167 @@
+#include "harness/dispatcher.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "millrace/base/log.h"
+#include "millrace/coders/compare.h"
+#include "portable/error_text.h"
+
+namespace millrace::harness {
+namespace {
+
+PipelineError current_error(const PipelineOptions& options) {
+  PipelineError::Details details;
+  try {
+    throw;
+  } catch (const PipelineError& error) {
+    details = error.details();
+  } catch (const stage::Aborted&) {
+    details.cause = "the worker is stopping";
+  } catch (...) {
+    details.cause = detail::current_exception_message();
+  }
+  details.cause = options.redact(details.cause);
+  details.element = options.redact(details.element);
+  return PipelineError(std::move(details));
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(const portable::Program& program, RunnerLink& link, FetchDescriptor fetch)
+    : resources_(program, link), fetch_(std::move(fetch)) {}
+
+bool Dispatcher::may_block(const fn_api::InstructionRequest& request) {
+  return request.has_process_bundle() || request.has_finalize_bundle();
+}
+
+fn_api::InstructionResponse Dispatcher::answer(const fn_api::InstructionRequest& request) {
+  fn_api::InstructionResponse response;
+  try {
+    dispatch(request, response);
+  } catch (...) {
+    const PipelineError error = current_error(resources_.program.options());
+    response.Clear();
+    response.set_error(portable::error_text(error));
+    resources_.link.abandon(request.instruction_id());
+    // Such a runner tries again for a while before it tells the submitter.
+    if (const std::scoped_lock lock(mutex_); resources_.program.target().commits() && !stopped_)
+      log(LogLevel::kWarning, std::string("a bundle failed: ") + error.what());
+  }
+  response.set_instruction_id(request.instruction_id());
+  return response;
+}
+
+void Dispatcher::dispatch(const fn_api::InstructionRequest& request, fn_api::InstructionResponse& response) {
+  if (request.has_process_bundle()) {
+    *response.mutable_process_bundle() = process(request.instruction_id(), request.process_bundle());
+    return;
+  }
+  if (request.has_finalize_bundle()) {
+    finalize(request.finalize_bundle().instruction_id());
+    response.mutable_finalize_bundle();
+    return;
+  }
+
+  const std::scoped_lock lock(mutex_);
+  if (request.has_process_bundle_progress()) {
+    // A bundle that has not started, or has ended, gets an empty answer.
+    auto& progress = *response.mutable_process_bundle_progress();
+    const auto bundle = running_.find(request.process_bundle_progress().instruction_id());
+    if (bundle != running_.end()) bundle->second->report(*progress.mutable_monitoring_infos());
+    add_short_forms(progress);
+  } else if (request.has_process_bundle_split()) {
+    auto& split = *response.mutable_process_bundle_split();
+    const auto bundle = running_.find(request.process_bundle_split().instruction_id());
+    if (bundle != running_.end()) split = bundle->second->split(request.process_bundle_split());
+  } else if (request.has_monitoring_infos()) {
+    auto& infos = *response.mutable_monitoring_infos()->mutable_monitoring_info();
+    for (const std::string& id : request.monitoring_infos().monitoring_info_id()) infos[id] = metrics_.at(id);
+  } else if (request.has_register_()) {
+    response.mutable_register_();
+    for (const auto& descriptor : request.register_().process_bundle_descriptor())
+      descriptors_[descriptor.id()] = std::make_shared<fn_api::ProcessBundleDescriptor>(descriptor);
+  } else {
+    throw std::runtime_error("the worker does not know instructions of kind " + std::to_string(request.request_case()));
+  }
+}
+
+std::shared_ptr<Processor> Dispatcher::take_processor(const std::string& descriptor_id) {
+  std::unique_lock lock(mutex_);
+  if (auto& idle = idle_[descriptor_id]; !idle.empty()) {
+    std::shared_ptr<Processor> processor = std::move(idle.back());
+    idle.pop_back();
+    return processor;
+  }
+  Descriptor descriptor = descriptors_[descriptor_id];
+  lock.unlock();
+  if (!descriptor) descriptor = std::make_shared<fn_api::ProcessBundleDescriptor>(fetch_(descriptor_id));
+  auto processor = std::make_shared<Processor>(resources_, descriptor);
+  lock.lock();
+  descriptors_[descriptor_id] = std::move(descriptor);
+  return processor;
+}
+
+fn_api::ProcessBundleResponse Dispatcher::process(const std::string& instruction,
+                                                  const fn_api::ProcessBundleRequest& request) {
+  // A runner may never ask for some, and finalizing is only best effort.
+  constexpr std::size_t kMostUnfinalized = 10'000;
+  const std::shared_ptr<Processor> processor = take_processor(request.process_bundle_descriptor_id());
+  processor->prepare(instruction, request);
+  std::unique_lock lock(mutex_);
+  if (stopped_) processor->stop();
+  running_[instruction] = processor;
+  lock.unlock();
+
+  Processor::Outcome outcome;
+  try {
+    outcome = processor->run();
+  } catch (...) {
+    const std::scoped_lock again(mutex_);
+    running_.erase(instruction);
+    throw;
+  }
+  if (!resources_.program.target().finalizes_bundles())
+    run_callbacks(std::exchange(outcome.finalizers, {}), "finalize a bundle", resources_.program.options());
+
+  const std::scoped_lock again(mutex_);
+  running_.erase(instruction);
+  idle_[request.process_bundle_descriptor_id()].push_back(processor);
+  add_short_forms(outcome.response);
+  outcome.response.set_requires_finalization(!outcome.finalizers.empty());
+  if (!outcome.finalizers.empty()) unfinalized_.emplace_back(instruction, std::move(outcome.finalizers));
+  if (unfinalized_.size() > kMostUnfinalized) unfinalized_.pop_front();
+  return std::move(outcome.response);
+}
+
+void Dispatcher::finalize(const std::string& instruction) {
+  Finalizers finalizers;
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::ranges::find(unfinalized_, instruction, &std::pair<std::string, Finalizers>::first);
+    if (found == unfinalized_.end()) return;
+    finalizers = std::move(found->second);
+    unfinalized_.erase(found);
+  }
+  run_callbacks(finalizers, "finalize a bundle", resources_.program.options());
+}
+
+template <class Response>
+void Dispatcher::add_short_forms(Response& response) {
+  for (const model::MonitoringInfo& info : response.monitoring_infos()) {
+    const std::map<std::string, std::string> labels(info.labels().begin(), info.labels().end());
+    const std::string name(detail::encoded(std::pair(info.urn(), labels)).bytes());
+    const auto [id, is_new] = short_ids_.try_emplace(name, std::to_string(short_ids_.size()));
+    if (is_new) (metrics_[id->second] = info).clear_payload();
+    (*response.mutable_monitoring_data())[id->second] = info.payload();
+  }
+}
+
+void Dispatcher::stop() {
+  const std::scoped_lock lock(mutex_);
+  stopped_ = true;
+  for (const auto& [instruction, processor] : running_) processor->stop();
+}
+
+}  // namespace millrace::harness

@@ -1,0 +1,63 @@
+#include "millrace/options/cluster_options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "options/flag_name.h"
+
+namespace millrace {
+
+void ClusterOptions::declare(Flags& flags) {
+  const auto add = [&flags](std::string_view name, auto& variable, std::string_view description) {
+    const auto has_name = [name](const Flag& flag) {
+      return detail::canonical_name(flag.spec().name) == detail::canonical_name(name);
+    };
+    if (std::ranges::none_of(flags.all(), has_name)) flags.add(name, variable, description);
+  };
+  add("job_endpoint", job_endpoint, "HOST:PORT of the runner's job server");
+  add("environment_type", environment_type, "Where workers run: loopback, process, external or docker");
+  add("environment_config", environment_config, "Their millrace_boot, their pool's HOST:PORT, or their image");
+  add("streaming", streaming, "Use the runner's streaming mode even if the input is bounded");
+  add("parallelism", parallelism, "How many of the runner's slots each step uses");
+  add("runner_option", runner_option, "NAME=VALUE: any other option of the runner");
+  add("project", project, "Dataflow's Google Cloud project");
+  add("region", region, "Dataflow's region");
+  add("staging_location", staging_location, "Dataflow's gs:// folder for the program");
+  add("sdk_container_image", sdk_container_image, "The image that has millrace_boot");
+}
+
+EnvironmentKind ClusterOptions::environment() const {
+  const std::string name = detail::lower_case(environment_type);
+  if (name == "docker" || (name.empty() && !sdk_container_image.empty())) return EnvironmentKind::kDocker;
+  if (name == "loopback" || name.empty()) return EnvironmentKind::kLoopback;
+  if (name == "process") return EnvironmentKind::kProcess;
+  if (name == "external") return EnvironmentKind::kExternal;
+  throw OptionsError(
+      fmt::format("--environment_type must be loopback, process, external or docker, not {:?}", environment_type));
+}
+
+void ClusterOptions::validate(RunnerKind runner) const {
+  const EnvironmentKind kind = environment();
+  if (runner == RunnerKind::kDataflow) {
+    if (kind != EnvironmentKind::kDocker)
+      throw OptionsError("Dataflow runs only containers: give --sdk_container_image");
+  } else if (job_endpoint.empty()) {
+    throw OptionsError("this --runner needs --job_endpoint=HOST:PORT, where its job server listens");
+  }
+  if (job_endpoint.find('/') != std::string::npos ||
+      (!job_endpoint.empty() && job_endpoint.find(':') == std::string::npos))
+    throw OptionsError("--job_endpoint must be HOST:PORT, such as localhost:8099");
+  if (kind == EnvironmentKind::kExternal && environment_config.empty())
+    throw OptionsError("--environment_type=external needs the pool's HOST:PORT in --environment_config");
+  if (kind == EnvironmentKind::kDocker && environment_config.empty() && sdk_container_image.empty())
+    throw OptionsError("--environment_type=docker needs --sdk_container_image");
+  if (kind == EnvironmentKind::kLoopback && !environment_config.empty())
+    throw OptionsError("--environment_config needs an --environment_type other than loopback");
+  if (parallelism == 0) throw OptionsError("--parallelism must be at least 1");
+  for (const std::string& option : runner_option) {
+    if (option.find('=') == std::string::npos) throw OptionsError("--runner_option must be NAME=VALUE");
+  }
+}
+
+}  // namespace millrace

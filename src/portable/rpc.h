@@ -1,0 +1,21 @@
+#pragma once
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace millrace::portable {
+
+/// With no limit on a message's size.
+std::shared_ptr<grpc::Channel> open_channel(const std::string& endpoint);
+
+/// For any call that a worker makes.
+std::unique_ptr<grpc::ClientContext> worker_context(const std::string& worker_id);
+
+/// Throws `std::runtime_error`, as "cannot ACTION: reason", unless the call succeeded.
+void require_ok(const grpc::Status& status, std::string_view action);
+
+}  // namespace millrace::portable

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string_view>
+
+#include "millrace/graph/graph.h"
+#include "millrace/options/pipeline_options.h"
+
+namespace millrace::portable {
+
+/// The runner that a job goes to, and how it will run it. An unknown runner is taken to have the whole model.
+struct Target {
+  Target(const graph::Graph& graph, const PipelineOptions& options);
+
+  /// As in "on Flink in batch mode".
+  std::string_view name() const;
+
+  bool fires_triggers() const { return streaming || (runner != RunnerKind::kFlink && runner != RunnerKind::kSpark); }
+
+  /// Whether it makes results durable while the job runs, and repeats work after a failure.
+  bool commits() const { return unbounded && !scripted && runner != RunnerKind::kPrism; }
+
+  bool finalizes_bundles() const { return commits() || runner == RunnerKind::kPrism; }
+
+  /// Otherwise the worker resumes a restriction itself. Flink and Spark never split one, and so have no use for
+  /// knowing of any that ends.
+  bool schedules_restrictions(const graph::Step& step) const {
+    return step.unbounded || (runner != RunnerKind::kFlink && runner != RunnerKind::kSpark);
+  }
+
+  RunnerKind runner;
+  bool unbounded;
+  bool streaming;
+  bool scripted;  ///< It has a TestStream.
+};
+
+}  // namespace millrace::portable

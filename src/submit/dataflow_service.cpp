@@ -1,0 +1,47 @@
+#include "submit/dataflow_service.h"
+
+#include <fmt/format.h>
+
+#include <future>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include "portable/subprocess.h"
+
+namespace millrace::submit {
+namespace {
+
+void serve(const std::stop_token& stop, std::optional<std::promise<int>>& port) {
+  constexpr std::string_view kAnnouncement = "Listening for beam jobs on port ";
+  portable::Subprocess python({{"python3", "-m", "apache_beam.runners.dataflow.dataflow_job_service"}});
+  std::string last_line;
+  {
+    const std::stop_callback on_stop(stop, [&python] { python.interrupt(); });
+    for (std::string line; !(line = python.read_line()).empty(); last_line = line) {
+      const std::size_t at = line.find(kAnnouncement);
+      if (port && at != std::string::npos)
+        std::exchange(port, std::nullopt)->set_value(std::stoi(line.substr(at + kAnnouncement.size())));
+    }
+  }
+  python.wait();
+  throw std::runtime_error(
+      fmt::format("--runner=dataflow needs a python3 on the PATH that has apache-beam[gcp]; it said: {}", last_line));
+}
+
+}  // namespace
+
+DataflowService::DataflowService() {
+  std::optional<std::promise<int>> port(std::in_place);
+  std::future<int> announced = port->get_future();
+  thread_ = std::jthread([port = std::move(port)](const std::stop_token& stop) mutable {
+    try {
+      serve(stop, port);
+    } catch (...) {  // Once it has started, it is the job's calls that notice its end.
+      if (port) port->set_exception(std::current_exception());
+    }
+  });
+  endpoint_ = fmt::format("localhost:{}", announced.get());
+}
+
+}  // namespace millrace::submit

@@ -1,0 +1,19 @@
+function(millrace_runner_program name)
+  add_executable(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE ..)
+  target_link_libraries(${name} PRIVATE Millrace::testing Millrace::portable)
+  target_compile_options(${name} PRIVATE -O0)
+endfunction()
+
+millrace_runner_program(model_suite model_suite.cpp bounded_cases.cpp unbounded_cases.cpp)
+set_target_properties(model_suite PROPERTIES UNITY_BUILD ON)
+millrace_runner_program(trial_job trial_job.cpp)
+add_custom_target(runner_tests DEPENDS model_suite trial_job millrace_boot wordcount wordcount_core)
+
+foreach(runner Submitting Prism Flink Spark Dataflow)
+  add_test(NAME Runners.${runner} COMMAND python "${CMAKE_CURRENT_SOURCE_DIR}/runners_test.py" ${runner})
+  set_tests_properties(Runners.${runner} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3000 ENVIRONMENT
+    "PYTHONPATH=${PROJECT_SOURCE_DIR}/tools/runners;MILLRACE_CONFORMANCE_DIR=${MILLRACE_CONFORMANCE_DIR}")
+endforeach()
+# Their heartbeats and time-outs assume that they have the machine.
+set_tests_properties(Runners.Flink PROPERTIES PROCESSORS 2)

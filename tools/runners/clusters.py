@@ -1,0 +1,138 @@
+"""Beam's runners on this machine. As a program, it starts Flink and runs until Ctrl-C."""
+
+import contextlib
+import json
+import os
+import signal
+import sys
+import tempfile
+import urllib.request
+from pathlib import Path
+from typing import Any
+
+import downloads
+from servers import Command, Servers, is_listening
+
+BIN = downloads.ROOT / "build" / "release" / "bin"
+REST_PORT = 8081
+ARTIFACT_PORT = 8098
+JOB_PORT = 8099
+JOB_ENDPOINT = f"localhost:{JOB_PORT}"
+
+OPENED_PACKAGES = "java.lang java.lang.invoke java.util java.nio sun.nio.ch java.time java.util.concurrent"
+JAVA = [
+    "java",
+    *(
+        f"--add-opens=java.base/{each}=ALL-UNNAMED"
+        for each in [*OPENED_PACKAGES.split(), "java.util.concurrent.atomic"]
+    ),
+]
+# For a JVM that only coordinates, a quick start matters more than its best speed.
+LIGHT_JAVA = [*JAVA, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+JOB_SERVER_PORTS = [f"--job-port={JOB_PORT}", f"--artifact-port={ARTIFACT_PORT}", "--expansion-port=-1"]
+
+# Without Flink's start scripts, every size must be spelt out.
+FLINK_SETTINGS = {
+    **dict.fromkeys(
+        ["jobmanager.rpc.address", "jobmanager.bind-host", "rest.address", "rest.bind-address"], "127.0.0.1"
+    ),
+    **dict.fromkeys(["taskmanager.host", "taskmanager.bind-host"], "127.0.0.1"),
+    "rest.port": REST_PORT,
+    "jobmanager.rpc.port": 6123,
+    "parallelism.default": 2,
+    "heartbeat.interval": 1000,
+    "heartbeat.timeout": 20000,
+    "pekko.framesize": "200m",
+    "rest.server.max-content-length": 1 << 30,
+    "taskmanager.numberOfTaskSlots": 1,
+    "taskmanager.cpu.cores": 1,
+    "taskmanager.memory.task.heap.size": "2g",
+    "taskmanager.memory.task.off-heap.size": "512m",
+    "taskmanager.memory.framework.heap.size": "128m",
+    "taskmanager.memory.framework.off-heap.size": "128m",
+    "taskmanager.memory.network.min": "256m",
+    "taskmanager.memory.network.max": "256m",
+    "taskmanager.memory.managed.size": "1g",
+    "taskmanager.memory.jvm-metaspace.size": "256m",
+    "taskmanager.memory.jvm-overhead.min": "192m",
+    "taskmanager.memory.jvm-overhead.max": "192m",
+}
+
+
+def flink_says(path: str) -> Any:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(f"http://127.0.0.1:{REST_PORT}/{path}") as reply:
+        return json.load(reply)
+
+
+def start_task_manager(servers: Servers, name: str, wrapper: Command = ()) -> None:
+    main = ["org.apache.flink.runtime.taskexecutor.TaskManagerRunner", "--configDir", str(servers.folder)]
+    command = [*wrapper, *JAVA, "-Xmx3g", "-XX:+UseParallelGC", "-cp", downloads.flink(), *main]
+    servers.start(name, command, {"PATH": f"{os.environ['PATH']}:{BIN}", "TMPDIR": str(servers.folder)})
+
+
+def start_flink(servers: Servers, task_manager_wrapper: Command = ()) -> None:
+    """A job manager, two task managers with a slot each, and the job server. All listen only on loopback."""
+    folder = servers.folder
+    settings = {
+        **FLINK_SETTINGS,
+        **dict.fromkeys(["io.tmp.dirs", "web.tmpdir"], folder),
+        "execution.checkpointing.dir": (folder / "checkpoints").as_uri(),
+    }
+    (folder / "config.yaml").write_text(
+        "".join(f"{name}: {json.dumps(value, default=str)}\n" for name, value in settings.items())
+    )
+    # Beam's jars stay off the cluster's class path, since the job server sends them with each job.
+    main = ["org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint", "--configDir", str(folder)]
+    servers.start("job-manager", [*LIGHT_JAVA, "-cp", downloads.flink(), *main])
+    servers.start(
+        "job-server",
+        [
+            *LIGHT_JAVA,
+            f"-Djava.io.tmpdir={folder}",
+            *("-cp", downloads.flink_job_server(), Path(__file__).with_name("FlinkJobServer.java")),
+            *(f"--flink-master=127.0.0.1:{REST_PORT}", f"--flink-conf-dir={folder}", *JOB_SERVER_PORTS),
+        ],
+    )
+    # One that finds no job manager waits long before it looks again.
+    servers.wait_until("job manager", lambda: is_listening(REST_PORT))
+    for number in (1, 2):
+        start_task_manager(servers, f"task-manager-{number}", task_manager_wrapper)
+    servers.wait_until("Flink cluster", lambda: is_listening(JOB_PORT) and flink_says("overview")["slots-total"] == 2)
+
+
+def start_spark(servers: Servers) -> None:
+    """It listens on every interface, so call `leave_network` first."""
+    main = ["org.apache.beam.runners.spark.SparkJobServerDriver", "--spark-master-url=local[2]", *JOB_SERVER_PORTS]
+    properties = [f"-Djava.io.tmpdir={servers.folder}", "-Dspark.ui.enabled=false"]
+    command = [*LIGHT_JAVA, *properties, "-cp", downloads.spark_job_server(), *main]
+    servers.start("job-server", command, {"SPARK_LOCAL_IP": "127.0.0.1", "TMPDIR": str(servers.folder)})
+    servers.wait_until("job server", lambda: is_listening(JOB_PORT))
+
+
+def start_prism(servers: Servers) -> None:
+    """It listens on every interface, so call `leave_network` first."""
+    command: Command = [downloads.prism(), f"--job_port={JOB_PORT}", "--serve_http=false"]
+    servers.start("job-server", command, {"TMPDIR": str(servers.folder)})
+    servers.wait_until("job server", lambda: is_listening(JOB_PORT))
+
+
+def main() -> None:
+    for port in (REST_PORT, ARTIFACT_PORT, JOB_PORT):
+        if is_listening(port):
+            sys.exit(f"port {port} is taken; is a cluster running already?")
+    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(stop, signal.default_int_handler)
+    with (
+        contextlib.suppress(KeyboardInterrupt),
+        tempfile.TemporaryDirectory(prefix="millrace-flink-") as folder,
+        Servers(Path(folder)) as servers,
+    ):
+        start_flink(servers)
+        print(f"Flink is ready: give a program --runner=flink --job_endpoint={JOB_ENDPOINT}")
+        print(f"Its REST port is {REST_PORT}, and its logs are in {folder}. Ctrl-C stops it.", flush=True)
+        servers.wait_until("end", lambda: False, float("inf"))
+
+
+if __name__ == "__main__":
+    main()

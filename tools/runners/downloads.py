@@ -1,0 +1,87 @@
+"""Fetches other projects' programs, each once."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+STORE = Path(os.environ.get("MILLRACE_ENVS", ROOT / ".envs")) / "downloads"
+
+BEAM_VERSION = "2.77.0"
+BEAM_GO_VERSION = "2.76.0"
+FLINK_VERSION = "1.20.3"
+
+
+def cached(path: Path, make: Callable[[Path], object]) -> Path:
+    if not path.exists():
+        partial = path.with_name(path.name + ".partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        make(partial)
+        partial.rename(path)
+    return path
+
+
+def jars(name: str, *artifacts: str) -> str:
+    """A class path with the artifacts, each GROUP:NAME:VERSION, and all that they depend on."""
+
+    def copy(folder: Path) -> None:
+        print(f"fetching {name}, once", file=sys.stderr)
+        dependencies = "".join(
+            "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>".format(
+                *artifact.split(":")
+            )
+            for artifact in artifacts
+        )
+        folder.mkdir()
+        (folder / "pom.xml").write_text(
+            "<project><modelVersion>4.0.0</modelVersion><groupId>millrace</groupId><artifactId>jars</artifactId>"
+            f"<version>1</version><dependencies>{dependencies}</dependencies></project>"
+        )
+        goal = ["dependency:copy-dependencies", "-DoutputDirectory=."]
+        subprocess.run(["mvn", "--quiet", "--batch-mode", *goal], cwd=folder, check=True)
+
+    return f"{cached(STORE / name, copy)}/*"
+
+
+def flink() -> str:
+    return jars(
+        f"flink-{FLINK_VERSION}",
+        f"org.apache.flink:flink-clients:{FLINK_VERSION}",
+        f"org.apache.flink:flink-connector-files:{FLINK_VERSION}",
+        "org.slf4j:slf4j-simple:1.7.36",
+    )
+
+
+def flink_job_server() -> str:
+    runner = f"org.apache.beam:beam-runners-flink-1.20:{BEAM_VERSION}"
+    return jars(f"flink-job-server-{BEAM_VERSION}", runner, "org.slf4j:slf4j-simple:2.0.16")
+
+
+def spark_job_server() -> str:
+    spark = [f"org.apache.spark:spark-{part}_2.12:3.5.0" for part in ("sql", "streaming")]
+    return jars(f"spark-job-server-{BEAM_VERSION}", f"org.apache.beam:beam-runners-spark-3:{BEAM_VERSION}", *spark)
+
+
+def prism() -> Path:
+    def build(folder: Path) -> None:
+        print("building Prism, once; it takes a few minutes", file=sys.stderr)
+        package = f"github.com/apache/beam/sdks/v2/go/cmd/prism@v{BEAM_GO_VERSION}"
+        subprocess.run(["go", "install", package], env={**os.environ, "GOBIN": str(folder)}, check=True)
+
+    return cached(STORE / f"prism-{BEAM_GO_VERSION}", build) / "prism"
+
+
+def beam_python() -> Path:
+    """A folder whose python3 has Beam's SDK."""
+
+    def install(folder: Path) -> None:
+        print("fetching Beam's Python SDK, once", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        pip = ["-m", "pip", "install", "--quiet", "--no-compile", f"apache-beam[gcp]=={BEAM_VERSION}"]
+        subprocess.run([folder / "bin" / "python3", *pip], check=True)
+
+    return cached(STORE / f"beam-python-{BEAM_VERSION}", install) / "bin"
