@@ -6,5 +6,4 @@ channels:
 dependencies:
   - python=3.13
   - python-duckdb=1.5
-  - openjdk=17
-  - maven=3.9
+  

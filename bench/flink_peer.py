@@ -1,22 +1,17 @@
 """Builds the programs in flink/, and gives the commands that run them."""
 
-from pathlib import Path
-
-from harness import ROOT, WORK, Command, cached, measure
+from downloads import jars
+from harness import ROOT, WORK, Command, measure
 
 SOURCES = ROOT / "bench" / "flink"
-SYSTEM_TRUST_STORE = Path("/etc/ssl/certs/java/cacerts")
-
-
-def copy_jars(to: Path) -> None:
-    # conda-forge's JDK knows nothing of the certificates that the system trusts, such as a proxy's.
-    trust = [f"-Djavax.net.ssl.trustStore={SYSTEM_TRUST_STORE}"] if SYSTEM_TRUST_STORE.exists() else []
-    goal = ["dependency:copy-dependencies", f"-DoutputDirectory={to}"]
-    measure(["mvn", "--quiet", *trust, "--file", SOURCES / "pom.xml", *goal])
+VERSION = "2.2.1"
 
 
 def flink_command(main_class: str, heap: str) -> Command:
-    jars = cached(WORK / "flink-jars", copy_jars) / "*"
+    parts = [
+        f"org.apache.flink:flink-{part}:{VERSION}" for part in ("clients", "connector-files", "statebackend-rocksdb")
+    ]
+    libraries = jars(f"flink-peer-{VERSION}", *parts, "org.slf4j:slf4j-nop:1.7.36")
     classes = WORK / "flink-classes"
-    measure(["javac", "-proc:none", "-cp", jars, "-d", classes, *SOURCES.glob("*.java")])
-    return ["java", f"-Xms{heap}", f"-Xmx{heap}", "-XX:+UseParallelGC", "-cp", f"{classes}:{jars}", main_class]
+    measure(["javac", "-proc:none", "-cp", libraries, "-d", classes, *SOURCES.glob("*.java")])
+    return ["java", f"-Xms{heap}", f"-Xmx{heap}", "-XX:+UseParallelGC", "-cp", f"{classes}:{libraries}", main_class]

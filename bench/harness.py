@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,14 +31,6 @@ def use_two_cores() -> None:
     if len(allowed) < CORES:
         sys.exit(f"the benchmarks need {CORES} cores")
     os.sched_setaffinity(0, allowed[:CORES])
-
-
-def cached(path: Path, make: Callable[[Path], object]) -> Path:
-    if not path.exists():
-        partial = path.with_name(path.name + ".partial")
-        make(partial)
-        partial.rename(path)
-    return path
 
 
 def measure(command: Command) -> Measurement:

@@ -14,7 +14,7 @@ import org.apache.flink.util.Collector;
 /**
  * Word count on Flink's DataStream API. Prints the job's own seconds, which leave out the start of the JVM and cluster.
  *
- * <p>Usage: WordCount INPUT_FOLDER OUTPUT_FOLDER PARALLELISM
+ * <p>Usage: WordCount INPUT_FOLDER OUTPUT_FOLDER PARALLELISM [REST_PORT_OF_A_CLUSTER THIS_JAR]
  */
 public final class WordCount {
   public static final class Tokenizer implements FlatMapFunction<String, Tuple2<String, Long>> {
@@ -47,7 +47,10 @@ public final class WordCount {
     config.setString("execution.batch-state-backend.enabled", "false");
 
     final StreamExecutionEnvironment env =
-        StreamExecutionEnvironment.createLocalEnvironment(Integer.parseInt(args[2]), config);
+        args.length > 3
+            ? StreamExecutionEnvironment.createRemoteEnvironment("127.0.0.1", Integer.parseInt(args[3]), config, args[4])
+            : StreamExecutionEnvironment.createLocalEnvironment(config);
+    env.setParallelism(Integer.parseInt(args[2]));
     env.setRuntimeMode(RuntimeExecutionMode.BATCH);
     env.fromSource(
             FileSource.forRecordStreamFormat(new TextLineInputFormat(), new Path(args[0])).build(),

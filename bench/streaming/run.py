@@ -48,7 +48,7 @@ def idle(targets: Targets) -> None:
     seconds = 20
     clear_scratch()
     flags = [f"--input={SCRATCH}/in/*", f"--output={SCRATCH}/out", "--watch", *EVERY_SECOND]
-    with subprocess.Popen([BIN / "windowed_wordcount", *flags], stderr=subprocess.DEVNULL) as job:
+    with subprocess.Popen([BIN / "core" / "windowed_wordcount", *flags], stderr=subprocess.DEVNULL) as job:
         time.sleep(seconds)
         job.terminate()
         _, status, usage = os.wait4(job.pid, 0)

@@ -1,7 +1,6 @@
 """Word count beside a hand-written loop, DuckDB and Flink, on the same two cores and with outputs compared."""
 
 import argparse
-import gzip
 import os
 import shutil
 import statistics
@@ -10,13 +9,13 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from corpus import COPIES, checksum_of_lines, dictionary_text, valid_utf8_text, write_halves
+from downloads import cached
 from flink_peer import flink_command
-from harness import BIN, CORES, WORK, Command, Targets, cached, measure, print_table, use_two_cores
+from harness import BIN, CORES, WORK, Command, Targets, measure, print_table, use_two_cores
 
 HERE = Path(__file__).resolve().parent
 OUTPUT = WORK / "output"
-DICTIONARY = Path("usr/share/dictd/gcide.dict.dz")
-COPIES = 10
 
 
 @dataclass(frozen=True)
@@ -26,37 +25,18 @@ class Contender:
     times_itself: bool = False  # It prints its seconds, so that an interpreter's or JVM's start is left out.
 
 
-def unpack_package(folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
-    if not shutil.which("apt-get") or subprocess.run(["apt-get", "download", "dict-gcide"], cwd=folder).returncode:
-        sys.exit(f"this needs Debian's dict-gcide: install it, or put its file at {WORK / 'dict-gcide' / DICTIONARY}")
-    measure(["dpkg-deb", "--extract", next(folder.glob("*.deb")), folder])
-
-
-def dictionary_text() -> bytes:
-    root = Path("/") if ("/" / DICTIONARY).exists() else cached(WORK / "dict-gcide", unpack_package)
-    return gzip.decompress((root / DICTIONARY).read_bytes())
-
-
-def write_halves(folder: Path) -> None:
-    """Flink reads a text file on one thread, so it gets one for each."""
-    folder.mkdir(exist_ok=True)
-    for part in range(CORES):
-        (folder / f"{part}.txt").write_bytes((dictionary_text() + b"\n") * (COPIES // CORES))
-
-
-def write_valid_utf8(path: Path) -> None:
-    """DuckDB refuses the three stray bytes, so in its copy they are U+FFFD, which is no letter either."""
-    path.write_text((dictionary_text().decode(errors="replace") + "\n") * COPIES, encoding="utf-8")
-
-
 def write_distinct_words(path: Path) -> None:
     with path.open("wb") as file:
         subprocess.run([BIN / "make_distinct_words"], stdout=file, check=True)
 
 
 def millrace(source: Path, workers: int) -> Contender:
-    command: Command = [BIN / "wordcount", f"--input={source}", f"--output={OUTPUT}/counts", f"--workers={workers}"]
+    command: Command = [
+        BIN / "core" / "wordcount",
+        f"--input={source}",
+        f"--output={OUTPUT}/counts",
+        f"--workers={workers}",
+    ]
     return Contender(f"Millrace, {workers} worker{'s' * (workers > 1)}", command)
 
 
@@ -75,12 +55,6 @@ def flink(folder: Path) -> Contender:
     return Contender("Flink DataStream", command, times_itself=True)
 
 
-def output_checksum() -> str:
-    files = [path for path in OUTPUT.rglob("*") if path.is_file()]
-    with subprocess.Popen(["sort", *files], stdout=subprocess.PIPE, env={**os.environ, "LC_ALL": "C"}) as lines:
-        return subprocess.run(["sha256sum"], stdin=lines.stdout, capture_output=True, text=True, check=True).stdout[:64]
-
-
 def race(title: str, contenders: list[Contender], rounds: int) -> list[float]:
     """Returns each one's median. They take turns, so that a slow spell of the machine falls on all alike."""
     print(f"\n{title}", flush=True)
@@ -93,7 +67,7 @@ def race(title: str, contenders: list[Contender], rounds: int) -> list[float]:
             os.sync()
             run = measure(contender.command)
             seconds.append(float(run.output) if contender.times_itself else run.seconds)
-            checksum = output_checksum()
+            checksum = checksum_of_lines(OUTPUT)
             expected = expected or checksum
             if checksum != expected:
                 sys.exit(f"the output of {contender.name} differs from that of {contenders[0].name}: see {OUTPUT}")
@@ -113,7 +87,7 @@ def main() -> None:
     rounds = parser.parse_args().rounds
     use_two_cores()
     WORK.mkdir(parents=True, exist_ok=True)
-    text = cached(WORK / "gcide.txt", lambda path: path.write_bytes((dictionary_text() + b"\n") * COPIES))
+    text = cached(WORK / "gcide.txt", lambda path: path.write_bytes(dictionary_text() * COPIES))
     distinct = cached(WORK / "distinct.txt", write_distinct_words)
 
     contenders = [
@@ -121,8 +95,8 @@ def main() -> None:
         millrace(text, 1),
         loop(text, "millrace"),
         loop(text, "abseil"),
-        duckdb(cached(WORK / "gcide-utf8.txt", write_valid_utf8)),
-        flink(cached(WORK / "gcide-halves", write_halves)),
+        duckdb(cached(WORK / "gcide-utf8.txt", lambda path: path.write_bytes(valid_utf8_text() * COPIES))),
+        flink(cached(WORK / "gcide-halves", lambda path: write_halves(path, text.read_bytes()))),
     ]
     two, one, by_hand, _, duck, on_flink = race(f"{text.stat().st_size / 1e6:.0f} MB of English", contenders, rounds)
     many, duck_many = race("10 million distinct words", [millrace(distinct, 2), duckdb(distinct)], rounds)

@@ -9,6 +9,10 @@
 
 namespace millrace::portable {
 
+inline bool is_loopback(std::string_view endpoint) {
+  return endpoint.starts_with("localhost:") || endpoint.starts_with("127.0.0.1:");
+}
+
 /// With no limit on a message's size.
 std::shared_ptr<grpc::Channel> open_channel(const std::string& endpoint);
 

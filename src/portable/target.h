@@ -7,6 +7,9 @@
 
 namespace millrace::portable {
 
+/// The `--runner_option` by which Flink takes no checkpoints.
+inline constexpr std::string_view kNoCheckpoints = "checkpointing_interval=-1";
+
 /// The runner that a job goes to, and how it will run it. An unknown runner is taken to have the whole model.
 struct Target {
   Target(const graph::Graph& graph, const PipelineOptions& options);
@@ -17,7 +20,7 @@ struct Target {
   bool fires_triggers() const { return streaming || (runner != RunnerKind::kFlink && runner != RunnerKind::kSpark); }
 
   /// Whether it makes results durable while the job runs, and repeats work after a failure.
-  bool commits() const { return unbounded && !scripted && runner != RunnerKind::kPrism; }
+  bool commits() const { return unbounded && !scripted && !checkpoints_are_off && runner != RunnerKind::kPrism; }
 
   bool finalizes_bundles() const { return commits() || runner == RunnerKind::kPrism; }
 
@@ -31,6 +34,7 @@ struct Target {
   bool unbounded;
   bool streaming;
   bool scripted;  ///< It has a TestStream.
+  bool checkpoints_are_off;
 };
 
 }  // namespace millrace::portable

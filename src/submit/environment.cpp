@@ -1,16 +1,36 @@
 #include "submit/environment.h"
 
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <random>
+#include <stdexcept>
 
 #include "harness/worker.h"
 #include "millrace/base/log.h"
 #include "millrace/coders/compare.h"
 #include "portable/launch.h"
+#include "portable/rpc.h"
 
 namespace millrace::submit {
+namespace {
+
+std::string find_command(const std::string& command) {
+  const char* const path = std::getenv("PATH");  // NOLINT(concurrency-mt-unsafe): the library sets none.
+  const bool is_bare = command.find('/') == std::string::npos && path != nullptr;
+  for (const std::string_view folder : absl::StrSplit(is_bare ? path : ".", ':')) {
+    const std::filesystem::path file = std::filesystem::absolute(std::filesystem::path(folder) / command);
+    if (::access(file.c_str(), X_OK) == 0) return file;
+  }
+  throw std::runtime_error(fmt::format(
+      "a worker cannot start: there is no program {}; give the path of millrace_boot in --environment_config",
+      command));
+}
+
+}  // namespace
 
 Environment::Environment(const portable::Program& program) {
   const ClusterOptions& options = program.options().cluster;
@@ -33,6 +53,9 @@ Environment::Environment(const portable::Program& program) {
     case EnvironmentKind::kProcess: {
       model::ProcessPayload payload;
       payload.set_command(config.empty() ? "millrace_boot" : config);
+      // Prism only logs that it cannot start a command, and then waits for ever.
+      if (program.target().runner == RunnerKind::kPrism && portable::is_loopback(options.job_endpoint))
+        payload.set_command(find_command(payload.command()));
       proto_.set_urn("beam:env:process:v1");
       proto_.set_payload(payload.SerializeAsString());
       break;

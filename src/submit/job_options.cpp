@@ -43,6 +43,8 @@ void add_flink_defaults(const portable::Program& program, Settings& settings) {
   const PipelineOptions& options = program.options();
   // A source's turn ends only with its bundle, which would otherwise stay open for a second.
   if (program.target().streaming) settings["max_bundle_time_mills"] = {"100"};
+  // Or a script's events would overtake each other.
+  if (program.target().scripted) settings["parallelism"] = settings["max_bundle_size"] = {"1"};
   if (!program.target().commits()) return;
   settings["checkpointing_interval"] = {std::to_string(options.checkpoint_interval.count())};
   settings["number_of_execution_retries"] = {"10"};

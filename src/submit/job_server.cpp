@@ -102,9 +102,10 @@ std::string JobServer::submit(model::Pipeline pipeline, const google::protobuf::
 void JobServer::stage(const std::string& endpoint, const std::string& token, const Artifacts& artifacts) const {
   constexpr std::size_t kChunkBytes = std::size_t{1} << 20U;
   // A server that calls itself localhost means the host at which we found it.
-  const bool is_relative = endpoint.starts_with("localhost:") || endpoint.starts_with("127.0.0.1:");
-  const std::string address =
-      is_relative ? endpoint_.substr(0, endpoint_.rfind(':')) + endpoint.substr(endpoint.find(':')) : endpoint;
+
+  const std::string address = portable::is_loopback(endpoint)
+                                  ? endpoint_.substr(0, endpoint_.rfind(':')) + endpoint.substr(endpoint.find(':'))
+                                  : endpoint;
   grpc::ClientContext context;
   const auto stream =
       job_api::ArtifactStagingService::Stub(portable::open_channel(address)).ReverseArtifactRetrievalService(&context);

@@ -15,6 +15,11 @@ namespace {
 
 using portable::Target;
 
+bool uses_clock(const graph::Trigger& trigger) {
+  return trigger.kind == graph::Trigger::Kind::kAfterProcessingTime ||
+         std::ranges::any_of(trigger.children, uses_clock);
+}
+
 std::string grouping_limit(const graph::Windowing& windowing, const Target& target) {
   if (windowing.trigger.may_fire_early() && !target.fires_triggers()) {
     return fmt::format("it ignores the trigger {}{}", windowing.trigger.describe(),
@@ -22,6 +27,7 @@ std::string grouping_limit(const graph::Windowing& windowing, const Target& targ
   }
   if (target.runner != RunnerKind::kPrism) return "";
   if (windowing.timestamp_combiner != TimestampCombiner::kEndOfWindow) return "it ignores timestamp combiners";
+  if (uses_clock(windowing.trigger)) return "it crashes if a window closes before its processing-time trigger fires";
   if (windowing.is_merging() && windowing.trigger.may_fire_early()) return "it cannot fire sessions early";
   return "";
 }
@@ -55,6 +61,13 @@ std::string limit_of(const graph::Step& step, const graph::Graph& graph, const T
   if (step.kind == kSplitLate && input.unbounded) return "a worker is not told the watermark";
   if (step.kind == kView && static_cast<const stage::ViewLogic&>(*step.logic).is_refreshed())
     return "a side input there cannot be refreshed by early or late panes";
+  // Beam's runner keeps one under the wrong coder, so that the job fails at its first checkpoint.
+  if (step.kind == kView && target.runner == RunnerKind::kFlink && target.commits()) {
+    return fmt::format(
+        "it cannot checkpoint a side input; join by key, load the data in the DoFn's setup, or give up checkpoints "
+        "with --runner_option={}",
+        portable::kNoCheckpoints);
+  }
   if (step.kind == kWindowInto) {
     const graph::Windowing& windowing = graph.collections[step.outputs.front()].windowing;
     if (!windowing.is_global() && !windowing.window_fn->standard())

@@ -113,15 +113,14 @@ class RemoteJob final : public runner::Job {
     if (std::optional<PipelineError> error = portable::find_error(ending.all_messages + ending.last_error))
       return *error;
     const auto says = [&ending](std::string_view text) { return ending.all_messages.find(text) != std::string::npos; };
-    std::string_view hint;
-    if (says("Cannot run program") || says("failed to start")) {
-      hint =
-          "a worker cannot start: each of the runner's machines needs millrace_boot on its PATH, or at "
-          "--environment_config. ";
+    const std::string& boot = program_.options().cluster.environment_config;
+    std::string hint;
+    if (says("Cannot run program")) {
+      hint = fmt::format("a worker cannot start: each of the runner's machines needs {}. ", boot.empty() ? "millrace_boot on its PATH" : boot);
     } else if (says("ExternalEnvironmentFactory") || says("StartWorker")) {
       hint =
           "a worker cannot start: the runner cannot reach the worker pool, which for loopback must be on its machine. ";
-    } else if (says("client cancelled") || says("SDK Disconnect") || says("Runner closed connection")) {
+    } else if (says("client cancelled") || says("worker disconnected") || says("Runner closed connection")) {
       hint = "a worker crashed or was killed; its standard error is in the runner's log. ";
     }
     return PipelineError({.cause = program_.options().redact(fmt::format(

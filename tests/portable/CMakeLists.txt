@@ -8,7 +8,13 @@ endfunction()
 millrace_runner_program(model_suite model_suite.cpp bounded_cases.cpp unbounded_cases.cpp)
 set_target_properties(model_suite PROPERTIES UNITY_BUILD ON)
 millrace_runner_program(trial_job trial_job.cpp)
-add_custom_target(runner_tests DEPENDS model_suite trial_job millrace_boot wordcount wordcount_core)
+
+add_executable(harness_tests harness_test.cpp)
+target_include_directories(harness_tests SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/beam")
+target_link_libraries(harness_tests PRIVATE test_support Millrace::portable gRPC::grpc++)
+gtest_discover_tests(harness_tests DISCOVERY_MODE PRE_TEST)
+
+add_custom_target(runner_tests DEPENDS harness_tests model_suite trial_job millrace_boot wordcount wordcount_core)
 
 foreach(runner Submitting Prism Flink Spark Dataflow)
   add_test(NAME Runners.${runner} COMMAND python "${CMAKE_CURRENT_SOURCE_DIR}/runners_test.py" ${runner})

@@ -44,7 +44,7 @@ class JobTest(unittest.TestCase):
     def command(self, program, *flags):
         return [BIN / program, *self.flags, *flags]
 
-    def run_job(self, program, *flags, status=0, seconds=300, **more):
+    def run_job(self, program, *flags, status=0, seconds=int(os.environ.get("T", 300)), **more):
         """Returns what it printed."""
         command = self.command(program, *flags)
         done = subprocess.run(command, capture_output=True, cwd=self.scratch, timeout=seconds, check=False, **more)
@@ -56,7 +56,7 @@ class JobTest(unittest.TestCase):
         for text in texts:
             self.assertIn(text, said)
 
-    def assert_fails(self, trial, *flags, saying, seconds=90, **more):
+    def assert_fails(self, trial, *flags, saying, seconds=60, **more):
         said = self.run_job(
             "trial_job", f"--trial={trial}", "--output=out/x", *flags, status=1, seconds=seconds, **more
         )
@@ -65,17 +65,17 @@ class JobTest(unittest.TestCase):
 
     @contextlib.contextmanager
     def running(self, *flags):
-        """A trial that has no end, and is cancelled with Ctrl-C."""
+        """A trial that has no end, and is cancelled by a signal."""
         with subprocess.Popen(
             self.command("trial_job", *flags), cwd=self.scratch, stderr=subprocess.PIPE, text=True
         ) as job:
             try:
                 yield job
             finally:
-                job.send_signal(signal.SIGINT)
+                job.send_signal(signal.SIGTERM)
                 said = job.communicate(timeout=60)[1]
                 print(said[-2000:])
-        self.assertEqual(job.returncode, 128 + signal.SIGINT)
+        self.assertEqual(job.returncode, 128 + signal.SIGTERM)
 
     def run_cases(self, names, *flags):
         self.run_job("model_suite", *(f"--case={name}" for name in names), *flags)

@@ -16,6 +16,8 @@ from jobs import PROCESS, JobTest, JvmRunnerChecks, RunnerChecks, published, slo
 from servers import is_listening, leave_network
 
 POOL = ["--environment_type=external", "--environment_config=localhost:50000"]
+# PAssert has side inputs. This also lets a stream end.
+NO_CHECKPOINTS = "--runner_option=checkpointing_interval=-1"
 
 
 class Submitting(JobTest):
@@ -33,7 +35,9 @@ class Submitting(JobTest):
             for runner, (title, flags) in model.RUNNERS.items():
                 if model.applies(case, runner) and (limit := model.limit(case, runner)):
                     with self.subTest(case=case["name"], runner=runner):
-                        said = self.run_job("model_suite", f"--case={case['name']}", *flags, *self.NOWHERE, status=1)
+                        said = self.run_job(
+                            "model_suite", f"--case={case['name']}", *flags, *self.NOWHERE, NO_CHECKPOINTS, status=1
+                        )
                         self.assert_says(said, f'step "{case["name"]}/', f"cannot run on {title.split(',')[0]}", limit)
 
     def test_the_docs_have_the_table_of_cases(self):
@@ -44,6 +48,10 @@ class Submitting(JobTest):
         self.assert_fails("collects", *flags, saying=['step "Collect"', "cannot run on Flink"])
         self.assert_fails("calls_back", *flags, saying=['step "Callback"', "shares memory"])
         self.assert_fails("has_no_coder", *flags, saying=['step "Merge"', "shared_ptr<int> has no coder"])
+
+    def test_side_input_is_refused_if_flink_would_checkpoint_it(self):
+        said = self.run_job("model_suite", "--case=unbounded_source", "--runner=flink", *self.NOWHERE, status=1)
+        self.assert_says(said, "cannot checkpoint a side input", NO_CHECKPOINTS)
 
     def test_unreachable_endpoint(self):
         saying = ["cannot reach a job server at 127.0.0.1:9", "refused"]
@@ -130,7 +138,6 @@ class Spark(JvmRunnerChecks, JobTest):
 class Flink(JvmRunnerChecks, JobTest):
     runner = "flink_batch"
     needs = (downloads.flink, downloads.flink_job_server)
-    ENDS = "--runner_option=shutdown_sources_after_idle_ms=0"
 
     @classmethod
     def setUpClass(cls):
@@ -177,7 +184,7 @@ class Flink(JvmRunnerChecks, JobTest):
         self.assert_says(said, 'no option named "max_paralelism"')
 
     def test_streaming_cases_as_one_job(self):
-        self.run_cases(model.runnable("flink_streaming", model.BOUNDED, model.UNBOUNDED), "--streaming", self.ENDS)
+        self.run_cases(model.runnable("flink_streaming", model.BOUNDED, model.UNBOUNDED), "--streaming", NO_CHECKPOINTS)
 
     @slow
     def test_streaming_mode_publishes_bounded_output(self):

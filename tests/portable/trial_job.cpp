@@ -84,9 +84,21 @@ void secret(Pipeline& p, const Options& options) {
       ParDo([password = options.password](const Bytes&) { throw std::runtime_error("refused: " + password); });
 }
 
+/// Its output depends on its input alone, however it is run.
 void tallies(Pipeline& p, const Options& options) {
-  tally(p | GenerateSequence::from(0).to(options.count).with_rate(options.rate, 1s).with_timestamps(tally_time),
-        options.output);
+  using Pair = KV<Number, Number>;
+  const auto line = [](const char* kind) {
+    return Map([kind](const Pair& sum, const Window& window) { return describe_sum(sum, window, kind); });
+  };
+  const auto pairs =
+      p | GenerateSequence::from(0).to(options.count).with_rate(options.rate, 1s).with_timestamps(tally_time) |
+      Map([](Number x) { return Pair{(x / 7 * 31) % 101, x}; });
+  const auto sums = pairs | WindowInto(SlidingWindows(300ms, 100ms)) | Sum::per_key() | line("sum");
+  const auto sessions = pairs | WindowInto(Sessions(50ms)) | Sum::per_key() | line("session");
+  PCollectionList<std::string> all(p);
+  for (const auto& lines : {sums, sessions, pairs | ParDo(RunningTotals{})})
+    all.push_back(lines | WindowInto(FixedWindows(250ms)));
+  all | Flatten() | TextIO::write(options.output).with_num_shards(2);
 }
 
 /// Never ends. It leaves a file once a bundle is finalized.

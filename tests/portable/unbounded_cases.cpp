@@ -19,6 +19,13 @@ void unbounded_source(const PBegin& p) {
       .contains_in_any_order({4950, 14950, 24950});
 }
 
+void clock_triggers(const PBegin& p) {
+  const auto panes = p | GenerateSequence::from(0).to(30).with_rate(10, 1s) |
+                     WindowInto().triggering(Repeatedly(AfterProcessingTime(100ms))).accumulating() | Count::globally();
+  PAssert::that(panes).satisfies(
+      [](const std::vector<Number>& counts) { return counts.size() > 1 && std::ranges::max(counts) == 30; });
+}
+
 void late_panes(const PBegin& p) {
   TestStream<Pair> script;
   script.add_elements({{"a", 1}, {"a", 2}}, at(5)).advance_watermark_to(at(15));
@@ -73,14 +80,19 @@ std::vector<ModelCase> unbounded_cases() {
   using enum ModelCase::Kind;
   std::vector<ModelCase> cases{
       {"unbounded_source", "Unbounded splittable DoFns, watermarks", kUnbounded, unbounded_source},
+      {"clock_triggers",
+       "Processing-time triggers",
+       kUnbounded,
+       clock_triggers,
+       {{"prism", "processing-time trigger"}}},
       {"late_panes", "Late panes, dropping, `TestStream`", kScripted, late_panes},
       {"early_panes", "Count triggers", kScripted, early_panes},
       {"timers_in_a_stream", "Timers as the watermark moves", kScripted, timers_in_a_stream},
       {"clock_panes",
-       "`TestStream`'s clock, for triggers",
+       "`TestStream`'s clock",
        kScripted,
        clock_panes,
-       {{"flink_streaming", "TestStream has no clock"}}},
+       {{"flink_streaming", "TestStream has no clock"}, {"prism", "processing-time trigger"}}},
       {"refreshed_side_input",
        "Refreshed side inputs",
        kScripted,

@@ -45,6 +45,8 @@ FLINK_SETTINGS = {
     "pekko.framesize": "200m",
     "rest.server.max-content-length": 1 << 30,
     "taskmanager.numberOfTaskSlots": 1,
+    # The default of 512 for each shuffle would allow a batch job only sixteen at once.
+    "taskmanager.network.sort-shuffle.min-buffers": 32,
     "taskmanager.cpu.cores": 1,
     "taskmanager.memory.task.heap.size": "2g",
     "taskmanager.memory.task.off-heap.size": "512m",
