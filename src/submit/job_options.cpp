@@ -47,6 +47,9 @@ void add_flink_defaults(const portable::Program& program, Settings& settings) {
   if (program.target().scripted) settings["parallelism"] = settings["max_bundle_size"] = {"1"};
   if (!program.target().commits()) return;
   settings["checkpointing_interval"] = {std::to_string(options.checkpoint_interval.count())};
+  // Or a checkpoint keeps back the output of the bundle that it ends until more input comes, as the watermark passes
+  // it.
+  settings["finish_bundle_before_checkpointing"] = {"true"};
   settings["number_of_execution_retries"] = {"10"};
   settings["execution_retry_delay"] = {"2000"};
   if (options.checkpoint_dir.empty()) return;

@@ -116,7 +116,8 @@ class RemoteJob final : public runner::Job {
     const std::string& boot = program_.options().cluster.environment_config;
     std::string hint;
     if (says("Cannot run program")) {
-      hint = fmt::format("a worker cannot start: each of the runner's machines needs {}. ", boot.empty() ? "millrace_boot on its PATH" : boot);
+      hint = fmt::format("a worker cannot start: each of the runner's machines needs {}. ",
+                         boot.empty() ? "millrace_boot on its PATH" : boot);
     } else if (says("ExternalEnvironmentFactory") || says("StartWorker")) {
       hint =
           "a worker cannot start: the runner cannot reach the worker pool, which for loopback must be on its machine. ";

@@ -11,7 +11,7 @@ millrace_runner_program(trial_job trial_job.cpp)
 
 add_executable(harness_tests harness_test.cpp)
 target_include_directories(harness_tests SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/beam")
-target_link_libraries(harness_tests PRIVATE test_support Millrace::portable gRPC::grpc++)
+target_link_libraries(harness_tests PRIVATE test_support Millrace::portable)
 gtest_discover_tests(harness_tests DISCOVERY_MODE PRE_TEST)
 
 add_custom_target(runner_tests DEPENDS harness_tests model_suite trial_job millrace_boot wordcount wordcount_core)

@@ -85,7 +85,8 @@ class Harness : public testing::Test {
     for (const auto& [id, transform] : all.transforms()) {
       if (transform.unique_name() != name) continue;
       (*stage.mutable_transforms())[id] = transform;
-      (*add_port(stage, "source", transform.inputs().at("main")).mutable_outputs())["out"] = transform.inputs().at("main");
+      (*add_port(stage, "source", transform.inputs().at("main")).mutable_outputs())["out"] =
+          transform.inputs().at("main");
       const std::string& output = transform.outputs().begin()->second;
       (*add_port(stage, "sink", output).mutable_inputs())["in"] = output;
     }
@@ -94,7 +95,8 @@ class Harness : public testing::Test {
 
   template <class Fn>
   void load_map(Fn fn) {
-    load("Step", [&fn](Pipeline& p) { p | GenerateSequence(0, 1) | Reshuffle() | named("Step", Map(fn)) | Reshuffle(); });
+    load("Step",
+         [&fn](Pipeline& p) { p | GenerateSequence(0, 1) | Reshuffle() | named("Step", Map(fn)) | Reshuffle(); });
   }
 
   fn_api::InstructionResponse process(const std::vector<std::string>& chunks, const std::string& token = "") {
@@ -132,7 +134,8 @@ class Harness : public testing::Test {
   FakeRunner runner;
 
  private:
-  static model::PTransform& add_port(fn_api::ProcessBundleDescriptor& stage, const std::string& kind, const std::string& collection) {
+  static model::PTransform& add_port(fn_api::ProcessBundleDescriptor& stage, const std::string& kind,
+                                     const std::string& collection) {
     model::Coder& coder = (*stage.mutable_coders())[kind];
     coder.mutable_spec()->set_urn("beam:coder:windowed_value:v1");
     coder.add_component_coder_ids(stage.pcollections().at(collection).coder_id());
@@ -154,7 +157,8 @@ Number twice(Number x) { return 2 * x; }
 TEST_F(Harness, ElementsMaySpanMessages) {
   load_map(twice);
   std::vector<std::string> chunks;
-  for (const char byte : windowed(block_of(Number{1000})) + windowed(block_of(Number{-1}))) chunks.emplace_back(1, byte);
+  for (const char byte : windowed(block_of(Number{1000})) + windowed(block_of(Number{-1})))
+    chunks.emplace_back(1, byte);
   EXPECT_EQ(process(chunks).error(), "");
   EXPECT_THAT(take_numbers(), ElementsAre(2000, -2));
   chunks.pop_back();
@@ -238,7 +242,8 @@ TEST_F(Harness, ReportsEachBundlesMetricsInBothForms) {
   const fn_api::ProcessBundleResponse response = process({windowed(block_of(Number{4}))}).process_bundle();
 
   fn_api::InstructionRequest request;
-  for (const auto& [id, payload] : response.monitoring_data()) request.mutable_monitoring_infos()->add_monitoring_info_id(id);
+  for (const auto& [id, payload] : response.monitoring_data())
+    request.mutable_monitoring_infos()->add_monitoring_info_id(id);
   const fn_api::InstructionResponse described = answer(request);
   portable::MonitoringInfos from_short_forms;
   for (const auto& [id, info] : described.monitoring_infos().monitoring_info())

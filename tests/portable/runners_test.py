@@ -205,7 +205,7 @@ class Flink(JvmRunnerChecks, JobTest):
         job = ["--trial=tallies", "--count=40000"]
         subprocess.run([BIN / "trial_job", *job, "--rate=1000000", f"--output={self.scratch}/expected/x"], check=True)
         expected = published(self.scratch / "expected")
-        with self.running(*job, "--rate=1000", "--output=out/x", "--checkpoint_interval=1s", *PROCESS) as submitter:
+        with self.running(*job, "--rate=1500", "--output=out/x", "--checkpoint_interval=1s", *PROCESS) as submitter:
 
             def has_published(count):
                 self.assertIsNone(submitter.poll(), "the job has ended")
@@ -215,7 +215,7 @@ class Flink(JvmRunnerChecks, JobTest):
             self.assertLess(len(published(self.out)), len(expected) - 4, "the kill came too late to test anything")
             self.servers.kill("task-manager-1")
             clusters.start_task_manager(self.servers, "task-manager-1", self.hidden)
-            self.servers.wait_until("all output", lambda: has_published(len(expected)), 300)
+            self.servers.wait_until("all output", lambda: has_published(len(expected)))
             [running] = self.jobs_in("RUNNING")
             self.assertGreater(flink_says(f"jobs/{running['jid']}/checkpoints")["counts"]["restored"], 0)
         self.assertEqual(published(self.out), expected)
