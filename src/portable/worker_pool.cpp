@@ -7,6 +7,7 @@
 
 #include "org/apache/beam/model/fn_execution/v1/beam_fn_api.grpc.pb.h"
 #include "portable/beam.h"
+#include "portable/rpc.h"
 #include "portable/threads.h"
 
 namespace millrace::portable {
@@ -36,6 +37,13 @@ class WorkerPool::Service final : public fn_api::BeamFnExternalWorkerPool::Servi
     const WorkerAddress address{request->worker_id(), request->provision_endpoint().url(),
                                 request->control_endpoint().url(), request->logging_endpoint().url(),
                                 request->artifact_endpoint().url()};
+    // Otherwise the runner would wait for ever for a worker that cannot find it.
+    constexpr std::chrono::seconds kPatience{10};
+    if (!open_channel(address.control)->WaitForConnected(std::chrono::system_clock::now() + kPatience)) {
+      response->set_error("a worker cannot start: the pool cannot reach the runner at " + address.control +
+                          "; it must share the runner's network");
+      return grpc::Status::OK;
+    }
     workers_.start([this, address] { run_(address); });
     return grpc::Status::OK;
   }

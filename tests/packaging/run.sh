@@ -24,6 +24,9 @@ find_package() {
   cmake --install "$build_dir" --prefix installed >/dev/null
   mv installed moved
   build_and_run -G Ninja -DCMAKE_PREFIX_PATH="$PWD/moved"
+  expect_exit 2 "--checkpoint_dir would do nothing for this job on Spark" \
+    build/portable_wordcount --input=in.txt --output=out/counts --runner=spark --job_endpoint=localhost:9 --checkpoint_dir=c
+  expect_exit 2 "Usage: millrace_boot" moved/bin/millrace_boot
 }
 
 fetch_content() {

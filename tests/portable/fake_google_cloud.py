@@ -4,7 +4,7 @@ import base64
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, quote, urlsplit
 
 FINISHED_JOB = {"id": "1", "projectId": "a-project", "currentState": "JOB_STATE_DONE"}
 
@@ -36,7 +36,7 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.body())
         if self.path.startswith("/upload/"):
             self.server.objects[request["name"]] = b""
-            self.reply(200, {}, Location=f"{self.server.url}/session?name={request['name']}")
+            self.reply(200, {}, Location=f"{self.server.url}/session?name={quote(request['name'])}")
         else:
             self.server.jobs.append((self.path, request))
             self.reply(200, FINISHED_JOB)

@@ -44,7 +44,7 @@ class JobTest(unittest.TestCase):
     def command(self, program, *flags):
         return [BIN / program, *self.flags, *flags]
 
-    def run_job(self, program, *flags, status=0, seconds=int(os.environ.get("T", 300)), **more):
+    def run_job(self, program, *flags, status=0, seconds=300, **more):
         """Returns what it printed."""
         command = self.command(program, *flags)
         done = subprocess.run(command, capture_output=True, cwd=self.scratch, timeout=seconds, check=False, **more)

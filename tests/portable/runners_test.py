@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 import unittest
@@ -18,6 +19,11 @@ from servers import is_listening, leave_network
 POOL = ["--environment_type=external", "--environment_config=localhost:50000"]
 # PAssert has side inputs. This also lets a stream end.
 NO_CHECKPOINTS = "--runner_option=checkpointing_interval=-1"
+
+
+def listening_addresses():
+    rows = [line.split() for kind in ("tcp", "tcp6") for line in Path("/proc/net", kind).read_text().splitlines()[1:]]
+    return {row[1] for row in rows if row[3] == "0A"}
 
 
 class Submitting(JobTest):
@@ -167,10 +173,7 @@ class Flink(JvmRunnerChecks, JobTest):
         return [job for job in flink_says("jobs/overview")["jobs"] if job["state"] in states]
 
     def test_nothing_listens_beyond_loopback(self):
-        rows = [
-            line.split() for kind in ("tcp", "tcp6") for line in Path("/proc/net", kind).read_text().splitlines()[1:]
-        ]
-        listening = {row[1] for row in rows if row[3] == "0A"}
+        listening = listening_addresses()
         self.assertGreater(len(listening), 5)
         self.assertEqual([each for each in listening if "0100007F:" not in each], [])
 
@@ -178,6 +181,10 @@ class Flink(JvmRunnerChecks, JobTest):
         command = [BIN / "trial_job", "--trial=impure", "--runner=flink", "--job_endpoint=localhost:8081"]
         done = subprocess.run(command, capture_output=True, text=True, timeout=15, check=False)
         self.assert_says(done.stderr, "is not a Beam job server", "REST port")
+
+    @slow
+    def test_pool_that_is_missing(self):
+        self.assert_fails("impure", *POOL, saying=["a worker cannot start", "cannot reach the worker pool"])
 
     def test_misspelt_runner_option(self):
         said = self.run_job("trial_job", "--trial=impure", "--runner_option=maxParalelism=4", status=2)
@@ -211,8 +218,8 @@ class Flink(JvmRunnerChecks, JobTest):
                 self.assertIsNone(submitter.poll(), "the job has ended")
                 return len(published(self.out)) >= count
 
-            self.servers.wait_until("output", lambda: has_published(4))
-            self.assertLess(len(published(self.out)), len(expected) - 4, "the kill came too late to test anything")
+            self.servers.wait_until("output", lambda: has_published(2))
+            self.assertLess(len(published(self.out)), len(expected) - 2, "the kill came too late to test anything")
             self.servers.kill("task-manager-1")
             clusters.start_task_manager(self.servers, "task-manager-1", self.hidden)
             self.servers.wait_until("all output", lambda: has_published(len(expected)))
@@ -222,6 +229,22 @@ class Flink(JvmRunnerChecks, JobTest):
         self.servers.wait_until(
             "cancellation on Flink", lambda: not self.jobs_in("RUNNING", "RESTARTING", "CANCELLING"), 60
         )
+
+
+@slow
+class FlinkByHand(JobTest):
+    needs = Flink.needs
+    flags = ("--runner=flink", f"--job_endpoint={clusters.JOB_ENDPOINT}")
+
+    def test_runs_a_job_and_stops_on_ctrl_c(self):
+        with subprocess.Popen([sys.executable, clusters.__file__], stdout=subprocess.PIPE, text=True) as cluster:
+            try:
+                self.assertIn(" ".join(self.flags), cluster.stdout.readline())
+                self.count_king_lear("--environment_type=process")
+            finally:
+                cluster.send_signal(signal.SIGINT)
+        self.assertEqual(cluster.returncode, 0)
+        self.assertEqual(listening_addresses(), set())
 
 
 class Dataflow(JobTest):

@@ -98,7 +98,7 @@ void tallies(Pipeline& p, const Options& options) {
   PCollectionList<std::string> all(p);
   for (const auto& lines : {sums, sessions, pairs | ParDo(RunningTotals{})})
     all.push_back(lines | WindowInto(FixedWindows(250ms)));
-  all | Flatten() | TextIO::write(options.output).with_num_shards(2);
+  all | Flatten() | TextIO::write(options.output);
 }
 
 /// Never ends. It leaves a file once a bundle is finalized.

@@ -19,14 +19,11 @@ ARTIFACT_PORT = 8098
 JOB_PORT = 8099
 JOB_ENDPOINT = f"localhost:{JOB_PORT}"
 
-OPENED_PACKAGES = "java.lang java.lang.invoke java.util java.nio sun.nio.ch java.time java.util.concurrent"
-JAVA = [
-    "java",
-    *(
-        f"--add-opens=java.base/{each}=ALL-UNNAMED"
-        for each in [*OPENED_PACKAGES.split(), "java.util.concurrent.atomic"]
-    ),
+OPENED_PACKAGES = [
+    *("java.lang", "java.lang.invoke", "java.nio", "java.time", "sun.nio.ch", "sun.security.action"),
+    *("java.util", "java.util.concurrent", "java.util.concurrent.atomic"),
 ]
+JAVA = ["java", *(f"--add-opens=java.base/{each}=ALL-UNNAMED" for each in OPENED_PACKAGES)]
 # For a JVM that only coordinates, a quick start matters more than its best speed.
 LIGHT_JAVA = [*JAVA, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 JOB_SERVER_PORTS = [f"--job-port={JOB_PORT}", f"--artifact-port={ARTIFACT_PORT}", "--expansion-port=-1"]
