@@ -12,9 +12,23 @@
 namespace millrace::submit {
 namespace {
 
+/// The service as Beam has it would take no option that is a number, since it parses none.
+constexpr const char* kService = R"(
+import logging
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.dataflow import dataflow_job_service
+
+class Job(dataflow_job_service.DataflowBeamJob):
+    def pipeline_options(self):
+        return PipelineOptions.from_dictionary(super().pipeline_options().get_all_options(drop_default=True))
+
+logging.basicConfig(level=logging.INFO)
+dataflow_job_service.run(["--port=0"], Job)
+)";
+
 void serve(const std::stop_token& stop, std::optional<std::promise<int>>& port) {
   constexpr std::string_view kAnnouncement = "Listening for beam jobs on port ";
-  portable::Subprocess python({{"python3", "-m", "apache_beam.runners.dataflow.dataflow_job_service"}});
+  portable::Subprocess python({.arguments = {"python3", "-c", kService}, .variables = {"PYTHONSAFEPATH=1"}});
   std::string last_line;
   {
     const std::stop_callback on_stop(stop, [&python] { python.interrupt(); });

@@ -132,7 +132,7 @@ class RunnerChecks:
         self.assert_trial_gives("hot_key", 49_999_995_000_000)
 
 
-class JvmRunnerChecks(RunnerChecks):
+class SlowRunnerChecks(RunnerChecks):
     """Where a job takes many seconds."""
 
     test_crashed_worker_fails_the_job = slow(RunnerChecks.test_crashed_worker_fails_the_job)

@@ -13,7 +13,7 @@ import downloads
 import model
 from clusters import BIN, flink_says
 from fake_google_cloud import FakeGoogleCloud
-from jobs import PROCESS, JobTest, JvmRunnerChecks, RunnerChecks, published, slow
+from jobs import PROCESS, JobTest, RunnerChecks, SlowRunnerChecks, published, slow
 from servers import is_listening, leave_network
 
 POOL = ["--environment_type=external", "--environment_config=localhost:50000"]
@@ -131,7 +131,7 @@ class Prism(RunnerChecks, JobTest):
             self.servers.wait_until("finalization", (self.scratch / "mark").exists, 30)
 
 
-class Spark(JvmRunnerChecks, JobTest):
+class Spark(RunnerChecks, JobTest):
     runner = "spark"
     needs = (downloads.spark_job_server,)
 
@@ -141,7 +141,7 @@ class Spark(JvmRunnerChecks, JobTest):
         clusters.start_spark(cls.servers)
 
 
-class Flink(JvmRunnerChecks, JobTest):
+class Flink(SlowRunnerChecks, JobTest):
     runner = "flink_batch"
     needs = (downloads.flink, downloads.flink_job_server)
 

@@ -1,13 +1,16 @@
+import java.io.File;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
+import java.util.stream.Stream;
 import org.apache.beam.model.pipeline.v1.Endpoints.ApiServiceDescriptor;
 import org.apache.beam.model.pipeline.v1.RunnerApi;
 import org.apache.beam.runners.flink.FlinkJobInvoker;
 import org.apache.beam.runners.flink.FlinkJobServerDriver;
 import org.apache.beam.runners.flink.FlinkJobServerDriver.FlinkServerConfiguration;
 import org.apache.beam.runners.flink.FlinkPipelineOptions;
+import org.apache.beam.runners.flink.FlinkPipelineRunner;
 import org.apache.beam.runners.jobsubmission.JobInvocation;
 import org.apache.beam.runners.jobsubmission.JobServerDriver;
 import org.apache.beam.runners.jobsubmission.PortablePipelineRunner;
@@ -25,8 +28,10 @@ import org.apache.flink.configuration.RestOptions;
 import org.apache.flink.runtime.client.JobStatusMessage;
 
 /**
- * Beam's job server for Flink, with its flags, and with two changes. It listens only on loopback, since a job runs any
- * command that it names. And cancelling a job stops it on Flink, where Beam's own only stops watching it.
+ * Beam's job server for Flink, with two changes. It listens only on loopback, since a job runs any command that it
+ * names. And cancelling a job stops it on Flink, where Beam's own only stops watching it.
+ *
+ * <p>It takes Beam's flags, but finds Flink's configuration only by the variable FLINK_CONF_DIR.
  */
 public final class FlinkJobServer extends JobServerDriver {
   private FlinkJobServer(FlinkServerConfiguration config) {
@@ -71,7 +76,13 @@ public final class FlinkJobServer extends JobServerDriver {
         ListeningExecutorService executor,
         RunnerApi.Pipeline pipeline,
         FlinkPipelineOptions options,
-        PortablePipelineRunner runner) {
+        PortablePipelineRunner stock) {
+      // Each job takes the class path with it, which is slow, and the cluster has Flink's own jars.
+      final List<String> jars =
+          Stream.of(System.getProperty("java.class.path").split(File.pathSeparator))
+              .filter(jar -> !new File(jar).getName().startsWith("flink-"))
+              .toList();
+      final PortablePipelineRunner runner = new FlinkPipelineRunner(options, System.getenv("FLINK_CONF_DIR"), jars);
       final PortablePipelineRunner cancelling =
           (graph, job) -> {
             try {

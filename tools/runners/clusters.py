@@ -23,7 +23,12 @@ OPENED_PACKAGES = [
     *("java.lang", "java.lang.invoke", "java.nio", "java.time", "sun.nio.ch", "sun.security.action"),
     *("java.util", "java.util.concurrent", "java.util.concurrent.atomic"),
 ]
-JAVA = ["java", *(f"--add-opens=java.base/{each}=ALL-UNNAMED" for each in OPENED_PACKAGES)]
+JAVA = [
+    "java",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
+    "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
+    *(f"--add-opens=java.base/{each}=ALL-UNNAMED" for each in OPENED_PACKAGES),
+]
 # For a JVM that only coordinates, a quick start matters more than its best speed.
 LIGHT_JAVA = [*JAVA, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 JOB_SERVER_PORTS = [f"--job-port={JOB_PORT}", f"--artifact-port={ARTIFACT_PORT}", "--expansion-port=-1"]
@@ -83,15 +88,16 @@ def start_flink(servers: Servers, task_manager_wrapper: Command = ()) -> None:
     )
     # Beam's jars stay off the cluster's class path, since the job server sends them with each job.
     main = ["org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint", "--configDir", str(folder)]
-    servers.start("job-manager", [*LIGHT_JAVA, "-cp", downloads.flink(), *main])
+    servers.start("job-manager", [*JAVA, "-cp", downloads.flink(), *main])
     servers.start(
         "job-server",
         [
             *LIGHT_JAVA,
             f"-Djava.io.tmpdir={folder}",
             *("-cp", downloads.flink_job_server(), Path(__file__).with_name("FlinkJobServer.java")),
-            *(f"--flink-master=127.0.0.1:{REST_PORT}", f"--flink-conf-dir={folder}", *JOB_SERVER_PORTS),
+            *(f"--flink-master=127.0.0.1:{REST_PORT}", *JOB_SERVER_PORTS),
         ],
+        {"FLINK_CONF_DIR": str(folder)},
     )
     # One that finds no job manager waits long before it looks again.
     servers.wait_until("job manager", lambda: is_listening(REST_PORT))
