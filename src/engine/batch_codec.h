@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/spill_file.h"
+#include "fs/spill_file.h"
 #include "millrace/coders/evolution.h"
 #include "millrace/stage/batch.h"
 

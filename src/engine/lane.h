@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "checkpoint/manifest.h"
-#include "engine/spill_file.h"
+#include "fs/spill_file.h"
 #include "millrace/stage/keyed.h"
 
 namespace millrace::engine {

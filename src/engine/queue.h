@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "engine/spill_file.h"
+#include "fs/spill_file.h"
 #include "millrace/stage/batch.h"
 
 namespace millrace::engine {

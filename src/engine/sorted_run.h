@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/spill_file.h"
+#include "fs/spill_file.h"
 #include "millrace/base/time.h"
 #include "millrace/coders/byte_stream.h"
 

@@ -7,7 +7,7 @@
 
 #include "engine/job_context.h"
 #include "engine/scrambler.h"
-#include "engine/spill_file.h"
+#include "fs/spill_file.h"
 
 namespace millrace::engine {
 

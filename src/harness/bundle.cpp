@@ -18,6 +18,11 @@ Resources::Resources(const portable::Program& run, RunnerLink& runner)
       limits{.batch_rows = run.options().tuning.batch_size, .partial_combine_bytes = memory_of(run) / 8},
       state(memory_of(run) / 4) {}
 
+Spool Resources::make_spool() const {
+  const std::string& folder = program.options().temp_location;
+  return {memory_of(program) / 8, folder.find("://") == std::string::npos ? folder : ""};
+}
+
 std::future<fn_api::StateResponse> Bundle::request_state(fn_api::StateRequest state_request) const {
   state_request.set_instruction_id(instruction);
   return resources.link.request(descriptor.state_api_service_descriptor().url(), std::move(state_request));

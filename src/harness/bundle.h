@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "harness/caches.h"
-#include "harness/runner_link.h"
+#include "harness/spool.h"
 #include "millrace/stage/host.h"
 #include "portable/program.h"
 
@@ -17,6 +17,8 @@ namespace millrace::harness {
 /// What all of a worker's bundles share.
 struct Resources {
   Resources(const portable::Program& run, RunnerLink& runner);
+
+  Spool make_spool() const;
 
   const portable::Program& program;
   RunnerLink& link;
@@ -43,6 +45,7 @@ struct Bundle {
   std::string instruction{};
   fn_api::ProcessBundleRequest request{};
   fn_api::ProcessBundleResponse response{};
+  Spool output = resources.make_spool();
   std::optional<PipelineError> error{};
   std::vector<std::function<void()>> finalizers{};
   std::vector<std::function<void()>> abort_handlers{};

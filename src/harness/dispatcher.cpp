@@ -1,6 +1,7 @@
 #include "harness/dispatcher.h"
 
 #include <algorithm>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
@@ -36,10 +37,17 @@ bool Dispatcher::may_block(const fn_api::InstructionRequest& request) {
   return request.has_process_bundle() || request.has_finalize_bundle();
 }
 
-fn_api::InstructionResponse Dispatcher::answer(const fn_api::InstructionRequest& request) {
+void Dispatcher::answer(const fn_api::InstructionRequest& request,
+                        const std::function<void(const fn_api::InstructionResponse&)>& reply) {
   fn_api::InstructionResponse response;
+  std::optional<Processor::Outcome> outcome;
   try {
-    dispatch(request, response);
+    if (request.has_process_bundle()) {
+      outcome = process(request.instruction_id(), request.process_bundle());
+      response.mutable_process_bundle()->Swap(&outcome->response);
+    } else {
+      dispatch(request, response);
+    }
   } catch (...) {
     const PipelineError error = current_error(resources_.program.options());
     response.Clear();
@@ -50,14 +58,22 @@ fn_api::InstructionResponse Dispatcher::answer(const fn_api::InstructionRequest&
       log(LogLevel::kWarning, std::string("a bundle failed: ") + error.what());
   }
   response.set_instruction_id(request.instruction_id());
-  return response;
+  reply(response);
+  if (outcome) deliver(std::move(*outcome));
+}
+
+void Dispatcher::deliver(Processor::Outcome outcome) {
+  try {
+    std::move(outcome.output).send(resources_.link);
+    run_callbacks(outcome.finalizers, "finalize a bundle", resources_.program.options());
+  } catch (const std::exception& error) {
+    if (const std::scoped_lock lock(mutex_); !stopped_)
+      log(LogLevel::kError, std::string("cannot send a bundle's output: ") + error.what());
+    resources_.link.close();
+  }
 }
 
 void Dispatcher::dispatch(const fn_api::InstructionRequest& request, fn_api::InstructionResponse& response) {
-  if (request.has_process_bundle()) {
-    *response.mutable_process_bundle() = process(request.instruction_id(), request.process_bundle());
-    return;
-  }
   if (request.has_finalize_bundle()) {
     finalize(request.finalize_bundle().instruction_id());
     response.mutable_finalize_bundle();
@@ -103,8 +119,7 @@ std::shared_ptr<Processor> Dispatcher::take_processor(const std::string& descrip
   return processor;
 }
 
-fn_api::ProcessBundleResponse Dispatcher::process(const std::string& instruction,
-                                                  const fn_api::ProcessBundleRequest& request) {
+Processor::Outcome Dispatcher::process(const std::string& instruction, const fn_api::ProcessBundleRequest& request) {
   // A runner may never ask for some, and finalizing is only best effort.
   constexpr std::size_t kMostUnfinalized = 10'000;
   const std::shared_ptr<Processor> processor = take_processor(request.process_bundle_descriptor_id());
@@ -114,25 +129,24 @@ fn_api::ProcessBundleResponse Dispatcher::process(const std::string& instruction
   running_[instruction] = processor;
   lock.unlock();
 
-  Processor::Outcome outcome;
   try {
-    outcome = processor->run();
-  } catch (...) {
-    const std::scoped_lock again(mutex_);
+    Processor::Outcome outcome = processor->run();
+    lock.lock();
     running_.erase(instruction);
+    idle_[request.process_bundle_descriptor_id()].push_back(processor);
+    add_short_forms(outcome.response);
+    if (resources_.program.target().finalizes_bundles() && !outcome.finalizers.empty()) {
+      outcome.response.set_requires_finalization(true);
+      unfinalized_.emplace_back(instruction, std::exchange(outcome.finalizers, {}));
+      if (unfinalized_.size() > kMostUnfinalized) unfinalized_.pop_front();
+    }
+    return outcome;
+  } catch (...) {
+    if (!lock) lock.lock();
+    running_.erase(instruction);
+    lock.unlock();  // The processor's teardown is the user's code.
     throw;
   }
-  if (!resources_.program.target().finalizes_bundles())
-    run_callbacks(std::exchange(outcome.finalizers, {}), "finalize a bundle", resources_.program.options());
-
-  const std::scoped_lock again(mutex_);
-  running_.erase(instruction);
-  idle_[request.process_bundle_descriptor_id()].push_back(processor);
-  add_short_forms(outcome.response);
-  outcome.response.set_requires_finalization(!outcome.finalizers.empty());
-  if (!outcome.finalizers.empty()) unfinalized_.emplace_back(instruction, std::move(outcome.finalizers));
-  if (unfinalized_.size() > kMostUnfinalized) unfinalized_.pop_front();
-  return std::move(outcome.response);
 }
 
 void Dispatcher::finalize(const std::string& instruction) {

@@ -22,8 +22,9 @@ class Dispatcher {
   /// Whether answering runs the user's code, and so may take any time.
   static bool may_block(const fn_api::InstructionRequest& request);
 
-  /// A failure is in the response.
-  fn_api::InstructionResponse answer(const fn_api::InstructionRequest& request);
+  /// Calls `reply` once. A failure is in the response.
+  void answer(const fn_api::InstructionRequest& request,
+              const std::function<void(const fn_api::InstructionResponse&)>& reply);
 
   /// Makes each bundle end soon, in failure.
   void stop();
@@ -33,7 +34,8 @@ class Dispatcher {
   using Finalizers = std::vector<std::function<void()>>;
 
   void dispatch(const fn_api::InstructionRequest& request, fn_api::InstructionResponse& response);
-  fn_api::ProcessBundleResponse process(const std::string& instruction, const fn_api::ProcessBundleRequest& request);
+  Processor::Outcome process(const std::string& instruction, const fn_api::ProcessBundleRequest& request);
+  void deliver(Processor::Outcome outcome);
   std::shared_ptr<Processor> take_processor(const std::string& descriptor_id);
   void finalize(const std::string& instruction);
 

@@ -70,7 +70,7 @@ class GrpcLink::StateStream : public portable::Stream<fn_api::StateRequest, fn_a
 };
 
 GrpcLink::GrpcLink(std::string worker_id) : worker_id_(std::move(worker_id)) {}
-GrpcLink::~GrpcLink() { close(); }
+GrpcLink::~GrpcLink() { GrpcLink::close(); }
 
 template <class Kind>
 Kind& GrpcLink::open(std::map<std::string, std::unique_ptr<Kind>>& streams, const std::string& endpoint) {
@@ -91,12 +91,9 @@ void GrpcLink::close() {
 void GrpcLink::listen(const std::string& endpoint) { open(data_, endpoint); }
 void GrpcLink::abandon(const std::string& instruction) { inbox_.abandon(instruction); }
 
-std::optional<Chunk> GrpcLink::receive(const std::string& instruction, bool may_wait) {
-  return inbox_.pop(instruction, may_wait);
-}
+Chunk GrpcLink::receive(const std::string& instruction) { return inbox_.pop(instruction); }
 
 void GrpcLink::send(const std::string& endpoint, const fn_api::Elements& elements) {
-  const Inbox::Stall stall(inbox_);
   if (!open(data_, endpoint).write(elements)) throw std::runtime_error("the runner closed the data stream");
 }
 

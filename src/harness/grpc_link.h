@@ -17,14 +17,12 @@ class GrpcLink final : public RunnerLink {
   ~GrpcLink() override;
 
   void listen(const std::string& endpoint) override;
-  std::optional<Chunk> receive(const std::string& instruction, bool may_wait) override;
+  Chunk receive(const std::string& instruction) override;
   void abandon(const std::string& instruction) override;
   void send(const std::string& endpoint, const fn_api::Elements& elements) override;
   std::future<fn_api::StateResponse> request(const std::string& endpoint, fn_api::StateRequest request) override;
   fn_api::StateResponse await(std::future<fn_api::StateResponse> reply) override;
-
-  /// Makes all calls throw, those that are waiting too.
-  void close();
+  void close() override;
 
  private:
   class DataStream;

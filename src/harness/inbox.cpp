@@ -23,12 +23,12 @@ void Inbox::push(const std::string& instruction, Chunk chunk) {
   changed_.notify_all();
 }
 
-std::optional<Chunk> Inbox::pop(const std::string& instruction, bool may_wait) {
+Chunk Inbox::pop(const std::string& instruction) {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return closed_ || !may_wait || queues_.contains(instruction); });
+  changed_.wait(lock, [&] { return closed_ || queues_.contains(instruction); });
   if (closed_) throw std::runtime_error("the runner closed the data stream");
   const auto found = queues_.find(instruction);
-  if (found == queues_.end()) return std::nullopt;
+
   Queue& queue = found->second;
   Chunk chunk = std::move(queue.chunks.front());
   queue.chunks.pop_front();

@@ -5,7 +5,6 @@
 #include <deque>
 #include <map>
 #include <mutex>
-#include <optional>
 #include <set>
 #include <string>
 
@@ -20,12 +19,12 @@ class Inbox {
   void push(const std::string& instruction, Chunk chunk);
 
   /// Throws once it is closed.
-  std::optional<Chunk> pop(const std::string& instruction, bool may_wait);
+  Chunk pop(const std::string& instruction);
 
   void abandon(const std::string& instruction);
   void close();
 
-  /// While one lives, a bundle is waiting for the runner. The runner may in turn be waiting to write another bundle's
+  /// While one lives, a bundle is waiting for its state. The runner may in turn be waiting to write another bundle's
   /// input, so `push` must not wait for ever.
   class Stall {
    public:

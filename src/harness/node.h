@@ -22,8 +22,6 @@ class Node {
   virtual std::size_t timer_families() const { return 0; }
   virtual void receive_timers(Chunk&&) {}
 
-  /// Passes on what it can, since no more input is at hand.
-  virtual void flush() {}
   virtual void finish_bundle() {}
 
   virtual void clear_metrics() {}

@@ -28,11 +28,8 @@ class SinkNode final : public Node {
     if (buffer_.size() >= kMessageBytes) send(false);
   }
 
-  void flush() override {
-    if (buffer_.size() != 0) send(false);
-  }
   void finish_bundle() override {
-    flush();
+    if (buffer_.size() != 0) send(false);
     send(true);
   }
 
@@ -45,7 +42,7 @@ class SinkNode final : public Node {
     data.set_data(buffer_.bytes());
     data.set_is_last(is_last);
     buffer_.clear();
-    site_.bundle.resources.link.send(endpoint_, message);
+    site_.bundle.output.add(endpoint_, message);
   }
 
   Site site_;

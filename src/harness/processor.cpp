@@ -86,27 +86,22 @@ Processor::Outcome Processor::run() {
   }
   bundle_.abort_handlers.clear();
   report(*bundle_.response.mutable_monitoring_infos());
-  return {std::exchange(bundle_.response, {}), std::exchange(bundle_.finalizers, {})};
+  return {std::exchange(bundle_.response, {}), std::exchange(bundle_.output, bundle_.resources.make_spool()),
+          std::exchange(bundle_.finalizers, {})};
 }
 
 void Processor::read_input() {
   RunnerLink& link = bundle_.resources.link;
   link.listen(source_endpoint_);
   if (inputs_ > 1) link.listen(descriptor_->timer_api_service_descriptor().url());
-  bool has_output = false;
   for (std::size_t open = inputs_; open > 0;) {
-    std::optional<Chunk> chunk = link.receive(bundle_.instruction, !has_output);
-    has_output = chunk.has_value();
-    if (!chunk) {
-      for (Node* node : downstream_first_ | std::views::reverse) node->flush();
-      continue;
-    }
-    open -= chunk->is_last ? 1U : 0U;
-    if (chunk->timer_family.empty()) {
-      read_elements(std::move(*chunk));
+    Chunk chunk = link.receive(bundle_.instruction);
+    open -= chunk.is_last ? 1U : 0U;
+    if (chunk.timer_family.empty()) {
+      read_elements(std::move(chunk));
     } else {
-      Node& node = *nodes_.at(chunk->transform);
-      node.receive_timers(std::move(*chunk));
+      Node& node = *nodes_.at(chunk.transform);
+      node.receive_timers(std::move(chunk));
     }
   }
 }

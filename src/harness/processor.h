@@ -23,6 +23,7 @@ class Processor {
 
   struct Outcome {
     fn_api::ProcessBundleResponse response;
+    Spool output;
     std::vector<std::function<void()>> finalizers;
   };
 

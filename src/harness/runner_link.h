@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <future>
-#include <optional>
 #include <string>
 
 #include "portable/beam.h"
@@ -25,8 +24,7 @@ class RunnerLink {
   /// Input from `endpoint` is received from now on.
   virtual void listen(const std::string& endpoint) = 0;
 
-  /// Empty only if there is none yet and it `may_wait` not.
-  virtual std::optional<Chunk> receive(const std::string& instruction, bool may_wait) = 0;
+  virtual Chunk receive(const std::string& instruction) = 0;
 
   /// Drops the rest of a bundle's input.
   virtual void abandon(const std::string& instruction) = 0;
@@ -36,6 +34,9 @@ class RunnerLink {
   /// Any number may be on their way at once.
   virtual std::future<fn_api::StateResponse> request(const std::string& endpoint, fn_api::StateRequest request) = 0;
   virtual fn_api::StateResponse await(std::future<fn_api::StateResponse> reply) = 0;
+
+  /// Makes all calls throw, those that are waiting too, and so fails the runner's bundles.
+  virtual void close() = 0;
 };
 
 }  // namespace millrace::harness

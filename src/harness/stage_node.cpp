@@ -50,13 +50,8 @@ void StageNode::process_pending() {
   pending_bytes_ = 0;
 }
 
-void StageNode::flush() {
-  stage::run_as(head(), *this, [this] { process_pending(); });
-  executor_->flush();
-}
-
 void StageNode::finish_bundle() {
-  flush();
+  stage::run_as(head(), *this, [this] { process_pending(); });
   executor_->finish_bundle();
   for (std::size_t exit = 0; exit < exits_.size(); ++exit)
     stage::run_as(graph_.steps[stage_.spec.exits[exit].consumer], *this, [&] { exits_[exit]->finish_bundle(); });

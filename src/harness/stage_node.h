@@ -22,7 +22,7 @@ class StageNode : public Node, public stage::Host {
 
   void start_bundle() override;
   void receive(const Stamp& stamp, std::string_view element) final;
-  void flush() override;
+
   void finish_bundle() override;
   void clear_metrics() override { cells_.clear(); }
   void report(MetricResults& results) const override;

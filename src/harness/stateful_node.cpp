@@ -202,7 +202,7 @@ class StatefulNode final : public StageNode {
       if (is_last) add().set_is_last(true);
     }
     if (message.timers_size() != 0)
-      bundle().resources.link.send(bundle().descriptor.timer_api_service_descriptor().url(), message);
+      bundle().output.add(bundle().descriptor.timer_api_service_descriptor().url(), message);
   }
 
   const stage::KeyedLogic& logic_;

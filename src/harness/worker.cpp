@@ -73,7 +73,9 @@ void run_worker(const portable::Program& program, const portable::WorkerAddress&
 
   portable::Threads bundles;
   for (fn_api::InstructionRequest request; control.read(request);) {
-    const auto answer = [&control, &dispatcher, request] { control.write(dispatcher.answer(request)); };
+    const auto answer = [&control, &dispatcher, request] {
+      dispatcher.answer(request, [&control](const auto& response) { control.write(response); });
+    };
     Dispatcher::may_block(request) ? bundles.start(answer) : answer();
   }
   dispatcher.stop();

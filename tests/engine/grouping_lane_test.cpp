@@ -61,7 +61,7 @@ class LaneUnderTest : engine::LaneHost {
   Timestamp now() const override { return {}; }
   Timestamp readers_watermark() const override { return {}; }
   void drop_late(std::size_t) override { ADD_FAILURE() << "nothing should be late"; }
-  engine::SpillWriter& file() override { return file_; }
+  SpillWriter& file() override { return file_; }
 
   const graph::Graph& graph() const { return builder_of(pipeline_).graph(); }
 
@@ -69,7 +69,7 @@ class LaneUnderTest : engine::LaneHost {
   graph::CollectionId output_;
   engine::GroupingLane lane_{static_cast<const stage::GroupingLogic&>(*graph().steps.back().logic),
                              {.page_bytes = 32, .resident_group_bytes = 64, .merge_fan_in = 2}};
-  engine::SpillWriter file_{""};
+  SpillWriter file_{""};
   FakeHost host_;
   Groups fired_;
   Timestamp watermark_ = kMinTimestamp;

@@ -23,7 +23,9 @@ class FakeRunner final : public RunnerLink {
   void listen(const std::string&) override {}
   void abandon(const std::string&) override { input.clear(); }
 
-  std::optional<Chunk> receive(const std::string&, bool) override {
+  void close() override {}
+
+  Chunk receive(const std::string&) override {
     if (before_chunk) before_chunk(input.size());
     Chunk chunk = std::move(input.front());
     input.pop_front();
@@ -110,7 +112,15 @@ class Harness : public testing::Test {
     return answer(request);
   }
 
-  fn_api::InstructionResponse answer(const fn_api::InstructionRequest& request) { return dispatcher_->answer(request); }
+  fn_api::InstructionResponse answer(const fn_api::InstructionRequest& request) {
+    fn_api::InstructionResponse response;
+    const std::size_t sent_before = runner.output.size();
+    dispatcher_->answer(request, [&](const fn_api::InstructionResponse& reply) {
+      EXPECT_EQ(runner.output.size(), sent_before) << "a Java runner reads no output before the result";
+      response = reply;
+    });
+    return response;
+  }
 
   fn_api::ProcessBundleSplitResponse split(double fraction, Number elements) {
     fn_api::InstructionRequest request;
@@ -279,15 +289,29 @@ TEST_F(Harness, ReshuffleWorksWhereTheRunnerHasNone) {
   EXPECT_EQ(runner.output, element);
 }
 
+TEST(Spool, KeepsOrderThroughTheDisk) {
+  Spool spool(std::size_t{5} << 20U, "");
+  std::string expected;
+  for (char letter = 'a'; letter <= 'z'; ++letter) {
+    fn_api::Elements elements;
+    elements.add_data()->set_data(std::string(700'000, letter));
+    expected += elements.data(0).data();
+    spool.add("runner", elements);
+  }
+  FakeRunner runner;
+  std::move(spool).send(runner);
+  EXPECT_TRUE(runner.output == expected);
+}
+
 TEST(Inbox, KeepsEarlyInputAndDropsAbandonedInput) {
   Inbox inbox;
   inbox.push("early", {"source", "", "a"});
   inbox.abandon("failed");
-  inbox.push("failed", {"source", "", "b"});
-  EXPECT_FALSE(inbox.pop("failed", false));
-  EXPECT_EQ(inbox.pop("early", true).value_or(Chunk{}).bytes, "a");
+  // Kept, the first would leave no room for the second.
+  for (int i = 0; i < 2; ++i) inbox.push("failed", {"source", "", std::string(20'000'000, 'b')});
+  EXPECT_EQ(inbox.pop("early").bytes, "a");
   inbox.close();
-  EXPECT_THROW(inbox.pop("early", true), std::runtime_error);
+  EXPECT_THROW(inbox.pop("early"), std::runtime_error);
 }
 
 }  // namespace

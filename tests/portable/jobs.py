@@ -125,6 +125,9 @@ class RunnerChecks:
     def test_large_element(self):
         self.assert_trial_gives("large_element", 40_000_000)
 
+    def test_large_bundle(self):
+        self.assert_trial_gives("large_bundle", 400_000_000)
+
     def test_large_graph(self):
         self.assert_trial_gives("large_graph", 20_000_000)
 
@@ -138,5 +141,6 @@ class SlowRunnerChecks(RunnerChecks):
     test_crashed_worker_fails_the_job = slow(RunnerChecks.test_crashed_worker_fails_the_job)
     test_worker_that_is_missing = slow(RunnerChecks.test_worker_that_is_missing)
     test_large_element = slow(RunnerChecks.test_large_element)
+    test_large_bundle = slow(RunnerChecks.test_large_bundle)
     test_large_graph = slow(RunnerChecks.test_large_graph)
     test_key_with_ten_million_values = slow(RunnerChecks.test_key_with_ten_million_values)

@@ -61,6 +61,16 @@ void hot_key(Pipeline& p, const Options& options) {
         options);
 }
 
+/// One bundle emits 400 MB, which is more than a Java runner takes before the bundle's end.
+void large_bundle(Pipeline& p, const Options& options) {
+  const auto emit = [](const Bytes&, Output<std::string>& out) {
+    for (int i = 0; i < 4000; ++i) out.emit(std::string(100'000, 'x'));
+  };
+  write(p | Impulse() | ParDo(emit) | Reshuffle() | Map([](const std::string& text) { return std::ssize(text); }) |
+            Sum::globally(),
+        options);
+}
+
 /// One branch fails only well after the other has written all that it has.
 void throws(Pipeline& p, const Options& options) {
   write(p | GenerateSequence(0, 3), options);
@@ -122,6 +132,7 @@ void build(Pipeline& p, const Options& options) {
   const std::map<std::string, void (*)(Pipeline&, const Options&)> trials{{"large_element", large_element},
                                                                           {"large_graph", large_graph},
                                                                           {"hot_key", hot_key},
+                                                                          {"large_bundle", large_bundle},
                                                                           {"throws", throws},
                                                                           {"crashes", crashes},
                                                                           {"impure", impure},

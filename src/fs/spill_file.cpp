@@ -1,4 +1,4 @@
-#include "engine/spill_file.h"
+#include "fs/spill_file.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -10,7 +10,7 @@
 
 #include "millrace/base/error.h"
 
-namespace millrace::engine {
+namespace millrace {
 namespace {
 
 constexpr std::size_t kBufferBytes = std::size_t{256} << 10U;
@@ -71,4 +71,4 @@ void SpillWriter::open_file() {
   ::unlink(name.c_str());
 }
 
-}  // namespace millrace::engine
+}  // namespace millrace

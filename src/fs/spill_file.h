@@ -9,7 +9,7 @@
 
 #include "base/descriptor.h"
 
-namespace millrace::engine {
+namespace millrace {
 
 /// A stretch of a spill file, whose disk space is given back with it. The file has no name, so the system frees it
 /// with the process, however that ends.
@@ -65,4 +65,4 @@ class SpillWriter {
   std::uint64_t size_ = 0;
 };
 
-}  // namespace millrace::engine
+}  // namespace millrace
