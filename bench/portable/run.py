@@ -79,7 +79,8 @@ def python() -> Contender:
 def job_seconds(contender: Contender, folder: Path) -> float:
     """Exits unless its output is that of the embedded engine."""
     checksums = []
-    for command in ([BIN / "wordcount", f"--input={folder}/*", ON_FLINK[0]], contender(folder)):
+    embedded: Command = [BIN / "wordcount", f"--input={folder}/*", ON_FLINK[0]]
+    for command in (embedded, contender(folder)):
         shutil.rmtree(OUTPUT, ignore_errors=True)
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
         if done.returncode != 0:

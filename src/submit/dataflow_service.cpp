@@ -34,8 +34,9 @@ void serve(const std::stop_token& stop, std::optional<std::promise<int>>& port) 
     const std::stop_callback on_stop(stop, [&python] { python.interrupt(); });
     for (std::string line; !(line = python.read_line()).empty(); last_line = line) {
       const std::size_t at = line.find(kAnnouncement);
-      if (port && at != std::string::npos)
-        std::exchange(port, std::nullopt)->set_value(std::stoi(line.substr(at + kAnnouncement.size())));
+      if (!port || at == std::string::npos) continue;
+      port->set_value(std::stoi(line.substr(at + kAnnouncement.size())));
+      port.reset();
     }
   }
   python.wait();

@@ -1,8 +1,8 @@
 #include "submit/job_options.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
-#include <cctype>
 #include <filesystem>
 #include <map>
 #include <random>
@@ -34,8 +34,7 @@ Settings passed_options(const ClusterOptions& options) {
 /// Dataflow allows only lower-case letters, digits and hyphens. The random end tells apart a program's jobs on Flink.
 std::string unique_job_name(const std::string& name) {
   std::string text = "millrace-";
-  for (const unsigned char c : name)
-    text += c < 0x80 && std::isalnum(c) != 0 ? static_cast<char>(std::tolower(c)) : '-';
+  for (const char c : absl::AsciiStrToLower(name)) text += absl::ascii_isalnum(static_cast<unsigned char>(c)) ? c : '-';
   return fmt::format("{}-{:08x}", text, std::random_device()());
 }
 

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <map>
 #include <numeric>
+#include <thread>
 
 #include "support/tally_job.h"
 
@@ -75,7 +76,7 @@ void large_bundle(Pipeline& p, const Options& options) {
 void throws(Pipeline& p, const Options& options) {
   write(p | GenerateSequence(0, 3), options);
   p | Create<Number>({41}) | named("Check", ParDo([](Number) {
-                                     ::sleep(2);
+                                     std::this_thread::sleep_for(2s);
                                      throw std::invalid_argument("it is not \xff 42");
                                    }));
 }
