@@ -19,7 +19,7 @@ declare -A may_include=(
   [io]="base fs sdk transforms"
   [testing]="base metrics stage sdk transforms"
   [portable]="base coders metrics options graph stage"
-  [harness]="base coders metrics fs stage portable"
+  [harness]="base coders metrics fs stage runner portable"
   [submit]="base metrics graph stage runner portable harness"
   [boot]="base coders fs portable"
 )

@@ -168,7 +168,7 @@ void Checkpointer::commit(std::vector<Captured> captured, Status status, const C
   }
   store_.commit(std::move(manifest));
   saved_ = std::move(now_saved);
-  job_.run_callbacks(finalizers, "finalize a bundle");
+  runner::run_callbacks(finalizers, "finalize a bundle", job_.options());
 }
 
 checkpoint::Blob Checkpointer::save(const Extent& extent) {

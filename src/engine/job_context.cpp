@@ -84,17 +84,6 @@ Callbacks JobContext::take_finalizers() {
   return std::exchange(finalizers_, {});
 }
 
-void JobContext::run_callbacks(const Callbacks& callbacks, std::string_view purpose) const {
-  for (const auto& callback : callbacks) {
-    try {
-      callback();
-    } catch (...) {
-      log(LogLevel::kWarning,
-          options_.redact(fmt::format("cannot {}: {}", purpose, detail::current_exception_message())));
-    }
-  }
-}
-
 void JobContext::on_abort(std::function<void()> cleanup) {
   const std::scoped_lock lock(mutex_);
   cleanups_.push_back(std::move(cleanup));
@@ -123,8 +112,8 @@ void JobContext::release() {
   lanes_.clear();
   finalizers_.clear();
   if (const Callbacks cleanups = std::exchange(cleanups_, {}); scheduler_.stopped())
-    run_callbacks(cleanups, "clean up");
-  run_callbacks(graph_->end_handlers, "clean up");
+    runner::run_callbacks(cleanups, "clean up", options_);
+  runner::run_callbacks(graph_->end_handlers, "clean up", options_);
   warn_of_unread_failures();
 }
 

@@ -15,10 +15,11 @@
 #include "engine/view_lane.h"
 #include "metrics/cells.h"
 #include "millrace/options/pipeline_options.h"
+#include "runner/callbacks.h"
 
 namespace millrace::engine {
 
-using Callbacks = std::vector<std::function<void()>>;
+using runner::Callbacks;
 
 /// What a job's threads share. The scheduler lends a lane to one worker at a time.
 class JobContext {
@@ -55,9 +56,6 @@ class JobContext {
 
   /// At a checkpoint: forgets the clean-ups so far, and returns what to run once it is durable.
   Callbacks take_finalizers();
-
-  /// Logs whatever they throw.
-  void run_callbacks(const Callbacks& callbacks, std::string_view purpose) const;
 
   /// Stops the job with this error, unless it was stopped or has failed already.
   void fail(const PipelineError& error);

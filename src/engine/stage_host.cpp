@@ -70,7 +70,7 @@ void StageHost::finish_bundle() {
   executor_->finish_bundle();
   flush_exchanges();
   in_bundle_ = false;
-  job_.run_callbacks(std::exchange(finalizers_, {}), "finalize a bundle");
+  runner::run_callbacks(std::exchange(finalizers_, {}), "finalize a bundle", job_.options());
 }
 
 void StageHost::flush_exchanges() {

@@ -12,9 +12,9 @@ std::size_t memory_of(const portable::Program& program) {
 
 }  // namespace
 
-Resources::Resources(const portable::Program& run, RunnerLink& runner)
+Resources::Resources(const portable::Program& run, RunnerLink& to_runner)
     : program(run),
-      link(runner),
+      link(to_runner),
       limits{.batch_rows = run.options().tuning.batch_size, .partial_combine_bytes = memory_of(run) / 8},
       state(memory_of(run) / 4) {}
 

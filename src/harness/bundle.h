@@ -11,12 +11,13 @@
 #include "harness/spool.h"
 #include "millrace/stage/host.h"
 #include "portable/program.h"
+#include "runner/callbacks.h"
 
 namespace millrace::harness {
 
 /// What all of a worker's bundles share.
 struct Resources {
-  Resources(const portable::Program& run, RunnerLink& runner);
+  Resources(const portable::Program& run, RunnerLink& to_runner);
 
   Spool make_spool() const;
 
@@ -47,8 +48,8 @@ struct Bundle {
   fn_api::ProcessBundleResponse response{};
   Spool output = resources.make_spool();
   std::optional<PipelineError> error{};
-  std::vector<std::function<void()>> finalizers{};
-  std::vector<std::function<void()>> abort_handlers{};
+  runner::Callbacks finalizers{};
+  runner::Callbacks abort_handlers{};
 
   std::atomic<bool> stopped = false;
   std::atomic<bool> must_yield = false;  ///< The runner has asked for a checkpoint.

@@ -65,7 +65,7 @@ void Dispatcher::answer(const fn_api::InstructionRequest& request,
 void Dispatcher::deliver(Processor::Outcome outcome) {
   try {
     std::move(outcome.output).send(resources_.link);
-    run_callbacks(outcome.finalizers, "finalize a bundle", resources_.program.options());
+    runner::run_callbacks(outcome.finalizers, "finalize a bundle", resources_.program.options());
   } catch (const std::exception& error) {
     if (const std::scoped_lock lock(mutex_); !stopped_)
       log(LogLevel::kError, std::string("cannot send a bundle's output: ") + error.what());
@@ -150,15 +150,15 @@ Processor::Outcome Dispatcher::process(const std::string& instruction, const fn_
 }
 
 void Dispatcher::finalize(const std::string& instruction) {
-  Finalizers finalizers;
+  runner::Callbacks finalizers;
   {
     const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find(unfinalized_, instruction, &std::pair<std::string, Finalizers>::first);
+    const auto found = std::ranges::find(unfinalized_, instruction, &std::pair<std::string, runner::Callbacks>::first);
     if (found == unfinalized_.end()) return;
     finalizers = std::move(found->second);
     unfinalized_.erase(found);
   }
-  run_callbacks(finalizers, "finalize a bundle", resources_.program.options());
+  runner::run_callbacks(finalizers, "finalize a bundle", resources_.program.options());
 }
 
 template <class Response>

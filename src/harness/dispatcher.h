@@ -31,7 +31,6 @@ class Dispatcher {
 
  private:
   using Descriptor = std::shared_ptr<const fn_api::ProcessBundleDescriptor>;
-  using Finalizers = std::vector<std::function<void()>>;
 
   void dispatch(const fn_api::InstructionRequest& request, fn_api::InstructionResponse& response);
   Processor::Outcome process(const std::string& instruction, const fn_api::ProcessBundleRequest& request);
@@ -50,7 +49,7 @@ class Dispatcher {
   std::map<std::string, Descriptor> descriptors_;
   std::map<std::string, std::vector<std::shared_ptr<Processor>>> idle_;  // By descriptor.
   std::map<std::string, std::shared_ptr<Processor>> running_;            // By instruction.
-  std::deque<std::pair<std::string, Finalizers>> unfinalized_;           // Oldest first.
+  std::deque<std::pair<std::string, runner::Callbacks>> unfinalized_;    // Oldest first.
   std::map<std::string, std::string> short_ids_;                         // By a metric's URN and labels.
   std::map<std::string, model::MonitoringInfo> metrics_;                 // By short id.
 };

@@ -1,7 +1,5 @@
 #include "harness/processor.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <ranges>
 #include <stdexcept>
@@ -9,7 +7,6 @@
 
 #include "harness/nodes.h"
 #include "harness/stage_node.h"
-#include "millrace/base/log.h"
 
 namespace millrace::harness {
 
@@ -80,7 +77,7 @@ Processor::Outcome Processor::run() {
   } catch (...) {
     // It may hold writes that the runner will now undo.
     bundle_.resources.state.clear();
-    run_callbacks(bundle_.abort_handlers, "clean up after a bundle", bundle_.resources.program.options());
+    runner::run_callbacks(bundle_.abort_handlers, "clean up after a bundle", bundle_.resources.program.options());
     if (bundle_.error) throw PipelineError(*bundle_.error);
     throw;
   }
@@ -140,18 +137,6 @@ fn_api::ProcessBundleSplitResponse Processor::split(const fn_api::ProcessBundleS
     channel.set_first_residual_element(*stop);
   }
   return response;
-}
-
-void run_callbacks(const std::vector<std::function<void()>>& callbacks, std::string_view purpose,
-                   const PipelineOptions& options) {
-  for (const auto& callback : callbacks) {
-    try {
-      callback();
-    } catch (...) {
-      log(LogLevel::kWarning,
-          options.redact(fmt::format("cannot {}: {}", purpose, detail::current_exception_message())));
-    }
-  }
 }
 
 }  // namespace millrace::harness

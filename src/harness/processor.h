@@ -24,7 +24,7 @@ class Processor {
   struct Outcome {
     fn_api::ProcessBundleResponse response;
     Spool output;
-    std::vector<std::function<void()>> finalizers;
+    runner::Callbacks finalizers;
   };
 
   /// Other threads may ask about the bundle once this has returned.
@@ -58,9 +58,5 @@ class Processor {
   Reassembler elements_;
   ReadCursor cursor_;
 };
-
-/// Runs each, and only logs a failure.
-void run_callbacks(const std::vector<std::function<void()>>& callbacks, std::string_view purpose,
-                   const PipelineOptions& options);
 
 }  // namespace millrace::harness

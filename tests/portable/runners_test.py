@@ -303,7 +303,7 @@ if __name__ == "__main__":
         os.execl(downloads.beam_python() / "python3", downloads.beam_python() / "python3", *sys.argv)
     try:
         leave_network()
-    except PermissionError as error:
+    except OSError as error:
         print(f"SKIPPED: this needs a network namespace of its own: {error}")
         sys.exit(77)
     unittest.main(verbosity=2, durations=20)
