@@ -3,6 +3,7 @@
 set -euo pipefail
 cd "$1"
 
+# "org" is Beam's protocol.
 declare -A may_include=(
   [base]=""
   [coders]="base"
@@ -18,10 +19,10 @@ declare -A may_include=(
   [transforms]="base coders metrics graph stage sdk"
   [io]="base fs sdk transforms"
   [testing]="base metrics stage sdk transforms"
-  [portable]="base coders metrics options graph stage"
-  [harness]="base coders metrics fs stage runner portable"
-  [submit]="base metrics graph stage runner portable harness"
-  [boot]="base coders fs portable"
+  [portable]="org base coders metrics options graph stage"
+  [harness]="org base coders metrics fs stage runner portable"
+  [submit]="org base coders metrics graph stage runner portable harness"
+  [boot]="org base coders fs portable"
 )
 
 status=0
