@@ -29,7 +29,12 @@ target_link_libraries(unit_tests PRIVATE yaml-cpp::yaml-cpp re2::re2)
 
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${test_environment})
 
-millrace_test_program(engine_tests stage engine sdk transforms io testing streaming checkpoint)
+option(MILLRACE_TEST_TRANSFORMS "Test the library of transforms, which nearly doubles a sanitizer's build" ON)
+set(engine_folders stage engine sdk io testing streaming checkpoint)
+if(MILLRACE_TEST_TRANSFORMS)
+  list(APPEND engine_folders transforms)
+endif()
+millrace_test_program(engine_tests ${engine_folders})
 target_link_libraries(engine_tests PRIVATE yaml-cpp::yaml-cpp)
 target_compile_definitions(engine_tests PRIVATE FIXTURES_DIR="${CMAKE_CURRENT_SOURCE_DIR}/checkpoint/fixtures")
 gtest_discover_tests(engine_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${test_environment} LABELS engine)

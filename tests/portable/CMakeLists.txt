@@ -17,9 +17,13 @@ gtest_discover_tests(harness_tests DISCOVERY_MODE PRE_TEST)
 add_custom_target(runner_tests DEPENDS harness_tests model_suite trial_job millrace_boot wordcount wordcount_core)
 
 foreach(runner Submitting Prism Flink FlinkByHand Spark Dataflow)
-  add_test(NAME Runners.${runner} COMMAND python "${CMAKE_CURRENT_SOURCE_DIR}/runners_test.py" ${runner})
+  set(only "")
+  if(runner STREQUAL FlinkByHand)
+    set(only CONFIGURATIONS Soak)
+  endif()
+  add_test(NAME Runners.${runner} COMMAND python "${CMAKE_CURRENT_SOURCE_DIR}/runners_test.py" ${runner} ${only})
   set_tests_properties(Runners.${runner} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3000 ENVIRONMENT
     "PYTHONPATH=${PROJECT_SOURCE_DIR}/tools/runners;MILLRACE_CONFORMANCE_DIR=${MILLRACE_CONFORMANCE_DIR}")
 endforeach()
 # Their heartbeats and time-outs assume that they have the machine.
-set_tests_properties(Runners.Flink PROPERTIES PROCESSORS 2)
+set_tests_properties(Runners.Flink Runners.FlinkByHand PROPERTIES PROCESSORS 2)

@@ -231,8 +231,9 @@ class Flink(SlowRunnerChecks, JobTest):
         )
 
 
-@slow
 class FlinkByHand(JobTest):
+    """What `./dev cluster flink` starts. It is slow, so only `./dev soak` runs it."""
+
     needs = Flink.needs
     flags = ("--runner=flink", f"--job_endpoint={clusters.JOB_ENDPOINT}")
 

@@ -57,6 +57,20 @@ TEST(DoFn, CanEmitAtTheEndOfABundle) {
   p.run();
 }
 
+// Not a TestPipeline, which would end most bundles before the watermark does.
+TEST(DoFn, OutputKeptUntilTheWatermarkEndsItsBundleIsNotLate) {
+  const auto size = [](const std::vector<Number>& batch) { return std::ssize(batch); };
+  const auto at = [](Number x) { return Timestamp(Duration(x)); };
+  Pipeline p({.workers = 2});
+  const auto bounded = p | GenerateSequence(0, 10) | BatchElements(1000) | Map(size) | Sum::globally() | Collect();
+  const auto windowed = p | GenerateSequence::from(0).to(200).with_timestamps(at) |
+                        WindowInto(FixedWindows(Duration(100))) | BatchElements(1000) | Map(size) |
+                        Sum::globally().without_defaults() | Collect();
+  const PipelineResult result = p.run();
+  EXPECT_THAT(result.get(bounded), ::testing::ElementsAre(10));
+  EXPECT_THAT(result.get(windowed), ::testing::ElementsAre(100, 100));
+}
+
 TEST(DoFn, SharesOneResourceAndOneSideInputAmongWorkers) {
   std::atomic<int> loads = 0;
   const Shared model([&loads] { return std::atomic<int>(++loads); });
