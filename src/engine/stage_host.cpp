@@ -34,7 +34,9 @@ stage::Executor& StageHost::open_bundle() {
 
 void StageHost::begin(const Task& task) {
   lane_ = task.lane;
-  clocks_ = task.clocks;
+  const Timestamp at_bundle_start = std::exchange(clocks_, task.clocks).stage_watermark;
+  // An open bundle holds the watermark downstream, so what its steps have kept back must not turn late here either.
+  if (in_bundle_) clocks_.stage_watermark = at_bundle_start;
 }
 
 const detail::ElementType& StageHost::queued_type() const {
