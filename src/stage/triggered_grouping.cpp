@@ -98,6 +98,7 @@ class TriggeredGrouping final : public KeyedOperator {
 
     OpenWindow merged{.progress = {.ended = has_ended(merge.into)}, .contents = nullptr};
     std::vector<const TriggerState*> triggers;
+    bool owes_on_time_pane = false;
     for (OpenWindows::node_type& source : sources) {
       const OpenWindow::Progress& progress = source.mapped().progress;
       if (source.key() != added) triggers.push_back(&progress.trigger);
@@ -107,9 +108,16 @@ class TriggeredGrouping final : public KeyedOperator {
         merged.progress.panes_since_end = progress.panes_since_end;
       }
       merged.progress.has_new_elements = merged.progress.has_new_elements || progress.has_new_elements;
-      if (progress.hold) combine_hold(merge.into, *progress.hold, merged.progress);
+      // A hold at the end of a window that has ended is no element's time, and moves to the new end.
+      if (progress.ended && progress.hold == source.key().max_timestamp()) {
+        owes_on_time_pane = true;
+      } else if (progress.hold) {
+        combine_hold(merge.into, *progress.hold, merged.progress);
+      }
       grouper_->merge_panes(merged.contents, std::move(source.mapped().contents));
     }
+    if (owes_on_time_pane && merged.progress.ended && !merged.progress.hold)
+      merged.progress.hold = merge.into.max_timestamp();
     merged.progress.trigger = trigger_.merge(triggers, merged.progress.ended);
     windows.emplace(merge.into, std::move(merged));
   }

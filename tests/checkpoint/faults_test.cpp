@@ -62,8 +62,10 @@ TEST(Faults, OfLostUnsyncedWritesAndAFullDiskAtRandomMomentsLeaveExactOutput) {
     int faults = 0;
     for (std::string failure; failure != "(nothing was thrown)"; disk->repair()) {
       const bool is_full = random() % 2 == 0;
+      // The first comes early enough that no run can finish before it.
+      const std::uint64_t operations = random() % (faults == 0 ? 50 : 700);
       if (faults++ < 5)
-        disk->fail_after(random() % 700, is_full ? UnreliableDisk::Fault::kFull : UnreliableDisk::Fault::kPowerCut);
+        disk->fail_after(operations, is_full ? UnreliableDisk::Fault::kFull : UnreliableDisk::Fault::kPowerCut);
       const PipelineOptions options{
           .workers = 1 + (random() % 3), .checkpoint_dir = "disk://state", .checkpoint_interval = 5ms};
       failure = message_of<PipelineError>([&] { run_tally(options, "disk://out/part"); });

@@ -113,7 +113,7 @@ void check_case(std::uint64_t seed) {
 
 TEST(Triggers, FireAsAPlainModelDoesOnRandomEvents) {
   const CapturedLog quiet;
-  for (std::uint64_t seed = 0; seed < random_cases(150) && !HasFailure(); ++seed) check_case(seed);
+  for (std::uint64_t seed = 0; seed < random_cases(160) && !HasFailure(); ++seed) check_case(seed);
 }
 
 }  // namespace
