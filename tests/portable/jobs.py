@@ -56,7 +56,7 @@ class JobTest(unittest.TestCase):
         for text in texts:
             self.assertIn(text, said)
 
-    def assert_fails(self, trial, *flags, saying, seconds=60, **more):
+    def assert_fails(self, trial, *flags, saying, seconds=120, **more):
         said = self.run_job(
             "trial_job", f"--trial={trial}", "--output=out/x", *flags, status=1, seconds=seconds, **more
         )

@@ -209,7 +209,7 @@ class Flink(SlowRunnerChecks, JobTest):
             self.servers.wait_until("finalization", (self.scratch / "mark").exists, 90)
 
     def test_streaming_survives_a_killed_task_manager(self):
-        job = ["--trial=tallies", "--count=40000"]
+        job = ["--trial=tallies", "--count=60000"]
         subprocess.run([BIN / "trial_job", *job, "--rate=1000000", f"--output={self.scratch}/expected/x"], check=True)
         expected = published(self.scratch / "expected")
         with self.running(*job, "--rate=1500", "--output=out/x", "--checkpoint_interval=1s", *PROCESS) as submitter:
