@@ -53,8 +53,13 @@ void Dispatcher::answer(const fn_api::InstructionRequest& request,
     response.Clear();
     response.set_error(portable::error_text(error));
     resources_.link.abandon(request.instruction_id());
+    const std::scoped_lock lock(mutex_);
+    // Prism takes a failed bundle for a finished one until it has stopped the job, and would go on to publish. It has
+    // one worker and never tries again, so we can refuse all that follows.
+    if (resources_.program.target().runner == RunnerKind::kPrism && request.has_process_bundle() && !failure_)
+      failure_ = error;
     // Such a runner tries again for a while before it tells the submitter.
-    if (const std::scoped_lock lock(mutex_); resources_.program.target().commits() && !stopped_)
+    if (resources_.program.target().commits() && !stopped_)
       log(LogLevel::kWarning, std::string("a bundle failed: ") + error.what());
   }
   response.set_instruction_id(request.instruction_id());
@@ -105,6 +110,7 @@ void Dispatcher::dispatch(const fn_api::InstructionRequest& request, fn_api::Ins
 
 std::shared_ptr<Processor> Dispatcher::take_processor(const std::string& descriptor_id) {
   std::unique_lock lock(mutex_);
+  if (failure_) throw PipelineError(*failure_);
   if (auto& idle = idle_[descriptor_id]; !idle.empty()) {
     std::shared_ptr<Processor> processor = std::move(idle.back());
     idle.pop_back();

@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -46,6 +47,7 @@ class Dispatcher {
   FetchDescriptor fetch_;
   std::mutex mutex_;
   bool stopped_ = false;
+  std::optional<PipelineError> failure_;  // Of the job, if one bundle's is that.
   std::map<std::string, Descriptor> descriptors_;
   std::map<std::string, std::vector<std::shared_ptr<Processor>>> idle_;  // By descriptor.
   std::map<std::string, std::shared_ptr<Processor>> running_;            // By instruction.

@@ -78,7 +78,7 @@ class Harness : public testing::Test {
   void load(const std::string& name, const Build& build) {
     Pipeline p;
     build(p);
-    program_ = std::make_unique<portable::Program>(builder_of(p).finish(), PipelineOptions{.runner = "portable"});
+    program_ = std::make_unique<portable::Program>(builder_of(p).finish(), PipelineOptions{.runner = runner_name});
     const model::Components all = submit::translate(*program_, {}).components();
     fn_api::ProcessBundleDescriptor stage;
     *stage.mutable_coders() = all.coders();
@@ -142,6 +142,7 @@ class Harness : public testing::Test {
   }
 
   FakeRunner runner;
+  std::string runner_name = "portable";
 
  private:
   static model::PTransform& add_port(fn_api::ProcessBundleDescriptor& stage, const std::string& kind,
@@ -240,6 +241,14 @@ TEST_F(Harness, DoesNotUseAFunctionAgainAfterItThrew) {
   EXPECT_EQ(error.details().element, "-1");
   process({good});
   EXPECT_THAT(take_numbers(), ElementsAre(1, 2, 1));
+}
+
+TEST_F(Harness, RunsNothingOnPrismAfterAFailure) {
+  runner_name = "prism";
+  load_map([](Number x) { return x < 0 ? throw std::invalid_argument("negative") : x; });
+  process({windowed(block_of(Number{-1}))});
+  EXPECT_THAT(process({windowed(block_of(Number{1}))}).error(), HasSubstr("negative"));
+  EXPECT_EQ(runner.output, "");
 }
 
 TEST_F(Harness, ReportsEachBundlesMetricsInBothForms) {
