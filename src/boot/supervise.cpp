@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <chrono>
 #include <cstdio>
 #include <stdexcept>
+#include <thread>
 
 #include "boot/staged_program.h"
 #include "millrace/base/log.h"
@@ -47,8 +49,11 @@ bool run_worker(const portable::Subprocess::Command& command) {
     throw std::runtime_error(fmt::format("the program {} before it ran a pipeline on this runner, saying: {}",
                                          failure.empty() ? "ended" : failure, said));
   }
-  if (!failure.empty()) log(LogLevel::kError, "the worker " + failure);
-  return failure.empty();
+  if (failure.empty()) return true;
+  log(LogLevel::kError, "the worker " + failure);
+  // If Prism sees us exit before it sees the worker's connection close, it waits for ever for the bundle.
+  std::this_thread::sleep_for(std::chrono::seconds(1));
+  return false;
 }
 
 void fail_instructions(const portable::WorkerAddress& address, const PipelineError& error) {
