@@ -62,6 +62,10 @@ millrace_script_test(Layers.PointOneWay layers.sh "${PROJECT_SOURCE_DIR}")
 millrace_script_test(Packaging.FindPackage packaging/run.sh find_package "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
 millrace_script_test(Packaging.FetchContentOnDebian packaging/run.sh fetch_content "${PROJECT_SOURCE_DIR}")
 
+add_library(step_clock MODULE support/step_clock.cpp)
+target_link_libraries(step_clock PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(step_clock PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
 add_subdirectory(portable)
 
 function(millrace_service_test name script)
@@ -75,4 +79,4 @@ add_subdirectory(connectors)
 add_subdirectory(status)
 
 add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job
-                                runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark)
+                                runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock)
