@@ -40,7 +40,7 @@ Identity::Identity(Credentials credentials, const Endpoint& user)
 
 void Identity::refresh(const Until& until) {
   const std::scoped_lock lock(refreshing_);
-  if ((!chain_ && !sts_) || Steady::now() < renew_at_) return;
+  if ((!chain_ && !sts_) || SteadyClock::now() < renew_at_) return;
   try {
     const Aws::Auth::AWSCredentials keys = sts_ ? assume_role(until) : chain_->GetAWSCredentials();
     if (keys.IsEmpty()) {
@@ -50,8 +50,8 @@ void Identity::refresh(const Until& until) {
     const std::scoped_lock changing(keys_mutex_);
     keys_ = keys;
   } catch (const Error&) {
-    if (Steady::now() >= expires_at_) throw;
-    renew_at_ = Steady::now() + std::chrono::seconds(10);
+    if (SteadyClock::now() >= expires_at_) throw;
+    renew_at_ = SteadyClock::now() + std::chrono::seconds(10);
   }
 }
 
@@ -78,8 +78,8 @@ Aws::Auth::AWSCredentials Identity::assume_role(const Until& until) {
   }
   const Aws::Utils::DateTime expiry(field("Expiration"), Aws::Utils::DateFormat::ISO_8601);
   const Duration life = Timestamp(Duration(expiry.Millis())) - reply.date;
-  renew_at_ = Steady::now() + life / 2;
-  expires_at_ = Steady::now() + life;
+  renew_at_ = SteadyClock::now() + life / 2;
+  expires_at_ = SteadyClock::now() + life;
   return {field("AccessKeyId"), field("SecretAccessKey"), field("SessionToken")};
 }
 

@@ -32,8 +32,8 @@ class Identity final : public Aws::Auth::AWSCredentialsProvider {
   std::unique_ptr<Transport> sts_;
 
   std::mutex refreshing_;
-  Steady::time_point renew_at_{};
-  Steady::time_point expires_at_{};
+  SteadyClock::time_point renew_at_{};
+  SteadyClock::time_point expires_at_{};
 
   std::mutex keys_mutex_;
   Aws::Auth::AWSCredentials keys_;

@@ -1,12 +1,8 @@
 #include "aws/patience.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "aws/back_off.h"
 #include "millrace/base/error.h"
-#include "millrace/base/log.h"
 
 namespace millrace::aws {
 
@@ -15,11 +11,11 @@ void Patience::note_success(std::string_view operation) {
   denied_since_[std::string(operation)].reset();
 }
 
-Steady::duration Patience::after(std::string_view operation, const Error& error, int failures) {
+SteadyClock::duration Patience::after(std::string_view operation, const Error& error, int failures) {
   constexpr int kQuietFailures = 3;
   constexpr std::chrono::minutes kLongestDenial{15};
   const std::scoped_lock lock(mutex_);
-  const Steady::time_point now = Steady::now();
+  const SteadyClock::time_point now = SteadyClock::now();
   bool gives_up = error.kind() == Error::Kind::kRefused;
   if (error.kind() == Error::Kind::kUnreachable) gives_up = denied_since_.empty() && failures >= kQuietFailures;
   if (error.kind() == Error::Kind::kDenied) {
@@ -28,11 +24,8 @@ Steady::duration Patience::after(std::string_view operation, const Error& error,
     gives_up = worked == denied_since_.end() || now - worked->second.value_or(now) > kLongestDenial;
   }
   if (gives_up) throw FatalError(error.what());
-  if (failures >= kQuietFailures && now >= next_warning_) {
-    next_warning_ = now + std::chrono::seconds(30);
-    log(LogLevel::kWarning, fmt::format("{}; trying again", error.what()));
-  }
-  return jittered(std::chrono::milliseconds(std::min(200 << std::min(failures, 5), 5'000)));
+  if (failures >= kQuietFailures) warnings_.warn(error.what());
+  return retry_delay({.first_delay = Duration(250), .longest_delay = Duration(5'000)}, failures);
 }
 
 }  // namespace millrace::aws

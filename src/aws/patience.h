@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "aws/error.h"
-#include "aws/until.h"
+#include "millrace/base/retry.h"
 
 namespace millrace::aws {
 
@@ -19,12 +19,13 @@ class Patience {
   void note_success(std::string_view operation);
 
   /// How long to wait after this many failures in a row. Throws `FatalError` if trying again is of no use.
-  Steady::duration after(std::string_view operation, const Error& error, int failures);
+  SteadyClock::duration after(std::string_view operation, const Error& error, int failures);
 
  private:
   std::mutex mutex_;
-  std::map<std::string, std::optional<Steady::time_point>, std::less<>> denied_since_;  // Of operations that worked.
-  Steady::time_point next_warning_{};
+  std::map<std::string, std::optional<SteadyClock::time_point>, std::less<>>
+      denied_since_;  // Of operations that worked.
+  RetryWarnings warnings_;
 };
 
 }  // namespace millrace::aws

@@ -6,6 +6,8 @@
 
 #include <mutex>
 
+#include "aws/interruptible_client.h"
+
 namespace millrace::aws {
 
 std::shared_ptr<const void> hold_sdk() {
@@ -21,6 +23,7 @@ std::shared_ptr<const void> hold_sdk() {
     bootstrap->EnableBlockingShutdown();
     return bootstrap;
   };
+  options->httpOptions.httpClientFactory_create_fn = InterruptibleClient::make_factory;
   Aws::InitAPI(*options);
   return {options.release(), [](const Aws::SDKOptions* held) {
             const std::unique_ptr<const Aws::SDKOptions> owner(held);

@@ -3,7 +3,6 @@
 #include <aws/core/auth/signer/AWSAuthV4Signer.h>
 #include <aws/core/client/ClientConfiguration.h>
 #include <aws/core/http/HttpResponse.h>
-#include <aws/core/http/curl/CurlHttpClient.h>
 #include <aws/core/http/standard/StandardHttpRequest.h>
 #include <aws/core/utils/DateTime.h>
 #include <fmt/format.h>
@@ -14,28 +13,12 @@
 
 #include "aws/error.h"
 #include "aws/identity.h"
+#include "aws/interruptible_client.h"
 #include "aws/sdk.h"
+#include "millrace/base/clock.h"
 
 namespace millrace::aws {
 namespace {
-
-thread_local const Until* present_limit = nullptr;
-
-/// The SDK's client can be interrupted only as bytes arrive.
-class InterruptibleClient final : public Aws::Http::CurlHttpClient {
- public:
-  using CurlHttpClient::CurlHttpClient;
-
- private:
-  void OverrideOptionsOnConnectionHandle(CURL* handle) const override {
-    const curl_xferinfo_callback should_abort = [](void*, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-      return present_limit != nullptr && present_limit->is_over() ? 1 : 0;
-    };
-    curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, should_abort);
-    curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
-    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, 128L << 10U);
-  }
-};
 
 class AppendingBuffer final : public std::streambuf {
  public:
@@ -64,9 +47,9 @@ Aws::Client::ClientConfiguration configure(const Endpoint& endpoint) {
 }
 
 Timestamp date_of(const Aws::Http::HttpResponse& response) {
-  if (!response.HasHeader("date")) return wall_time();
+  if (!response.HasHeader("date")) return system_time();
   const Aws::Utils::DateTime date(response.GetHeader("date"), Aws::Utils::DateFormat::RFC822);
-  return date.WasParseSuccessful() ? Timestamp(Duration(date.Millis())) : wall_time();
+  return date.WasParseSuccessful() ? Timestamp(Duration(date.Millis())) : system_time();
 }
 
 }  // namespace
@@ -83,7 +66,7 @@ struct Transport::Parts {
   Aws::Client::ClientConfiguration configuration;
   std::shared_ptr<Identity> identity;
   Aws::Client::AWSAuthV4Signer signer;
-  std::unique_ptr<Aws::Http::HttpClient> client;
+  std::unique_ptr<InterruptibleClient> client;
 };
 
 Transport::Transport(const std::string& service, Endpoint endpoint, const Credentials& credentials)
@@ -105,10 +88,8 @@ void Transport::send(const Request& request, Reply& reply, const Until& until) c
   http->SetResponseStreamFactory([&sink] { return Aws::New<Aws::IOStream>("millrace", &sink); });
   if (!parts_->signer.SignRequest(*http)) throw Error(Error::Kind::kDenied, "", "the request cannot be signed");
 
-  const Steady::time_point sent_at = Steady::now();
-  present_limit = &until;
-  const std::shared_ptr<Aws::Http::HttpResponse> response = parts_->client->MakeRequest(http);
-  present_limit = nullptr;
+  const SteadyClock::time_point sent_at = SteadyClock::now();
+  const std::shared_ptr<Aws::Http::HttpResponse> response = parts_->client->send(http, until);
   if (response->HasClientError()) {
     if (until.is_over()) throw Interrupted();
     throw Error(Error::Kind::kUnreachable, "",
@@ -116,7 +97,7 @@ void Transport::send(const Request& request, Reply& reply, const Until& until) c
   }
   reply.status = static_cast<int>(response->GetResponseCode());
   reply.date = date_of(*response);
-  reply.served_after = reply.date - std::chrono::ceil<Duration>(Steady::now() - sent_at);
+  reply.served_after = reply.date - std::chrono::ceil<Duration>(SteadyClock::now() - sent_at);
 }
 
 std::string Transport::quote(std::string_view message) const {

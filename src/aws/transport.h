@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "aws/endpoint.h"
-#include "aws/until.h"
 #include "millrace/aws/credentials.h"
+#include "millrace/base/retry.h"
 #include "millrace/base/time.h"
 
 namespace millrace::aws {

@@ -6,8 +6,6 @@
 
 namespace millrace {
 
-Timestamp wall_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
-
 std::string format_time(Timestamp time) {
   using std::chrono::sys_days;
   using std::chrono::year;

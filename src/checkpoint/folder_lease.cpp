@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <charconv>
-#include <condition_variable>
 #include <mutex>
 #include <set>
 #include <utility>
@@ -11,18 +10,12 @@
 #include "base/process_name.h"
 #include "millrace/base/error.h"
 #include "millrace/base/log.h"
+#include "millrace/base/retry.h"
 
 namespace millrace::checkpoint {
 namespace {
 
 constexpr std::string_view kLeaseStart = "lease-";
-
-/// Returns false if `stop` comes first.
-bool pause_for(std::chrono::milliseconds time, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  return !std::condition_variable_any().wait_for(lock, stop, time, [&stop] { return stop.stop_requested(); });
-}
 
 }  // namespace
 
@@ -90,7 +83,7 @@ bool FolderLease::acquire(const std::stop_token& stop) {
       break;
     if (!std::exchange(has_waited, true))
       log(LogLevel::kWarning, fmt::format("another job is working in {}; waiting as a standby", folder_));
-    if (!pause_for(failover_time_ / 20, stop)) return false;
+    if (!Until{stop}.wait_for(failover_time_ / 20)) return false;
   }
   if (has_waited) log(LogLevel::kWarning, fmt::format("taking {} over", folder_));
   renewer_ = std::jthread([this](const std::stop_token& ended) { renew(ended); });
@@ -98,7 +91,7 @@ bool FolderLease::acquire(const std::stop_token& stop) {
 }
 
 void FolderLease::renew(const std::stop_token& stop) {
-  for (bool has_failed = false; !is_lost_ && pause_for(failover_time_ / 4, stop);) {
+  for (bool has_failed = false; !is_lost_ && Until{stop}.wait_for(failover_time_ / 4);) {
     try {
       // A try that threw may have written its file, so the series is followed as long as the latest is ours.
       if (std::exchange(has_failed, false) && find_latest() == number_ + 1 && read_file(path_of(number_ + 1)) == name_)

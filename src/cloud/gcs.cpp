@@ -1,3 +1,4 @@
+#include <absl/time/time.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -25,8 +26,11 @@ std::string find_gcs_endpoint(std::string url) {
 
 ObjectStore::Object parse_object(const json& object) {
   const json metadata = object.value("metadata", json());
+  absl::Time updated = absl::UnixEpoch();
+  absl::ParseTime(absl::RFC3339_full, object.value("updated", ""), &updated, nullptr);
   return {object.at("name"), std::stoll(object.value("size", "0")),
-          metadata.is_object() ? metadata.value("writer", "") : ""};
+          metadata.is_object() ? metadata.value("writer", "") : "", object.value("generation", ""),
+          Timestamp(Duration(absl::ToUnixMillis(updated)))};
 }
 
 class Gcs final : public ObjectStore {

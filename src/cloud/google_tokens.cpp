@@ -13,6 +13,7 @@
 #include "base/environment.h"
 #include "cloud/object_store.h"
 #include "cloud/retries.h"
+#include "millrace/base/clock.h"
 #include "millrace/base/time.h"
 
 namespace millrace::cloud {
@@ -77,6 +78,8 @@ std::string GoogleTokens::current() {
       retries.after(reply.status, reply.status == 0          ? reply.body
                                   : answer.contains("error") ? answer.at("error").dump()
                                                              : "");
+    } catch (const Interrupted&) {
+      throw;
     } catch (const std::runtime_error& error) {
       throw FatalError(error.what());
     }
@@ -102,7 +105,7 @@ HttpReply GoogleTokens::ask() const {
 }
 
 std::string GoogleTokens::signed_claim(const std::string& audience) const {
-  const std::int64_t now = std::chrono::floor<std::chrono::seconds>(wall_time()).time_since_epoch().count();
+  const std::int64_t now = std::chrono::floor<std::chrono::seconds>(system_time()).time_since_epoch().count();
   const nlohmann::json claim{{"iss", credentials_.value("client_email", "")},
                              {"scope", "https://www.googleapis.com/auth/devstorage.read_write"},
                              {"aud", audience},

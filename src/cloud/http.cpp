@@ -7,6 +7,8 @@
 #include <mutex>
 #include <new>
 
+#include "millrace/base/retry.h"
+
 namespace millrace::cloud {
 namespace {
 
@@ -57,6 +59,11 @@ HttpReply send_http(const HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 3L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, 60L);
+  const curl_xferinfo_callback should_abort = [](void*, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+    return Until().is_over() ? 1 : 0;
+  };
+  curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, should_abort);
+  curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append_to_string);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply.body);
   if (const CURLcode error = curl_easy_perform(curl); error != CURLE_OK) return {.body = curl_easy_strerror(error)};

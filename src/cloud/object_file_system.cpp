@@ -23,6 +23,14 @@ ObjectName name_of(const std::string& path) {
       fmt::format("{} must look like {}://BUCKET/KEY, in UTF-8", path, path.substr(0, path.find(':'))));
 }
 
+FileInfo describe(std::string path, const ObjectStore::Object& object) {
+  return {.path = std::move(path),
+          .size = object.size,
+          .kind = object.key.ends_with('/') ? FileInfo::Kind::kFolder : FileInfo::Kind::kFile,
+          .version = object.version,
+          .modified_at = object.modified_at};
+}
+
 /// A folder is a prefix of keys that ends in a slash, and exists while any does.
 class ObjectFileSystem final : public FileSystem {
  public:
@@ -30,8 +38,7 @@ class ObjectFileSystem final : public FileSystem {
 
   std::optional<FileInfo> stat(const std::string& path) override {
     const bool may_be_file = !name_of(path).key.empty() && !path.ends_with('/');
-    if (const auto object = may_be_file ? store().head(name_of(path)) : std::nullopt)
-      return FileInfo{path, object->size};
+    if (const auto object = may_be_file ? store().head(name_of(path)) : std::nullopt) return describe(path, *object);
     std::optional<FileInfo> folder;
     store().list(name_of(path.ends_with('/') ? path : path + "/"), 1, [&](const ObjectStore::Object&) {
       folder = {.path = path, .kind = FileInfo::Kind::kFolder};
@@ -51,17 +58,16 @@ class ObjectFileSystem final : public FileSystem {
                              const std::function<bool(const std::string&)>& is_wanted) override {
     std::vector<FileInfo> found;
     // MinIO refuses a prefix whose last name is dots.
-    store().list(
-        name_of(folder + start.substr(0, start.find_last_not_of('.') + 1)), kPageSize,
-        [&, skipped = name_of(folder).key.size()](const ObjectStore::Object& object) {
-          const bool is_folder = object.key.ends_with('/');
-          // Some tools mark a folder with an empty object of its own name.
-          if (object.key.size() <= skipped + (is_folder ? 1 : 0)) return true;
-          const std::string name = object.key.substr(skipped, object.key.size() - skipped - (is_folder ? 1 : 0));
-          if (name.starts_with(start) && is_wanted(name))
-            found.push_back({folder + name, object.size, is_folder ? FileInfo::Kind::kFolder : FileInfo::Kind::kFile});
-          return true;
-        });
+    store().list(name_of(folder + start.substr(0, start.find_last_not_of('.') + 1)), kPageSize,
+                 [&, skipped = name_of(folder).key.size()](const ObjectStore::Object& object) {
+                   const bool is_folder = object.key.ends_with('/');
+                   // Some tools mark a folder with an empty object of its own name.
+                   if (object.key.size() <= skipped + (is_folder ? 1 : 0)) return true;
+                   const std::string name =
+                       object.key.substr(skipped, object.key.size() - skipped - (is_folder ? 1 : 0));
+                   if (name.starts_with(start) && is_wanted(name)) found.push_back(describe(folder + name, object));
+                   return true;
+                 });
     return found;
   }
 
@@ -91,6 +97,8 @@ class ObjectFileSystem final : public FileSystem {
 
   void remove(const std::string& path) override { store().remove(name_of(path)); }
   bool needs_leases() const override { return true; }
+
+  bool shows_unfinished_files() const override { return false; }
 
  private:
   ObjectStore& store() const { return **store_; }

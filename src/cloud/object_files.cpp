@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "millrace/base/byte_size.h"
+#include "millrace/base/retry.h"
 
 namespace millrace::cloud {
 namespace {
@@ -52,7 +53,10 @@ class ObjectReader final : public ReadableFile {
     // nothing.
     while (in_order_ >= 2 * kMost && ahead_.size() < kMostAhead && size_ == UINT64_MAX) {
       const std::uint64_t next = start_ + bytes_.size() + ahead_.size() * kMost;
-      ahead_.push_back(std::async(std::launch::async, [this, next] { return store_.read(name_, next, kMost); }));
+      ahead_.push_back(std::async(std::launch::async, [this, next, stop = InterruptScope::token()] {
+        const InterruptScope scope(stop);
+        return store_.read(name_, next, kMost);
+      }));
     }
   }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "millrace/base/time.h"
 #include "millrace/cloud.h"
 
 namespace millrace::cloud {
@@ -25,7 +26,9 @@ class ObjectStore {
   struct Object {
     std::string key;  ///< In a listing, one that ends in a slash is a folder.
     std::int64_t size = 0;
-    std::string writer{};  ///< As `put` was given it.
+    std::string writer{};   ///< As `put` was given it.
+    std::string version{};  ///< A listing and `head` give the same.
+    Timestamp modified_at = kMinTimestamp;
   };
 
   struct Range {

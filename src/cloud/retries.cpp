@@ -5,26 +5,23 @@
 
 #include <algorithm>
 #include <stdexcept>
-#include <thread>
-
-#include "aws/back_off.h"
-#include "millrace/base/log.h"
 
 namespace millrace::cloud {
 
 void Retries::after(int status, std::string_view cause) {
-  constexpr std::chrono::minutes kPatience{2};
+  constexpr int kMostUnanswered = 3;
+  constexpr int kQuietFailures = 5;
+  static RetryWarnings warnings;
+  if (Until().is_over()) throw Interrupted();
   if (status > 0) has_answered_ = true;
   const std::string message =
       fmt::format("cannot {} {}: {}{}", action_, path_, status > 0 ? fmt::format("HTTP {}, ", status) : "",
                   absl::StripAsciiWhitespace(cause));
   // 409 is two conditional writes at once.
   if (status > 0 && status < 500 && status != 408 && status != 409 && status != 429) throw std::runtime_error(message);
-  ++failures_;
-  if (has_answered_ ? std::chrono::steady_clock::now() - started_at_ > kPatience && failures_ > 2 : failures_ > 3)
-    throw FatalError(message);
-  if (failures_ == 6) log(LogLevel::kWarning, message + "; trying again");
-  std::this_thread::sleep_for(aws::jittered(std::chrono::milliseconds(50 << std::min(failures_, 7))));
+  if (!has_answered_ && backoff_.failures() >= kMostUnanswered) throw FatalError(message);
+  if (backoff_.failures() >= kQuietFailures) warnings.warn(message);
+  backoff_.wait_or_fail(message);
 }
 
 }  // namespace millrace::cloud

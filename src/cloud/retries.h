@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "millrace/base/error.h"
+#include "millrace/base/retry.h"
 
 namespace millrace::cloud {
 
@@ -23,8 +23,9 @@ class Retries {
   std::string_view action_;
   const std::string& path_;
   std::atomic<bool>& has_answered_;
-  int failures_ = 0;
-  std::chrono::steady_clock::time_point started_at_ = std::chrono::steady_clock::now();
+  Backoff backoff_{{.attempts = RetryPolicy::kNoLimit,
+                    .longest_delay = std::chrono::seconds(5),
+                    .give_up_after = std::chrono::minutes(2)}};
 };
 
 }  // namespace millrace::cloud

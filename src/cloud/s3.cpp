@@ -22,6 +22,7 @@
 #include <utility>
 
 #include "aws/endpoint.h"
+#include "aws/interruptible_client.h"
 #include "aws/sdk.h"
 #include "base/environment.h"
 #include "cloud/object_store.h"
@@ -41,6 +42,8 @@ Request request_for(const ObjectName& name) {
   request.SetKey(name.key);
   return request;
 }
+
+Timestamp time_of(const Aws::Utils::DateTime& time) { return Timestamp(Duration(time.Millis())); }
 
 class S3 final : public ObjectStore {
  public:
@@ -62,7 +65,8 @@ class S3 final : public ObjectStore {
                       [&](const S3Client& s3) { return s3.HeadObject(request_for<model::HeadObjectRequest>(name)); });
     if (!reply) return std::nullopt;
     auto metadata = reply->GetMetadata();
-    return Object{name.key, reply->GetContentLength(), metadata["writer"]};
+    return Object{name.key, reply->GetContentLength(), metadata["writer"], reply->GetETag(),
+                  time_of(reply->GetLastModified())};
   }
 
   void list(const ObjectName& start, int page_size, const std::function<bool(const Object&)>& take) override {
@@ -71,7 +75,10 @@ class S3 final : public ObjectStore {
     for (bool has_more = true; has_more;) {
       const auto page = call("list", start, [&](const S3Client& s3) { return s3.ListObjectsV2(request); });
       if (!std::ranges::all_of(page.GetContents(),
-                               [&](const auto& each) { return take({each.GetKey(), each.GetSize()}); }) ||
+                               [&](const auto& each) {
+                                 return take({each.GetKey(), each.GetSize(), "", each.GetETag(),
+                                              time_of(each.GetLastModified())});
+                               }) ||
           !std::ranges::all_of(page.GetCommonPrefixes(), [&](const auto& each) { return take({each.GetPrefix()}); }))
         return;
       request.SetContinuationToken(page.GetNextContinuationToken());
@@ -240,6 +247,7 @@ class S3 final : public ObjectStore {
     const aws::Endpoint endpoint = aws::find_endpoint("s3", options_.endpoint_url, bucket.region);
     aws::configure_connections(endpoint, configuration);
     configuration.requestTimeoutMs = 60'000;
+    configuration.appId = aws::InterruptibleClient::kAppId;
     configuration.retryStrategy = std::make_shared<Aws::Client::StandardRetryStrategy>(1);
     // Many stand-ins know neither of these.
     configuration.useVirtualAddressing = options_.endpoint_url.empty();

@@ -1,6 +1,7 @@
 #include "fs/local_file_system.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -73,15 +74,22 @@ class LocalWritableFile final : public WritableFile {
 class LocalFileSystem final : public FileSystem {
  public:
   std::optional<FileInfo> stat(const std::string& path) override {
-    struct stat status{};
-    if (::stat(native(path).c_str(), &status) != 0) {
+    struct statx status{};
+    if (::statx(AT_FDCWD, native(path).c_str(), 0, STATX_BASIC_STATS | STATX_BTIME, &status) != 0) {
       if (means_absent(errno) || errno == ELOOP) return std::nullopt;
       throw_errno("read", path);
     }
-    FileInfo info{.path = path, .size = status.st_size};
-    if (!S_ISREG(status.st_mode))
-      info.kind = S_ISDIR(status.st_mode) ? FileInfo::Kind::kFolder : FileInfo::Kind::kOther;
-    info.is_link = ::lstat(native(path).c_str(), &status) == 0 && S_ISLNK(status.st_mode);
+    FileInfo info{.path = path, .size = static_cast<std::int64_t>(status.stx_size)};
+    if (!S_ISREG(status.stx_mode))
+      info.kind = S_ISDIR(status.stx_mode) ? FileInfo::Kind::kFolder : FileInfo::Kind::kOther;
+    info.modified_at = Timestamp(std::chrono::seconds(status.stx_mtime.tv_sec)) +
+                       std::chrono::floor<Duration>(std::chrono::nanoseconds(status.stx_mtime.tv_nsec));
+    info.version = fmt::format("{}.{:09}", status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec);
+    // An inode's number is soon given out again, so its time of birth goes with it. A device's may change at a reboot.
+    const statx_timestamp born = (status.stx_mask & STATX_BTIME) != 0 ? status.stx_btime : statx_timestamp{};
+    info.identity = fmt::format("{}@{}.{:09}", status.stx_ino, born.tv_sec, born.tv_nsec);
+    struct stat link{};
+    info.is_link = ::lstat(native(path).c_str(), &link) == 0 && S_ISLNK(link.st_mode);
     return info;
   }
 

@@ -13,8 +13,6 @@
 namespace millrace::kinesis {
 namespace {
 
-using aws::Steady;
-
 constexpr std::chrono::seconds kPatienceAtTheEnd{5};
 
 }  // namespace
@@ -38,7 +36,7 @@ Consumer::~Consumer() {
   if (!roster_) return;
   try {
     const auto time_for_rows = std::chrono::milliseconds(50) * unwritten_.shards.size();
-    const aws::Until until = aws::Until().within(kPatienceAtTheEnd + time_for_rows);
+    const Until until = Until().within(kPatienceAtTheEnd + time_for_rows);
     write_commits(until);
     if (settings_.is_sole_process) ownership_.release(until);
   } catch (const std::exception& error) {
@@ -67,7 +65,7 @@ void Consumer::wake_everyone(std::unique_lock<std::mutex>& lock) {
 }
 
 void Consumer::keep_table(const std::stop_token& stop) {
-  const aws::Until until{stop};
+  const Until until{stop};
   const StreamSummary stream = api_.describe(until);
   ownership_.acquire(stream, started_at_, until);
   std::unique_lock lock(mutex_);
@@ -76,14 +74,14 @@ void Consumer::keep_table(const std::stop_token& stop) {
   changed_.notify_all();
 
   std::shared_ptr<const Listing> listing;
-  Steady::time_point write_at{};
-  Steady::time_point reread_at{};
+  SteadyClock::time_point write_at{};
+  SteadyClock::time_point reread_at{};
   while (!stop.stop_requested()) {
     lock.lock();
     // A child waits for its parent's end, so that does not wait for the interval.
-    const auto should_write = [&] { return has_unwritten_end_ || (has_unwritten_ && Steady::now() >= write_at); };
-    const Steady::time_point wake_at =
-        std::min(ownership_.renewal_due_at(), has_unwritten_ ? write_at : Steady::time_point::max());
+    const auto should_write = [&] { return has_unwritten_end_ || (has_unwritten_ && SteadyClock::now() >= write_at); };
+    const SteadyClock::time_point wake_at =
+        std::min(ownership_.renewal_due_at(), has_unwritten_ ? write_at : SteadyClock::time_point::max());
     changed_.wait_until(lock, stop, wake_at, [&] { return listing_ != listing || should_write(); });
     const bool writes = should_write();
     listing = listing_;
@@ -92,34 +90,34 @@ void Consumer::keep_table(const std::stop_token& stop) {
     ownership_.renew_if_due(until);
     changed_.notify_all();
     if (!listing) continue;
-    if (!settings_.is_sole_process && Steady::now() >= reread_at) {
+    if (!settings_.is_sole_process && SteadyClock::now() >= reread_at) {
       ownership_.reread(until);
       fetcher().forget_feeds_unread_for(std::chrono::minutes(1));
-      reread_at = Steady::now() + std::chrono::seconds(2);
+      reread_at = SteadyClock::now() + std::chrono::seconds(2);
     }
     ownership_.add_rows(*listing, until);
     if (writes) {
       write_commits(until);
-      write_at = Steady::now() + settings_.options.checkpoint_interval.value_or(Duration(0));
+      write_at = SteadyClock::now() + settings_.options.checkpoint_interval.value_or(Duration(0));
     }
     publish_roster();
   }
 }
 
 void Consumer::list_shards(const std::stop_token& stop) {
-  const aws::Until until{stop};
+  const Until until{stop};
   std::unique_lock lock(mutex_);
   if (!changed_.wait(lock, stop, [this] { return !stream_.identity.empty(); })) return;
   StreamSummary stream = stream_;
   lock.unlock();
   // An account may describe streams only 20 times a second.
   constexpr std::chrono::seconds kDescribeInterval{10};
-  for (Steady::time_point describe_at = started_at_ + kDescribeInterval;;
+  for (SteadyClock::time_point describe_at = started_at_ + kDescribeInterval;;
        until.sleep_for(std::max(settings_.options.poll_interval, Duration(200)))) {
     auto listing = std::make_shared<const Listing>(api_.list_shards(until));
-    if (Steady::now() >= describe_at) {
+    if (SteadyClock::now() >= describe_at) {
       stream = api_.describe_again(stream.identity, until);
-      describe_at = Steady::now() + kDescribeInterval;
+      describe_at = SteadyClock::now() + kDescribeInterval;
     }
     lock.lock();
     stream_ = stream;
@@ -129,7 +127,7 @@ void Consumer::list_shards(const std::stop_token& stop) {
   }
 }
 
-void Consumer::write_commits(const aws::Until& until) {
+void Consumer::write_commits(const Until& until) {
   std::unique_lock lock(mutex_);
   if (!std::exchange(has_unwritten_, false)) return;
   has_unwritten_end_ = false;
@@ -154,7 +152,7 @@ void Consumer::write_commits(const aws::Until& until) {
       forget(shard, progress);
     }
     if (heading != ownership_.heading()) ownership_.write(heading, until);
-  } catch (const aws::Interrupted&) {
+  } catch (const Interrupted&) {
     lock.lock();
     has_unwritten_ = true;
     throw;
@@ -189,7 +187,7 @@ std::shared_ptr<const Roster> Consumer::await_roster(const std::stop_token& stop
 
 void Consumer::confirm(const std::stop_token& ending) {
   const auto is_settled = [this] {
-    return failure_ || Steady::now() < ownership_.renewed_at() + settings_.options.failover_time * 4 / 5;
+    return failure_ || SteadyClock::now() < ownership_.renewed_at() + settings_.options.failover_time * 4 / 5;
   };
   std::unique_lock lock(mutex_);
   constexpr std::chrono::milliseconds kLookAgain{100};

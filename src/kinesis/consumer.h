@@ -65,14 +65,14 @@ class Consumer {
  private:
   void keep_table(const std::stop_token& stop);
   void list_shards(const std::stop_token& stop);
-  void write_commits(const aws::Until& until);
+  void write_commits(const Until& until);
   void publish_roster();
   void guarded(void (Consumer::*work)(const std::stop_token&), const std::stop_token& stop);
   void wake_everyone(std::unique_lock<std::mutex>& lock);
 
   const ConsumerSettings settings_;
   const std::string owner_;
-  const aws::Steady::time_point started_at_ = aws::Steady::now();
+  const SteadyClock::time_point started_at_ = SteadyClock::now();
   StreamApi api_;
   LeaseTable table_;
   Ownership ownership_;

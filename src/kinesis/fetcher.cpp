@@ -25,12 +25,12 @@ std::unique_ptr<PageStore::Stored> Fetcher::take(const std::string& shard, const
   std::shared_ptr<Feed>& feed = feeds_[shard];
   if (!feed || feed->reader_is_at != from.position) {
     feed = std::make_shared<Feed>(Feed{{api_, options_, shard, from}, readable, from.position});
-    schedule_.emplace(aws::Steady::now(), feed);
+    schedule_.emplace(SteadyClock::now(), feed);
     if (threads_.size() < std::min(options_.fetch_threads, feeds_.size()))
       threads_.emplace_back([this](const std::stop_token& stop) { run(stop); });
     wake_leader_if_late();
   }
-  feed->visited_at = aws::Steady::now();
+  feed->visited_at = SteadyClock::now();
   if (feed->pages.empty()) {
     // The pages that this reader took have been freed by now.
     wake_leader_if_late();
@@ -52,13 +52,13 @@ void Fetcher::put_back(const std::string& shard, std::unique_ptr<PageStore::Stor
   if (!feed) return void(feeds_.erase(shard));
   feed->pages.push_front(std::move(rest));
   feed->reader_is_at = std::move(reached);
-  feed->visited_at = aws::Steady::now();
+  feed->visited_at = SteadyClock::now();
 }
 
-void Fetcher::forget_feeds_unread_for(aws::Steady::duration time) {
+void Fetcher::forget_feeds_unread_for(SteadyClock::duration time) {
   const std::scoped_lock lock(mutex_);
   std::erase_if(
-      feeds_, [long_ago = aws::Steady::now() - time](const auto& each) { return each.second->visited_at < long_ago; });
+      feeds_, [long_ago = SteadyClock::now() - time](const auto& each) { return each.second->visited_at < long_ago; });
   wake_leader_if_late();
 }
 
@@ -73,9 +73,9 @@ void Fetcher::run(const std::stop_token& stop) {
   }
 }
 
-aws::Steady::time_point Fetcher::next_due() const {
+SteadyClock::time_point Fetcher::next_due() const {
   const bool has_room = bytes_coming_ < kMostBytesComing && store_.has_room(bytes_coming_);
-  return schedule_.empty() || !has_room || failure_ ? aws::Steady::time_point::max() : schedule_.begin()->first;
+  return schedule_.empty() || !has_room || failure_ ? SteadyClock::time_point::max() : schedule_.begin()->first;
 }
 
 void Fetcher::wake_leader_if_late() {
@@ -88,7 +88,7 @@ std::shared_ptr<Fetcher::Feed> Fetcher::await_due_feed(std::unique_lock<std::mut
   has_leader_ = true;
   std::shared_ptr<Feed> feed;
   while (!feed && !stop.stop_requested()) {
-    if (const aws::Steady::time_point due = next_due(), now = aws::Steady::now(); due > now) {
+    if (const SteadyClock::time_point due = next_due(), now = SteadyClock::now(); due > now) {
       leader_wakes_at_ = due;
       changed_.wait_until(lock, stop, std::min(due, now + std::chrono::seconds(1)), [&] { return next_due() < due; });
     } else {
@@ -113,7 +113,7 @@ void Fetcher::poll(const std::shared_ptr<Feed>& feed, std::unique_lock<std::mute
 
   bytes_coming_ -= expected;
 
-  if (!has_ended) schedule_.emplace(aws::Steady::now() + pause, feed);
+  if (!has_ended) schedule_.emplace(SteadyClock::now() + pause, feed);
   wake_leader_if_late();
   if (!stored) return;
   // A page with no records says nothing that the next does not, so an idle shard piles none up.

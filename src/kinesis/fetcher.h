@@ -37,7 +37,7 @@ class Fetcher {
   void put_back(const std::string& shard, std::unique_ptr<PageStore::Stored> rest, Position reached);
 
   /// For runners that move readers to other processes.
-  void forget_feeds_unread_for(aws::Steady::duration time);
+  void forget_feeds_unread_for(SteadyClock::duration time);
 
  private:
   struct Feed {
@@ -45,11 +45,11 @@ class Fetcher {
     Signal readable;
     Position reader_is_at;
     std::deque<std::unique_ptr<PageStore::Stored>> pages{};
-    aws::Steady::time_point visited_at{};
+    SteadyClock::time_point visited_at{};
   };
 
   void run(const std::stop_token& stop);
-  aws::Steady::time_point next_due() const;
+  SteadyClock::time_point next_due() const;
   void wake_leader_if_late();
   std::shared_ptr<Feed> await_due_feed(std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
   void poll(const std::shared_ptr<Feed>& feed, std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
@@ -63,9 +63,9 @@ class Fetcher {
   std::condition_variable_any changed_;
   std::condition_variable_any lead_is_free_;
   bool has_leader_ = false;  // One idle thread watches the schedule, so that a change wakes only that one.
-  aws::Steady::time_point leader_wakes_at_{};
+  SteadyClock::time_point leader_wakes_at_{};
   std::map<std::string, std::shared_ptr<Feed>> feeds_;
-  std::multimap<aws::Steady::time_point, std::weak_ptr<Feed>> schedule_;
+  std::multimap<SteadyClock::time_point, std::weak_ptr<Feed>> schedule_;
   std::size_t bytes_coming_ = 0;
   std::exception_ptr failure_;
   std::vector<std::jthread> threads_;

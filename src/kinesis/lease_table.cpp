@@ -35,8 +35,7 @@ void LeaseTable::refuse(std::string_view cause) const {
   throw FatalError(fmt::format("cannot use the lease table \"{}\": {}", name_, cause));
 }
 
-Json LeaseTable::call(std::string_view operation, Json request, const aws::Until& until,
-                      std::string_view expected_error) {
+Json LeaseTable::call(std::string_view operation, Json request, const Until& until, std::string_view expected_error) {
   request["TableName"] = name_;
   try {
     return client_.call(operation, request, until).body;
@@ -54,7 +53,7 @@ LeaseRow LeaseTable::parse(const Json& item) const {
   }
 }
 
-Timestamp LeaseTable::open(const aws::Until& until) {
+Timestamp LeaseTable::open(const Until& until) {
   const Json keys = Json::array({{{"AttributeName", "leaseKey"}, {"KeyType", "HASH"}}});
   for (;; until.sleep_for(std::chrono::milliseconds(200))) {
     const Json described = call("DescribeTable", {}, until, "ResourceNotFoundException");
@@ -72,7 +71,7 @@ Timestamp LeaseTable::open(const aws::Until& until) {
   }
 }
 
-LeaseRows LeaseTable::scan(const aws::Until& until) {
+LeaseRows LeaseTable::scan(const Until& until) {
   LeaseRows rows;
   for (Json request{{"ConsistentRead", true}};;) {
     const Json page = call("Scan", request, until);
@@ -86,14 +85,14 @@ LeaseRows LeaseTable::scan(const aws::Until& until) {
   }
 }
 
-std::optional<LeaseRow> LeaseTable::get(const std::string& shard, const aws::Until& until) {
+std::optional<LeaseRow> LeaseTable::get(const std::string& shard, const Until& until) {
   const Json item =
       aws::member_or(call("GetItem", {{"Key", key_of(shard)}, {"ConsistentRead", true}}, until), "Item", Json());
   return item.empty() ? std::nullopt : std::optional(parse(item));
 }
 
 std::optional<LeaseRow> LeaseTable::change(const std::string& shard, const Json& attributes, const Condition& condition,
-                                           const aws::Until& until) {
+                                           const Until& until) {
   Json request{{"Key", key_of(shard)},
                {"ConditionExpression", condition.expression},
                {"ExpressionAttributeValues", condition.values},

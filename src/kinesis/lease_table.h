@@ -23,22 +23,22 @@ class LeaseTable {
   LeaseTable(std::string name, const aws::Endpoint& endpoint, const aws::Credentials& credentials);
 
   /// Creates it if it is missing. Returns when it was created.
-  Timestamp open(const aws::Until& until);
+  Timestamp open(const Until& until);
 
-  LeaseRows scan(const aws::Until& until);
-  std::optional<LeaseRow> get(const std::string& shard, const aws::Until& until);
+  LeaseRows scan(const Until& until);
+  std::optional<LeaseRow> get(const std::string& shard, const Until& until);
 
   /// Sets the attributes and raises the counter. Returns the row, or nothing if the condition failed; as it may if the
   /// change was made and its reply was lost.
   std::optional<LeaseRow> change(const std::string& shard, const aws::Json& attributes, const Condition& condition,
-                                 const aws::Until& until);
+                                 const Until& until);
 
   [[noreturn]] void refuse(std::string_view cause) const;
   const std::string& name() const { return name_; }
 
  private:
   /// Null for the error of that name.
-  aws::Json call(std::string_view operation, aws::Json request, const aws::Until& until,
+  aws::Json call(std::string_view operation, aws::Json request, const Until& until,
                  std::string_view expected_error = "none");
   LeaseRow parse(const aws::Json& item) const;
 

@@ -17,7 +17,7 @@ using Condition = LeaseTable::Condition;
 Ownership::Ownership(LeaseTable& table, StreamApi& api, const StreamOptions& options, std::string owner)
     : table_(table), api_(api), options_(options), owner_(std::move(owner)) {}
 
-void Ownership::acquire(const StreamSummary& stream, aws::Steady::time_point job_start, const aws::Until& until) {
+void Ownership::acquire(const StreamSummary& stream, SteadyClock::time_point job_start, const Until& until) {
   stream_ = stream;
   table_created_at_ = table_.open(until);
   while (!take_first_row(job_start, until)) {
@@ -27,7 +27,7 @@ void Ownership::acquire(const StreamSummary& stream, aws::Steady::time_point job
   }
 }
 
-bool Ownership::take_first_row(aws::Steady::time_point job_start, const aws::Until& until) {
+bool Ownership::take_first_row(SteadyClock::time_point job_start, const Until& until) {
   rows_ = table_.scan(until);
   if (rows_.empty()) {
     create_first_row(job_start, until);
@@ -58,7 +58,7 @@ bool Ownership::take_first_row(aws::Steady::time_point job_start, const aws::Unt
   return false;  // The other rows may have moved during the wait.
 }
 
-void Ownership::create_first_row(aws::Steady::time_point job_start, const aws::Until& until) {
+void Ownership::create_first_row(SteadyClock::time_point job_start, const Until& until) {
   Timestamp start = options_.initial_position.time ? *options_.initial_position.time : api_.time_at(job_start, until);
   const Listing listing = api_.list_shards(until);
   listed_at_ = listing.time;
@@ -118,7 +118,7 @@ Timestamp Ownership::start_of(const Shard& shard) const {
   return is_initial || (parents_wait && known.start > table_created_at_) ? known.start : kMinTimestamp;
 }
 
-void Ownership::add_rows(const Listing& listing, const aws::Until& until) {
+void Ownership::add_rows(const Listing& listing, const Until& until) {
   listed_at_ = listing.time;
   // We make rows in order, so only KCL leaves a shard with none while a descendant has one.
   for (const auto& [id, shard] : std::views::reverse(listing.shards)) {
@@ -142,7 +142,7 @@ void Ownership::add_rows(const Listing& listing, const aws::Until& until) {
   }
 }
 
-void Ownership::take(LeaseRow row, const aws::Until& until) {
+void Ownership::take(LeaseRow row, const Until& until) {
   const std::string id = row.shard.id;
   while (row.owner != owner_) {
     renew_if_due(until);
@@ -158,7 +158,7 @@ void Ownership::take(LeaseRow row, const aws::Until& until) {
 }
 
 /// The condition holds for a repeat too, so a lost reply does no harm.
-void Ownership::change_own(const std::string& shard, const aws::Json& attributes, const aws::Until& until) {
+void Ownership::change_own(const std::string& shard, const aws::Json& attributes, const Until& until) {
   if (std::optional<LeaseRow> row = table_.change(shard, attributes, Condition::owned_by(owner_), until)) {
     rows_[shard] = *std::move(row);
     return;
@@ -169,14 +169,12 @@ void Ownership::change_own(const std::string& shard, const aws::Json& attributes
                   table_.name(), successor.empty() ? "" : " as " + successor));
 }
 
-void Ownership::write(const std::string& shard, const Progress& progress, const aws::Until& until) {
+void Ownership::write(const std::string& shard, const Progress& progress, const Until& until) {
   renew_if_due(until);
   change_own(shard, attributes_of(progress), until);
 }
 
-void Ownership::write(const Heading& heading, const aws::Until& until) {
-  change_own(first_, attributes_of(heading), until);
-}
+void Ownership::write(const Heading& heading, const Until& until) { change_own(first_, attributes_of(heading), until); }
 
 /// More than the first only keeps a KCL that is started by mistake from finding every lease free. The first comes last.
 std::vector<std::string> Ownership::rows_to_renew() const {
@@ -190,8 +188,8 @@ std::vector<std::string> Ownership::rows_to_renew() const {
   return ids;
 }
 
-void Ownership::renew_if_due(const aws::Until& until) {
-  const aws::Steady::time_point now = aws::Steady::now();
+void Ownership::renew_if_due(const Until& until) {
+  const SteadyClock::time_point now = SteadyClock::now();
   if (now < renewal_due_at()) return;
   const std::vector<std::string> ids = rows_to_renew();
   for (const std::string& id : std::views::reverse(ids)) {
@@ -200,7 +198,7 @@ void Ownership::renew_if_due(const aws::Until& until) {
   }
 }
 
-void Ownership::release(const aws::Until& until) {
+void Ownership::release(const Until& until) {
   for (const std::string& id : rows_to_renew())
     table_.change(id, {{"leaseOwner", nullptr}}, Condition::owned_by(owner_), until);
 }

@@ -17,22 +17,22 @@ class Ownership {
   Ownership(LeaseTable& table, StreamApi& api, const StreamOptions& options, std::string owner);
 
   /// Waits for any other owner to go, and takes every row that is still of use.
-  void acquire(const StreamSummary& stream, aws::Steady::time_point job_start, const aws::Until& until);
+  void acquire(const StreamSummary& stream, SteadyClock::time_point job_start, const Until& until);
 
   /// Gives each listed shard a row, unless it was finished long ago.
-  void add_rows(const Listing& listing, const aws::Until& until);
+  void add_rows(const Listing& listing, const Until& until);
 
-  void write(const std::string& shard, const Progress& progress, const aws::Until& until);
-  void write(const Heading& heading, const aws::Until& until);
+  void write(const std::string& shard, const Progress& progress, const Until& until);
+  void write(const Heading& heading, const Until& until);
 
   /// Brings in what the job's other processes have written.
-  void reread(const aws::Until& until) { rows_ = table_.scan(until); }
+  void reread(const Until& until) { rows_ = table_.scan(until); }
 
-  void renew_if_due(const aws::Until& until);
-  void release(const aws::Until& until);
+  void renew_if_due(const Until& until);
+  void release(const Until& until);
 
-  aws::Steady::time_point renewed_at() const { return renewed_at_; }
-  aws::Steady::time_point renewal_due_at() const { return renewed_at() + options_.failover_time / 3; }
+  SteadyClock::time_point renewed_at() const { return renewed_at_; }
+  SteadyClock::time_point renewal_due_at() const { return renewed_at() + options_.failover_time / 3; }
 
   const LeaseRows& rows() const { return rows_; }
   const Heading& heading() const { return rows_.at(first_).heading; }
@@ -40,14 +40,14 @@ class Ownership {
   Timestamp table_created_at() const { return table_created_at_; }
 
  private:
-  bool take_first_row(aws::Steady::time_point job_start, const aws::Until& until);
-  void create_first_row(aws::Steady::time_point job_start, const aws::Until& until);
-  void take(LeaseRow row, const aws::Until& until);
+  bool take_first_row(SteadyClock::time_point job_start, const Until& until);
+  void create_first_row(SteadyClock::time_point job_start, const Until& until);
+  void take(LeaseRow row, const Until& until);
   aws::Json attributes_to_take(const LeaseRow& row);
   aws::Json attributes_to_create(const Shard& shard, Timestamp start) const;
   Timestamp start_of(const Shard& shard) const;
   Timestamp start_for_foreign_table() const;
-  void change_own(const std::string& shard, const aws::Json& attributes, const aws::Until& until);
+  void change_own(const std::string& shard, const aws::Json& attributes, const Until& until);
   std::vector<std::string> rows_to_renew() const;
 
   LeaseTable& table_;
@@ -61,7 +61,7 @@ class Ownership {
   LeaseRows rows_;
   std::string first_;
   std::set<std::string> long_finished_;  // KCL has deleted their rows, or never made any.
-  std::atomic<aws::Steady::time_point> renewed_at_{};
+  std::atomic<SteadyClock::time_point> renewed_at_{};
 };
 
 }  // namespace millrace::kinesis

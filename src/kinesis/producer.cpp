@@ -64,7 +64,7 @@ void Producer::settle(const std::vector<Queues::iterator>& batch, const std::vec
   }
 }
 
-aws::Steady::duration Producer::put_some() {
+SteadyClock::duration Producer::put_some() {
   constexpr std::string_view kOperation = "PutRecords";
   aws::Json request = api_.naming_stream({{"Records", aws::Json::array()}});
   const std::vector<Queues::iterator> batch = take_batch(request["Records"]);

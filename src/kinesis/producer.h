@@ -30,7 +30,7 @@ class Producer {
   Backlog look_at(const Backlog& backlog);
 
   /// Makes one call, with anyone's records, and returns how long to wait before the next. Throws `FatalError`.
-  aws::Steady::duration put_some();
+  SteadyClock::duration put_some();
 
  private:
   struct Waiting {

@@ -33,7 +33,7 @@ ShardPoller::ShardPoller(StreamApi& api, const StreamOptions& options, std::stri
       limit_(kFirstLimit),
       expected_bytes_(kReplyBytes) {}
 
-ShardPoller::Result ShardPoller::poll(const Roster& roster, Page spare, const aws::Until& until) {
+ShardPoller::Result ShardPoller::poll(const Roster& roster, Page spare, const Until& until) {
   const auto found = roster.entries.find(shard_);
   // Another process has ended it, and this feed is yet to be forgotten.
   if (found == roster.entries.end()) return {std::nullopt, options_.poll_interval};
@@ -54,7 +54,7 @@ ShardPoller::Result ShardPoller::poll(const Roster& roster, Page spare, const aw
 }
 
 ShardPoller::Result ShardPoller::read(const Roster& roster, const Roster::Entry& entry, Page spare,
-                                      const aws::Until& until) {
+                                      const Until& until) {
   // An iterator moves past expired records without a word. Kinesis takes some minutes to remove them.
   if (scanned_through_ != kMinTimestamp && !iterator_.empty() && !must_find_position_ &&
       scanned_through_ < roster.horizon()) {
@@ -70,7 +70,7 @@ ShardPoller::Result ShardPoller::read(const Roster& roster, const Roster::Entry&
   if (iterator_.empty()) return {std::nullopt, kLeastPause};
 
   aws::Json request{{"ShardIterator", iterator_}, {"Limit", limit_}};
-  const aws::Steady::time_point sent_at = aws::Steady::now();
+  const SteadyClock::time_point sent_at = SteadyClock::now();
   operation_ = "GetRecords";
   aws::Reply received{.body = std::move(spare.bytes)};
   api_.client().attempt(operation_, api_.is_named_by_arn() ? api_.naming_stream(request) : request, received, until);
@@ -84,7 +84,7 @@ ShardPoller::Result ShardPoller::read(const Roster& roster, const Roster::Entry&
     if (reply.first_sequence_number != position_.sequence_number) report_loss(roster);
     must_find_position_ = false;
   }
-  const aws::Steady::duration pause = pace(reply, aws::Steady::now() - sent_at);
+  const SteadyClock::duration pause = pace(reply, SteadyClock::now() - sent_at);
 
   Page& page = reply.page;
   if (is_skipping_) skip_what_was_read(page);
@@ -100,7 +100,7 @@ ShardPoller::Result ShardPoller::read(const Roster& roster, const Roster::Entry&
   return {std::move(page), pause};
 }
 
-void ShardPoller::open(const Roster& roster, const aws::Until& until) {
+void ShardPoller::open(const Roster& roster, const Until& until) {
   const bool is_at_record = position_.kind == Kind::kAfterRecord;
   const bool may_have_expired = scanned_through_ < roster.horizon();
   if (may_have_expired && !is_at_record && scanned_through_ != kMinTimestamp) report_loss(roster);
@@ -123,7 +123,7 @@ void ShardPoller::open(const Roster& roster, const aws::Until& until) {
     // Kinesalite never answers for a time that no record has reached.
     const bool may_hang = is_at_time && !api_.client().endpoint().is_aws;
     api_.client().attempt(operation_, request, reply, may_hang ? until.within(std::chrono::seconds(1)) : until);
-  } catch (const aws::Interrupted&) {
+  } catch (const Interrupted&) {
     if (until.is_over()) throw;
     starts_at_horizon_ = true;
     return;
@@ -132,7 +132,7 @@ void ShardPoller::open(const Roster& roster, const aws::Until& until) {
 }
 
 std::optional<ShardPoller::Result> ShardPoller::repair(const aws::Error& error, const Roster& roster,
-                                                       const aws::Until& until) {
+                                                       const Until& until) {
   const bool had_iterator = !iterator_.empty();
   const bool is_missing = error.name() == "ResourceNotFoundException";
   if (error.name() == "ExpiredIteratorException") {
@@ -182,7 +182,7 @@ void ShardPoller::report_loss(const Roster& roster) {
   has_warned_ = true;
 }
 
-aws::Steady::duration ShardPoller::pace(const RecordsReply& reply, aws::Steady::duration spent) {
+SteadyClock::duration ShardPoller::pace(const RecordsReply& reply, SteadyClock::duration spent) {
   const bool has_backlog = reply.count >= limit_ || reply.behind.value_or(Duration(0)) > options_.poll_interval;
   const std::size_t reply_bytes = reply.page.bytes.size();
   if (reply.count > 0) limit_ = std::clamp<std::size_t>(kReplyBytes * reply.count / reply_bytes, 1, kMostRecords);
@@ -190,7 +190,7 @@ aws::Steady::duration ShardPoller::pace(const RecordsReply& reply, aws::Steady::
   const auto allowance = std::chrono::ceil<Duration>(
       std::chrono::duration<double>(static_cast<double>(reply.billed_bytes) / kBytesPerSecond));
   // The least pause counts from the reply, since the request may have been held up on its way.
-  return std::max<aws::Steady::duration>(
+  return std::max<SteadyClock::duration>(
       kLeastPause, std::max(allowance, has_backlog ? Duration(0) : options_.poll_interval) - spent);
 }
 

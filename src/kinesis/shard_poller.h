@@ -15,24 +15,24 @@ class ShardPoller {
  public:
   struct Result {
     std::optional<Page> page;
-    aws::Steady::duration pause;  ///< Before the next poll.
+    SteadyClock::duration pause;  ///< Before the next poll.
   };
 
   ShardPoller(StreamApi& api, const StreamOptions& options, std::string shard, const Progress& from);
 
   /// Uses the memory of `spare`. Throws `FatalError` if it cannot go on, or not without loss.
-  Result poll(const Roster& roster, Page spare, const aws::Until& until);
+  Result poll(const Roster& roster, Page spare, const Until& until);
 
   /// A guess at the size of the next reply.
   std::size_t expected_bytes() const { return expected_bytes_; }
 
  private:
-  Result read(const Roster& roster, const Roster::Entry& entry, Page spare, const aws::Until& until);
-  void open(const Roster& roster, const aws::Until& until);
-  std::optional<Result> repair(const aws::Error& error, const Roster& roster, const aws::Until& until);
+  Result read(const Roster& roster, const Roster::Entry& entry, Page spare, const Until& until);
+  void open(const Roster& roster, const Until& until);
+  std::optional<Result> repair(const aws::Error& error, const Roster& roster, const Until& until);
   void skip_what_was_read(Page& page);
   void report_loss(const Roster& roster);
-  aws::Steady::duration pace(const RecordsReply& reply, aws::Steady::duration spent);
+  SteadyClock::duration pace(const RecordsReply& reply, SteadyClock::duration spent);
 
   StreamApi& api_;
   const StreamOptions& options_;

@@ -69,7 +69,7 @@ void StreamApi::give_up(const aws::Error& error) const {
       fmt::format("the stream \"{}\" does not exist; check its name, region and account ({})", stream_, error.what()));
 }
 
-aws::JsonClient::Answer StreamApi::call(std::string_view operation, const Json& request, const aws::Until& until) {
+aws::JsonClient::Answer StreamApi::call(std::string_view operation, const Json& request, const Until& until) {
   for (;; until.sleep_for(std::chrono::milliseconds(500))) {
     try {
       return client_.call(operation, request, until);
@@ -80,7 +80,7 @@ aws::JsonClient::Answer StreamApi::call(std::string_view operation, const Json& 
   }
 }
 
-StreamSummary StreamApi::describe(const aws::Until& until) {
+StreamSummary StreamApi::describe(const Until& until) {
   for (;; until.sleep_for(std::chrono::milliseconds(500))) {
     const Json summary = call("DescribeStreamSummary", naming_stream({}), until).body.at("StreamDescriptionSummary");
     if (summary.at("StreamStatus") == "DELETING")
@@ -92,14 +92,14 @@ StreamSummary StreamApi::describe(const aws::Until& until) {
   }
 }
 
-StreamSummary StreamApi::describe_again(const std::string& identity, const aws::Until& until) {
+StreamSummary StreamApi::describe_again(const std::string& identity, const Until& until) {
   StreamSummary summary = describe(until);
   if (summary.identity == identity) return summary;
   throw FatalError(fmt::format("the stream was deleted and recreated while it was being read: it was {}, and is now {}",
                                identity, summary.identity));
 }
 
-Listing StreamApi::list_shards(const aws::Until& until) {
+Listing StreamApi::list_shards(const Until& until) {
   for (;; until.sleep_for(std::chrono::milliseconds(200))) {
     try {
       Listing listing;
@@ -117,13 +117,13 @@ Listing StreamApi::list_shards(const aws::Until& until) {
   }
 }
 
-Timestamp StreamApi::time_at(aws::Steady::time_point moment, const aws::Until& until) {
+Timestamp StreamApi::time_at(SteadyClock::time_point moment, const Until& until) {
   // Dates are in whole seconds, so the reply with which one changes is the most exact.
-  const aws::Steady::time_point give_up_at = aws::Steady::now() + std::chrono::milliseconds(1'100);
+  const SteadyClock::time_point give_up_at = SteadyClock::now() + std::chrono::milliseconds(1'100);
   Timestamp best = kMinTimestamp;
   for (std::optional<Timestamp> first;; until.sleep_for(std::chrono::milliseconds(20))) {
     const Timestamp date = call("ListShards", naming_stream({{"MaxResults", 1}}), until).date;
-    const aws::Steady::time_point now = aws::Steady::now();
+    const SteadyClock::time_point now = SteadyClock::now();
     best = std::max(best, date - std::chrono::ceil<Duration>(now - moment));
     if (date != first.value_or(date) || now > give_up_at) return best;
     first = date;

@@ -45,15 +45,15 @@ class StreamApi {
   StreamApi(const StreamAddress& address, const aws::Credentials& credentials);
 
   /// Waits while it is being created. Throws `FatalError` if it does not exist.
-  StreamSummary describe(const aws::Until& until);
+  StreamSummary describe(const Until& until);
 
   /// Throws `FatalError` if it is no longer the stream of that identity.
-  StreamSummary describe_again(const std::string& identity, const aws::Until& until);
+  StreamSummary describe_again(const std::string& identity, const Until& until);
 
-  Listing list_shards(const aws::Until& until);
+  Listing list_shards(const Until& until);
 
   /// What Kinesis's clock read at `moment`, or up to a round trip or so earlier. Takes up to a second.
-  Timestamp time_at(aws::Steady::time_point moment, const aws::Until& until);
+  Timestamp time_at(SteadyClock::time_point moment, const Until& until);
 
   /// `request` with the stream's name or ARN.
   aws::Json naming_stream(aws::Json request) const;
@@ -66,7 +66,7 @@ class StreamApi {
   aws::JsonClient& client() { return client_; }
 
  private:
-  aws::JsonClient::Answer call(std::string_view operation, const aws::Json& request, const aws::Until& until);
+  aws::JsonClient::Answer call(std::string_view operation, const aws::Json& request, const Until& until);
 
   std::string stream_;
   aws::JsonClient client_;

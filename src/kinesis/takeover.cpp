@@ -14,7 +14,7 @@ namespace {
 constexpr std::string_view kWaysToStartAfresh = "Choose another application name, or delete the table to start afresh";
 
 /// Why a position cannot be in this stream, if Kinesis says that it cannot.
-std::optional<std::string> objection_to(const LeaseRow& row, StreamApi& api, const aws::Until& until) {
+std::optional<std::string> objection_to(const LeaseRow& row, StreamApi& api, const Until& until) {
   try {
     api.client().call("GetShardIterator",
                       api.naming_stream({{"ShardId", row.shard.id},
@@ -36,7 +36,7 @@ bool have_same_beats(const LeaseRows& before, const LeaseRows& after) {
 }  // namespace
 
 void require_rows_of_stream(const LeaseRows& rows, const std::string& identity, const StreamOptions& options,
-                            LeaseTable& table, StreamApi& api, const aws::Until& until) {
+                            LeaseTable& table, StreamApi& api, const Until& until) {
   for (const LeaseRow& row : std::views::values(rows)) {
     if (row.stream.empty() || row.stream == identity) continue;
     const bool is_namesake = row.stream.starts_with(identity.substr(0, identity.find(',') + 1));
@@ -68,13 +68,13 @@ void require_rows_of_stream(const LeaseRows& rows, const std::string& identity, 
 }
 
 std::optional<LeaseRow> await_abandonment(const LeaseRows& rows, Duration failover_time, LeaseTable& table,
-                                          const aws::Until& until) {
+                                          const Until& until) {
   // One of our jobs always renews the first row, but KCL's workers each renew their own.
   const std::string first = rows.begin()->first;
   const auto foreign = std::ranges::find_if(rows, [](const auto& each) { return each.second.has_foreign_owner(); });
   const bool is_ours = foreign == rows.end();
   LeaseRows watched = is_ours ? LeaseRows{*rows.begin()} : rows;
-  aws::Steady::time_point still_since = aws::Steady::now();
+  SteadyClock::time_point still_since = SteadyClock::now();
   for (bool has_waited = false; watched.contains(first); has_waited = true) {
     LeaseRow row = watched.at(first);
     if (is_ours && (row.owner.empty() || detail::is_known_to_be_dead(row.owner.substr(kOwnerPrefix.size()))))
@@ -85,10 +85,10 @@ std::optional<LeaseRow> await_abandonment(const LeaseRows& rows, Duration failov
                       table.name(), is_ours ? row.owner : foreign->second.owner, failover_time.count()));
     }
     until.sleep_for(is_ours ? std::min(failover_time / 10, Duration(500)) : failover_time / 5);
-    const aws::Steady::time_point asked_at = aws::Steady::now();
+    const SteadyClock::time_point asked_at = SteadyClock::now();
     LeaseRows seen = is_ours ? LeaseRows() : table.scan(until);
     if (const std::optional<LeaseRow> again = is_ours ? table.get(first, until) : std::nullopt) seen[first] = *again;
-    if (!have_same_beats(watched, seen)) still_since = aws::Steady::now();
+    if (!have_same_beats(watched, seen)) still_since = SteadyClock::now();
     else if (asked_at - still_since >= failover_time) return row;
     watched = std::move(seen);
   }

@@ -10,10 +10,10 @@ namespace millrace::kinesis {
 
 /// Refuses rows that are for another stream than `identity`. KCL's do not name theirs, so Kinesis is asked about them.
 void require_rows_of_stream(const LeaseRows& rows, const std::string& identity, const StreamOptions& options,
-                            LeaseTable& table, StreamApi& api, const aws::Until& until);
+                            LeaseTable& table, StreamApi& api, const Until& until);
 
 /// Stands by until no one is renewing the leases. Returns the first row as it then is, unless that has gone.
 std::optional<LeaseRow> await_abandonment(const LeaseRows& rows, Duration failover_time, LeaseTable& table,
-                                          const aws::Until& until);
+                                          const Until& until);
 
 }  // namespace millrace::kinesis

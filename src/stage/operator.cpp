@@ -7,6 +7,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "millrace/base/retry.h"
+
 namespace millrace::stage {
 
 Operator::Operator(StepContext context) : context_(std::move(context)) {
@@ -74,16 +76,18 @@ void ElementwiseOperator::fetch_side_inputs() {
 }
 
 void ElementwiseOperator::process_guarded(Values& values, std::size_t row) {
-  const graph::RetryPolicy retries = step().retries.value_or(graph::RetryPolicy{.attempts = 1});
   std::optional<std::string> message = attempt(values, row);
-  Duration delay = retries.first_delay;
-  for (int tried = 1; message && tried < retries.attempts; ++tried) {
-    host().sleep_for(delay);
-    delay = std::min(2 * delay, retries.longest_delay);
-    message = attempt(values, row);
+  if (message && step().retries) {
+    Backoff backoff(*step().retries);
+    while (message) {
+      const std::optional<Duration> delay = backoff.next_delay();
+      if (!delay) break;
+      host().sleep_for(*delay);
+      message = attempt(values, row);
+    }
+    if (message && backoff.failures() > 1) *message += fmt::format(" (after {} attempts)", backoff.failures());
   }
   if (!message) return;
-  if (retries.attempts > 1) message = fmt::format("{} (after {} attempts)", *message, retries.attempts);
 
   const std::optional<graph::FailurePolicy>& policy = step().failures;
   if (!policy) throw FatalError(*message);

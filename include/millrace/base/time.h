@@ -25,7 +25,7 @@ inline constexpr Timestamp kEndOfGlobalWindow = kMaxTimestamp - std::chrono::hou
 /// Later than any watermark or clock: for a timer that is not set.
 inline constexpr Timestamp kNoTime = Timestamp::max();
 
-/// The system's clock.
+/// The time of day. It follows the system's clock, but never steps: see `SmoothClock`.
 Timestamp wall_time();
 
 /// As in ISO 8601, like 2026-01-31T12:00:00.000Z; or in milliseconds, if the year has more than four digits.

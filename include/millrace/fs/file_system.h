@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "millrace/base/time.h"
+
 namespace millrace {
 
 /// As a source's pattern or a sink's prefix, standard input or output.
@@ -22,6 +24,11 @@ struct FileInfo {
   std::int64_t size = 0;
   Kind kind = Kind::kFile;
   bool is_link = false;  ///< The size and kind are then those of what it points to.
+
+  // A file system that cannot tell one of these leaves it as it is.
+  std::string version{};   ///< It differs whenever the contents may, if their size does not.
+  std::string identity{};  ///< It stays with the file when that is renamed or appended to, and no other file has it.
+  Timestamp modified_at = kMinTimestamp;
 };
 
 class ReadableFile {
@@ -79,6 +86,9 @@ class FileSystem {
 
   /// Whether jobs take turns in a checkpoint folder by a lease, as where there are no locks and many machines.
   virtual bool needs_leases() const { return false; }
+
+  /// Whether a file can be seen while it is being written. In an object store it cannot.
+  virtual bool shows_unfinished_files() const { return true; }
 };
 
 /// Serves paths that start with `scheme://` from now on.

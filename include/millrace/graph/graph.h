@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "millrace/base/error.h"
+#include "millrace/base/retry_policy.h"
 #include "millrace/graph/checkpoint_info.h"
 #include "millrace/graph/lease.h"
 #include "millrace/graph/windowing.h"
@@ -43,13 +44,6 @@ class StepLogic {
 /// A ParDo with this sends the elements that it fails on to its last output.
 struct FailurePolicy {
   std::optional<std::int64_t> limit{};
-};
-
-/// How often, and how patiently, a step tries an element again after its function throws.
-struct RetryPolicy {
-  int attempts = 5;           ///< With the first.
-  Duration first_delay{100};  ///< Each later one is twice as long.
-  Duration longest_delay{10'000};
 };
 
 struct Step {

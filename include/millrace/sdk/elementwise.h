@@ -15,8 +15,6 @@
 
 namespace millrace {
 
-using RetryPolicy = graph::RetryPolicy;
-
 /// When the checkpoint that stable input waits for is taken. Other runners than the embedded one keep their interval.
 enum class CheckpointWhen : std::uint8_t { kDue, kAtOnce };
 

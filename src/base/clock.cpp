@@ -1,0 +1,57 @@
+#include "millrace/base/clock.h"
+
+#include <algorithm>
+#include <ctime>
+#include <utility>
+
+namespace millrace {
+
+using std::chrono::nanoseconds;
+
+Timestamp system_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+
+Timestamp wall_time() {
+  // It is never destroyed, since a pipeline with static storage may still run while the process exits.
+  static auto* const clock = new SmoothClock(std::chrono::system_clock::now());
+  return clock->now();
+}
+
+nanoseconds detail::time_since_boot() {
+  timespec time{};
+  ::clock_gettime(CLOCK_BOOTTIME, &time);
+  return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
+}
+
+SmoothClock::SmoothClock(std::chrono::sys_time<nanoseconds> start)
+    : time_(std::chrono::floor<Duration>(start)), fraction_(start - time_), read_at_(detail::time_since_boot()) {}
+
+Timestamp SmoothClock::now() {
+  constexpr int kSlewDivisor = 16;
+  // A larger difference is corrected no faster, and might overflow below.
+  constexpr Duration kLargestDifference = std::chrono::years(100);
+
+  const std::scoped_lock lock(mutex_);
+  const nanoseconds since_boot = detail::time_since_boot();
+  const nanoseconds elapsed = since_boot - std::exchange(read_at_, since_boot);
+  fraction_ += elapsed;
+
+  const auto system = std::chrono::system_clock::now();
+  const Timestamp system_whole = std::chrono::floor<Duration>(system);
+  const nanoseconds behind =
+      std::clamp(system_whole - time_, -kLargestDifference, kLargestDifference) + (system - system_whole) - fraction_;
+  fraction_ += std::clamp(behind, -elapsed / kSlewDivisor, elapsed / kSlewDivisor);
+
+  const Duration whole = std::chrono::floor<Duration>(fraction_);
+  fraction_ -= whole;
+  time_ += whole;
+  return time_;
+}
+
+void SmoothClock::raise_to(Timestamp time) {
+  // Otherwise the time since the last reading would be added on top of the new time.
+  if (time <= now()) return;
+  const std::scoped_lock lock(mutex_);
+  time_ = std::max(time_, time);
+}
+
+}  // namespace millrace
