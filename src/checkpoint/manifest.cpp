@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "checkpoint/version_1.h"
 #include "millrace/base/hash.h"
 #include "millrace/coders/encode.h"
 
@@ -33,7 +34,9 @@ Manifest decode_manifest(std::string_view bytes) {
     throw std::runtime_error("is damaged: its checksum does not match");
   }
   Decoder in(checked.substr(kMagic.size()));
-  if (const std::uint64_t version = in.get_big_endian(sizeof kFormatVersion); version != kFormatVersion) {
+  const std::uint64_t version = in.get_big_endian(sizeof kFormatVersion);
+  if (version == 1) return migrate_version_1(in);
+  if (version != kFormatVersion) {
     throw std::runtime_error(
         fmt::format("has format version {}, and this Millrace reads only up to {}", version, kFormatVersion));
   }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "checkpoint/signature.h"
 #include "millrace/base/time.h"
 #include "millrace/coders/evolution.h"
 
@@ -14,7 +15,7 @@
 // reader for the old one and a fixture.
 namespace millrace::checkpoint {
 
-inline constexpr std::uint32_t kFormatVersion = 1;
+inline constexpr std::uint32_t kFormatVersion = 2;
 
 /// Bytes in a data file. Later checkpoints refer to them for as long as they are current.
 struct Blob {
@@ -36,18 +37,31 @@ struct Hold {
 };
 
 enum class Role : std::uint8_t {
-  kImpulse,  ///< It has fired.
+  kImpulse,  ///< It has fired. Its one part, if any, lists the files that its source has found.
   kQueued,   ///< Batches that await the step: restrictions, stable input, or all that went into a view.
   kWaiting,  ///< Batches that await an unbounded side input.
   kKeyed,    ///< Sorted runs.
 };
 
+/// See `graph::ValuesDigest`.
+struct SavedDigest {
+  std::uint64_t type = 0;
+  std::uint64_t values = 0;
+};
+
 struct SavedStep {
   std::string name{};
   Role role = Role::kImpulse;
-  std::string signature{};  ///< Must not change: the windowing, the kind of state, the key's coder, the source.
+  Signature signature{};
+  std::optional<detail::StoredCoder> key{};
   std::map<std::string, detail::StoredCoder> schemas{};
-  std::optional<Timestamp> watermark{};
+  std::optional<Timestamp> watermark{};         ///< What a keyed step has been promised.
+  std::optional<Timestamp> output_watermark{};  ///< What the step's stage has promised those after it.
+
+  /// For a source that joined a running job and has yet to catch up, the watermark that the job had reached.
+  std::optional<Timestamp> joined_at{};
+
+  std::optional<SavedDigest> digest{};
   std::vector<Part> parts{};
   std::vector<Hold> holds{};
 
@@ -62,6 +76,14 @@ struct Manifest {
   std::uint64_t generation = 0;
   Status status = Status::kRunning;
   std::vector<SavedStep> steps{};
+  std::optional<Timestamp> clock{};  ///< The job's processing time.
+
+  // The values of `--rename_state` and `--drop_state` that have had their effect on these steps.
+  std::vector<std::string> renames{};
+  std::vector<std::string> drops{};
+
+  /// Random for each run, so that a job can tell a manifest of its own from a successor's.
+  std::uint64_t writer = 0;
 };
 
 std::string encode_manifest(const Manifest& manifest);

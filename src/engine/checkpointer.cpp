@@ -27,10 +27,9 @@ checkpoint::Store open_store(const JobContext& job) {
 }  // namespace
 
 Checkpointer::Checkpointer(JobContext& job)
-    : job_(job), holders_(catalog_state(job.graph(), job.plan())), store_(open_store(job)) {
-  for (StateHolder& holder : holders_) holder.signature = job.options().redact(holder.signature);
+    : job_(job), holders_(catalog_state(job.graph(), job.plan(), job.options())), store_(open_store(job)) {
   const checkpoint::Manifest& latest = store_.latest();
-  matches_ = match_state(latest, holders_, job.options().rename_state, job.options().drop_state);
+  matches_ = match_state(latest, holders_, job.options());
   job.checkpoint_info = {.job_id = latest.job_id, .resumed = latest.id, .generation = latest.generation};
   if (!job.leases.empty()) store_.shut_out_former_owner();
   while (files_.size() < job.budget().workers) files_.emplace_back(job.options().temp_location);

@@ -36,10 +36,11 @@ class EmbeddedJob final : public runner::Job {
   EmbeddedJob(std::shared_ptr<const graph::Graph> graph, Plan plan, PipelineOptions options)
       : context_(std::move(graph), std::move(plan), std::move(options)) {
     context_.leases = leases_for(context_);
-    if (context_.takes_checkpoints()) {
+    if (context_.takes_checkpoints() && context_.leases.empty()) {
+      checkpointer_.emplace(context_);
+    } else if (context_.takes_checkpoints()) {
       // A standby cannot open the folder yet, but should hear now of what it would be refused for.
-      context_.leases.empty() ? void(checkpointer_.emplace(context_))
-                              : void(catalog_state(context_.graph(), context_.plan()));
+      catalog_state(context_.graph(), context_.plan(), context_.options());
     }
     first_worker_ = std::thread([this] { run(); });
   }

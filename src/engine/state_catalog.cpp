@@ -8,12 +8,14 @@
 #include <utility>
 
 #include "engine/grouping_lane.h"
+#include "engine/state_changes.h"
 #include "millrace/base/log.h"
 
 namespace millrace::engine {
 namespace {
 
 using checkpoint::Role;
+using checkpoint::Signature;
 
 /// Whether a checkpoint can find elements waiting in the stage's queue. Others are emptied first.
 bool keeps_elements(const PlannedStage& stage) {
@@ -23,20 +25,32 @@ bool keeps_elements(const PlannedStage& stage) {
 }
 
 StateHolder keyed_holder(const graph::Graph& graph, const PlannedStage& stage, StageId id,
-                         const std::string& windowing) {
+                         const graph::Windowing& windowing) {
   const graph::Step& head = graph.steps[stage.head];
-  StateHolder holder{id, &head, Role::kKeyed, "state", {}};
+  StateHolder holder{id, &head, Role::kKeyed};
+  holder.signature = {.combiner = head.combiner,
+                      .windows = checkpoint::SavedWindows::of(windowing),
+                      .panes = checkpoint::SavedPanes::of(windowing)};
+  holder.key = keys_of(graph, stage).key_coder();
   if (stage.root == Root::kKeyed) {
+    holder.signature.kind =
+        head.kind == graph::StepKind::kGroupByKey ? Signature::Kind::kPanes : Signature::Kind::kCells;
     holder.schemas = static_cast<const stage::KeyedLogic&>(*head.logic).schemas();
-    if (head.kind == graph::StepKind::kGroupByKey) holder.signature = "panes";
   } else {
+    holder.signature.kind = Signature::Kind::kGroups;
     holder.schemas[std::string(GroupingLane::kSchema)] =
         static_cast<const stage::GroupingLogic&>(*head.logic).value_coder();
-    holder.signature = "groups";
   }
-  if (!head.combiner.empty()) holder.signature += " of " + head.combiner;
-  holder.signature += fmt::format(" by keys of {} in {}", keys_of(graph, stage).key_coder().fingerprint(), windowing);
   return holder;
+}
+
+/// Blanks the secrets out of every text that a user can put into a signature.
+void redact(Signature& signature, const PipelineOptions& options) {
+  SourceIdentity& source = signature.source;
+  for (const std::string& input : std::exchange(source.inputs, {})) source.inputs.insert(options.redact(input));
+  for (auto& [name, value] : source.settings) value = options.redact(value);
+  source.description = options.redact(source.description);
+  signature.windows.name = options.redact(signature.windows.name);
 }
 
 void refuse_namesakes(const std::vector<StateHolder>& holders) {
@@ -65,80 +79,54 @@ std::string renamed(const std::string& name, const std::vector<std::string>& ren
   return name;
 }
 
-[[noreturn]] void refuse_change(const checkpoint::SavedStep& saved, const StateHolder& holder,
-                                const std::string& change) {
-  throw holder.step->error(fmt::format(
-      "the checkpoint has {}. Undo the change, or discard that state with --drop_state={:?}", change, saved.name));
-}
-
-stage::Evolutions compare(const checkpoint::SavedStep& saved, const StateHolder& holder) {
-  if (saved.signature != holder.signature) {
-    refuse_change(saved, holder, fmt::format("{}, but the step now has {}", saved.signature, holder.signature));
-  }
-  stage::Evolutions evolutions;
-  for (const auto& [name, before] : saved.schemas) {
-    const auto now = holder.schemas.find(name);
-    if (now == holder.schemas.end())
-      refuse_change(saved, holder, fmt::format("its {}, which the step no longer has", name));
-    detail::Evolution evolution(before, now->second);
-    if (!evolution.is_possible()) {
-      refuse_change(saved, holder,
-                    fmt::format("its {} as {}, but the type is now {}; a struct may only gain fields at its end", name,
-                                before.fingerprint(), now->second.fingerprint()));
-    }
-    if (!evolution.is_unchanged()) evolutions.emplace(name, std::move(evolution));
-  }
-  return evolutions;
-}
-
 }  // namespace
 
 checkpoint::SavedStep StateHolder::describe() const {
   checkpoint::SavedStep saved{.name = step->stored_name, .role = role, .signature = signature};
+  if (key) saved.key = detail::StoredCoder::of(*key);
   for (const auto& [name, coder] : schemas) saved.schemas[name] = detail::StoredCoder::of(coder);
   return saved;
 }
 
-std::vector<StateHolder> catalog_state(const graph::Graph& graph, const Plan& plan) {
+std::vector<StateHolder> catalog_state(const graph::Graph& graph, const Plan& plan, const PipelineOptions& options) {
   std::vector<StateHolder> holders;
   for (StageId id = 0; id < plan.stages.size(); ++id) {
     const PlannedStage& stage = plan.stages[id];
     const graph::Step& head = graph.steps[stage.head];
     if (head.kind == graph::StepKind::kTestStream) throw head.error("a TestStream cannot be checkpointed");
-    if (head.kind == graph::StepKind::kImpulse) {
-      holders.push_back(
-          {id, &head, Role::kImpulse, "a source of " + (head.source.empty() ? "its own" : head.source), {}});
-    }
+    if (head.kind == graph::StepKind::kImpulse) holders.push_back({id, &head, Role::kImpulse, {.source = head.source}});
     if (head.inputs.empty()) continue;
 
     const graph::Windowing& windowing = graph.collections[head.inputs.front()].windowing;
-    if (stage.is_keyed()) holders.push_back(keyed_holder(graph, stage, id, windowing.describe()));
+    if (stage.is_keyed()) holders.push_back(keyed_holder(graph, stage, id, windowing));
     if (!keeps_elements(stage)) continue;
     if (stage.queued_type->coder == nullptr) {
       throw head.error(
           fmt::format("a checkpoint may have to hold this step's input, but {} has no coder", stage.queued_type->name));
     }
-    holders.push_back({id,
-                       &head,
-                       stage.root == Root::kAwaiting ? Role::kWaiting : Role::kQueued,
-                       "elements in " + windowing.describe_windows(),
-                       {{std::string(StateHolder::kElements), stage.queued_type->coder()}}});
+    holders.push_back(
+        {.stage = id,
+         .step = &head,
+         .role = stage.root == Root::kAwaiting ? Role::kWaiting : Role::kQueued,
+         .signature = {.kind = Signature::Kind::kElements, .windows = checkpoint::SavedWindows::of(windowing)},
+         .schemas = {{std::string(StateHolder::kElements), stage.queued_type->coder()}}});
   }
+  for (StateHolder& holder : holders) redact(holder.signature, options);
   refuse_namesakes(holders);
   return holders;
 }
 
 std::vector<StateMatch> match_state(const checkpoint::Manifest& manifest, const std::vector<StateHolder>& holders,
-                                    const std::vector<std::string>& renames, const std::vector<std::string>& drops) {
+                                    const PipelineOptions& options) {
   std::vector<StateMatch> matches;
   std::set<const StateHolder*> matched;
   for (const checkpoint::SavedStep& saved : manifest.steps) {
-    if (std::ranges::any_of(drops, [&](const std::string& drop) { return is_within(saved.name, drop); })) {
+    if (std::ranges::any_of(options.drop_state, [&](const std::string& drop) { return is_within(saved.name, drop); })) {
       if (saved.has_state())
         log(LogLevel::kWarning, fmt::format("discarding the saved state of step \"{}\"", saved.name));
       continue;
     }
-    const std::string name = renamed(saved.name, renames);
+    const std::string name = renamed(saved.name, options.rename_state);
     const auto holder = std::ranges::find_if(
         holders, [&](const StateHolder& each) { return each.step->stored_name == name && each.role == saved.role; });
     if (holder == holders.end()) {
@@ -150,7 +138,11 @@ std::vector<StateMatch> match_state(const checkpoint::Manifest& manifest, const 
                name)});
     }
     if (!matched.insert(&*holder).second) throw holder->step->error("--rename_state gives this step the state of two");
-    matches.push_back({&saved, &*holder, saved.has_state() ? compare(saved, *holder) : stage::Evolutions{}});
+    StateChanges changes = compare_state(saved, *holder, options);
+    if (changes.refusal)
+      throw holder->step->error(
+          fmt::format("{}, or discard all of the step's state with --drop_state={:?}", *changes.refusal, saved.name));
+    matches.push_back({&saved, &*holder, std::move(changes.evolutions)});
   }
   for (const StateHolder& holder : holders) {
     // An impulse that had yet to fire is absent too, and has lost nothing.

@@ -5,6 +5,7 @@
 
 #include "checkpoint/manifest.h"
 #include "engine/plan.h"
+#include "millrace/options/pipeline_options.h"
 
 namespace millrace::engine {
 
@@ -18,12 +19,13 @@ struct StateHolder {
   StageId stage;
   const graph::Step* step;
   checkpoint::Role role;
-  std::string signature;
-  stage::Schemas schemas;
+  checkpoint::Signature signature{};
+  std::optional<CoderTree> key{};
+  stage::Schemas schemas{};
 };
 
 /// Refuses a job whose state could not be saved, or not be told apart.
-std::vector<StateHolder> catalog_state(const graph::Graph& graph, const Plan& plan);
+std::vector<StateHolder> catalog_state(const graph::Graph& graph, const Plan& plan, const PipelineOptions& options);
 
 /// A checkpoint's record of a step, and the holder that it now belongs to.
 struct StateMatch {
@@ -34,6 +36,6 @@ struct StateMatch {
 
 /// Applies `--rename_state` and `--drop_state`. Refuses state that has no holder, or that its holder would misread.
 std::vector<StateMatch> match_state(const checkpoint::Manifest& manifest, const std::vector<StateHolder>& holders,
-                                    const std::vector<std::string>& renames, const std::vector<std::string>& drops);
+                                    const PipelineOptions& options);
 
 }  // namespace millrace::engine

@@ -47,7 +47,7 @@ PCollection<FileInfo> FileIO::Match::expand(const PBegin& pipeline) const {
     pattern == kStandardStream ? out.emit({.path = pattern, .kind = FileInfo::Kind::kOther})
                                : files.process(pattern, out);
   };
-  return pipeline | Impulse().for_source(fmt::format("the files {:?}", pattern_)) | named("Match", ParDo(match));
+  return pipeline | Impulse().for_source(SourceIdentity::files(pattern_)) | named("Match", ParDo(match));
 }
 
 }  // namespace millrace

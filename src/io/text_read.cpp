@@ -101,8 +101,8 @@ PCollection<std::string> TextIO::Read::expand(const PBegin& pipeline) const {
     return detail::read_standard_input(pipeline | Impulse(), format_.header_lines, watch_);
   }
   if (watch_)
-    return detail::watch_files(pipeline | Impulse().for_source(fmt::format("the files {:?}", pattern_)), pattern_,
-                               format_, *watch_);
+    return detail::watch_files(pipeline | Impulse().for_source(SourceIdentity::watched_files()), pattern_, format_,
+                               *watch_);
   const FileIO::Match match = FileIO::match(pattern_);
   return expand((allow_empty_match_ ? match.allow_empty_match() : match).expand(pipeline));
 }

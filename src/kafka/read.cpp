@@ -182,7 +182,7 @@ PCollection<kafka::Record> KafkaIO::Read::expand(const PBegin& pipeline) const {
     builder.refuse(error.what());
   }
 
-  const auto records = pipeline | Impulse().for_source(fmt::format("the Kafka topics {}", topics)) |
+  const auto records = pipeline | Impulse().for_source(SourceIdentity::kafka(topics)) |
                        named("Start", ParDo(kafka::StartReaders{source})) |
                        named("Read", ParDo(kafka::ReadPartitions(source)));
   builder.before_run(

@@ -70,9 +70,8 @@ PCollection<kinesis::Record> KinesisIO::Read::expand(const PBegin& pipeline) con
   builder.claim(options_.app_name.empty() ? "the job's name as an application name"
                                           : fmt::format("the application name \"{}\"", options_.app_name));
 
-  const auto impulse = pipeline | Impulse().for_source(fmt::format("the Kinesis stream {}{}",
-                                                                   kinesis::bare_stream_name(options_.stream_name),
-                                                                   source->has_limit() ? ", up to a limit" : ""));
+  const std::string stream(kinesis::bare_stream_name(options_.stream_name));
+  const auto impulse = pipeline | Impulse().for_source(SourceIdentity::kinesis(stream, source->has_limit()));
   const auto records = source->is_bounded() ? impulse | named("Read", ParDo(kinesis::BoundedReader{{source}}))
                                             : impulse | named("Read", ParDo(kinesis::UnboundedReaders{{source}}));
   builder.before_run(

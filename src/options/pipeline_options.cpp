@@ -69,6 +69,8 @@ void PipelineOptions::parse(Flags& flags, int argc, const char* const* argv) {
   flags.add("checkpoint_interval", checkpoint_interval, "Time between checkpoints");
   flags.add("rename_state", rename_state, "OLD=NEW: give a renamed step or composite its saved state");
   flags.add("drop_state", drop_state, "Discard the saved state of this step or composite");
+  flags.add("rename_field", rename_field, "OLD=NEW: give a struct's renamed field its saved values");
+  flags.add("drop_field", drop_field, "Discard the saved values of a field that was replaced, or changed its type");
   monitor.declare(flags);
   cluster.declare(flags);
   const Flag* const config_flag = &flags.add("config", config, "A file of name = value lines");
@@ -134,6 +136,10 @@ void PipelineOptions::validate() const {
   for (const std::string& rename : rename_state) {
     if (rename.find('=') == std::string::npos)
       throw OptionsError(fmt::format("--rename_state must be OLD=NEW, not {:?}", rename));
+  }
+  for (const std::string& rename : rename_field) {
+    if (rename.find('=') == std::string::npos)
+      throw OptionsError(fmt::format("--rename_field must be OLD=NEW, not {:?}", rename));
   }
   if (tuning.batch_size == 0) throw OptionsError("tuning.batch_size must be at least 1");
 }

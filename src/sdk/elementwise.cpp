@@ -43,6 +43,7 @@ graph::StepId ElementwiseSettings::add_step(const PBegin& pipeline, graph::Colle
   full.unbounded = kind.unbounded;
   full.keyed = kind.keyed;
   full.finalizes = kind.finalizes;
+  full.reads_pane = kind.reads_pane;
   full.shares_memory = kind.shares_memory;
   full.places_its_errors = kind.places_its_errors;
   for (const Tag& tag : tags) {

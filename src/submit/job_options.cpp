@@ -78,6 +78,8 @@ void refuse_unusable(const portable::Program& program, const Settings& settings)
   const portable::Target& target = program.target();
   if (!options.rename_state.empty() || !options.drop_state.empty())
     throw OptionsError("--rename_state and --drop_state are for the embedded runner");
+  if (!options.rename_field.empty() || !options.drop_field.empty())
+    throw OptionsError("--rename_field and --drop_field are for the embedded runner");
   if (!options.checkpoint_dir.empty() && !(target.runner == RunnerKind::kFlink && target.commits()))
     throw OptionsError(fmt::format("--checkpoint_dir would do nothing for this job on {}", target.name()));
   if (target.runner == RunnerKind::kSpark && target.streaming) throw OptionsError("--streaming does not work on Spark");

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "millrace/coders/evolution.h"
+
 namespace millrace {
 namespace {
 
@@ -22,8 +24,23 @@ struct EmitSequence {
 
 }  // namespace
 
+Impulse Impulse::for_source(SourceIdentity source) const {
+  Impulse copy = *this;
+  copy.source_ = std::move(source);
+  return copy;
+}
+
+Impulse Impulse::for_source(std::string description) const {
+  return for_source(SourceIdentity{.description = std::move(description)});
+}
+
+graph::ValuesDigest Impulse::digest(const detail::ElementType& type, std::uint64_t hash) {
+  return {detail::hash_value(detail::StoredCoder::of(type.coder())), hash};
+}
+
 PCollection<Bytes> Impulse::expand(const PBegin& pipeline) const {
-  return detail::add_step<Bytes>(pipeline, {.kind = graph::StepKind::kImpulse, .source = source_});
+  return detail::add_step<Bytes>(
+      pipeline, {.kind = graph::StepKind::kImpulse, .source = source_, .digest_values = digest_values_});
 }
 
 PCollection<std::int64_t> GenerateSequence::expand(const PBegin& pipeline) const {
@@ -31,7 +48,7 @@ PCollection<std::int64_t> GenerateSequence::expand(const PBegin& pipeline) const
     builder_of(pipeline).refuse(
         fmt::format("the sequence ends at {}, before it begins at {}", range_.end, range_.begin));
   }
-  return pipeline | Impulse().for_source(fmt::format("the numbers from {} to {}", range_.begin, range_.end)) |
+  return pipeline | Impulse().for_source(SourceIdentity::numbers(range_.begin, range_.end)) |
          named("Emit", ParDo(EmitSequence{range_}));
 }
 

@@ -1,5 +1,3 @@
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "millrace/transforms/sources.h"
@@ -96,7 +94,7 @@ PCollection<std::int64_t> UnboundedSequence::expand(const PBegin& pipeline) cons
   if (settings_.count < 0 || (settings_.count > 0 && settings_.period <= Duration(0))) {
     builder_of(pipeline).refuse("a rate's count and period must be positive");
   }
-  return pipeline | Impulse().for_source(fmt::format("the numbers from {} on", settings_.range.begin)) |
+  return pipeline | Impulse().for_source(SourceIdentity::numbers_from(settings_.range.begin)) |
          named("Emit", ParDo(EmitNumbers{settings_}));
 }
 

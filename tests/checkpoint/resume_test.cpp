@@ -96,7 +96,7 @@ TEST_F(Deployments, GiveAStructsNewFieldsTheirDefaults) {
   deploy(stats_named("Stats"), {{"a", 1}, {"b", 2}});
   EXPECT_THAT(deploy(stats_named<RicherStats>("Stats"), {{"a", 1}}), ElementsAre("a{2, \"cents\", nullopt}"));
   EXPECT_THAT(deploy(stats_named<RicherStats>("Stats"), {{"b", 1}}), ElementsAre("b{3, \"cents\", nullopt}"));
-  EXPECT_THAT(refusal_of(stats_named("Stats")), Mentions("\"Stats\"", "may only gain fields"));
+  EXPECT_THAT(deploy(stats_named("Stats"), {{"b", 1}}), ElementsAre("b{4}"));
 }
 
 template <class Kept>

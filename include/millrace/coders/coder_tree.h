@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "millrace/coders/encode.h"
+#include "millrace/coders/field_names.h"
 
 namespace millrace {
 
@@ -35,6 +36,9 @@ struct CoderTree {
   // Set on the tree of a C++ type, for reading what an earlier form of the type wrote.
   void (*skip)(Decoder& in) = nullptr;
   std::vector<std::string> (*field_defaults)() = nullptr;  ///< Encoded. Only for a struct that has defaults.
+  std::vector<std::string> (*field_names)() = nullptr;
+  std::uint32_t levels_up = 0;  ///< Where a type contains itself, how far above this node it is described.
+  bool is_map_entry = false;    ///< A pair whose first half must stay unique.
 
   /// Throws `DecodeError` if no kind has this URN.
   static Kind kind_of_urn(std::string_view urn);
@@ -67,6 +71,10 @@ CoderTree describe() {
   CoderTree tree;
   if constexpr ((std::is_same_v<T, Enclosing> || ...)) {
     tree.label = "recursive";
+    for (const bool is_it : {std::is_same_v<T, Enclosing>...}) {
+      ++tree.levels_up;
+      if (is_it) break;
+    }
   } else {
     if constexpr (Shaped<T, kBool>) tree.kind = Kind::kBool;
     else if constexpr (Shaped<T, kText>) tree.kind = Kind::kStringUtf8;
@@ -88,6 +96,9 @@ CoderTree describe() {
       (tree.components.push_back(describe<Parts, T, Enclosing...>()), ...);
     }(PartsOf<T>{});
     tree.skip = [](Decoder& in) { millrace::decode<T>(in); };
+    if constexpr (Shaped<T, kRecord>) tree.field_names = field_names<T, PartsOf<T>::kSize>;
+    if constexpr (Shaped<T, kSequence> && requires { typename T::mapped_type; })
+      tree.components.front().is_map_entry = true;
     if constexpr (Shaped<T, kRecord> && (ListsFields<T> || std::is_default_constructible_v<T>)) {
       tree.field_defaults = encoded_field_defaults<T>;
     }

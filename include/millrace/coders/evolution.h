@@ -1,30 +1,58 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "millrace/coders/coder_tree.h"
 
-// Reading what an earlier form of a type wrote. The one change allowed is fields added at the end of a struct.
+// Reading what an earlier form of a type wrote. A struct's fields are matched by name, so they may be added, reordered
+// and removed. Where either form has no names, as a tuple has none, they are matched by position, and may only be added
+// at the end.
 namespace millrace::detail {
 
-/// What is stored of a `CoderTree`.
+/// What is stored of a `CoderTree`. It is part of the checkpoint format.
 struct StoredCoder {
-  std::string name;  ///< The node's own part of the fingerprint.
-  std::vector<StoredCoder> components;
+  std::string name{};  ///< The node's own part of the fingerprint.
+  std::vector<StoredCoder> components{};
+  std::vector<std::string> fields{};  ///< The components' names, if they have any.
+  std::uint32_t levels_up = 0;        ///< As in `CoderTree`; 0 if it is not known.
 
   static StoredCoder of(const CoderTree& tree);
   std::string fingerprint() const;
 };
 
+/// The user's word on changes to fields that could be meant in two ways. Each applies in every struct, but only where
+/// the change would otherwise be impossible.
+struct FieldChanges {
+  std::vector<std::string> renamed{};  ///< Each is "OLD=NEW".
+  std::vector<std::string> dropped{};  ///< Fields whose stored values are not wanted.
+};
+
+/// Converts encoded values from an earlier form of a type to the present one. Copies share their plan.
 class Evolution {
  public:
-  /// `now` is the tree of a C++ type.
-  Evolution(StoredCoder before, CoderTree now);
+  /// Why values cannot be converted.
+  struct Obstacle {
+    std::string cause{};
+    std::string field{};      ///< Dropping this field would remove the obstacle; empty if none would.
+    std::string successor{};  ///< A new field that may be the same one under another name.
+  };
 
+  /// `now` is the tree of a C++ type.
+  Evolution(const StoredCoder& before, const CoderTree& now, const FieldChanges& changes = {});
+
+  /// Whether the stored bytes are right as they are.
   bool is_unchanged() const { return is_unchanged_; }
-  bool is_possible() const;
+  bool is_possible() const { return !obstacle_; }
+  const std::optional<Obstacle>& obstacle() const { return obstacle_; }
+
+  /// The fields whose stored values the conversion leaves out.
+  const std::vector<std::string>& lost_fields() const { return lost_fields_; }
 
   /// Copies one value, with the defaults of any new fields.
   void convert(Decoder& in, Encoder& out) const;
@@ -33,12 +61,13 @@ class Evolution {
   std::string convert_all(std::string_view bytes, std::size_t count) const;
 
  private:
-  std::size_t old_parts_;
-  bool same_kind_;
-  bool is_unchanged_;
-  CoderTree now_;
-  std::vector<Evolution> parts_;
-  std::vector<std::string> defaults_;
+  struct Node;
+  class Planner;
+
+  std::shared_ptr<const Node> root_;
+  bool is_unchanged_ = false;
+  std::optional<Obstacle> obstacle_;
+  std::vector<std::string> lost_fields_;
 };
 
 }  // namespace millrace::detail

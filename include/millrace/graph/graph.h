@@ -12,6 +12,7 @@
 #include "millrace/base/retry_policy.h"
 #include "millrace/graph/checkpoint_info.h"
 #include "millrace/graph/lease.h"
+#include "millrace/graph/source_identity.h"
 #include "millrace/graph/windowing.h"
 
 namespace millrace::detail {
@@ -46,6 +47,12 @@ struct FailurePolicy {
   std::optional<std::int64_t> limit{};
 };
 
+/// Tells whether a source's values have changed since a checkpoint. Only digests of one type can be compared.
+struct ValuesDigest {
+  std::uint64_t type = 0;
+  std::uint64_t values = 0;
+};
+
 struct Step {
   StepKind kind = StepKind::kParDo;
   std::vector<CollectionId> inputs{};
@@ -63,11 +70,15 @@ struct Step {
   bool finalizes = false;          ///< It takes a `BundleFinalizer`.
   bool shares_memory = false;      ///< With the program that runs the job, so that no other process can run it.
   bool places_its_errors = false;  ///< They say where in its input they are, so the element is left out.
+  bool reads_pane = false;         ///< Its function takes the `Pane`, so it may choose among panes.
   bool collected = false;          ///< A view that the program reads after the job.
   bool keeps_windows = false;      ///< A WindowInto that changes only the trigger and its settings.
 
   /// For an impulse, what the source that starts from it reads. A checkpoint of another source is refused.
-  std::string source{};
+  SourceIdentity source{};
+
+  /// For an impulse whose source emits values that the program holds, sums them up. It may be null.
+  std::function<ValuesDigest()> digest_values{};
 
   /// For a grouping, the library transform whose values it holds, such as "Max". Another's would have one type, but
   /// not one meaning.
@@ -107,6 +118,9 @@ struct Graph {
 
   /// A stop first fires and publishes what the sources' last turns complete, with or without checkpoints.
   bool stops_in_order = false;
+
+  /// A source such as a `Channel` holds input that nothing can send again, so a stop must not leave it unread.
+  bool has_volatile_source = false;
 
   bool is_unbounded() const;
 };

@@ -37,6 +37,8 @@ struct PipelineOptions {
   std::chrono::milliseconds checkpoint_interval{10'000};
   std::vector<std::string> rename_state{};  ///< Each is "OLD=NEW", and names a step or a composite.
   std::vector<std::string> drop_state{};
+  std::vector<std::string> rename_field{};  ///< Each is "OLD=NEW", and names a field of a struct in state.
+  std::vector<std::string> drop_field{};
 
   ClusterOptions cluster{};
   MonitorOptions monitor{};

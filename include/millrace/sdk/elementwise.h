@@ -154,6 +154,7 @@ class Elementwise : public LibraryTransform {
     if constexpr (!std::is_void_v<Out>) out_type = &element_type<Out>();
     const PBegin& pipeline = input.pipeline();
     kind.finalizes = !std::is_void_v<typename ThisCall::template AnyParam<Role::kFinalizer>>;
+    kind.reads_pane = !std::is_void_v<typename ThisCall::template AnyParam<Role::kPane>>;
     kind.shares_memory = requires { ThisCall::Fn::kSharesMemory; };
     kind.places_its_errors = requires { ThisCall::Fn::kPlacesItsErrors; };
     const graph::StepId step = settings_.add_step(pipeline, input.id(), out_type, std::move(kind));

@@ -20,16 +20,28 @@ class Impulse : public LibraryTransform {
  public:
   explicit Impulse(SourceLine line = SourceLine::current()) : LibraryTransform("Impulse", line) {}
   /// Says what the source that follows reads, so that a checkpoint of it is not resumed once that has changed.
-  [[nodiscard]] Impulse for_source(std::string description) const {
-    Impulse copy = *this;
-    copy.source_ = std::move(description);
+  [[nodiscard]] Impulse for_source(SourceIdentity source) const;
+
+  /// The same, by any text that changes when what is read does.
+  [[nodiscard]] Impulse for_source(std::string description) const;
+
+  /// The same, for a source that emits `values`.
+  template <class T>
+  [[nodiscard]] Impulse for_values(const std::shared_ptr<const std::vector<T>>& values) const {
+    Impulse copy = for_source(SourceIdentity::values(values->size()));
+    if constexpr (HasCoder<T>) {
+      copy.digest_values_ = [values] { return digest(detail::element_type<T>(), detail::hash_value(*values)); };
+    }
     return copy;
   }
 
   PCollection<Bytes> expand(const PBegin& pipeline) const;
 
  private:
-  std::string source_;
+  static graph::ValuesDigest digest(const detail::ElementType& type, std::uint64_t hash);
+
+  SourceIdentity source_;
+  std::function<graph::ValuesDigest()> digest_values_;
 };
 
 /// Consecutive numbers, as an unbounded collection. By default they come as fast as they are taken, and carry the
@@ -129,7 +141,7 @@ auto create(Items&& items, SourceLine line) {
       for (auto&& item : items) values->emplace_back(std::forward<decltype(item)>(item));
     }
     return Composite("Create", line, [fn = EmitValues<T>{std::move(values)}](const PBegin& pipeline) {
-      return pipeline | Impulse().for_source(std::to_string(fn.values->size()) + " values") | named("Emit", ParDo(fn));
+      return pipeline | Impulse().for_values(fn.values) | named("Emit", ParDo(fn));
     });
   }
 }
