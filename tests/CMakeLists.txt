@@ -72,11 +72,13 @@ function(millrace_service_test name script)
   add_test(NAME ${name} COMMAND python "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
   set(root "${PROJECT_SOURCE_DIR}")
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3000
-    ENVIRONMENT "PYTHONPATH=${root}/tools/runners:${root}/tools/services:${root}/tests/support")
+    ENVIRONMENT "PYTHONPATH=${root}/tools/runners:${root}/tools/services:${root}/tests/support:${root}/tests/kinesis")
 endfunction()
 add_subdirectory(kinesis)
 add_subdirectory(connectors)
 add_subdirectory(status)
+add_subdirectory(upgrade)
 
 add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job
-                                runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock)
+                                runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock
+                                fixture_job)

@@ -1,0 +1,10 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(fixture_job ${sources})
+target_link_libraries(fixture_job PRIVATE Millrace::formats Millrace::kafka Millrace::kinesis)
+target_compile_options(fixture_job PRIVATE -O0)
+set_target_properties(fixture_job PROPERTIES UNITY_BUILD ON)
+add_dependencies(fixture_job step_clock)
+
+foreach(subject sources sinks state kafka kinesis)
+  millrace_service_test(Upgrade.${subject} ${subject}_test.py)
+endforeach()
