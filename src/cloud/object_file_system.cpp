@@ -8,6 +8,7 @@
 
 #include "base/process_name.h"
 #include "cloud/object_files.h"
+#include "millrace/base/hash.h"
 #include "millrace/base/shared.h"
 
 namespace millrace::cloud {
@@ -95,6 +96,24 @@ class ObjectFileSystem final : public FileSystem {
     store().remove(from);
   }
 
+  /// Not every store can make a copy conditional, so a small object claims the name meanwhile. It names the temporary
+  /// file, by which a repeat after a crash knows the claim for its own.
+  bool publish_if_absent(const std::string& temporary, const std::string& path) override {
+    const std::string folder = folder_of(path);
+    const std::string claim =
+        fmt::format("{}{}{:016x}.claim", folder, kTemporaryStart, detail::hash_bytes(path.substr(folder.size())));
+    if (!create_if_absent(claim, temporary) && !has_contents(claim, temporary)) return false;
+    const bool is_free = !store().head(name_of(path));
+    if (is_free) {
+      const std::optional<ObjectStore::Object> source = store().head(name_of(temporary));
+      if (!source) throw std::runtime_error(fmt::format("cannot publish {}: {} is gone", path, temporary));
+      store().copy(name_of(temporary), name_of(path), source->size);
+    }
+    remove(claim);
+    if (is_free) remove(temporary);
+    return is_free;
+  }
+
   void remove(const std::string& path) override { store().remove(name_of(path)); }
   bool needs_leases() const override { return true; }
 
@@ -102,6 +121,16 @@ class ObjectFileSystem final : public FileSystem {
 
  private:
   ObjectStore& store() const { return **store_; }
+
+  /// False also for an object that has just been removed.
+  bool has_contents(const std::string& path, const std::string& contents) const {
+    try {
+      return read_file(path) == contents;
+    } catch (const std::runtime_error&) {
+      if (store().head(name_of(path))) throw;
+      return false;
+    }
+  }
 
   Shared<std::unique_ptr<ObjectStore>> store_;  // So that a job with no such path pays nothing.
 };

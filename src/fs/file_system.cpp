@@ -34,6 +34,12 @@ std::string_view scheme_of(std::string_view path) {
 
 std::shared_ptr<const void> FileSystem::try_lock(const std::string&) { return std::make_shared<int>(); }
 
+bool FileSystem::publish_if_absent(const std::string& temporary, const std::string& path) {
+  if (stat(path)) return false;
+  publish(temporary, path);
+  return true;
+}
+
 std::vector<FileInfo> FileSystem::find(const std::string& folder, const std::string& start,
                                        const std::function<bool(const std::string&)>& is_wanted) {
   std::vector<FileInfo> found;

@@ -137,6 +137,19 @@ class LocalFileSystem final : public FileSystem {
     sync_folder_of(path);
   }
 
+  bool publish_if_absent(const std::string& temporary, const std::string& path) override {
+    create_folder(folder_of(path));
+    if (::renameat2(AT_FDCWD, native(temporary).c_str(), AT_FDCWD, native(path).c_str(), RENAME_NOREPLACE) != 0) {
+      if (errno == EEXIST) return false;
+      // Some file systems, NFS among them, lack that flag. They have hard links, or else nothing atomic.
+      if (::link(native(temporary).c_str(), native(path).c_str()) != 0)
+        return FileSystem::publish_if_absent(temporary, path);
+      remove(temporary);
+    }
+    sync_folder_of(path);
+    return true;
+  }
+
   void remove(const std::string& path) override {
     if (::unlink(native(path).c_str()) != 0 && !means_absent(errno)) throw_errno("remove", path);
   }

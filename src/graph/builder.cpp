@@ -14,6 +14,7 @@ struct Builder::State {
   std::map<std::string, SourceLine> names;
   std::map<std::string, std::size_t> last_counter;
   std::map<std::string, Application> claims;
+  std::vector<std::vector<std::string_view>> kinds;  // For each step, of the transforms that enclose it.
   bool finished = false;
 };
 
@@ -73,6 +74,8 @@ StepId Builder::add_step(Step step) {
   }
   for (const CollectionId input : step.inputs) graph_->collections[input].consumers.push_back(step.id);
   graph_->steps.push_back(std::move(step));
+  std::vector<std::string_view>& kinds = state_->kinds.emplace_back();
+  for (const Application& enclosing : state_->open) kinds.push_back(enclosing.kind);
   return graph_->steps.back().id;
 }
 
@@ -96,6 +99,12 @@ void Builder::claim(const std::string& resource) {
   const auto [owner, is_new] = state_->claims.emplace(resource, state_->open.back());
   if (is_new) return;
   refuse(fmt::format("step \"{}\" ({}) already uses {}", owner->second.name, to_string(owner->second.line), resource));
+}
+
+const Application& Builder::application() const { return state_->open.back(); }
+
+bool Builder::is_within(StepId step, std::string_view kind) const {
+  return std::ranges::count(state_->kinds[step], kind) != 0;
 }
 
 void Builder::refuse(std::string cause) const {

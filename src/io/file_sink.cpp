@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 
+#include "fs/same_files.h"
+#include "io/publish.h"
+#include "io/record_blocks.h"
 #include "io/shard_files.h"
 #include "io/standard_streams.h"
 #include "millrace/fs/compression.h"
@@ -37,8 +39,7 @@ class WriteBundles {
   ShardWriter writer_;
 };
 
-// A block is a shard's records end to end, so that the grouping moves few elements. Under a plain shard number they are
-// lines. Under a folder and a number they are sized, so that they can be told apart again.
+// Under a plain shard number, a block's records are lines. Under a folder and a number they are sized.
 using FolderAndShard = KV<std::string, std::int64_t>;
 
 /// Deals each folder's records to its shards in turn.
@@ -48,7 +49,8 @@ class DealToShards {
   using Block = KV<Key, Bytes>;
 
   /// A trigger that counts records must see each on its own.
-  DealToShards(std::size_t shards, bool packs) : shards_(shards), packs_(packs) {}
+  DealToShards(const FileSink& sink, bool packs)
+      : shards_(sink.shards.value_or(1)), packs_(packs), label_(detail::label_of(sink)) {}
 
   void process(const Record& record, const Window& window, MemoryBudget budget, Output<Block>& out) {
     if constexpr (std::is_same_v<Record, std::string>) add(window, "", record);
@@ -62,8 +64,12 @@ class DealToShards {
       const Timestamp time = std::min(window.max_timestamp(), kEndOfGlobalWindow);
       for (auto& [name, folder] : folders) {
         for (auto& [shard, block] : folder.blocks) {
-          if constexpr (kIsSized) out.emit_in(window, time, Block{{name, shard}, Bytes(std::move(block))});
-          else out.emit_in(window, time, Block{shard, Bytes(std::move(block))});
+          if constexpr (kIsSized) {
+            out.emit_in(window, time, Block{{name, shard}, Bytes(std::move(block))});
+          } else {
+            detail::end_block_of_lines(label_, block);
+            out.emit_in(window, time, Block{shard, Bytes(std::move(block))});
+          }
         }
       }
     }
@@ -82,8 +88,9 @@ class DealToShards {
   void add(const Window& window, const std::string& name, std::string_view record) {
     Folder& folder = windows_[window].try_emplace(name, Folder{records_++}).first->second;
     std::string& block = folder.blocks[static_cast<std::int64_t>(folder.next++ % shards_)];
-    bytes_ += record.size() + (block.empty() ? kBytesOfAnEntry + name.size() : 1);
+    bytes_ += record.size() + (block.empty() ? kBytesOfAnEntry + name.size() + label_.size() : 1);
     if constexpr (kIsSized) {
+      if (block.empty()) detail::start_sized_block(label_, block);
       size_.clear();
       size_.put_varint(record.size());
       block.append(size_.bytes()).append(record);
@@ -94,6 +101,7 @@ class DealToShards {
 
   std::size_t shards_;
   bool packs_;
+  std::string label_;
   std::map<Window, std::map<std::string, Folder>> windows_;
   std::size_t records_ = 0;
   std::size_t bytes_ = 0;
@@ -104,26 +112,35 @@ template <class Key>
 struct WriteShard {
   void process(const KV<Key, Iterable<Bytes>>& blocks, const Window& window, const Pane& pane, AbortHandlers& on_abort,
                const CheckpointInfo& run, MemoryBudget budget, Output<WrittenShard>& out) const {
-    ShardWriter writer(names);
+    detail::BlockWriter writer(names, {on_abort, run, budget});
     FolderAndShard place;
-    for (const Bytes& block : blocks.value) {
-      if constexpr (std::is_same_v<Key, FolderAndShard>) {
-        place = blocks.key;
-        for (Decoder in(block.text()); in.remaining() > 0;) writer.add(in.get_sized(), {on_abort, run, budget});
-      } else {
-        place.value = blocks.key;
-        writer.add(block.text().substr(0, block.size() - 1), {on_abort, run, budget});
-      }
+    if constexpr (std::is_same_v<Key, FolderAndShard>) {
+      place = blocks.key;
+      for (const Bytes& block : blocks.value) writer.add_sized(block.text());
+    } else {
+      place.value = blocks.key;
+      for (const Bytes& block : blocks.value) writer.add_lines(block.text());
     }
-    const ShardTemplate own = names.below(place.key);
+    ShardTemplate own = names.below(place.key);
     const std::string stem = own.is_windowed ? own.stem(window, pane, run.generation) : own.sink.prefix;
-    for (std::size_t part = 0; std::string& temporary : writer.finish())
-      out.emit({std::move(temporary),
-                own.path(stem, static_cast<std::size_t>(place.value), own.sink.shards.value_or(1), part++)});
+    const auto shard = static_cast<std::size_t>(place.value);
+    // Records that were dealt while the sink had more shards keep theirs, under a count that it fits in.
+    const std::size_t count = std::max(own.sink.shards.value_or(1), shard + 1);
+    for (std::size_t part = 0; detail::BlockWriter::File& file : writer.finish()) {
+      own.sink.suffix = file.suffix;
+      const std::string path = own.path(stem, shard, count, part++);
+      out.emit({std::move(file.temporary), is_stream ? detail::first_free_path(own, path) : path});
+    }
   }
 
   ShardTemplate names;
+  bool is_stream;
 };
+
+PCollection<std::string> publish_shards(const PCollection<WrittenShard>& written, const ShardTemplate& names) {
+  builder_of(written).on_resume([names](const CheckpointInfo& run) { detail::remove_orphans(names, run); });
+  return written.is_unbounded() ? detail::publish_stream(written, names) : detail::publish_batch(written, names);
+}
 
 template <class Key, class Record>
 PCollection<std::string> write_by_shard(const PCollection<Record>& records, ShardTemplate names,
@@ -131,10 +148,10 @@ PCollection<std::string> write_by_shard(const PCollection<Record>& records, Shar
   names.sink.shards = names.sink.shards.value_or(1);
   // Each record goes into one file, whatever the panes that it came in did.
   const auto once = WindowInto().discarding().with_timestamp_combiner(TimestampCombiner::kEndOfWindow);
-  const DealToShards<Record, Key> deal(names.sink.shards.value_or(1), !records.windowing().trigger.counts_elements());
+  const DealToShards<Record, Key> deal(names.sink, !records.windowing().trigger.counts_elements());
   const auto groups = records | named("Shard", ParDo(deal)) |
                       (names.is_windowed ? once : once.triggering(DefaultTrigger())) | named(grouping, GroupByKey());
-  return detail::publish_shards(groups | named("Write", ParDo(WriteShard<Key>{names})), names);
+  return publish_shards(groups | named("Write", ParDo(WriteShard<Key>{names, groups.is_unbounded()})), names);
 }
 
 template <class Record>
@@ -158,8 +175,7 @@ ShardTemplate check_sink(const PCollection<Record>& records, FileSink sink) {
   } catch (const std::invalid_argument& error) {
     builder.refuse(error.what());
   }
-  builder.claim(
-      fmt::format("the files {}-*{}", std::filesystem::path(sink.prefix).lexically_normal().string(), sink.suffix));
+  builder.claim(fmt::format("the files {}-*{}", detail::with_real_folder(sink.prefix), sink.suffix));
   return {std::move(sink), !records.windowing().is_global() || records.is_unbounded(), kHasFolders};
 }
 
@@ -170,7 +186,7 @@ PCollection<std::string> write_records(const PCollection<std::string>& records, 
     return detail::write_standard_output(records, sink.header);
   const ShardTemplate names = check_sink(records, std::move(sink));
   if (!names.sink.shards && !names.is_windowed)
-    return detail::publish_shards(records | named("Write", ParDo([names] { return WriteBundles(names); })), names);
+    return publish_shards(records | named("Write", ParDo([names] { return WriteBundles(names); })), names);
   const bool is_plain = !names.sink.open && !names.sink.max_file_size;
   return is_plain ? write_by_shard<std::int64_t>(records, names, "GroupByKey")
                   : write_by_shard<FolderAndShard>(records, names, "GroupRecords");

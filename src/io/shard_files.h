@@ -24,7 +24,10 @@ class ShardWriter {
     MemoryBudget budget;
   };
 
-  explicit ShardWriter(ShardTemplate names) : names_(std::move(names)) {}
+  explicit ShardWriter(ShardTemplate names) : names_(std::move(names)), format_(names_.sink) {}
+
+  /// The files get the compression, header and format of another sink.
+  ShardWriter(ShardTemplate names, FileSink format) : names_(std::move(names)), format_(std::move(format)) {}
 
   void add(std::string_view record, const Call& call) {
     const std::optional<ByteSize>& limit = names_.sink.max_file_size;
@@ -39,6 +42,7 @@ class ShardWriter {
 
  private:
   ShardTemplate names_;
+  FileSink format_;
   std::vector<std::string> paths_;
   std::unique_ptr<RecordFile> file_;
 };
@@ -48,8 +52,13 @@ struct WrittenShard {
   std::string path;  ///< Empty if any shard number will do.
 };
 
-/// Publishes the written shards, and returns their paths. Of a bounded collection it publishes all at once, with
-/// empty ones in place of any that are missing, and removes the template's other files in the folders that it wrote to.
-PCollection<std::string> publish_shards(const PCollection<WrittenShard>& written, const ShardTemplate& names);
+/// A new path for one of the sink's temporary files.
+std::string temporary_path(const ShardTemplate& names, const CheckpointInfo& run);
+
+/// Whether this job made the temporary file while the sink had the prefix and suffix that it has now.
+bool is_temporary_of(const std::string& path, const ShardTemplate& names, const CheckpointInfo& run);
+
+/// Removes what an earlier run wrote after the checkpoint that this one resumed from.
+void remove_orphans(const ShardTemplate& names, const CheckpointInfo& run);
 
 }  // namespace millrace::detail

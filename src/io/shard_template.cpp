@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <chrono>
 
 #include "millrace/base/hash.h"
 
@@ -30,19 +31,72 @@ bool consume_number(std::string_view& text) {
   return digits != 0;
 }
 
-bool consume_time(std::string_view& text) {
-  if (consume(text, "-####-##-##T##:##:##.###Z")) return true;
-  return (consume(text, "--") || consume(text, "-")) && consume_number(text) && consume(text, "ms");
+std::int64_t leading_number(std::string_view text) {
+  std::int64_t number = 0;
+  std::from_chars(std::to_address(text.begin()), std::to_address(text.end()), number);
+  return number;
 }
 
-bool is_window_part(std::string_view text) {
-  for (int bounds = consume(text, "-global") ? 0 : 2; bounds > 0; --bounds) {
-    if (!consume_time(text)) return false;
+/// Takes a hyphen and what `format_time` wrote.
+std::optional<Timestamp> consume_time(std::string_view& text) {
+  using namespace std::chrono;
+  const auto number_at = [whole = text](std::size_t offset) { return leading_number(whole.substr(offset)); };
+  if (consume(text, "-####-##-##T##:##:##.###Z")) {
+    const year_month_day date(year(static_cast<int>(number_at(1))), month(static_cast<unsigned>(number_at(6))),
+                              day(static_cast<unsigned>(number_at(9))));
+    return sys_days(date) + hours(number_at(12)) + minutes(number_at(15)) + seconds(number_at(18)) +
+           Duration(number_at(21));
+  }
+  if ((consume(text, "--") || consume(text, "-")) && consume_number(text) && consume(text, "ms"))
+    return Timestamp(Duration(number_at(1)));
+  return std::nullopt;
+}
+
+/// Reads what `ShardTemplate::stem` puts after the prefix.
+std::optional<NamedWindow> parse_stem(std::string_view text) {
+  const std::string_view whole = text;
+  NamedWindow window{.text = "", .span = {}, .is_of_a_stream = consume(text, "-global")};
+  if (!window.is_of_a_stream) {
+    const std::optional<Timestamp> start = consume_time(text);
+    const std::optional<Timestamp> end = consume_time(text);
+    if (!start || !end) return std::nullopt;
+    window.span = {*start, *end};
   }
   consume(text, "-%%%%%%%%%%%%%%%%");
-  if (consume(text, "-run-") && !consume_number(text)) return false;
-  if (consume(text, "-pane-") && !consume_number(text)) return false;
-  return text.empty();
+  window.text = whole.substr(0, whole.size() - text.size());
+  if (consume(text, "-run-")) {
+    if (!consume_number(text)) return std::nullopt;
+    window.is_of_a_stream = true;
+  }
+  if (consume(text, "-pane-") && !consume_number(text)) return std::nullopt;
+  return text.empty() ? std::optional(window) : std::nullopt;
+}
+
+/// Removes `label` and a number from the end of `text`, if they are there, and returns the number.
+std::optional<std::int64_t> consume_last(std::string_view& text, std::string_view label) {
+  const std::size_t digits = text.find_last_not_of("0123456789") + 1;
+  if (digits == text.size() || !text.substr(0, digits).ends_with(label)) return std::nullopt;
+  const std::int64_t number = leading_number(text.substr(digits));
+  text = text.substr(0, digits - label.size());
+  return number;
+}
+
+/// What lies between the prefix and the shard in a path of the sink's form.
+std::optional<std::string_view> between_prefix_and_shard(const FileSink& sink, std::string_view path) {
+  if (path.size() < sink.prefix.size() + sink.suffix.size() || !path.starts_with(sink.prefix) ||
+      !path.ends_with(sink.suffix))
+    return std::nullopt;
+  std::string_view middle = path.substr(sink.prefix.size(), path.size() - sink.prefix.size() - sink.suffix.size());
+  std::string_view rest = middle;
+  if (const auto part = consume_last(rest, "-part-"); part && middle.ends_with(fmt::format("-part-{:05}", *part)))
+    middle = rest;
+  rest = middle;
+  const std::optional<std::int64_t> count = consume_last(rest, "-of-");
+  const std::optional<std::int64_t> shard = consume_last(rest, "-");
+  if (!count || !shard || *shard >= *count ||
+      middle.substr(rest.size()) != shard_part(static_cast<std::size_t>(*shard), static_cast<std::size_t>(*count)))
+    return std::nullopt;
+  return rest;
 }
 
 }  // namespace
@@ -53,9 +107,15 @@ ShardTemplate ShardTemplate::below(const std::string& folder) const {
   return names;
 }
 
+ShardTemplate ShardTemplate::beside(const std::string& path) const {
+  ShardTemplate names = *this;
+  names.sink.prefix.replace(0, folder_of(sink.prefix).size(), folder_of(path));
+  return names;
+}
+
 std::string ShardTemplate::path(const std::string& stem, std::size_t shard, std::size_t count, std::size_t part) const {
-  return stem + shard_part(shard, count) + (sink.shards && sink.max_file_size ? fmt::format("-part-{:05}", part) : "") +
-         sink.suffix;
+  const bool has_part = part != 0 || (sink.shards && sink.max_file_size);
+  return stem + shard_part(shard, count) + (has_part ? fmt::format("-part-{:05}", part) : "") + sink.suffix;
 }
 
 std::string ShardTemplate::stem(const Window& window, const Pane& pane, std::uint64_t generation) const {
@@ -68,27 +128,26 @@ std::string ShardTemplate::stem(const Window& window, const Pane& pane, std::uin
   return sink.prefix + name;
 }
 
-bool ShardTemplate::matches(std::string_view candidate) const {
-  constexpr std::string_view kOf = "-of-";
-  const std::string& prefix = sink.prefix;
-  const std::string& suffix = sink.suffix;
-  if (candidate.size() < prefix.size() + suffix.size() || !candidate.starts_with(prefix) ||
-      !candidate.ends_with(suffix))
-    return false;
-  std::string_view middle = candidate.substr(prefix.size(), candidate.size() - prefix.size() - suffix.size());
-  if (std::string_view part = middle.substr(std::min(middle.rfind("-part-"), middle.size()));
-      consume(part, "-part-####") && consume_number(part) && part.empty())
-    middle = middle.substr(0, middle.rfind("-part-"));
-  const std::size_t of = middle.rfind(kOf);
-  const std::size_t start =
-      of == std::string_view::npos || of == 0 ? std::string_view::npos : middle.rfind('-', of - 1);
-  if (start == std::string_view::npos) return false;
-  std::size_t shard = 0;
-  std::size_t count = 0;
-  std::from_chars(middle.data() + start + 1, middle.data() + of, shard);
-  std::from_chars(middle.data() + of + kOf.size(), std::to_address(middle.end()), count);
-  return shard < count && middle.substr(start) == shard_part(shard, count) &&
-         (is_windowed ? is_window_part(middle.substr(0, start)) : start == 0);
+bool ShardTemplate::matches(std::string_view path) const {
+  return is_windowed ? window_of(path).has_value() : between_prefix_and_shard(sink, path) == "";
+}
+
+std::optional<NamedWindow> ShardTemplate::window_of(std::string_view path) const {
+  const std::optional<std::string_view> text = between_prefix_and_shard(sink, path);
+  return is_windowed && text ? parse_stem(*text) : std::nullopt;
+}
+
+// The path may be from a checkpoint, and have another prefix or suffix than the sink has now. So it is read from its
+// shard backwards.
+std::string in_next_run(const std::string& path) {
+  std::size_t shard = path.size();
+  for (std::string_view rest; shard > 0 && !consume(rest, "-#####-of-#####");)
+    rest = std::string_view(path).substr(--shard);
+  std::string_view start = std::string_view(path).substr(0, shard);
+  consume_last(start, "-pane-");
+  const std::string end = path.substr(start.size());
+  const std::int64_t run = consume_last(start, "-run-").value_or(1);
+  return fmt::format("{}-run-{}{}", start, run + 1, end);
 }
 
 }  // namespace millrace::detail

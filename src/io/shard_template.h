@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,13 @@
 #include "millrace/io/file_sink.h"
 
 namespace millrace::detail {
+
+/// The window that a file's name gives.
+struct NamedWindow {
+  std::string text;  ///< That part of the name.
+  Window span;
+  bool is_of_a_stream;  ///< No batch job gives a file such a name.
+};
 
 /// One sink's files.
 struct ShardTemplate {
@@ -19,14 +27,23 @@ struct ShardTemplate {
   /// For the files in a folder below the prefix's own.
   ShardTemplate below(const std::string& folder) const;
 
+  /// For the files in the same folder as `path`.
+  ShardTemplate beside(const std::string& path) const;
+
   /// What the paths of a pane's files start with. Other files' start with the prefix.
   std::string stem(const Window& window, const Pane& pane, std::uint64_t generation) const;
 
-  /// The part counts only if both the shards and their size are limited.
+  /// The first part has a number only if both the shards and their size are limited.
   std::string path(const std::string& stem, std::size_t shard, std::size_t count, std::size_t part = 0) const;
 
   /// Whether this sink could have given a file that path.
   bool matches(std::string_view path) const;
+
+  /// Empty unless this is a windowed sink that could have given a file that path.
+  std::optional<NamedWindow> window_of(std::string_view path) const;
 };
+
+/// The path of a pane's file with the next number after `-run-`. One that has none counts as the first run's.
+std::string in_next_run(const std::string& path);
 
 }  // namespace millrace::detail

@@ -12,16 +12,15 @@ namespace millrace {
 namespace formats {
 namespace {
 
-/// The coarsest unit of Parquet's that holds the type's ticks, and how many of it make one.
-std::pair<arrow::TimeUnit::type, std::int64_t> time_unit_for(const ValueType& type) {
-  const std::int64_t tick = type.tick.count();
+/// The coarsest unit of Parquet's that holds a tick of so many nanoseconds, and how many of it make one.
+std::pair<arrow::TimeUnit::type, std::int64_t> time_unit_for(std::int64_t tick) {
   if (tick % 1'000'000 == 0) return {arrow::TimeUnit::MILLI, tick / 1'000'000};
   return tick % 1'000 == 0 ? std::pair(arrow::TimeUnit::MICRO, tick / 1'000) : std::pair(arrow::TimeUnit::NANO, tick);
 }
 
-std::shared_ptr<arrow::Field> arrow_field(const std::string& name, const ValueType& outer, int depth);
+std::shared_ptr<arrow::Field> arrow_field(const std::string& name, const Layout& outer);
 
-std::shared_ptr<arrow::DataType> arrow_type(const ValueType& type, int depth) {
+std::shared_ptr<arrow::DataType> arrow_type(const Layout& type) {
   const auto width = static_cast<std::size_t>(std::countr_zero(type.size));
   switch (type.kind) {
     case Kind::kBool:
@@ -35,17 +34,17 @@ std::shared_ptr<arrow::DataType> arrow_type(const ValueType& type, int depth) {
     case Kind::kBytes:
       return arrow::binary();
     case Kind::kTime:
-      return arrow::timestamp(time_unit_for(type).first, "UTC");
+      return arrow::timestamp(time_unit_for(type.unit).first, "UTC");
     case Kind::kDate:
       return arrow::date32();
     case Kind::kList:
-      return arrow::list(arrow_field("element", type.element(), depth));
+      return arrow::list(arrow_field("element", type.parts.front()));
     case Kind::kMap:
-      return arrow::map(arrow::utf8(), arrow_field("value", type.element(), depth));
+      return arrow::map(arrow::utf8(), arrow_field("value", type.parts.front()));
     case Kind::kStruct: {
-      if (type.fields.empty()) throw std::invalid_argument("Parquet cannot hold a struct with no fields");
+      if (type.parts.empty()) throw std::invalid_argument("Parquet cannot hold a struct with no fields");
       arrow::FieldVector fields;
-      for (const Field& field : type.fields) fields.push_back(arrow_field(field.name, field.type(), depth));
+      for (const Layout& field : type.parts) fields.push_back(arrow_field(field.name, field));
       return arrow::struct_(fields);
     }
     default:
@@ -53,9 +52,10 @@ std::shared_ptr<arrow::DataType> arrow_type(const ValueType& type, int depth) {
   }
 }
 
-std::shared_ptr<arrow::Field> arrow_field(const std::string& name, const ValueType& outer, int depth) {
-  if (depth > kDeepestNesting) throw std::invalid_argument("Parquet cannot hold a struct that contains itself");
-  return arrow::field(name, arrow_type(without_optional(outer), depth + 1), outer.kind == Kind::kOptional);
+std::shared_ptr<arrow::Field> arrow_field(const std::string& name, const Layout& outer) {
+  const Layout* inner = &outer;
+  while (inner->kind == Kind::kOptional) inner = &inner->parts.front();
+  return arrow::field(name, arrow_type(*inner), outer.kind == Kind::kOptional);
 }
 
 void pack_text(std::string_view text, std::string& out) {
@@ -80,7 +80,10 @@ void pack(const ValueType& type, const void* value, std::string& out) {
   } else if (!is_scalar(type)) {
     type.for_each(value, [&type, &out](std::string_view key, const void* element) {
       out.push_back('\1');
-      if (type.kind == Kind::kMap) require_utf8(key), pack_text(key, out);
+      if (type.kind == Kind::kMap) {
+        require_utf8(key);
+        pack_text(key, out);
+      }
       pack(type.element(), element, out);
     });
     out.push_back('\0');
@@ -92,16 +95,17 @@ void pack(const ValueType& type, const void* value, std::string& out) {
     if (type.kind == Kind::kDate
             ? !std::in_range<std::int32_t>(as<std::int64_t>(value))
             : type.kind == Kind::kTime &&
-                  __builtin_mul_overflow(as<std::int64_t>(value), time_unit_for(type).second, &ticks))
+                  __builtin_mul_overflow(as<std::int64_t>(value), time_unit_for(type.tick.count()).second, &ticks))
       throw BadValue("the time is out of Parquet's range");
     out.append(static_cast<const char*>(value), type.size);
   }
 }
 
-std::string_view take_bytes(std::string_view& packed, std::size_t size) {
-  if (size > packed.size())
-    throw std::runtime_error("a row that awaits its file is not of this type; was the struct changed?");
-  return std::exchange(packed, packed.substr(size)).substr(0, size);
+/// Only a row that was stored without its layout can fail to fit the one that it is read by.
+[[noreturn]] void throw_unlike_row() {
+  throw std::runtime_error(
+      "a row that an earlier release left in the checkpoint does not fit the struct, and has no names to go by. "
+      "Restore the struct until those rows are written, as they are by a drain");
 }
 
 template <class T>
@@ -124,7 +128,7 @@ arrow::Status append_by_width(std::size_t size, std::string_view& packed, arrow:
   return status;
 }
 
-arrow::Status append_scalar(std::string_view& packed, const ValueType& type, arrow::ArrayBuilder& builder) {
+arrow::Status append_scalar(std::string_view& packed, const Layout& type, arrow::ArrayBuilder& builder) {
   switch (type.kind) {
     case Kind::kBool:
       return static_cast<arrow::BooleanBuilder&>(builder).Append(take<std::uint8_t>(packed) != 0);
@@ -138,7 +142,7 @@ arrow::Status append_scalar(std::string_view& packed, const ValueType& type, arr
       return append_by_width<arrow::FloatType, arrow::DoubleType>(type.size, packed, builder);
     case Kind::kTime:
       return static_cast<arrow::TimestampBuilder&>(builder).Append(take<std::int64_t>(packed) *
-                                                                   time_unit_for(type).second);
+                                                                   time_unit_for(type.unit).second);
     case Kind::kDate:
       return static_cast<arrow::Date32Builder&>(builder).Append(static_cast<std::int32_t>(take<std::int64_t>(packed)));
     default:
@@ -148,30 +152,54 @@ arrow::Status append_scalar(std::string_view& packed, const ValueType& type, arr
 
 }  // namespace
 
-std::shared_ptr<arrow::Schema> arrow_schema(const ValueType& row) {
-  return arrow::schema(arrow_type(row, 0)->fields());
-}
+std::shared_ptr<arrow::Schema> arrow_schema(const Layout& row) { return arrow::schema(arrow_type(row)->fields()); }
 
-void unpack(std::string_view& packed, const ValueType& type, arrow::ArrayBuilder& builder) {
-  if (is_scalar(type)) return check(append_scalar(packed, type, builder));
+void unpack(std::string_view& packed, const Layout& type, arrow::ArrayBuilder& builder) {
+  if (type.kind < Kind::kOptional) return check(append_scalar(packed, type, builder));
   if (type.kind == Kind::kOptional)
-    return take<char>(packed) == 0 ? check(builder.AppendNull()) : unpack(packed, type.element(), builder);
+    return take<char>(packed) == 0 ? check(builder.AppendNull()) : unpack(packed, type.parts.front(), builder);
   if (type.kind == Kind::kStruct) {
     auto& structs = static_cast<arrow::StructBuilder&>(builder);
     check(structs.Append());
-    for (int index = 0; const Field& field : type.fields) unpack(packed, field.type(), *structs.field_builder(index++));
+    for (int index = 0; const Layout& field : type.parts) unpack(packed, field, *structs.field_builder(index++));
   } else if (type.kind == Kind::kList) {
     auto& lists = static_cast<arrow::ListBuilder&>(builder);
     check(lists.Append());
-    while (take<char>(packed) != 0) unpack(packed, type.element(), *lists.value_builder());
+    while (take<char>(packed) != 0) unpack(packed, type.parts.front(), *lists.value_builder());
   } else {
     auto& maps = static_cast<arrow::MapBuilder&>(builder);
     check(maps.Append());
     while (take<char>(packed) != 0) {
-      unpack(packed, detail::value_type<std::string>(), *maps.key_builder());
-      unpack(packed, type.element(), *maps.item_builder());
+      unpack(packed, {.kind = Kind::kText}, *maps.key_builder());
+      unpack(packed, type.parts.front(), *maps.item_builder());
     }
   }
+}
+
+std::string_view take_value(std::string_view& packed, const Layout& type) {
+  const std::string_view start = packed;
+  if (type.kind < Kind::kOptional) {
+    take_bytes(packed, type.size != 0 ? type.size : take<std::uint32_t>(packed));
+  } else if (type.kind == Kind::kOptional) {
+    if (take<char>(packed) != 0) take_value(packed, type.parts.front());
+  } else if (type.kind == Kind::kStruct) {
+    for (const Layout& field : type.parts) take_value(packed, field);
+  } else {
+    while (take<char>(packed) != 0) {
+      if (type.kind == Kind::kMap) take_value(packed, {.kind = Kind::kText});
+      take_value(packed, type.parts.front());
+    }
+  }
+  return start.substr(0, start.size() - packed.size());
+}
+
+std::string_view take_bytes(std::string_view& packed, std::size_t size) {
+  if (size > packed.size()) throw_unlike_row();
+  return std::exchange(packed, packed.substr(size)).substr(0, size);
+}
+
+void require_end(std::string_view packed) {
+  if (!packed.empty()) throw_unlike_row();
 }
 
 }  // namespace formats

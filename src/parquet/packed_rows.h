@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-#include "formats/fields.h"
+#include "formats/row_layout.h"
 
 // On its way to a file, a row is packed into about as many bytes as Parquet's plain encoding would take. Checkpoints
 // hold these: scalars as they are in memory, with 4 bytes of size before text; a byte before an optional's value, and
@@ -14,9 +14,16 @@
 namespace millrace::formats {
 
 /// Throws `std::invalid_argument` for a type that Parquet cannot hold.
-std::shared_ptr<arrow::Schema> arrow_schema(const ValueType& row);
+std::shared_ptr<arrow::Schema> arrow_schema(const Layout& row);
 
 /// Takes one value off the front of `packed`.
-void unpack(std::string_view& packed, const ValueType& type, arrow::ArrayBuilder& builder);
+void unpack(std::string_view& packed, const Layout& type, arrow::ArrayBuilder& builder);
+
+// Each of these takes from the front of `packed` too, and returns what it took.
+std::string_view take_value(std::string_view& packed, const Layout& type);
+std::string_view take_bytes(std::string_view& packed, std::size_t size);
+
+/// Throws if anything is left of a row.
+void require_end(std::string_view packed);
 
 }  // namespace millrace::formats

@@ -9,23 +9,22 @@
 #include "millrace/formats/parquet_io.h"
 #include "parquet/arrow_files.h"
 #include "parquet/packed_rows.h"
+#include "parquet/row_conversion.h"
 
 namespace millrace {
 namespace formats {
 namespace {
 
-std::size_t count_columns(const ValueType& type) {
-  if (is_scalar(type)) return 1;
-  std::size_t count =
-      type.kind == Kind::kStruct ? 0 : count_columns(type.element()) + (type.kind == Kind::kMap ? 1 : 0);
-  for (const Field& field : type.fields) count += count_columns(field.type());
+std::size_t count_columns(const Layout& type) {
+  std::size_t count = type.parts.empty() || type.kind == Kind::kMap ? 1 : 0;
+  for (const Layout& part : type.parts) count += count_columns(part);
   return count;
 }
 
 class ParquetRecordFile final : public RecordFile {
  public:
-  ParquetRecordFile(const ValueType& row, const std::shared_ptr<arrow::Schema>& schema,
-                    std::unique_ptr<WritableFile> file, std::size_t buffer_bytes)
+  ParquetRecordFile(const Layout& row, const std::shared_ptr<arrow::Schema>& schema, std::unique_ptr<WritableFile> file,
+                    std::size_t buffer_bytes)
       : row_(row),
         // Builders double as they grow, and encoding copies once more.
         group_bytes_(std::clamp<std::size_t>(buffer_bytes / 2, KiB(256).bytes, MiB(64).bytes)),
@@ -57,8 +56,7 @@ class ParquetRecordFile final : public RecordFile {
   void add(std::string_view record) override {
     pending_bytes_ += record.size();
     unpack(record, row_, *builder_);
-    if (!record.empty())
-      throw std::runtime_error("a row that awaits its file is not of this type; was the struct changed?");
+    require_end(record);
     if (pending_bytes_ >= group_bytes_) write_group();
   }
 
@@ -82,7 +80,7 @@ class ParquetRecordFile final : public RecordFile {
     ++groups_;
   }
 
-  const ValueType& row_;
+  Layout row_;
   std::size_t group_bytes_;
   std::size_t group_overhead_;
   std::shared_ptr<arrow::io::OutputStream> output_;
@@ -92,14 +90,35 @@ class ParquetRecordFile final : public RecordFile {
   std::size_t groups_ = 0;
 };
 
+OpenRecordFile parquet_files_of(const Layout& row) {
+  return [row, schema = arrow_schema(row)](std::unique_ptr<WritableFile> file, std::size_t buffer_bytes) {
+    return std::make_unique<ParquetRecordFile>(row, schema, std::move(file), buffer_bytes);
+  };
+}
+
+EarlierRecords adapt_packed_rows(const ValueType& row, detail::MakeRow make_row, std::string_view stored) {
+  const auto conversion = std::make_shared<const RowConversion>(row, make_row().get());
+  if (stored.empty())
+    return {
+        .convert = [conversion](std::string_view packed, std::string& out) { conversion->by_position(packed, out); }};
+  Decoder in(stored);
+  const Layout before = Layout::decode(in);
+  if (!can_convert(before, Layout::of(row))) return {.open = parquet_files_of(before)};
+  return {.convert = [conversion, before](std::string_view packed, std::string& out) {
+    conversion->by_name(before, packed, out);
+  }};
+}
+
 }  // namespace
 }  // namespace formats
 
-void detail::write_as_parquet(const ValueType& row, FileSink& sink) {
-  sink.open = [&row, schema = formats::arrow_schema(row)](std::unique_ptr<WritableFile> file,
-                                                          std::size_t buffer_bytes) {
-    return std::make_unique<formats::ParquetRecordFile>(row, schema, std::move(file), buffer_bytes);
-  };
+void detail::write_as_parquet(const ValueType& row, MakeRow make_row, FileSink& sink) {
+  const formats::Layout layout = formats::Layout::of(row);
+  Encoder encoded;
+  layout.encode(encoded);
+  sink.layout = encoded.bytes();
+  sink.open = formats::parquet_files_of(layout);
+  sink.adapt = [&row, make_row](std::string_view stored) { return formats::adapt_packed_rows(row, make_row, stored); };
 }
 
 }  // namespace millrace

@@ -63,15 +63,6 @@ TEST(TextWrite, RemovesTheStaleFilesOfItsOwnTemplateAndNothingElse) {
   EXPECT_EQ(folder.names(), sorted(kept));
 }
 
-TEST(TextWrite, CanReplaceItsOwnInput) {
-  const Scratch folder;
-  write(3, TextIO::write(folder.path("data")).with_num_shards(3));
-  Pipeline p;
-  p | TextIO::read(folder.path("data-*")) | TextIO::write(folder.path("data")).with_num_shards(1);
-  p.run().wait_until_finish();
-  EXPECT_NO_THROW(folder.shell("seq 3 > all && sort -n data-* | cmp all"));
-}
-
 /// Writes earlier output, then a job that `spoil` makes fail.
 template <class Spoil>
 void expect_earlier_output_to_survive(const std::string& cause, const Spoil& spoil) {

@@ -41,10 +41,12 @@ class Scratch {
     return contents.str();
   }
 
-  /// Sorted, and with hidden files.
+  /// Sorted, and with hidden files, but for the ledgers that windowed sinks keep.
   std::vector<std::string> names() const {
     std::vector<std::string> found;
-    for (const auto& entry : std::filesystem::directory_iterator(root_)) found.push_back(entry.path().filename());
+    for (const auto& entry : std::filesystem::directory_iterator(root_)) {
+      if (entry.path().extension() != ".ledger") found.push_back(entry.path().filename());
+    }
     std::ranges::sort(found);
     return found;
   }

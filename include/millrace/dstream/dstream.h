@@ -242,14 +242,16 @@ class DStream {
     output("Print", line, print_first, applying("Show", ParDo(detail::ShowFirst<T>{most})));
   }
 
-  /// For each batch, a folder `PREFIX-MILLISECONDS[.SUFFIX]` with its lines in `part-00000`, and then `_SUCCESS`.
+  /// For each batch, a folder `PREFIX-MILLISECONDS[.SUFFIX]` with its lines in `part-00000`, and then `_SUCCESS`. If an
+  /// earlier job has saved a batch of the same time, the lines go in the next part.
   void save_as_text_files(const std::string& prefix, const std::string& suffix = "",
                           SourceLine line = SourceLine::current()) const {
     static_assert(std::is_same_v<T, std::string> || std::is_same_v<T, Bytes>,
                   "save_as_text_files needs a stream of std::string or Bytes. Format each element with map first.");
-    const auto save = [prefix, suffix](const Rdd<std::string>& lines) { detail::save_batch(lines, prefix, suffix); };
+    const detail::BatchFolders folders(prefix, suffix);
+    const auto save = [folders](const Rdd<std::string>& lines) { folders.save(lines); };
     output("SaveAsTextFiles", line, save, [&](const PCollection<T>& input) {
-      detail::claim_batch_folders(builder_of(input), prefix, suffix);
+      folders.claim(builder_of(input));
       return input | Map(detail::shown<T>);
     });
   }

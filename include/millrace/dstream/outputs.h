@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -70,8 +71,27 @@ struct ShowFirst {
 
 void print_batch(const Rdd<std::string>& lines, std::size_t most);
 
-/// Refuses a prefix that cannot be written to, or that another step has.
-void claim_batch_folders(graph::Builder& builder, const std::string& prefix, const std::string& suffix);
-void save_batch(const Rdd<std::string>& lines, const std::string& prefix, const std::string& suffix);
+/// Saves each batch's lines in a folder of its own. Copies are the same output.
+class BatchFolders {
+ public:
+  BatchFolders(std::string prefix, const std::string& suffix);
+
+  /// Refuses a prefix that cannot be written to, or that another step has.
+  void claim(graph::Builder& builder) const;
+
+  /// An earlier job may have saved a batch of the same time. Its part is kept, and this one takes the next number.
+  void save(const Rdd<std::string>& lines) const;
+
+ private:
+  /// Set before any step runs.
+  struct Job {
+    std::uint64_t id = 0;
+    bool may_repeat = false;  ///< A crash may have come after a batch was saved, and before a checkpoint recorded that.
+  };
+
+  std::string prefix_;
+  std::string suffix_;
+  std::shared_ptr<Job> job_ = std::make_shared<Job>();
+};
 
 }  // namespace millrace::detail

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "millrace/formats/make_row.h"
 #include "millrace/formats/read_rows.h"
 
 namespace millrace {
@@ -37,11 +38,15 @@ RowFormat csv_format(const ValueType& row, const CsvReadOptions& options);
 std::string csv_header(const ValueType& row, const CsvWriteOptions& options);
 void write_csv_row(const ValueType& row, const void* value, const CsvWriteOptions& options, std::string& out);
 
+/// Lets the sink match the rows that wait in a checkpoint to the struct's fields by name.
+void describe_csv_rows(const ValueType& row, const CsvWriteOptions& options, MakeRow make_row, FileSink& sink);
+
 struct CsvRows {
   template <class T>
   auto encoder(FileSink& sink) const {
     const std::string header = csv_header(row_type<T>(), options);
     if (options.has_header && !sink.header) sink.header = header;
+    describe_csv_rows(row_type<T>(), options, make_row<T>, sink);
     return
         [chosen = options](const T& row, std::string& record) { write_csv_row(row_type<T>(), &row, chosen, record); };
   }

@@ -3,6 +3,7 @@
 #include <string>
 #include <utility>
 
+#include "millrace/formats/make_row.h"
 #include "millrace/formats/read_rows.h"
 
 namespace millrace {
@@ -11,13 +12,13 @@ namespace detail {
 RowFormat parquet_format(const ValueType& row);
 
 /// Makes the sink write Parquet from packed rows. Each throws `std::invalid_argument`.
-void write_as_parquet(const ValueType& row, FileSink& sink);
+void write_as_parquet(const ValueType& row, MakeRow make_row, FileSink& sink);
 void pack_row(const ValueType& row, const void* value, std::string& out);
 
 struct ParquetRows {
   template <class T>
   static auto encoder(FileSink& sink) {
-    write_as_parquet(row_type<T>(), sink);
+    write_as_parquet(row_type<T>(), make_row<T>, sink);
     return [](const T& row, std::string& record) { pack_row(row_type<T>(), &row, record); };
   }
 };

@@ -77,6 +77,10 @@ class FileSystem {
   /// repeat: it does nothing if only `path` exists.
   virtual void publish(const std::string& temporary, const std::string& path) = 0;
 
+  /// Publishes `temporary` unless `path` is taken, and returns whether it did. Of several callers, one gets true. The
+  /// default looks and then publishes, so a file system that concurrent jobs write to should override it.
+  virtual bool publish_if_absent(const std::string& temporary, const std::string& path);
+
   /// Does nothing if the file does not exist.
   virtual void remove(const std::string& path) = 0;
 

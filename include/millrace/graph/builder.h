@@ -31,6 +31,12 @@ struct RunSettings {
   Duration checkpoint_interval;
 };
 
+/// A pattern of files that the job reads.
+struct FilesRead {
+  std::string pattern;
+  std::optional<CollectionId> matches;  ///< The collection of their `FileInfo`, if there is one.
+};
+
 /// Grows a graph, and names its steps by the transforms that enclose them.
 class Builder : public std::enable_shared_from_this<Builder> {
  public:
@@ -59,6 +65,18 @@ class Builder : public std::enable_shared_from_this<Builder> {
 
   /// Refuses a second claim on something that only one transform may use, such as a set of output files.
   void claim(const std::string& resource);
+
+  /// Tells the file sinks of input that they must not replace.
+  void note_files_read(std::string pattern, std::optional<CollectionId> matches = std::nullopt) {
+    files_read_.push_back({std::move(pattern), matches});
+  }
+  const std::vector<FilesRead>& files_read() const { return files_read_; }
+
+  /// The transform being applied, with its full name.
+  const Application& application() const;
+
+  /// Whether the step is part of a library transform of that kind, such as "Join".
+  bool is_within(StepId step, std::string_view kind) const;
 
   /// Throws a `PipelineError` that names the transform being applied.
   [[noreturn]] void refuse(std::string cause) const;
@@ -90,6 +108,7 @@ class Builder : public std::enable_shared_from_this<Builder> {
 
   std::shared_ptr<Graph> graph_;
   std::unique_ptr<State> state_;
+  std::vector<FilesRead> files_read_;
   std::vector<std::function<void(Builder&)>> completers_;
   std::vector<std::function<void(const Graph&, const RunSettings&)>> checks_;
 };

@@ -51,6 +51,9 @@ class WindowFn {
   /// Empty for a user's own windows.
   virtual std::optional<StandardWindows> standard() const { return std::nullopt; }
 
+  /// What checkpoints know a user's own windows by. Empty for standard ones.
+  virtual std::string name() const { return ""; }
+
   /// Two functions with one description assign alike.
   virtual std::string describe() const = 0;
 };

@@ -27,6 +27,20 @@ class RecordFile {
   virtual void close() = 0;
 };
 
+/// Starts a file, which may hold `buffer_bytes` back.
+using OpenRecordFile =
+    std::function<std::unique_ptr<RecordFile>(std::unique_ptr<WritableFile>, std::size_t buffer_bytes)>;
+
+/// What becomes of records that were encoded before the program changed, and have waited in a checkpoint.
+struct EarlierRecords {
+  /// Appends the present form of a record or, for text, of several with line feeds between them. If this is empty,
+  /// they have no such form, and go to a file of their own.
+  std::function<void(std::string_view record, std::string& converted)> convert{};
+
+  /// Starts that file. By default each record is a line.
+  OpenRecordFile open{};
+};
+
 struct FileSink {
   std::string prefix{};
   std::string suffix{};
@@ -34,8 +48,14 @@ struct FileSink {
   std::optional<ByteSize> max_file_size{};
   std::optional<std::string> header{};
 
-  /// Starts a file, which may hold `buffer_bytes` back. By default each record is a line.
-  std::function<std::unique_ptr<RecordFile>(std::unique_ptr<WritableFile>, std::size_t buffer_bytes)> open{};
+  /// By default each record is a line.
+  OpenRecordFile open{};
+
+  /// For a format whose records do not name their fields, a description of those. Checkpoints hold it with the records.
+  std::string layout{};
+
+  /// Goes with a `layout`, and is given another one. That is empty for records of checkpoint version 1, which had none.
+  std::function<EarlierRecords(std::string_view layout)> adapt{};
 };
 
 /// Each returns the paths of the files, once they are published. A key is a folder below the prefix's own, and ends in

@@ -76,8 +76,8 @@ class TextIO {
   static Read read_files(SourceLine line = SourceLine::current()) { return {"", line}; }
 
   /// Writes each element as a line, to files named like `PREFIX-00000-of-00003SUFFIX`. They appear only once the rest
-  /// of the job has succeeded, and replace all earlier files of that form. Windowed or unbounded lines go to files
-  /// for each window and pane, which in a stream appear as checkpoints hold them. The prefix `-` is standard output.
+  /// of the job has succeeded, and replace an earlier run's. Windowed or unbounded lines go to files for each window
+  /// and pane. A stream's appear as checkpoints hold them, and replace nothing. The prefix `-` is standard output.
   static Write write(std::string prefix, SourceLine line = SourceLine::current()) {
     return {{"WriteText", line}, {std::move(prefix)}};
   }

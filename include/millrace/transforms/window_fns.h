@@ -90,6 +90,7 @@ class UserWindowFn final : public graph::WindowFn {
     else return std::nullopt;
   }
 
+  std::string name() const override { return std::string(windows_.name()); }
   std::string describe() const override { return "the windows \"" + std::string(windows_.name()) + "\""; }
 
  private:

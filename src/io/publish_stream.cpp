@@ -1,0 +1,67 @@
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+#include "fs/same_files.h"
+#include "io/ledger.h"
+#include "io/publish.h"
+#include "millrace/base/log.h"
+#include "millrace/transforms/map.h"
+
+namespace millrace::detail {
+namespace {
+
+/// Safe to repeat, even once a reader has taken the published file away.
+struct PublishShard {
+  std::string operator()(const WrittenShard& shard, const CheckpointInfo& run) const {
+    const std::shared_ptr<FileSystem> file_system = file_system_for(shard.path);
+    if (!file_system->stat(shard.temporary)) {
+      if (!file_system->stat(shard.path))
+        log(LogLevel::kWarning, fmt::format("{} is taken to have been published and then removed", shard.path));
+      return shard.path;
+    }
+    const ShardTemplate own = names.beside(shard.path);
+    // If the prefix has changed since the file was written, the two may be on different file systems.
+    const bool has_moved = folder_of(shard.temporary) != folder_of(names.sink.prefix);
+    Ledger(own).create_if_absent(temporary_path(has_moved ? own : names, run));
+    try {
+      return publish(*file_system, shard);
+    } catch (const std::runtime_error&) {
+      // A process that this one took over from may have been at the same file.
+      if (file_system->stat(shard.temporary) || !file_system->stat(shard.path)) throw;
+      return shard.path;
+    }
+  }
+
+  /// The path was free when it was chosen. If it is taken now, that is by another job, or by a copy of this very file
+  /// that a crash kept from being finished.
+  static std::string publish(FileSystem& file_system, const WrittenShard& shard) {
+    std::string path = shard.path;
+    while (!file_system.publish_if_absent(shard.temporary, path)) {
+      if (have_same_contents(shard.temporary, path)) {
+        file_system.remove(shard.temporary);
+        break;
+      }
+      path = in_next_run(path);
+    }
+    return path;
+  }
+
+  ShardTemplate names;
+};
+
+}  // namespace
+
+std::string first_free_path(const ShardTemplate& names, std::string path) {
+  // A name in the ledger is taken even if its file has gone, since a batch job would remove what it found there.
+  const Ledger::Entries listed = Ledger(names).read().value_or(Ledger::Entries());
+  const std::shared_ptr<FileSystem> file_system = file_system_for(path);
+  while (listed.contains(path) || file_system->stat(path)) path = in_next_run(path);
+  return path;
+}
+
+PCollection<std::string> publish_stream(const PCollection<WrittenShard>& written, const ShardTemplate& names) {
+  return written | named("Publish", Map(PublishShard{names}).with_stable_input());
+}
+
+}  // namespace millrace::detail
