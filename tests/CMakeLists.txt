@@ -74,6 +74,16 @@ function(millrace_service_test name script)
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3000
     ENVIRONMENT "PYTHONPATH=${root}/tools/runners:${root}/tools/services:${root}/tests/support:${root}/tests/kinesis")
 endfunction()
+
+# Each SUBJECT_test.py of the present folder becomes the test GROUP.SUBJECT.
+function(millrace_service_tests group)
+  file(GLOB scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.py)
+  foreach(script IN LISTS scripts)
+    string(REPLACE _test.py "" subject ${script})
+    millrace_service_test(${group}.${subject} ${script})
+  endforeach()
+endfunction()
+
 add_subdirectory(kinesis)
 add_subdirectory(connectors)
 add_subdirectory(status)

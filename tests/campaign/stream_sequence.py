@@ -38,7 +38,7 @@ class StreamSequence(Sequence):
 
         # Two days ago, at the start of a window, so that only a long step back puts the lines ahead of the clock.
         start = (int(time.time()) - 2 * 86400) // 60 * 60_000
-        names = ["a1", "a2", "a3"][: self.chance.randint(1, 3)] + ["b1"]
+        names = [*["a1", "a2", "a3"][: self.chance.randint(1, 3)], "b1"]
         self.hosts = [Host(self.folder / "in", name, start + self.chance.randint(0, 30_000)) for name in names]
         for host in self.hosts[:-1]:
             host.joined_at = 0

@@ -2,12 +2,11 @@ add_executable(connector_job connector_job.cpp)
 target_link_libraries(connector_job PRIVATE Millrace::formats Millrace::cloud Millrace::kafka Millrace::portable)
 target_compile_options(connector_job PRIVATE -O0)
 
-add_executable(formats_tests values_test.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+add_executable(formats_tests ${sources})
 target_link_libraries(formats_tests PRIVATE test_support Millrace::formats)
 gtest_discover_tests(formats_tests DISCOVERY_MODE PRE_TEST)
 
 add_custom_target(connector_tests DEPENDS connector_job formats_tests sales_totals_core enrich_logs_core sales_totals wordcount)
 
-foreach(subject sales interop sinks stores kafka runners)
-  millrace_service_test(Connectors.${subject} ${subject}_test.py)
-endforeach()
+millrace_service_tests(Connectors)

@@ -9,7 +9,5 @@ gtest_discover_tests(kinesis_unit_tests DISCOVERY_MODE PRE_TEST)
 
 add_custom_target(kinesis_tests DEPENDS kinesis_job kinesis_unit_tests kinesis_tail_core kinesis_clicks_core millrace_boot)
 
-foreach(subject crashes faults leases times batches servers kcl flink)
-  millrace_service_test(Kinesis.${subject} ${subject}_test.py)
-endforeach()
+millrace_service_tests(Kinesis)
 set_tests_properties(Kinesis.flink PROPERTIES PROCESSORS 2)

@@ -5,6 +5,4 @@ target_compile_options(fixture_job PRIVATE -O0)
 set_target_properties(fixture_job PROPERTIES UNITY_BUILD ON)
 add_dependencies(fixture_job step_clock)
 
-foreach(subject sources sinks state kafka kinesis)
-  millrace_service_test(Upgrade.${subject} ${subject}_test.py)
-endforeach()
+millrace_service_tests(Upgrade)
