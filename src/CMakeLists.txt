@@ -31,6 +31,15 @@ target_link_libraries(millrace_core
   PRIVATE Millrace::utf8proc Millrace::zstd ZLIB::ZLIB re2::re2
           $<BUILD_INTERFACE:Millrace::cli11> $<BUILD_INTERFACE:Millrace::xxhash> $<BUILD_INTERFACE:Millrace::beast>)
 
+# conda-forge's libstdc++ is configured for an old C library, and so times every wait on a condition variable by the
+# system's clock: a step back would stall the job for the length of the step. Debian's has this setting already. It is
+# public because those waits are inline functions, which the linker takes from any one file.
+include(CheckCXXSymbolExists)
+check_cxx_symbol_exists(pthread_cond_clockwait pthread.h MILLRACE_HAS_COND_CLOCKWAIT)
+if(MILLRACE_HAS_COND_CLOCKWAIT)
+  target_compile_definitions(millrace_core PUBLIC _GLIBCXX_USE_PTHREAD_COND_CLOCKWAIT=1)
+endif()
+
 # Alone, so that only a program that uses Regex loads RE2, and CLI11's and Beast's large headers are compiled seldom.
 set_source_files_properties(transforms/regex.cpp options/sources.cpp status/http_server.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

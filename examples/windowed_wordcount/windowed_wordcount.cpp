@@ -5,6 +5,7 @@
 #include <charconv>
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -20,6 +21,8 @@ struct Options {
   mr::Duration window = 60s;
   bool watch = false;
   mr::Duration max_out_of_order = 0s;
+  std::optional<mr::Duration> idle_after;
+  bool files_arrive_whole = false;
 
   void declare(mr::Flags& flags) {
     flags.add("input", input, "Input file pattern").required();
@@ -27,6 +30,8 @@ struct Options {
     flags.add("window", window, "Size of each window");
     flags.add("watch", watch, "Keep running, and read files as they appear");
     flags.add("max_out_of_order", max_out_of_order, "With --watch, how far a line may be behind the latest before it");
+    flags.add("idle_after", idle_after, "With --watch, stop waiting for a file that has been quiet for this long");
+    flags.add("files_arrive_whole", files_arrive_whole, "With --watch, files are moved in complete, and never grow");
   }
 };
 
@@ -47,8 +52,11 @@ mr::PCollection<std::string> read_timed_lines(mr::Pipeline& p, const Options& op
   const mr::TextIO::Read files = mr::TextIO::read(options.input);
   // With all the input at hand, the watermark waits for the end, and no line is late.
   if (!options.watch) return p | files | mr::WithTimestamps(time_of);
-  return p | files.watch_for_new_files(
-                 {.interval = 250ms, .time_of = time_of, .max_out_of_order = options.max_out_of_order});
+  return p | files.watch_for_new_files({.interval = 250ms,
+                                        .time_of = time_of,
+                                        .max_out_of_order = options.max_out_of_order,
+                                        .idle_after = options.idle_after,
+                                        .files_arrive_whole = options.files_arrive_whole});
 }
 
 std::string to_line(const mr::KV<std::string, std::int64_t>& count, const mr::Window& window) {

@@ -65,7 +65,11 @@ struct ReadOptions {
 
   std::size_t readers = 16;        ///< How many parts the partitions are dealt into. Fixed when a job first starts.
   bool accept_lost_state = false;  ///< Go on from the group's offsets, though the state that goes with them is missing.
-  bool accept_lost_records = false;  ///< Go on from the beginning if an offset is no longer there.
+  bool accept_lost_records = false;  ///< Go on, though a log has lost records or been replaced. None is read twice.
+
+  /// A partition that has been quiet for this long stops holding the watermark, and what it gets afterwards may be
+  /// late. By default it is waited for, unless the broker stamps its records.
+  std::optional<Duration> idle_after{};
 
   /// Adds the cluster's options, `--topic`, and one for each other field but `time_of`.
   void declare(Flags& flags);

@@ -10,6 +10,7 @@
 #include "millrace/dstream/streaming_context.h"
 #include "millrace/io/channel.h"
 #include "millrace/io/file_io.h"
+#include "millrace/io/read_partitioned.h"
 #include "millrace/io/text_io.h"
 #include "millrace/metrics/metrics.h"
 #include "millrace/sdk/pipeline.h"

@@ -7,9 +7,9 @@
 #include <charconv>
 #include <csignal>
 #include <filesystem>
-#include <fstream>
 #include <random>
 
+#include "millrace/base/clock.h"
 #include "millrace/base/hash.h"
 
 namespace millrace::detail {
@@ -18,8 +18,7 @@ namespace {
 /// The same for all processes that mean the same by a process id, and for no others.
 const std::string& local_prefix() {
   static const std::string prefix = [] {
-    std::string boot;
-    std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+    const std::string& boot = boot_id();
     std::error_code unknown;
     const std::string pids = std::filesystem::read_symlink("/proc/self/ns/pid", unknown);
     return fmt::format("{:016x}:", hash_bytes(boot.empty() || unknown ? random_token() : boot + pids));

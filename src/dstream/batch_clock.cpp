@@ -5,6 +5,8 @@
 #include <mutex>
 #include <optional>
 
+#include "millrace/base/clock.h"
+
 namespace millrace {
 
 Timestamp batch_end(Timestamp time, Duration interval) { return floor_to(time, interval) + interval; }
@@ -18,18 +20,11 @@ WindowInto<FixedWindows> IntoBatches(Duration interval, SourceLine line) {
 }
 
 struct BatchClock::State {
-  using Steady = std::chrono::steady_clock;
-
   /// With the lock held.
   Timestamp read(Timestamp at_least = kMinTimestamp) {
     if (closed_at) return *closed_at;
-    const Steady::time_point instant = Steady::now();
-    Timestamp now = base + std::chrono::floor<Duration>((instant - based_at) / 2);
-    if (const Timestamp known = std::max(wall_time(), at_least); known > now) {
-      now = base = known;
-      based_at = instant;
-    }
-    return now;
+    clock.raise_to(at_least);
+    return clock.now();
   }
 
   Timestamp read_for_use(Timestamp at_least = kMinTimestamp) {
@@ -40,8 +35,8 @@ struct BatchClock::State {
 
   Duration interval{};
   std::mutex mutex;
-  Timestamp base = kMinTimestamp;
-  Steady::time_point based_at = Steady::now();
+  SmoothClock clock;
+  Window skipped{kMinTimestamp, kMinTimestamp};
   std::optional<Timestamp> start;
   std::optional<Timestamp> closed_at;
 };
@@ -64,6 +59,16 @@ Timestamp BatchClock::start() const {
 void BatchClock::raise_to(Timestamp time) const {
   const std::scoped_lock lock(state_->mutex);
   state_->read(time);
+}
+
+void BatchClock::skip(Timestamp from, Timestamp to) const {
+  const std::scoped_lock lock(state_->mutex);
+  state_->skipped = {from, to};
+}
+
+Timestamp BatchClock::unless_skipped(Timestamp time) const {
+  const std::scoped_lock lock(state_->mutex);
+  return time >= state_->skipped.start && time < state_->skipped.end ? state_->skipped.end : time;
 }
 
 BatchClock::Turn BatchClock::begin_turn(ManualWatermark& watermark, const CheckpointInfo& run) const {

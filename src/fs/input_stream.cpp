@@ -75,7 +75,7 @@ class DecompressingStream final : public InputStream {
       const bool complete = step(room);
       if (at_end && room.size() == buffer.size()) {
         if (complete) return 0;
-        throw std::runtime_error(fmt::format("{} is truncated: its {} data ends too soon", path_, format_));
+        throw TruncatedFile(fmt::format("{} is truncated: its {} data ends too soon", path_, format_));
       }
     }
     return buffer.size() - room.size();

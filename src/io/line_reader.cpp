@@ -37,9 +37,7 @@ LineReader::LineReader(const FileInfo& file, const TextFormat& format, std::int6
   const bool can_seek = is_splittable(file, format);
   if (!can_seek || format.header_lines > 0 || begin < static_cast<std::int64_t>(kUtf8Mark.size() + longest_ending())) {
     open_at(0);
-    skip_byte_order_mark();
-    for (std::int64_t skipped = 0; skipped < format.header_lines && next(); ++skipped) {
-    }
+    skip_header();
     while (!can_seek && position() < begin && next()) {
     }
     if (!can_seek || position() >= begin) return;
@@ -50,6 +48,13 @@ LineReader::LineReader(const FileInfo& file, const TextFormat& format, std::int6
   skip_to_line_start(end);
 }
 
+LineReader::LineReader(FileInfo file, TextFormat format, std::unique_ptr<InputStream> stream, std::int64_t offset)
+    : file_(std::move(file)),
+      format_(std::move(format)),
+      stream_(std::move(stream)),
+      buffer_(kBufferBytes),
+      buffer_offset_(offset) {}
+
 void LineReader::open_at(std::int64_t offset) {
   stream_ = open_stream(file_, static_cast<std::uint64_t>(offset));
   text_ = {};
@@ -59,10 +64,28 @@ void LineReader::open_at(std::int64_t offset) {
   next_line_feed_ = next_carriage_return_ = std::nullopt;
 }
 
-void LineReader::skip_byte_order_mark() {
+void LineReader::skip_header() {
   while (text_.size() < 4 && fill()) {
   }
+  // A tiny file has been read to its end by now, but its lines must still be seen to have their endings.
+  at_end_ = false;
   start_ = size_of_byte_order_mark(text_, file_.path);
+  for (std::int64_t skipped = 0; skipped < format_.header_lines && next(); ++skipped) {
+  }
+}
+
+void LineReader::skip_to(std::int64_t offset) {
+  while (buffer_offset_ + std::ssize(text_) < offset) {
+    start_ = text_.size();
+    if (!fill()) return;
+  }
+  start_ = static_cast<std::size_t>(offset - buffer_offset_);
+}
+
+std::string_view LineReader::text_before(std::int64_t offset) const {
+  const auto end = static_cast<std::size_t>(offset - buffer_offset_);
+  const std::size_t size = std::min(end, kRememberedBytes);
+  return text_.substr(end - size, size);
 }
 
 void LineReader::skip_to_line_start(std::int64_t end) {
@@ -114,13 +137,18 @@ std::optional<LineReader::Ending> LineReader::find_ending(std::size_t from) {
 }
 
 bool LineReader::fill() {
-  const std::size_t kept = text_.size() - start_;
-  if (start_ != 0) std::memmove(buffer_.data(), buffer_.data() + start_, kept);
+  const std::size_t dropped = start_ - std::min(start_, kRememberedBytes);
+  const std::size_t kept = text_.size() - dropped;
+  if (dropped != 0) std::memmove(buffer_.data(), buffer_.data() + dropped, kept);
   if (2 * kept > buffer_.size()) buffer_.resize(2 * buffer_.size());
-  buffer_offset_ = position();
-  start_ = 0;
+  buffer_offset_ += static_cast<std::int64_t>(dropped);
+  start_ -= dropped;
+  // The remembered text must stay whole even if reading throws.
+  text_ = {buffer_.data(), kept};
+
   const std::size_t count = stream_->read(std::span(buffer_).subspan(kept));
   text_ = {buffer_.data(), kept + count};
+  if (buffer_offset_ == 0) head_ = text_.substr(0, kRememberedBytes);
   next_line_feed_ = next_carriage_return_ = std::nullopt;
   at_end_ = count == 0;
   return !at_end_;

@@ -20,9 +20,27 @@ bool is_splittable(const FileInfo& file, const TextFormat& format);
 /// Reads a text file's lines. A range of bytes owns the lines that start in it.
 class LineReader {
  public:
+  static constexpr std::size_t kRememberedBytes = 1024;
+
   /// Starts at the first line, after any byte order mark and header, that starts at or after `begin`. It stops looking
   /// for that at `end`. Offsets are those of the decompressed text. Throws for UTF-16 or UTF-32.
   LineReader(const FileInfo& file, const TextFormat& format, std::int64_t begin, std::int64_t end);
+
+  /// Reads a stream that stands at `offset` in the text, and skips nothing.
+  LineReader(FileInfo file, TextFormat format, std::unique_ptr<InputStream> stream, std::int64_t offset);
+
+  /// At the start of the text, goes past any byte order mark and header.
+  void skip_header();
+
+  /// Goes forward to an offset, or to the end of a shorter text.
+  void skip_to(std::int64_t offset);
+
+  /// Up to `kRememberedBytes` of the text before the next line, or before the start of the last one.
+  std::string_view text_before() const { return text_before(position()); }
+  std::string_view text_before(std::int64_t offset) const;
+
+  /// Up to as many of the text's first bytes, if it was read from there.
+  std::string_view head() const { return head_; }
 
   /// Where the next line starts.
   std::int64_t position() const { return buffer_offset_ + static_cast<std::int64_t>(start_); }
@@ -41,14 +59,13 @@ class LineReader {
   };
 
   void open_at(std::int64_t offset);
-  void skip_byte_order_mark();
   void skip_to_line_start(std::int64_t end);
 
   /// The first ending in the buffer that starts at or after `from`, if it is certain to be whole.
   std::optional<Ending> find_ending(std::size_t from);
   std::size_t longest_ending() const { return format_.delimiter ? format_.delimiter->size() : 2; }
 
-  /// Drops what is before `start_` and reads more. Returns false at the end of the file.
+  /// Drops what is before `start_` and need not be remembered, and reads more. Returns false at the end of the file.
   bool fill();
   void check_length(std::size_t length) const;
 
@@ -57,6 +74,7 @@ class LineReader {
   std::unique_ptr<InputStream> stream_;
   std::vector<char> buffer_;
   std::string_view text_;  // The filled part of `buffer_`.
+  std::string head_;
   std::int64_t buffer_offset_ = 0;
   std::size_t start_ = 0;
   bool at_end_ = false;

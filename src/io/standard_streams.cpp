@@ -1,5 +1,6 @@
 #include "io/standard_streams.h"
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <memory>
@@ -7,7 +8,9 @@
 #include <system_error>
 #include <utility>
 
+#include "millrace/base/clock.h"
 #include "millrace/io/block_reader.h"
+#include "millrace/io/partitioned_source.h"
 #include "millrace/transforms/sources.h"
 
 namespace millrace::detail {
@@ -38,19 +41,48 @@ struct ReadAllInput : InputLines {
   }
 };
 
+/// Standard input as the one part of a source, so that its times move the watermark as a watched file's do.
+class TimedInput final : public Part {
+ public:
+  TimedInput(PartTime& time, bool is_caught_up) : time_(time), is_caught_up_(is_caught_up) {}
+
+  std::string name() const override { return "standard input"; }
+  PartTime& time() override { return time_; }
+  bool read(PartReading&) override { return false; }
+  PartStatus status() const override {
+    return {is_caught_up_ ? PartStatus::Progress::kCaughtUp : PartStatus::Progress::kBehind};
+  }
+
+ private:
+  PartTime& time_;
+  bool is_caught_up_;
+};
+
 struct FollowInput : InputLines {
   Continuation process(const Bytes&, CursorTracker<std::int64_t>& tracker, ManualWatermark& watermark,
                        Output<std::string>& out) const {
-    if (!options.time_of) watermark.advance_to(wall_time());
-    return read(tracker, [&](std::string_view line) {
-      if (!options.time_of) return out.emit(line);
-      const Timestamp time = options.time_of(line);
-      out.emit_at(time, line);
-      watermark.advance_to(time - options.max_out_of_order);
+    if (!options.time_of) {
+      watermark.advance_to(wall_time());
+      return read(tracker, [&out](std::string_view line) { out.emit(line); });
+    }
+    const std::int64_t lines_before = tracker.cursor();
+    const Timestamp clock = std::max(wall_time(), system_time());
+    // A whole block is emitted at once, since a pipe cannot go back to the middle of it.
+    const Continuation next = read(tracker, [&](std::string_view line) {
+      const Timestamp line_time = options.time_of(line);
+      out.emit_at(line_time, line);
+      time->observe(line_time, clock, options.max_out_of_order);
     });
+    TimedInput input(*time, tracker.cursor() == lines_before);
+    const std::array<Part*, 1> parts{&input};
+    ReaderTurn(*source, 0, tracker.yield_signal()).finish(parts, watermark);
+    return next;
   }
 
   WatchOptions options;
+  std::shared_ptr<PartTime> time = std::make_shared<PartTime>();
+  std::shared_ptr<PartitionedSource> source =
+      std::make_shared<PartitionedSource>(PartitionedSource::Settings{options.max_out_of_order, options.idle_after});
 };
 
 class StandardOutput {

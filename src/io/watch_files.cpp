@@ -1,122 +1,135 @@
 #include "io/watch_files.h"
 
-#include <fmt/format.h>
-
-#include <deque>
-#include <map>
+#include <algorithm>
 #include <memory>
-#include <stdexcept>
+#include <mutex>
 
-#include "io/line_reader.h"
-#include "io/open_readers.h"
-#include "millrace/fs/glob.h"
+#include "io/watch_look.h"
+#include "io/watched_part.h"
+#include "millrace/base/clock.h"
 #include "millrace/transforms/par_do.h"
 
 namespace millrace::detail {
 namespace {
 
-struct WatchedFile {
-  std::int64_t offset = 0;      ///< Where its next line starts.
-  std::int64_t size = -1;       ///< At the last look.
-  std::int64_t size_read = -1;  ///< At which it was last read to its very end.
-  bool is_settled = false;      ///< It had that size at the look before, too.
-};
+PartitionedSource::Settings settings_for(const WatchOptions& options) {
+  return {.max_out_of_order = options.max_out_of_order,
+          .idle_after = options.idle_after,
+          .poll_interval = options.interval,
+          .reads_in_step = static_cast<bool>(options.time_of),
+          .advice =
+              "If files are complete when they appear, set files_arrive_whole. To let time pass a quiet file, "
+              "set idle_after; lines that it gets afterwards may then be late"};
+}
 
-struct WatchCursor {
-  std::map<std::string, WatchedFile> files;
-  std::deque<std::string> to_read;
+/// What lasts from one of a watcher's turns to the next within a process, whichever worker takes them.
+class Watcher {
+ public:
+  Watcher(std::string pattern, TextFormat format, WatchOptions options)
+      : pattern_(std::move(pattern)), format_(std::move(format)), options_(std::move(options)) {}
+
+  Continuation take_turn(CursorTracker<WatchCursor>& tracker, ManualWatermark& watermark, bool is_last_turn,
+                         Output<std::string>& out) {
+    const std::scoped_lock lock(mutex_);
+    WatchCursor& cursor = tracker.cursor();
+    if (is_time_to_look(cursor) && !look(cursor)) return Continuation::resume_after(kSoon);
+    if (!options_.time_of) {
+      clock_.raise_to(watermark.current());
+      watermark.advance_to(clock_.now());
+    }
+
+    ReaderTurn turn(source_, 0, tracker.yield_signal());
+    WatchTurn shared{format_, options_, cursor, open_texts(), out};
+    PartList<WatchedPart> list = parts_of(shared);
+    const std::vector<Part*> parts = list.pointers();
+    has_more_ = !sample_starts(list, turn) || turn.read(parts);
+    if (options_.time_of) {
+      source_.note_time(cursor.last_lines.confirmed);
+      turn.finish(parts, watermark);
+    } else {
+      turn.finish(parts);
+    }
+    for (WatchedPart& part : list) part.warn_of_fragment(is_last_turn);
+
+    if (shared.needs_look) next_look_at_ = {};
+    if (has_more_) return Continuation::resume();
+    open_texts().clear();
+    return Continuation::resume_after(shared.needs_look ? std::min(kSoon, options_.interval) : options_.interval);
+  }
+
+ private:
+  using SteadyClock = std::chrono::steady_clock;
+  static constexpr Duration kSoon{20};
+
+  /// Files with times of their own are looked at during a backlog too, since a quiet one may hold the watermark.
+  bool is_time_to_look(const WatchCursor& cursor) const {
+    return !has_more_ || cursor.last_id == 0 || (options_.time_of && SteadyClock::now() >= next_look_at_);
+  }
+
+  bool look(WatchCursor& cursor) {
+    const SteadyClock::time_point start = SteadyClock::now();
+    has_more_ = false;
+    if (!look_at_files(pattern_, cursor)) return false;
+    // However many files there are, looking takes only a small share of the time while there is a backlog.
+    const SteadyClock::time_point end = SteadyClock::now();
+    next_look_at_ = end + std::max<SteadyClock::duration>(options_.interval, 10 * (end - start));
+    return true;
+  }
+
+  static PartList<WatchedPart> parts_of(WatchTurn& turn) {
+    PartList<WatchedPart> parts;
+    for (const std::string& path : turn.cursor.to_read) parts.add({turn, path, turn.cursor.files.at(path)});
+    for (MissingFile& missing : turn.cursor.missing) {
+      if (missing.is_expected_back() && missing.file.is_watched) parts.add({turn, missing.path, missing.file, true});
+    }
+    return parts;
+  }
+
+  /// Returns false if the turn is over first.
+  bool sample_starts(PartList<WatchedPart>& parts, ReaderTurn& turn) const {
+    if (!options_.time_of || parts.size() < 2) return true;
+    for (WatchedPart& part : parts) {
+      if (part.sample_start() && turn.is_over()) return false;
+    }
+    return true;
+  }
+
+  OpenTexts& open_texts() {
+    // An object that is being read holds megabytes of what comes next, and a file on a disk only a small buffer.
+    if (!open_texts_) open_texts_.emplace(file_system_for(pattern_)->shows_unfinished_files() ? 64 : 8);
+    return *open_texts_;
+  }
+
+  const std::string pattern_;
+  const TextFormat format_;
+  const WatchOptions options_;
+
+  std::mutex mutex_;  // Guards the rest. There is only one restriction, so nothing waits for it.
+  PartitionedSource source_{settings_for(options_)};
+  SmoothClock clock_;
+  std::optional<OpenTexts> open_texts_;
+  SteadyClock::time_point next_look_at_{};
+  bool has_more_ = false;
 };
 
 struct WatchFiles {
   static WatchCursor initial_restriction(const Bytes&) { return {}; }
 
   Continuation process(const Bytes&, CursorTracker<WatchCursor>& tracker, ManualWatermark& watermark,
-                       Output<std::string>& out) const {
-    WatchCursor& cursor = tracker.cursor();
-    if (!options.time_of) watermark.advance_to(wall_time());
-    if (cursor.to_read.empty()) look(cursor);
-    for (; !cursor.to_read.empty(); cursor.to_read.pop_front()) {
-      const std::string& path = cursor.to_read.front();
-      if (!read(path, cursor.files[path], tracker, watermark, out)) return Continuation::resume();
-    }
-    return Continuation::resume_after(options.interval);
+                       const CheckpointInfo& run, Output<std::string>& out) const {
+    return watcher->take_turn(tracker, watermark, run.is_last_turn, out);
   }
 
-  /// A file that has gone is forgotten, and one that has shrunk is taken for a new one.
-  void look(WatchCursor& cursor) const {
-    std::map<std::string, WatchedFile> before = std::exchange(cursor.files, {});
-    for (const FileInfo& info : match_files(pattern)) {
-      WatchedFile& file = cursor.files[info.path];
-      if (const auto known = before.find(info.path); known != before.end() && info.size >= known->second.size)
-        file = known->second;
-      file.is_settled = std::exchange(file.size, info.size) == info.size;
-      if (file.size != file.size_read) cursor.to_read.push_back(info.path);
-    }
-  }
-
-  /// Returns false if it must yield first. Until a file has settled it may still be being written: its last line then
-  /// waits for an ending, and a compressed one is left alone.
-  bool read(const std::string& path, WatchedFile& file, CursorTracker<WatchCursor>& tracker, ManualWatermark& watermark,
-            Output<std::string>& out) const {
-    const std::optional<FileInfo> info = file_system_for(path)->stat(path);
-    const bool is_settled = file.is_settled && info && info->size == file.size;
-    const bool is_compressed = compression_of(path) != Compression::kNone;
-    if (!info) return true;
-    if (is_compressed && !is_settled) return wait_for_next_look(tracker.cursor());
-
-    std::unique_ptr<LineReader> reader;
-    try {
-      reader = readers->open(path, file.offset, *info, format, file.offset, INT64_MAX);
-    } catch (const std::exception&) {
-      if (file_system_for(path)->stat(path)) throw;
-      return true;  // It was removed just now.
-    }
-    while (const std::optional<std::string_view> line = reader->next()) {
-      if (!reader->line_was_ended() && !is_settled) return wait_for_next_look(tracker.cursor());
-      emit(*line, path, watermark, out);
-      file.offset = reader->position();
-      if (!tracker.should_yield()) continue;
-      readers->keep(path, std::move(reader));
-      return false;
-    }
-    if (is_settled || file.offset >= file.size) file.size_read = file.size;
-    return true;
-  }
-
-  /// If lines have their own times, later files wait too, since they could make this one's lines late.
-  bool wait_for_next_look(WatchCursor& cursor) const {
-    if (options.time_of) cursor.to_read.resize(1);
-    return true;
-  }
-
-  void emit(std::string_view line, const std::string& path, ManualWatermark& watermark,
-            Output<std::string>& out) const {
-    if (!options.time_of) return out.emit(line);
-    Timestamp time;
-    try {
-      time = options.time_of(line);
-    } catch (const std::exception& error) {
-      throw std::runtime_error(
-          fmt::format("{}, in this line of {}: {}", error.what(), path, printed(std::string(line))));
-    }
-    out.emit_at(time, line);
-    watermark.advance_to(time - options.max_out_of_order);
-  }
-
-  std::string pattern;
-  TextFormat format;
-  WatchOptions options;
-  std::shared_ptr<OpenReaders<LineReader>> readers = std::make_shared<OpenReaders<LineReader>>();
+  std::shared_ptr<Watcher> watcher;
 };
 
 }  // namespace
 
 PCollection<std::string> watch_files(const PCollection<Bytes>& impulse, const std::string& pattern,
                                      const TextFormat& format, const WatchOptions& options) {
-  if (options.interval <= Duration(0) || options.max_out_of_order < Duration(0)) {
-    builder_of(impulse).refuse("the interval must be positive, and max_out_of_order cannot be negative");
-  }
-  return impulse | named("Watch", ParDo(WatchFiles{pattern, format, options}));
+  if (const std::optional<std::string> fault = settings_for(options).fault()) builder_of(impulse).refuse(*fault);
+  builder_of(impulse).note_files_read(pattern);
+  return impulse | named("Watch", ParDo(WatchFiles{std::make_shared<Watcher>(pattern, format, options)}));
 }
 
 }  // namespace millrace::detail

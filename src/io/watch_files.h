@@ -6,8 +6,8 @@
 
 namespace millrace::detail {
 
-/// The lines of the files that match `pattern`, now and later. One restriction reads them all, in order, so that the
-/// watermark can follow the times in the text.
+/// The lines of the files that match `pattern`, now and later. One restriction reads them all, since a file can move to
+/// any name, and its place must move with it.
 PCollection<std::string> watch_files(const PCollection<Bytes>& impulse, const std::string& pattern,
                                      const TextFormat& format, const WatchOptions& options);
 

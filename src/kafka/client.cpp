@@ -6,7 +6,6 @@
 #include <array>
 #include <span>
 #include <stdexcept>
-#include <thread>
 
 #include "millrace/base/log.h"
 
@@ -74,11 +73,10 @@ void Client::note_error(rd_kafka_resp_err_t error, const char* reason) {
 }
 
 void Client::warn(const std::string& message) {
-  const std::scoped_lock lock(mutex_);
-  if (std::chrono::steady_clock::now() < next_warning_) return;
-  next_warning_ = std::chrono::steady_clock::now() + std::chrono::seconds(30);
-  log(LogLevel::kWarning,
-      fmt::format("Kafka at {}: {}; trying again", brokers_, message.empty() ? last_error_ : message));
+  std::unique_lock lock(mutex_);
+  const std::string cause = message.empty() ? last_error_ : message;
+  lock.unlock();
+  warnings_.warn(fmt::format("Kafka at {}: {}", brokers_, cause));
 }
 
 void Client::poll(std::chrono::milliseconds time) {
@@ -115,14 +113,17 @@ std::optional<std::vector<Partition>> Client::find_partitions(const std::string&
 }
 
 std::vector<Partition> Client::require_partitions(const std::string& topic) {
-  // By the clock, since a broker that is not ready says so at once, and would use up a count of tries.
-  const auto give_up_at = std::chrono::steady_clock::now() + std::chrono::seconds(10);
-  for (int seconds = 1; std::chrono::steady_clock::now() < give_up_at; seconds = std::min(seconds + 1, 4)) {
-    if (auto partitions = find_partitions(topic, std::chrono::seconds(seconds))) return *std::move(partitions);
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  Backoff backoff(
+      {.attempts = RetryPolicy::kNoLimit, .longest_delay = Duration(500), .give_up_after = Duration(10'000)});
+  while (true) {
+    // A short wait can be interrupted sooner, and a slow broker needs a longer one.
+    const std::chrono::seconds patience(std::min(backoff.failures() + 1, 4));
+    if (auto partitions = find_partitions(topic, patience)) return *std::move(partitions);
+    std::unique_lock lock(mutex_);
+    const std::string fault = fmt::format("cannot reach Kafka at {}: {}", brokers_, last_error_);
+    lock.unlock();
+    backoff.wait_or_fail(fault);
   }
-  const std::scoped_lock lock(mutex_);
-  throw FatalError(fmt::format("cannot reach Kafka at {}: {}", brokers_, last_error_));
 }
 
 Offsets Client::find_ends(const std::vector<Partition>& partitions, std::chrono::milliseconds time) const {

@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "millrace/base/retry.h"
 #include "millrace/kafka.h"
 
 namespace millrace::kafka {
@@ -79,7 +80,7 @@ class Client {
   std::string last_error_ = "no broker answers";
   bool is_refused_ = false;
   std::set<std::string> known_topics_;
-  std::chrono::steady_clock::time_point next_warning_{};
+  RetryWarnings warnings_;
   rd_kafka_t* handle_ = nullptr;
 };
 

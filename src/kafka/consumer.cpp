@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kafka/admin.h"
 #include "kafka/group.h"
 #include "millrace/base/log.h"
 
@@ -12,13 +13,21 @@ namespace {
 constexpr Duration kSurveyInterval{1'000};
 constexpr Duration kSurveyPatience{3'000};
 
+Duration steady_time() { return std::chrono::ceil<Duration>(SteadyClock::now().time_since_epoch()); }
+
 }  // namespace
+
+bool Consumer::Survey::is_recent() const { return SteadyClock::now() - began_at < 3 * kSurveyInterval; }
 
 Consumer::Consumer(ReadOptions options, bool keeps_state, bool is_sole_process)
     : options_(std::move(options)),
       keeps_state_(keeps_state),
       is_sole_process_(is_sole_process),
       client_(options_.cluster, consumer_role(options_)),
+      parts_({.max_out_of_order = options_.max_out_of_order,
+              .idle_after = options_.idle_after,
+              .poll_interval = kSurveyInterval,
+              .has_all_readers = is_sole_process}),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 Consumer::~Consumer() {
@@ -28,40 +37,51 @@ Consumer::~Consumer() {
 }
 
 void Consumer::run(const std::stop_token& stop) {
-  for (std::unique_lock lock(mutex_); !stop.stop_requested() && !failure_;) {
-    lock.unlock();
-    std::exception_ptr failure;
-    try {
+  try {
+    do {
       take_survey();
+      signals_.notify_all();
       write_commits();
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    lock.lock();
-    failure_ = failure;
-    const std::map<std::size_t, Signal> signals = signals_;
-    lock.unlock();
-    for (const auto& [reader, signal] : signals) signal.notify();
-    lock.lock();
-    pause_.wait_for(lock, stop, kSurveyInterval, [] { return false; });
+    } while (Until{stop}.wait_for(kSurveyInterval));
+  } catch (...) {
+    const std::scoped_lock lock(mutex_);
+    failure_ = std::current_exception();
   }
+  signals_.notify_all();
 }
 
 void Consumer::take_survey() {
-  const std::shared_ptr<const Survey> last = survey();
-  Survey next{.time = wall_time()};
+  Survey next{.time = wall_time(), .began_at = SteadyClock::now()};
+  std::unique_lock lock(mutex_);
+  if (broker_epoch_ != kMinTimestamp) next.broker_time = broker_epoch_ + steady_time();
+  lock.unlock();
+
   for (const std::string& topic : options_.topics) {
     const auto partitions = client_.find_partitions(topic, kSurveyPatience);
     if (!partitions) return client_.warn("");
     next.partitions.insert(next.partitions.end(), partitions->begin(), partitions->end());
   }
-  next.ends = client_.find_ends(next.partitions, kSurveyPatience);
-  next.uptime = last->uptime + (next.ends.size() == next.partitions.size()
-                                    ? std::clamp(next.time - last->time, Duration(0), 3 * kSurveyInterval / 2)
-                                    : Duration(0));
-  if (!is_sole_process_ && time_in_silence(kMinTimestamp, next) == kMinTimestamp) sample_time(next);
-  const std::scoped_lock lock(mutex_);
+  const std::map<std::string, std::string> ids = find_topic_ids(client_, options_.topics, kSurveyPatience);
+  if (ids.size() != options_.topics.size()) return client_.warn("the topics cannot be described");
+  next.ends = find_high_watermarks(client_, next.partitions, kSurveyPatience);
+  ask_how_records_are_stamped();
+  if (!is_sole_process_ && parts_.latest_time() == kMinTimestamp) sample_time(next);
+
+  lock.lock();
+  for (const auto& [topic, id] : ids) {
+    const auto known = is_log_append_time_.find(topic);
+    next.topics[topic] = {id, !options_.time_of && known != is_log_append_time_.end() && known->second};
+  }
   survey_ = std::make_shared<const Survey>(std::move(next));
+}
+
+// Without the permission to ask, a topic's first record tells.
+void Consumer::ask_how_records_are_stamped() {
+  if (options_.time_of || SteadyClock::now() < ask_again_at_) return;
+  ask_again_at_ = SteadyClock::now() + std::chrono::minutes(1);
+  const std::map<std::string, bool> answers = find_log_append_topics(client_, options_.topics, kSurveyPatience);
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [topic, answer] : answers) is_log_append_time_[topic] = answer;
 }
 
 void Consumer::sample_time(const Survey& survey) {
@@ -69,13 +89,25 @@ void Consumer::sample_time(const Survey& survey) {
   if (longest == survey.ends.end() || longest->second == 0) return;
   Client sampler(options_.cluster, consumer_role(options_));
   constexpr int kLastFew = 16;
-  Feed tail(sampler, longest->first, RD_KAFKA_OFFSET_TAIL(kLastFew), {});
+  Feed tail(sampler, longest->first, {RD_KAFKA_OFFSET_TAIL(kLastFew)}, {});
   Record record;
-  for (const Timestamp give_up_at = wall_time() + kSurveyPatience;
-       tail.offset() < longest->second && wall_time() < give_up_at;) {
-    if (tail.next(record, false)) time_in_silence(std::min(time_of(record), survey.time), survey);
-    else sampler.poll(Duration(10));
+  PartTime time;
+  const Until until = Until().within(kSurveyPatience);
+  while (tail.place().offset < longest->second && !until.is_over()) {
+    if (!tail.next(record, false)) {
+      sampler.poll(Duration(10));
+      continue;
+    }
+    time.observe(time_of(record), wall_time(), options_.max_out_of_order);
+    if (tail.is_log_append_time()) note_broker_time(record.topic, record.time);
   }
+  parts_.note_time(time.confirmed == kMinTimestamp ? time.last : time.confirmed);
+}
+
+void Consumer::note_broker_time(const std::string& topic, Timestamp time) {
+  const std::scoped_lock lock(mutex_);
+  is_log_append_time_.try_emplace(topic, true);
+  broker_epoch_ = std::max(broker_epoch_, time - steady_time());
 }
 
 void Consumer::write_commits() {
@@ -95,25 +127,10 @@ std::shared_ptr<const Consumer::Survey> Consumer::survey() {
   return survey_;
 }
 
-Consumer::Feed& Consumer::feed(const Partition& partition, std::int64_t offset, std::size_t reader) {
+Feed& Consumer::feed(const Partition& partition, const Feed::Place& place, std::size_t reader) {
   const std::scoped_lock lock(feeds_mutex_);
   std::optional<Feed>& feed = feeds_[partition];
-  return feed && feed->offset() == offset ? *feed : feed.emplace(client_, partition, offset, signal_for(reader));
-}
-
-Signal Consumer::signal_for(std::size_t reader) {
-  const std::scoped_lock lock(mutex_);
-  return signals_[reader];
-}
-
-Timestamp Consumer::time_in_silence(Timestamp seen, const Survey& survey) {
-  const std::scoped_lock lock(mutex_);
-  if (seen > latest_event_) {
-    latest_event_ = seen;
-    latest_event_uptime_ = survey.uptime + kSurveyInterval;  // It may have come just before the next survey.
-  }
-  return latest_event_ == kMinTimestamp ? kMinTimestamp
-                                        : std::min(survey.time, latest_event_ + (survey.uptime - latest_event_uptime_));
+  return feed && feed->place() == place ? *feed : feed.emplace(client_, partition, place, signal_for(reader));
 }
 
 void Consumer::commit(const Offsets& offsets) {

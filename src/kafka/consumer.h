@@ -1,6 +1,5 @@
 #pragma once
 
-#include <condition_variable>
 #include <exception>
 #include <map>
 #include <memory>
@@ -8,46 +7,29 @@
 #include <optional>
 #include <thread>
 
-#include "kafka/client.h"
-#include "millrace/base/signal.h"
+#include "kafka/feed.h"
+#include "millrace/io/partitioned_source.h"
 
 namespace millrace::kafka {
 
 /// One process's part in reading. A thread of its own surveys the topics and commits offsets. Thread-safe.
 class Consumer {
  public:
-  struct Survey {
-    std::vector<Partition> partitions{};
-    Offsets ends{};
-    Timestamp time = kMinTimestamp;  ///< No later than the ends were found.
-
-    /// How long the brokers have been answering. Producers cannot write during an outage, so that is no silence.
-    Duration uptime{};
+  struct Topic {
+    std::string id{};
+    bool is_log_append_time = false;  ///< The broker stamps its records.
   };
 
-  /// What has been fetched of one partition, for its one reader.
-  class Feed {
-   public:
-    Feed(Client& client, Partition partition, std::int64_t offset, Signal readable);
-    Feed(const Feed&) = delete;
-    Feed& operator=(const Feed&) = delete;
-    ~Feed();
+  struct Survey {
+    /// Producers cannot write during an outage, so an old survey is no evidence that a partition is quiet.
+    bool is_recent() const;
 
-    /// Returns false if there is none yet. Throws `FatalError`.
-    bool next(Record& record, bool accepts_loss);
-
-    /// Of the next record. It also moves past the markers of transactions.
-    std::int64_t offset() const { return offset_; }
-
-   private:
-    void assign(bool is_wanted);
-    void take_error(const rd_kafka_message_t& message, bool accepts_loss);
-
-    Client& client_;
-    Partition partition_;
-    std::int64_t offset_;
-    Signal readable_;
-    Queue queue_;
+    std::map<std::string, Topic> topics{};  ///< It is empty until the brokers have answered once.
+    std::vector<Partition> partitions{};
+    Offsets ends{};  ///< They include records of open transactions.
+    Timestamp time = kMinTimestamp;
+    SteadyClock::time_point began_at{};
+    Timestamp broker_time = kMinTimestamp;  ///< The brokers' clocks had reached this before the ends were found.
   };
 
   /// If other processes read too, this one may get no record by which to tell the time, and so fetches one.
@@ -59,12 +41,14 @@ class Consumer {
   /// Throws what stopped the consumer.
   std::shared_ptr<const Survey> survey();
 
-  /// It starts afresh unless it is at `offset`.
-  Feed& feed(const Partition& partition, std::int64_t offset, std::size_t reader);
-  Signal signal_for(std::size_t reader);
+  /// It starts afresh unless it is at that place.
+  Feed& feed(const Partition& partition, const Feed::Place& place, std::size_t reader);
 
-  /// Event time where nothing arrives: the latest that was seen, given one more, and the uptime since.
-  Timestamp time_in_silence(Timestamp seen, const Survey& survey);
+  Signal signal_for(std::size_t reader) { return signals_.of(reader); }
+  PartitionedSource& parts() { return parts_; }
+
+  /// Tells of a time that the brokers' clocks are known to have reached, such as that of a record which they stamped.
+  void note_broker_time(const std::string& topic, Timestamp time);
 
   void commit(const Offsets& offsets);
 
@@ -73,6 +57,7 @@ class Consumer {
  private:
   void run(const std::stop_token& stop);
   void take_survey();
+  void ask_how_records_are_stamped();
   void sample_time(const Survey& survey);
   void write_commits();
 
@@ -81,14 +66,17 @@ class Consumer {
   const bool is_sole_process_;
   Client client_;
 
-  std::mutex mutex_;
-  std::condition_variable_any pause_;
+  PartitionedSource parts_;
+  ReaderSignals signals_;
+  SteadyClock::time_point ask_again_at_{};  // Only the consumer's thread uses this.
+
+  std::mutex mutex_;  // Guards the five below.
   std::exception_ptr failure_;
   std::shared_ptr<const Survey> survey_ = std::make_shared<const Survey>();
-  std::map<std::size_t, Signal> signals_;
   Offsets uncommitted_;
-  Timestamp latest_event_ = kMinTimestamp;
-  Duration latest_event_uptime_{};
+  std::map<std::string, bool> is_log_append_time_;
+  // The brokers' time when our steady clock read zero, or earlier. Our own time of day might be ahead of theirs.
+  Timestamp broker_epoch_ = kMinTimestamp;
 
   std::mutex feeds_mutex_;
   std::map<Partition, std::optional<Feed>> feeds_;

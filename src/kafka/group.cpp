@@ -5,13 +5,13 @@
 #include <cstring>
 #include <functional>
 #include <span>
-#include <thread>
 
 namespace millrace::kafka {
 namespace {
 
 constexpr std::string_view kStateMark = "millrace: goes with a checkpoint";
-constexpr std::chrono::milliseconds kStartPatience{30'000};
+/// One request cannot be interrupted, so it is kept short, and repeated.
+constexpr std::chrono::milliseconds kRequestPatience{5'000};
 
 std::span<rd_kafka_topic_partition_t> elements_of(const PartitionList& list) {
   return {list->elems, static_cast<std::size_t>(list->cnt)};
@@ -20,11 +20,9 @@ std::span<rd_kafka_topic_partition_t> elements_of(const PartitionList& list) {
 /// Calls `attempt` until it returns no fault, or patience runs out. A cluster that has just started, or is moving a
 /// group or a partition, turns requests away for a while.
 void persist(const std::function<std::optional<std::string>()>& attempt) {
-  const auto give_up_at = std::chrono::steady_clock::now() + kStartPatience;
-  while (const std::optional<std::string> fault = attempt()) {
-    if (std::chrono::steady_clock::now() >= give_up_at) throw FatalError(*fault);
-    std::this_thread::sleep_for(std::chrono::milliseconds(200));
-  }
+  Backoff backoff(
+      {.attempts = RetryPolicy::kNoLimit, .longest_delay = Duration(1'000), .give_up_after = Duration(30'000)});
+  while (const std::optional<std::string> fault = attempt()) backoff.wait_or_fail(*fault);
 }
 
 bool is_refusal(rd_kafka_resp_err_t error) {
@@ -36,7 +34,8 @@ PartitionList fetch_group_offsets(Client& client, const std::string& group, cons
   PartitionList list;
   persist([&]() -> std::optional<std::string> {
     list = to_list(partitions);
-    rd_kafka_resp_err_t error = rd_kafka_committed(client.get(), list.get(), static_cast<int>(kStartPatience.count()));
+    rd_kafka_resp_err_t error =
+        rd_kafka_committed(client.get(), list.get(), static_cast<int>(kRequestPatience.count()));
     for (const rd_kafka_topic_partition_t& each : elements_of(list)) {
       if (error == RD_KAFKA_RESP_ERR_NO_ERROR) error = each.err;
     }
@@ -93,12 +92,11 @@ std::optional<std::string> commit_offsets(Client& client, const Offsets& offsets
     each.metadata_size = kStateMark.size();
   }
   // On a queue of its own, since librdkafka's own wait has no limit.
-  constexpr int kPatienceMilliseconds = 5'000;
   const Queue replies(rd_kafka_queue_new(client.get()));
   rd_kafka_resp_err_t error = rd_kafka_commit_queue(client.get(), list.get(), replies.get(), nullptr, nullptr);
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
     const Owned<rd_kafka_event_t, rd_kafka_event_destroy> reply(
-        rd_kafka_queue_poll(replies.get(), kPatienceMilliseconds));
+        rd_kafka_queue_poll(replies.get(), static_cast<int>(kRequestPatience.count())));
     error = reply ? rd_kafka_event_error(reply.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT;
   }
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return std::nullopt;
@@ -118,7 +116,7 @@ Offsets find_start(const ReadOptions& options, bool keeps_state) {
 
   Offsets ends;
   persist([&] {
-    ends = client.find_ends(partitions, kStartPatience);
+    ends = client.find_ends(partitions, kRequestPatience);
     return ends.size() == start.size() ? std::nullopt
                                        : std::optional<std::string>("cannot find the end of every partition");
   });

@@ -35,10 +35,11 @@ void kafka::ReadOptions::declare(Flags& flags) {
   flags.add("group", group, "The consumer group to start from, and to commit offsets to");
   flags.add("starts_at_end", starts_at_end, "For a new job whose group has no offsets");
   flags.add("max_out_of_order", max_out_of_order, "How far a record may be behind the latest of its partition");
+  flags.add("idle_after", idle_after, "Stop waiting for a partition that has been quiet for this long");
   flags.add("readers", readers, "How many parts the partitions are dealt into");
   flags.add("accept_lost_state", accept_lost_state,
             "Go on from the group's offsets, though the state for them is missing");
-  flags.add("accept_lost_records", accept_lost_records, "Go on, though unread records have been deleted");
+  flags.add("accept_lost_records", accept_lost_records, "Go on, though a log has lost records or been replaced");
 }
 
 }  // namespace millrace

@@ -24,6 +24,9 @@ Consumer::Consumer(ConsumerSettings settings, std::string owner)
       table_(settings_.options.app_name, settings_.dynamodb,
              settings_.options.dynamodb_credentials.value_or(settings_.options.credentials)),
       ownership_(table_, api_, settings_.options, owner_),
+      parts_({.max_out_of_order = settings_.max_out_of_order,
+              .idle_after = settings_.options.idle_after,
+              .has_all_readers = settings_.is_sole_process}),
       fetcher_(std::in_place, api_, settings_.options, settings_.temp_location, [this] { return roster(); }),
       lister_([this](const std::stop_token& stop) { guarded(&Consumer::list_shards, stop); }),
       keeper_([this](const std::stop_token& stop) { guarded(&Consumer::keep_table, stop); }) {}
@@ -58,10 +61,9 @@ void Consumer::guarded(void (Consumer::*work)(const std::stop_token&), const std
 }
 
 void Consumer::wake_everyone(std::unique_lock<std::mutex>& lock) {
-  const std::map<std::size_t, Signal> signals = signals_;
   lock.unlock();
   changed_.notify_all();
-  for (const auto& [reader, signal] : signals) signal.notify();
+  signals_.notify_all();
 }
 
 void Consumer::keep_table(const std::stop_token& stop) {
@@ -122,6 +124,7 @@ void Consumer::list_shards(const std::stop_token& stop) {
     lock.lock();
     stream_ = stream;
     listing_ = std::move(listing);
+    listed_at_ = SteadyClock::now();
     lock.unlock();
     changed_.notify_all();
   }
@@ -166,7 +169,7 @@ void Consumer::publish_roster() {
                 ownership_.table_created_at(), ownership_.heading()};
   lock.unlock();
   roster.entries = roster_entries(*listing, ownership_.rows(), ownership_.long_finished());
-  for (const auto& [id, entry] : roster.entries) event_lag(entry.stored);
+  for (const auto& [id, entry] : roster.entries) parts_.note_time(entry.stored.event_time_reached());
   lock.lock();
   roster_ = std::make_shared<const Roster>(std::move(roster));
   wake_everyone(lock);
@@ -212,16 +215,9 @@ void Consumer::commit(Commit commit) {
   changed_.notify_all();
 }
 
-Signal Consumer::signal_for(std::size_t reader) {
+bool Consumer::is_in_touch() {
   const std::scoped_lock lock(mutex_);
-  return signals_[reader];
-}
-
-std::optional<Duration> Consumer::event_lag(const Progress& known) {
-  const std::scoped_lock lock(mutex_);
-  if (known.latest_event != kMinTimestamp && known.last_arrival > latest_record_.last_arrival) latest_record_ = known;
-  if (latest_record_.latest_event == kMinTimestamp) return std::nullopt;
-  return std::max(Duration(0), latest_record_.last_arrival - latest_record_.latest_event);
+  return SteadyClock::now() - listed_at_ < longest_silence(settings_.options);
 }
 
 }  // namespace millrace::kinesis

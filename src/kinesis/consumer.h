@@ -13,6 +13,7 @@
 #include "kinesis/fetcher.h"
 #include "kinesis/ownership.h"
 #include "kinesis/roster.h"
+#include "millrace/io/partitioned_source.h"
 
 namespace millrace::kinesis {
 
@@ -22,7 +23,11 @@ struct ConsumerSettings {
   aws::Endpoint dynamodb;
   std::string temp_location{};
   bool is_sole_process = true;  ///< Otherwise the job's other processes write to the table too.
+  Duration max_out_of_order{};
 };
+
+/// How old an answer from Kinesis may be while all is well.
+inline Duration longest_silence(const StreamOptions& options) { return 2 * options.poll_interval + Duration(3'000); }
 
 /// Positions whose records' results are safe.
 struct Commit {
@@ -54,10 +59,12 @@ class Consumer {
   void commit(Commit commit);
 
   /// Notified when there is news for that reader.
-  Signal signal_for(std::size_t reader);
+  Signal signal_for(std::size_t reader) { return signals_.of(reader); }
 
-  /// How far event time was behind arrival at the latest record that this process knows of, given one more.
-  std::optional<Duration> event_lag(const Progress& known);
+  PartitionedSource& parts() { return parts_; }
+
+  /// Whether Kinesis has answered lately. Producers cannot write during an outage, so that is no silence.
+  bool is_in_touch();
 
   Fetcher& fetcher() { return *fetcher_; }  // NOLINT(bugprone-unchecked-optional-access): set at the start.
   const std::string& owner() const { return owner_; }
@@ -76,6 +83,8 @@ class Consumer {
   StreamApi api_;
   LeaseTable table_;
   Ownership ownership_;
+  PartitionedSource parts_;
+  ReaderSignals signals_;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
@@ -86,8 +95,7 @@ class Consumer {
   Commit unwritten_;
   bool has_unwritten_ = false;
   bool has_unwritten_end_ = false;
-  std::map<std::size_t, Signal> signals_;
-  Progress latest_record_;
+  SteadyClock::time_point listed_at_{};
 
   std::optional<Fetcher> fetcher_;
   std::jthread lister_;

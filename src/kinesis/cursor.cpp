@@ -55,38 +55,4 @@ void follow_roster(Cursor& cursor, const Roster& roster, const Source& source) {
   cursor.table_created_at = roster.table_created_at;
 }
 
-ReaderWatermark watermark_of(const Cursor& cursor, const Roster& roster, const Source& source, Consumer& consumer) {
-  // Arrival times are approximate, and a record can be read only a little after its own.
-  constexpr Duration kMargin{2'000};
-  const bool has_own_times = static_cast<bool>(source.timing().time_of);
-  std::optional<Duration> lag = has_own_times ? consumer.event_lag({}) : Duration(0);
-  if (has_own_times) {
-    for (const auto& [id, progress] : cursor.shards) lag = consumer.event_lag(progress);
-  }
-  // Where nothing arrives, event time is taken to keep the pace of the clock.
-  const auto after_silence = [&lag, kMargin](Timestamp arrival) {
-    return lag ? arrival - kMargin - *lag : kMinTimestamp;
-  };
-
-  ReaderWatermark earliest{after_silence(roster.listed_at)};
-  for (const auto& [id, entry] : roster.entries) {
-    if (!cursor.includes(entry)) continue;
-    const auto known = cursor.shards.find(id);
-    const Progress progress = known == cursor.shards.end() ? Progress() : known->second;
-    if (progress.position.has_ended()) continue;
-    const Timestamp start =
-        progress.position.kind == Position::Kind::kAtTimestamp ? progress.position.time : kMinTimestamp;
-    const Timestamp arrival = std::max({progress.read_through, entry.ancestors_read_through, start});
-    Timestamp time = arrival - kMargin;
-    if (has_own_times) {
-      const bool is_idle = progress.read_through > progress.last_arrival;
-      // One record from the far future must not make all others late.
-      time = std::min(arrival, std::max({progress.latest_event, entry.ancestors_latest_event,
-                                         is_idle ? after_silence(arrival) : kMinTimestamp}));
-    }
-    if (time <= earliest.time) earliest = {time, id};
-  }
-  return {earliest.time - source.timing().max_out_of_order, earliest.shard};
-}
-
 }  // namespace millrace::kinesis

@@ -34,11 +34,4 @@ struct Cursor {
 /// Takes in new shards, and forgets expired ones. Throws `FatalError` if the table does not go with the job's state.
 void follow_roster(Cursor& cursor, const Roster& roster, const Source& source);
 
-struct ReaderWatermark {
-  Timestamp time;            ///< No record that the reader has still to emit should be stamped earlier.
-  std::string_view shard{};  ///< Of the roster's, the one that holds it, if any does.
-};
-
-ReaderWatermark watermark_of(const Cursor& cursor, const Roster& roster, const Source& source, Consumer& consumer);
-
 }  // namespace millrace::kinesis

@@ -60,6 +60,7 @@ void kinesis::StreamOptions::declare(Flags& flags) {
   flags.add("memory_buffer", memory_buffer, "For fetched records");
   flags.add("disk_buffer", disk_buffer, "For fetched records");
   flags.add("poll_interval", poll_interval, "Of a shard that has no backlog");
+  flags.add("idle_after", idle_after, "With records' own times, stop waiting for a shard that is quiet for this long");
   flags.add("failover_time", failover_time, "How long an owner must be silent before it is replaced");
   flags.add("fetch_threads", fetch_threads, "The most requests for records at once");
   flags.add("readers", readers, "How many parts the shards are dealt into");

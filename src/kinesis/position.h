@@ -6,9 +6,9 @@
 #include <string_view>
 #include <tuple>
 
-#include "millrace/base/time.h"
+#include "millrace/io/part_time.h"
 
-// Checkpoints hold these structs, so fields are added only at their ends.
+// Checkpoints hold these structs. Those of format version 1 have no field names, so fields are added only at the ends.
 namespace millrace::kinesis {
 
 /// Sorts as records do. Sequence numbers are too long for any integer, and have no leading zeros.
@@ -47,7 +47,14 @@ struct Progress {
   Position position{};
   Timestamp read_through = kMinTimestamp;  ///< No unread record arrived much before this.
   Timestamp last_arrival = kMinTimestamp;
-  Timestamp latest_event = kMinTimestamp;  ///< By the user's function.
+  Timestamp latest_event = kMinTimestamp;  ///< By the user's function. No one record moves it by itself.
+
+  // The lease table has no place for these.
+  PartTime event_time{};
+  Duration behind{};
+
+  /// A stored `latest_event` may be a time from the far future.
+  Timestamp event_time_reached() const { return std::min(latest_event, last_arrival); }
 
   /// Whether to store it in place of `stored`. An idle shard's time matters only against the retention period.
   bool is_news_to(const Progress& stored) const {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/process_name.h"
-#include "kinesis/reader_turn.h"
+#include "kinesis/shard_reader.h"
 #include "millrace/transforms/sources.h"
 
 namespace millrace {
@@ -31,14 +31,14 @@ struct Readers {
 struct UnboundedReaders : Readers {
   Continuation process(const Bytes&, CursorTracker<Cursor>& tracker, ManualWatermark& watermark,
                        const CheckpointInfo& run, BundleFinalizer& finalizer, Output<Record>& out) const {
-    return ReaderTurn(*source, tracker, &watermark, finalizer, out).run(run);
+    return ShardReader(*source, tracker, &watermark, finalizer, out).run(run);
   }
 };
 
 struct BoundedReader : Readers {
   Continuation process(const Bytes&, CursorTracker<Cursor>& tracker, BundleFinalizer& finalizer,
                        Output<Record>& out) const {
-    return ReaderTurn(*source, tracker, nullptr, finalizer, out).run({});
+    return ShardReader(*source, tracker, nullptr, finalizer, out).run({});
   }
 };
 

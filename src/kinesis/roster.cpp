@@ -7,6 +7,16 @@
 #include "millrace/base/hash.h"
 
 namespace millrace::kinesis {
+namespace {
+
+/// A shard that ended with no known time says nothing, and passes on what its parents said.
+std::optional<Timestamp> event_time_of(const Roster::Entry& entry) {
+  const Timestamp own = entry.stored.event_time_reached();
+  if (own == kMinTimestamp && entry.stored.position.has_ended()) return entry.parents_event_time;
+  return std::max(own, entry.parents_event_time.value_or(kMinTimestamp));
+}
+
+}  // namespace
 
 std::map<std::string, Roster::Entry> roster_entries(const Listing& listing, const LeaseRows& rows,
                                                     const std::set<std::string>& long_finished) {
@@ -31,8 +41,8 @@ std::map<std::string, Roster::Entry> roster_entries(const Listing& listing, cons
           entry.parents_have_ended && parent.parents_have_ended && parent.stored.position.has_ended();
       entry.ancestors_read_through =
           std::max({entry.ancestors_read_through, parent.ancestors_read_through, parent.stored.read_through});
-      entry.ancestors_latest_event =
-          std::max({entry.ancestors_latest_event, parent.ancestors_latest_event, parent.stored.latest_event});
+      if (const std::optional<Timestamp> time = event_time_of(parent))
+        entry.parents_event_time = std::min(entry.parents_event_time.value_or(kMaxTimestamp), *time);
     }
   }
   return entries;

@@ -20,7 +20,8 @@ struct Roster {
 
     // Its records come after all of its ancestors'.
     Timestamp ancestors_read_through = kMinTimestamp;
-    Timestamp ancestors_latest_event = kMinTimestamp;
+    /// The event time of the slowest parent, whose producers go on here. There is none if no ancestor had a record.
+    std::optional<Timestamp> parents_event_time{};
   };
 
   /// Records that arrived before this may have expired.

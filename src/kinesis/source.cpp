@@ -40,7 +40,9 @@ ConsumerSettings settings_for(const StreamOptions& options) {
 
 Source::Source(const StreamOptions& options, KinesisIO::Read::Timing timing)
     : settings_(settings_for(options)), timing_(std::move(timing)) {
-  require(timing_.max_out_of_order >= Duration(0), "max_out_of_order cannot be negative");
+  settings_.max_out_of_order = timing_.max_out_of_order;
+  if (const auto fault = PartitionedSource::Settings{timing_.max_out_of_order, options.idle_after}.fault())
+    throw std::invalid_argument(*fault);
   require(!timing_.time_of || !timing_.batches,
           "records in batches have the batch's time, and cannot also have their own");
 }

@@ -47,6 +47,12 @@ MetricCells::Cell& MetricCells::add_cell(std::size_t id) {
   return *cells_[id];
 }
 
+void MetricCells::set_parts(std::size_t reader, std::vector<PartReport> parts) {
+  static std::atomic<std::uint64_t> reports = 0;
+  const std::scoped_lock lock(mutex_);
+  reports_[reader] = {++reports, std::move(parts)};
+}
+
 void MetricCells::report(std::string_view step, std::span<const MetricCells* const> threads, MetricResults& results) {
   struct Total {
     std::int64_t sum = 0;
@@ -54,8 +60,12 @@ void MetricCells::report(std::string_view step, std::span<const MetricCells* con
     GaugeResult gauge;
   };
   std::map<std::size_t, Total> totals;
+  std::map<std::size_t, ReaderReport> readers;
   for (const MetricCells* thread : threads) {
     const std::scoped_lock lock(thread->mutex_);
+    for (const auto& [reader, each] : thread->reports_) {
+      if (each.number > readers[reader].number) readers[reader] = each;
+    }
     for (std::size_t id = 0; id < thread->cells_.size(); ++id) {
       const Cell* cell = thread->cells_[id].get();
       if (cell == nullptr) continue;
@@ -64,6 +74,9 @@ void MetricCells::report(std::string_view step, std::span<const MetricCells* con
       total.distribution.merge({cell->count, cell->value, cell->min, cell->max});
       if (cell->set_at > total.gauge.nanoseconds_since_epoch) total.gauge = {cell->value, cell->set_at};
     }
+  }
+  for (const auto& [reader, each] : readers) {
+    for (const PartReport& part : each.parts) results.parts.push_back({std::string(step), "", part.name, part});
   }
   for (const auto& [id, total] : totals) {
     const auto [kind, name_space, name] = name_of(id);

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -35,14 +36,23 @@ class MetricCells {
 
   Cell& cell(std::size_t id) { return id < cells_.size() && cells_[id] ? *cells_[id] : add_cell(id); }
 
+  void set_parts(std::size_t reader, std::vector<PartReport> parts);
+
   /// Adds one entry to `results` for each metric that any of a step's `threads` has touched.
   static void report(std::string_view step, std::span<const MetricCells* const> threads, MetricResults& results);
 
  private:
+  /// A reader moves between threads, so the report with the highest number is the current one.
+  struct ReaderReport {
+    std::uint64_t number = 0;
+    std::vector<PartReport> parts{};
+  };
+
   Cell& add_cell(std::size_t id);
 
-  mutable std::mutex mutex_;  // Guards the growth of `cells_` against readers.
+  mutable std::mutex mutex_;  // Guards `reports_` and the growth of `cells_` against readers.
   std::vector<std::unique_ptr<Cell>> cells_;
+  std::map<std::size_t, ReaderReport> reports_;
 };
 
 /// Makes `cells` current on this thread for its lifetime.

@@ -60,6 +60,10 @@ void Gauge::set(std::int64_t value) const {
   cell.set_at.store(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count(), kRelaxed);
 }
 
+void report_parts(std::size_t reader, std::vector<PartReport> parts) {
+  if (MetricCells* cells = MetricCells::current()) cells->set_parts(reader, std::move(parts));
+}
+
 void DistributionResult::merge(const DistributionResult& other) {
   if (other.count == 0) return;
   min = count == 0 ? other.min : std::min(min, other.min);

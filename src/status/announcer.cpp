@@ -5,10 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/environment.h"
 #include "base/progress_log.h"
+#include "millrace/base/clock.h"
 #include "millrace/base/log.h"
+#include "status/figures.h"
 #include "status/headline.h"
 #include "status/stalls.h"
 
@@ -50,11 +53,25 @@ void Announcer::take(const Reading& reading) {
   constexpr runner::Seconds kFirstDrawnAt{2};
   constexpr runner::Seconds kLongestSilence{60};
   warn_of_stalls(reading.now);
+  warn_of_clock_step();
   const runner::Seconds elapsed = reading.now.elapsed;
   if (draws_ && elapsed >= kFirstDrawnAt) detail::show_status_line(terminal_line(Headline(job_, reading)));
   if (draws_ || elapsed < next_line_at_) return;
   next_line_at_ = elapsed + std::min(elapsed, kLongestSilence);
   say(fmt::format("job \"{}\": {}", job_.shown(job_.options().job_name), Headline(job_, reading).line()));
+}
+
+void Announcer::warn_of_clock_step() {
+  constexpr std::chrono::seconds kLeastStep{5};
+  const Duration ahead = system_time() - wall_time();
+  const Duration step = ahead - std::exchange(system_clock_ahead_, ahead);
+  if (std::chrono::abs(step) < kLeastStep || std::chrono::abs(ahead) < kLeastStep) return;
+  log(LogLevel::kWarning,
+      fmt::format(
+          "the system's clock was stepped, and is now {} {} the job's, which goes on smoothly and closes the gap "
+          "by a second in every 16{}",
+          short_time(std::chrono::abs(ahead)), ahead > Duration(0) ? "ahead of" : "behind",
+          ahead > Duration(0) ? ". A restart closes it at once" : ""));
 }
 
 // Each is told of again once it has lasted twice as long, or after an hour. So one that is part of the job's nature,

@@ -30,6 +30,7 @@ class Announcer {
     runner::Seconds length{};
   };
 
+  void warn_of_clock_step();
   void warn_of_stalls(const runner::JobStatus& status);
 
   const Subject& job_;
@@ -37,6 +38,7 @@ class Announcer {
   bool draws_;
   runner::Seconds next_line_at_{10};
   std::map<std::string, Warned> warned_;
+  Duration system_clock_ahead_{};
 };
 
 }  // namespace millrace::status

@@ -74,12 +74,15 @@ std::vector<Row> checkpoint_rows(const runner::JobStatus& status) {
   return rows;
 }
 
+std::string backlog_of(const SourcePart& part) {
+  if (part.time_behind) return short_time(*part.time_behind);
+  if (part.records_behind) return fmt::format("{} records", *part.records_behind);
+  return part.bytes_behind ? short_bytes(static_cast<double>(*part.bytes_behind)) : "unknown";
+}
+
 std::vector<Row> part_rows(const Subject& job, const MetricResults& metrics) {
   std::vector<Row> rows;
-  for (const SourcePart& part : source_parts(job, metrics))
-    rows.push_back({part.step, part.name,
-                    part.time_behind ? short_time(*part.time_behind)
-                                     : fmt::format("{} records", part.records_behind.value_or(0))});
+  for (const SourcePart& part : source_parts(job, metrics)) rows.push_back({part.step, part.name, backlog_of(part)});
   return rows;
 }
 
@@ -89,9 +92,7 @@ std::vector<Row> metric_rows(const Subject& job, const MetricResults& metrics) {
     rows.push_back({job.shown(metric.name_space + "/" + metric.name), job.shown(metric.step), std::move(value)});
   };
   for (const auto& counter : metrics.counters) add(counter, std::to_string(counter.value));
-  for (const auto& gauge : metrics.gauges) {
-    if (!tells_of_part(gauge)) add(gauge, std::to_string(gauge.value.value));
-  }
+  for (const auto& gauge : metrics.gauges) add(gauge, std::to_string(gauge.value.value));
   for (const auto& each : metrics.distributions)
     add(each, fmt::format("{} values, from {} to {}, mean {:.4g}", each.value.count, each.value.min, each.value.max,
                           each.value.mean()));

@@ -107,6 +107,7 @@ void add_source_parts(const Subject& job, const MetricResults& metrics, std::str
   };
   add("source_behind_seconds", "How far the reading of a shard is behind its latest record.", &SourcePart::time_behind);
   add("source_behind_records", "Records of a partition that are yet to be read.", &SourcePart::records_behind);
+  add("source_behind_bytes", "Bytes of a watched file that are yet to be read.", &SourcePart::bytes_behind);
 }
 
 void add_user_metrics(const Subject& job, const MetricResults& metrics, std::string& text) {
@@ -117,9 +118,7 @@ void add_user_metrics(const Subject& job, const MetricResults& metrics, std::str
   Family counters(text, "counter", "A Counter of the job's. It may go down.");
   for (const auto& counter : metrics.counters) counters.add(labels_of(counter), counter.value);
   Family gauges(text, "gauge", "A Gauge of the job's.");
-  for (const auto& gauge : metrics.gauges) {
-    if (!tells_of_part(gauge)) gauges.add(labels_of(gauge), gauge.value.value);
-  }
+  for (const auto& gauge : metrics.gauges) gauges.add(labels_of(gauge), gauge.value.value);
   Family distributions(text, "distribution", "The count, sum, min and max of a Distribution of the job's.");
   for (const auto& each : metrics.distributions) {
     const DistributionResult& all = each.value;

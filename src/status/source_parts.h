@@ -1,13 +1,12 @@
-// A source tells of its shards or partitions by gauges whose names end in "/" and the part's.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "status/subject.h"
 
+// What sources have reported of their partitions, shards and files, without the values of secret options.
 namespace millrace::status {
 
 struct SourcePart {
@@ -15,16 +14,14 @@ struct SourcePart {
   std::string name;
   std::optional<runner::Seconds> time_behind{};
   std::optional<std::int64_t> records_behind{};
+  std::optional<std::int64_t> bytes_behind{};
 };
 
 /// Those furthest behind come first.
 std::vector<SourcePart> source_parts(const Subject& job, const MetricResults& metrics);
 
 /// The part that, by the step's account, holds its watermark at this time.
-std::optional<std::string> part_that_holds(const Subject& job, const MetricResults& metrics, graph::StepId step,
-                                           Timestamp watermark);
-
-/// Whether it is one of those gauges, and so not to be shown among the user's.
-bool tells_of_part(const MetricResult<GaugeResult>& gauge);
+std::optional<PartReport> part_that_holds(const Subject& job, const MetricResults& metrics, graph::StepId step,
+                                          Timestamp watermark);
 
 }  // namespace millrace::status

@@ -51,7 +51,10 @@ std::string explain_watermark(const Subject& job, const runner::JobStatus& statu
   switch (held.holder) {
     case Holder::kSource: {
       const auto part = part_that_holds(job, status.metrics, head, held.watermark);
-      return fmt::format("{}the source {} holds it{}", part ? *part + " of " : "", step, pressure);
+      if (!part) return fmt::format("the source {} holds it{}", step, pressure);
+      const bool explains = pressure.empty() && !part->reason.empty();
+      return fmt::format("{} of the source {} holds it{}", part->name, step,
+                         explains ? ", since " + part->reason : pressure);
     }
     case Holder::kSideInput:
       return fmt::format("step {} holds it, waiting for a side input", step);

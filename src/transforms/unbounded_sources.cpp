@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "millrace/base/clock.h"
 #include "millrace/transforms/sources.h"
 
 namespace millrace {
@@ -17,7 +18,10 @@ struct EmitNumbers {
   Continuation process(const Bytes&, CursorTracker<Cursor>& tracker, ManualWatermark& watermark,
                        Output<std::int64_t>& out) const {
     Cursor& cursor = tracker.cursor();
-    const Timestamp now = wall_time();
+    if (!settings.time_of) clock->raise_to(watermark.current());
+    const Timestamp now = clock->now();
+    // The pace starts afresh if the system's clock was set back between runs, or the rate lowered.
+    if (settings.count != 0 && due_at(cursor) - now > settings.period) cursor.first = cursor.next;
     // A cluster may take seconds to get from the restriction to this call, and that is no backlog.
     if (cursor.next == cursor.first) cursor.started = now;
     if (!settings.time_of) watermark.advance_to(now);
@@ -47,6 +51,7 @@ struct EmitNumbers {
   }
 
   UnboundedSequence::Settings settings;
+  std::shared_ptr<SmoothClock> clock = std::make_shared<SmoothClock>();
 };
 
 struct EmitTicks {
@@ -54,7 +59,9 @@ struct EmitTicks {
 
   Continuation process(const Bytes&, CursorTracker<Timestamp>& tracker, ManualWatermark& watermark,
                        Output<Timestamp>& out) const {
-    const Timestamp now = wall_time();
+    // The clock had reached the last tick, whatever the system's has been set to since.
+    if (!first || tracker.cursor() > *first) clock->raise_to(tracker.cursor() - interval);
+    const Timestamp now = clock->now();
     for (Timestamp& next = tracker.cursor(); next < end;) {
       watermark.advance_to(next);
       if (next > now) return Continuation::resume_after(next - now);
@@ -67,6 +74,7 @@ struct EmitTicks {
   Duration interval;
   std::optional<Timestamp> first;
   Timestamp end;
+  std::shared_ptr<SmoothClock> clock = std::make_shared<SmoothClock>();
 };
 
 }  // namespace

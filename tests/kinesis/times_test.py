@@ -71,13 +71,34 @@ class Watermarks(consumers.FakeTest):
 
     def test_own_times_of_long_ago_with_idle_shards(self):
         self.create(4)
-        job = self.job("own_times").start()
+        job = self.job("own_times", "--idle_after=3s").start()
         self.await_calls("GetRecords", 8, job)
         for step in range(12):
             for offset in (400, 0):
                 self.stream.put("k", str(10**12 + 3000 * step + offset), shard=step // 6)
             self.await_calls("GetRecords", 4, job)
         self.assert_counts_by_window(job, lambda record: int(record.data))
+
+    def test_own_times_wait_for_a_quiet_shard_and_believe_no_one_record(self):
+        self.create(2)
+        job = self.job("own_times", "--stall_after=1s").start()
+        start, slow = 10**12, self.stream.shards[1].id
+
+        def put(shard, *seconds):
+            for second in seconds:
+                self.stream.put("k", str(start + 1000 * second), shard=shard)
+
+        put(0, 0, 1, 100, 101)
+        put(1, 0, 1, 86400)
+        self.until("a warning", lambda: "stood at" in job.said() or self.published(), job)
+        self.assertRegex(job.said(), f"{slow} of the source .* quiet.*idle_after")
+        put(1, 2, 3)
+        put(0, 90000, 90000)
+        put(1, 90000, 90000)
+        self.until(
+            "every window but the last", lambda: sum(int(each.split()[-1]) for each in self.published()) >= 9, job
+        )
+        self.assertNotIn("late", job.said().replace("may then be late", ""))
 
     def test_state_needs_a_checkpoint_folder(self):
         self.create(1)

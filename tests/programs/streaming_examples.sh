@@ -27,7 +27,8 @@ windowed_batch() {
 }
 
 start_watching() {
-  "$bin/windowed_wordcount" --input='in/*' --output=out/counts --window=10s --watch --max_out_of_order=5s "$@" 2>>log &
+  "$bin/windowed_wordcount" --input='in/*' --output=out/counts --window=10s --watch --max_out_of_order=5s \
+    --files_arrive_whole "$@" 2>>log &
   job=$!
   trap 'kill -KILL "$job" 2>/dev/null; rm -rf "$scratch"' EXIT
 }

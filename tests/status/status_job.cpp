@@ -80,9 +80,8 @@ struct SilentShard {
   static mr::Continuation process(const mr::Bytes&, mr::CursorTracker<std::int64_t>&, mr::ManualWatermark& watermark,
                                   mr::Output<std::int64_t>& out) {
     watermark.advance_to(std::chrono::sys_days(2020y / 1 / 1));
-    mr::Gauge("mine", "holds_watermark/north").set(watermark.current().time_since_epoch().count());
-    mr::Gauge("mine", "millis_behind_latest/north").set(90'000);
-    mr::Gauge("mine", "millis_behind_latest/south").set(250);
+    mr::report_parts(0, {{.name = "north", .time_behind = 90s, .holds_watermark_at = watermark.current()},
+                         {.name = "south", .time_behind = 250ms}});
     out.emit(1);
     return mr::Continuation::resume_after(20ms);
   }

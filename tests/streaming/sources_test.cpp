@@ -1,6 +1,7 @@
 #include <future>
 
 #include "support/files.h"
+#include "support/inbox.h"
 #include "support/pipelines.h"
 
 namespace millrace::test {
@@ -8,32 +9,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using ::testing::ElementsAre;
-
-/// What a running job has produced so far.
-template <class T>
-class Inbox {
- public:
-  auto sink() {
-    return Callback([this](const T& element) {
-      const std::scoped_lock lock(mutex_);
-      elements_.push_back(element);
-    });
-  }
-
-  std::vector<T> await(std::size_t count) {
-    eventually([&] { return contents().size() >= count; });
-    return sorted(contents());
-  }
-
- private:
-  std::vector<T> contents() {
-    const std::scoped_lock lock(mutex_);
-    return elements_;
-  }
-
-  std::mutex mutex_;
-  std::vector<T> elements_;
-};
 
 TEST(Channel, FiresWindowsAsItsWatermarkMovesAndEndsWhenClosed) {
   const Channel<int> channel(2);
@@ -166,7 +141,11 @@ TEST(WatchedFiles, AreReadOnceAsTheyAppearAndGrow) {
   const Scratch folder;
   Inbox<std::string> lines;
   Pipeline p;
-  p | TextIO::read(folder.path("*.log*")).skip_header_lines(1).watch_for_new_files({.interval = 5ms}) | lines.sink();
+  p |
+      TextIO::read(folder.path("*.log*"))
+          .skip_header_lines(1)
+          .watch_for_new_files({.interval = 5ms, .idle_after = 50ms}) |
+      lines.sink();
   const PipelineResult result = p.run();
   folder.shell("printf 'head\\na\\nb\\n' > new && mv new 1.log");
   EXPECT_THAT(lines.await(2), ElementsAre("a", "b"));

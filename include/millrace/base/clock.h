@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <mutex>
+#include <string>
 
 #include "millrace/base/time.h"
 
@@ -37,6 +38,9 @@ namespace detail {
 
 /// A steady clock that all of a machine's processes share, and that goes on while the machine is suspended.
 std::chrono::nanoseconds time_since_boot();
+
+/// It differs between machines, and each time that one starts. It is empty if the system does not say.
+const std::string& boot_id();
 
 }  // namespace detail
 }  // namespace millrace

@@ -15,8 +15,8 @@ Timestamp batch_end(Timestamp time, Duration interval);
 /// Windows that are those batches, with one pane each.
 WindowInto<FixedWindows> IntoBatches(Duration interval, SourceLine line = SourceLine::current());
 
-/// Decides which micro-batch a source's element belongs to. It follows the system's clock but never goes back, not even
-/// between runs: while it is ahead, it runs at half speed. Copies are the same clock. Thread-safe.
+/// Decides which micro-batch a source's element belongs to. It is a `SmoothClock` that does not go back
+/// between runs either. Copies are the same clock. Thread-safe.
 class BatchClock {
  public:
   explicit BatchClock(Duration interval);
@@ -29,6 +29,12 @@ class BatchClock {
 
   /// For a time that an earlier run is known to have reached.
   void raise_to(Timestamp time) const;
+
+  /// Notes a stretch of time that never passed, since the system's clock was stepped over it between two runs.
+  void skip(Timestamp from, Timestamp to) const;
+
+  /// The end of that stretch for a time within it, where no batch runs; otherwise the time itself.
+  Timestamp unless_skipped(Timestamp time) const;
 
   struct Turn {
     Timestamp batch_end;

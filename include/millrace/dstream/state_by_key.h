@@ -126,7 +126,7 @@ struct BatchStateFn {
 
   void schedule(State& state, Timestamp last_call) const {
     if (!state.value.has_value() || !rule.patience) return state.next.clear();
-    state.next.set(batch_end(last_call + *rule.patience - Duration(1), slide) - Duration(1));
+    state.next.set(batch_end(clock.unless_skipped(last_call + *rule.patience - Duration(1)), slide) - Duration(1));
   }
 
   Rule rule;

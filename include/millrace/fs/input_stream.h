@@ -4,10 +4,17 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <stdexcept>
 
 #include "millrace/fs/file_system.h"
 
 namespace millrace {
+
+/// Compressed data stops too soon, as it does while the file is being written.
+class TruncatedFile : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 class InputStream {
  public:

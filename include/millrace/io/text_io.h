@@ -27,8 +27,15 @@ struct WatchOptions {
   /// A line's event time, from its text. By default, the time at which it is read.
   std::function<Timestamp(std::string_view)> time_of{};
 
-  /// With `time_of`, the watermark stays this far behind the latest time read.
+  /// With `time_of`, how far a line may be behind the latest of its own file.
   Duration max_out_of_order{};
+
+  /// A file that has not grown for this long stops holding the watermark, and its last line needs no ending. By
+  /// default a quiet file is waited for, since its writer may only be slow.
+  std::optional<Duration> idle_after{};
+
+  /// Promises that files are written elsewhere and moved in, so that one which has been read is not waited for.
+  bool files_arrive_whole = false;
 };
 
 class TextIO {
@@ -51,8 +58,8 @@ class TextIO {
     /// A pattern that matches nothing is then no error.
     [[nodiscard]] Read allow_empty_match() const;
 
-    /// Makes the collection unbounded: files are read as they appear, in the order of their paths, and again from where
-    /// they ended if they grow.
+    /// Makes the collection unbounded: files are read as they appear, and again from where they ended if they grow. A
+    /// file is known by its identity and contents, so each line counts once however its file is rotated.
     [[nodiscard]] Read watch_for_new_files(WatchOptions options = {}) const;
 
     PCollection<std::string> expand(const PBegin& pipeline) const;

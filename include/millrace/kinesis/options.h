@@ -78,6 +78,10 @@ struct StreamOptions {
   /// As KCL does, drop an aggregate that has a record for another shard. Only KPL sends those again.
   bool drop_misrouted_aggregates = false;
 
+  /// With `with_timestamps`, a shard that has been quiet for this long stops holding the watermark, and what it gets
+  /// afterwards may be late. By default it is waited for, since its producer may only be slow.
+  std::optional<Duration> idle_after{};
+
   /// Adds an option for each field. Three have other names: `--stream`, `--lease_checkpoint_interval`, and none for
   /// `dynamodb_credentials`.
   void declare(Flags& flags);

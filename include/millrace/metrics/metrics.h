@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "millrace/base/time.h"
+
 // A metric is a cheap handle: make it once, as a member or a constant, and update it from any function that a pipeline
 // calls. The update counts towards the running step, and does nothing on a thread that is not running one.
 namespace millrace {
@@ -39,6 +41,19 @@ class Gauge {
   std::size_t id_;
 };
 
+/// How a source is doing with one of its partitions, shards or files, for the status page and for stall warnings.
+struct PartReport {
+  std::string name{};
+  std::optional<Duration> time_behind{};
+  std::optional<std::int64_t> records_behind{};
+  std::optional<std::int64_t> bytes_behind{};
+  std::optional<Timestamp> holds_watermark_at{};  ///< It is set for the part that holds its reader's watermark.
+  std::string reason{};                           ///< Why it does, as a clause, unless it merely has a backlog.
+};
+
+/// Replaces what one of the running step's readers last reported. `ReaderTurn` calls it for a partitioned source.
+void report_parts(std::size_t reader, std::vector<PartReport> parts);
+
 struct DistributionResult {
   std::int64_t count = 0;
   std::int64_t sum = 0;
@@ -69,6 +84,7 @@ struct MetricResults {
   std::vector<MetricResult<std::int64_t>> counters{};
   std::vector<MetricResult<DistributionResult>> distributions{};
   std::vector<MetricResult<GaugeResult>> gauges{};
+  std::vector<MetricResult<PartReport>> parts{};
 
   // Over all steps.
   std::int64_t counter(std::string_view name_space, std::string_view name) const;

@@ -109,6 +109,7 @@ class CursorTracker {
 
   /// Ask after each element.
   bool should_yield() { return yield_.is_raised(); }
+  YieldSignal& yield_signal() { return yield_; }
 
   /// For the job's progress: how much is done of the `restriction_size` that this call began with.
   void note_work_done(std::int64_t amount) { noted_ = amount; }
