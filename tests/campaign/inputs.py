@@ -39,6 +39,7 @@ class Line:
 class LogFile:
     path: Path
     ids: set = field(default_factory=set)  # Of the lines that have any bytes in it.
+    earlier_ids: set = field(default_factory=set)  # Of those that it had before it was truncated.
 
 
 class Host:
@@ -96,13 +97,14 @@ class Host:
         copy = LogFile(shutil.copyfile(self.log.path, self._rotated_path(1)), self.log.ids)
         self.rotated.insert(0, copy)
         os.truncate(self.log.path, 0)
+        self.log.earlier_ids |= self.log.ids
         self.log.ids = set()
 
     def replace_log(self, lines):
         draft = self.log.path.with_name(".draft")
         draft.write_text("".join(f"{line.text}\n" for line in lines))
         draft.rename(self.log.path)
-        self.log.ids = {line.id for line in lines}
+        self.log = self.open_log = LogFile(self.log.path, {line.id for line in lines})
 
     def remove_oldest(self):
         self.rotated.pop().path.unlink()

@@ -238,8 +238,9 @@ class StreamSequence(Sequence):
         host = self.any_host()
         if not self.may_rotate(host):
             return
-        # Only a job that knows the log can tell that the halves of a line in two files belong together.
-        if not self.has_durable_line(host):
+        host.reopen()
+        # Only a job that knows this very file can tell that it was truncated, and so join the halves of a line.
+        if not self.durable & (host.log.ids | host.log.earlier_ids):
             host.finish_line()
         host.rotate_by_copying(compresses=self.chance.random() < 0.3)
         self.let_job_react()
