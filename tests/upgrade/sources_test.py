@@ -188,18 +188,20 @@ class WatchedFiles(FixtureTest):
 
         def write():
             for index in range(2):
-                lines = timed_lines(range(index * ROWS, (index + 1) * ROWS))
+                lines = timed_lines(range(index * 10_000, (index + 1) * 10_000))
                 self.put_file(f"in/{index}.log{compression}", COMPRESSORS[compression](lines.encode()))
             self.start("watch_with_times", "--input=in/*", "--stop_after=200").ends(0)
             self.notes["read"] = self.read_count()
 
         def resume():
-            self.assertLess(self.notes["read"], ROWS, "it did not stop within a file")
+            with pa.input_stream(self.scratch / f"in/0.log{compression}") as file:
+                rows = file.read().count(b"\n")
+            self.assertLess(self.notes["read"], rows, "it did not stop within a file")
             self.start("watch_with_times", "--input=in/*")
-            self.await_read(2 * ROWS - self.notes["read"])
+            self.await_read(2 * rows - self.notes["read"])
             self.end("drain")
             items = [item for _hour, _key, *group in self.groups("Hours") for item in group]
-            self.assert_each_once_from_both_runs(items, range(2 * ROWS))
+            self.assert_each_once_from_both_runs(items, range(2 * rows))
             self.assertCountEqual(self.groups("Hours"), grouped(items, hour_of_line))
 
         self.check(write, resume, ["queued Read/Watch", "keyed Hours"])
