@@ -6,6 +6,8 @@
 #include <map>
 #include <utility>
 
+#include "graph/pane_rules.h"
+
 namespace millrace::graph {
 
 struct Builder::State {
@@ -14,7 +16,7 @@ struct Builder::State {
   std::map<std::string, SourceLine> names;
   std::map<std::string, std::size_t> last_counter;
   std::map<std::string, Application> claims;
-  std::vector<std::vector<std::string_view>> kinds;  // For each step, of the transforms that enclose it.
+  std::map<StepId, std::vector<std::string_view>> kinds;  // For each step, of the transforms that enclose it.
   bool finished = false;
 };
 
@@ -72,10 +74,14 @@ StepId Builder::add_step(Step step) {
   if (step.id > 0 && graph_->steps.back().name == step.name) {
     refuse("apply each transform within a composite with | or apply(); do not call its expand()");
   }
+  std::vector<std::string_view>& kinds = state_->kinds[step.id];
+  kinds.clear();
+  for (const Application& enclosing : state_->open) kinds.push_back(enclosing.kind);
+  if (step.kind == StepKind::kGroupByKey) {
+    if (std::string fault = pane_fault(*this, step); !fault.empty()) refuse(std::move(fault));
+  }
   for (const CollectionId input : step.inputs) graph_->collections[input].consumers.push_back(step.id);
   graph_->steps.push_back(std::move(step));
-  std::vector<std::string_view>& kinds = state_->kinds.emplace_back();
-  for (const Application& enclosing : state_->open) kinds.push_back(enclosing.kind);
   return graph_->steps.back().id;
 }
 
@@ -104,7 +110,7 @@ void Builder::claim(const std::string& resource) {
 const Application& Builder::application() const { return state_->open.back(); }
 
 bool Builder::is_within(StepId step, std::string_view kind) const {
-  return std::ranges::count(state_->kinds[step], kind) != 0;
+  return std::ranges::count(state_->kinds.at(step), kind) != 0;
 }
 
 void Builder::refuse(std::string cause) const {

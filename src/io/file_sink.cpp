@@ -52,7 +52,8 @@ class DealToShards {
   DealToShards(const FileSink& sink, bool packs)
       : shards_(sink.shards.value_or(1)), packs_(packs), label_(detail::label_of(sink)) {}
 
-  void process(const Record& record, const Window& window, MemoryBudget budget, Output<Block>& out) {
+  /// Taking the pane says that the records of every pane are wanted, even if they repeat an earlier one's.
+  void process(const Record& record, const Window& window, const Pane&, MemoryBudget budget, Output<Block>& out) {
     if constexpr (std::is_same_v<Record, std::string>) add(window, "", record);
     else add(window, record.key, record.value);
     if (!packs_ || bytes_ >= std::clamp<std::size_t>(budget.buffer_bytes / 4, KiB(128).bytes, MiB(8).bytes))

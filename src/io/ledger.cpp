@@ -34,11 +34,9 @@ void Ledger::write(const Entries& entries, const std::string& temporary) const {
   file_system->publish(temporary, path_);
 }
 
-void Ledger::create_if_absent(const std::string& temporary) const {
+void Ledger::create_if_absent() const {
   const std::shared_ptr<FileSystem> file_system = file_system_for(path_);
-  if (file_system->stat(path_)) return;
-  file_system->create(temporary)->close();
-  if (!file_system->publish_if_absent(temporary, path_)) file_system->remove(temporary);
+  if (!file_system->stat(path_)) file_system->create(path_)->close();
 }
 
 }  // namespace millrace::detail

@@ -24,9 +24,12 @@ class Ledger {
   /// Empty if there is no ledger.
   std::optional<Entries> read() const;
 
-  // Each goes by way of a file at `temporary`, so that a crash leaves the ledger whole.
+  /// It goes by way of a file at `temporary`, so that a crash leaves the ledger whole.
   void write(const Entries& entries, const std::string& temporary) const;
-  void create_if_absent(const std::string& temporary) const;
+
+  /// In a race with a batch job's first `write`, this may empty the ledger. That job's files are then kept for good,
+  /// which is the safe way to be wrong.
+  void create_if_absent() const;
 
  private:
   std::string prefix_;

@@ -13,17 +13,14 @@ namespace {
 
 /// Safe to repeat, even once a reader has taken the published file away.
 struct PublishShard {
-  std::string operator()(const WrittenShard& shard, const CheckpointInfo& run) const {
+  std::string operator()(const WrittenShard& shard) const {
     const std::shared_ptr<FileSystem> file_system = file_system_for(shard.path);
     if (!file_system->stat(shard.temporary)) {
       if (!file_system->stat(shard.path))
         log(LogLevel::kWarning, fmt::format("{} is taken to have been published and then removed", shard.path));
       return shard.path;
     }
-    const ShardTemplate own = names.beside(shard.path);
-    // If the prefix has changed since the file was written, the two may be on different file systems.
-    const bool has_moved = folder_of(shard.temporary) != folder_of(names.sink.prefix);
-    Ledger(own).create_if_absent(temporary_path(has_moved ? own : names, run));
+    Ledger(names.beside(shard.path)).create_if_absent();
     try {
       return publish(*file_system, shard);
     } catch (const std::runtime_error&) {

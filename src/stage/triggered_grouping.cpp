@@ -178,7 +178,8 @@ class TriggeredGrouping final : public KeyedOperator {
     const Pane pane{progress.panes == 0, is_last, timing, progress.panes, is_early ? -1 : progress.panes_since_end};
     Outlet& out = *outputs().front();
     out.set_stamp({progress.hold.value_or(window.max_timestamp()), window, pane});
-    grouper_->emit_pane(key, open.contents, windowing_.accumulating == true && !is_last, out);
+    const bool accumulates = windowing_.accumulating == true || windowing_.keeps_earlier_panes;
+    grouper_->emit_pane(key, open.contents, accumulates && !is_last, out);
     ++progress.panes;
     if (!is_early) ++progress.panes_since_end;
     progress.has_new_elements = false;

@@ -16,6 +16,17 @@ bool is_refreshed_view(const graph::Builder& builder, graph::CollectionId input)
   return windowing.trigger.may_fire_early() || windowing.has_late_panes(collection.unbounded);
 }
 
+graph::CollectionId keeping_earlier_panes(graph::Builder& builder, graph::CollectionId input) {
+  const ElementType& type = *builder.graph().collections[input].type;
+  graph::Windowing windowing = builder.graph().collections[input].windowing;
+  if (windowing.accumulating) return input;
+  windowing.keeps_earlier_panes = true;
+  const graph::Builder::Scope scope(builder, {.name = "KeepPanes"});
+  const graph::StepId step =
+      builder.add_step({.kind = graph::StepKind::kWindowInto, .inputs = {input}, .keeps_windows = true});
+  return builder.add_output(step, type, &windowing);
+}
+
 void throw_missing_key(const std::string& key) { throw std::out_of_range("the side input has no key " + key); }
 
 void throw_duplicate_key(const std::string& key) {

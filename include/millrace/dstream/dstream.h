@@ -104,7 +104,8 @@ class DStream {
   auto map_partitions(Fn fn, SourceLine line = SourceLine::current()) const {
     constexpr std::size_t kLargestPartition = 10'000;
     return derive("MapPartitions", line, [fn = std::move(fn)](const PCollection<T>& input) {
-      return input | BatchElements(kLargestPartition) | FlatMap(fn);
+      // Later operations go by an element's batch, and not by its time within that.
+      return input | millrace::named("BatchElements", detail::batch_elements<T>(kLargestPartition)) | FlatMap(fn);
     });
   }
 
@@ -323,7 +324,7 @@ class DStream {
     using Prepared = typename std::remove_cvref_t<decltype(prepared)>::Element;
     if constexpr (detail::require_coder<Prepared>()) {
       node_->context->add_output(
-          {node_->application.name + "/" + std::string(kind), coder_tree<Prepared>().fingerprint(), line, node_->slide,
+          {node_->application.name + "/" + std::string(kind), coder_tree<Prepared>(), line, node_->slide,
            (prepared | millrace::named("Encode", ParDo(detail::EncodeEach<Prepared>{}))).id(),
            [fn = std::make_shared<Fn>(std::move(fn))](Timestamp time, std::size_t size, Decoder& in) {
              const Rdd<Prepared> rdd = detail::decode_rdd<Prepared>(time, size, in);

@@ -19,7 +19,7 @@ struct BatchOutput {
   using Run = std::function<void(Timestamp time, std::size_t count, Decoder& elements)>;
 
   std::string name;
-  std::string fingerprint;  ///< Of the elements' type.
+  CoderTree coder;  ///< Of the elements.
   SourceLine line;
   Duration slide;
   graph::CollectionId encoded;  ///< Of `Bytes`.

@@ -60,7 +60,8 @@ class StreamingContext {
   DStream<T> from_pcollection(const PCollection<T>& input, SourceLine line = SourceLine::current()) const {
     return source("FromPCollection", line, [input, context = context_] {
       detail::require_same_pipeline(context->pipeline(), input.pipeline());
-      const auto stamp = [clock = context->clock()](T element, Output<T>& out, Timestamp time) {
+      // Taking the pane says that the elements of every pane are wanted, even if they repeat an earlier one's.
+      const auto stamp = [clock = context->clock()](T element, Output<T>& out, Timestamp time, const Pane&) {
         // A result of the global window is stamped with the end of time, which no batch will see.
         out.emit_at(time >= kEndOfGlobalWindow ? clock.now() : std::max(time, clock.now()), std::move(element));
       };

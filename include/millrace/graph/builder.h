@@ -96,6 +96,7 @@ class Builder : public std::enable_shared_from_this<Builder> {
   void before_run(std::function<void(const Graph&, const RunSettings&)> check) { checks_.push_back(std::move(check)); }
 
   void add_lease(std::shared_ptr<Lease> lease) { graph_->leases.push_back(std::move(lease)); }
+  void note_volatile_source() { graph_->has_volatile_source = true; }
   void stop_in_order() { graph_->stops_in_order = true; }
 
   const Graph& graph() const { return *graph_; }

@@ -67,6 +67,10 @@ struct Windowing {
   TimestampCombiner timestamp_combiner = TimestampCombiner::kEndOfWindow;
   bool already_merged = false;
 
+  /// Panes accumulate though no mode was chosen. Only a view's own grouping has this. It is no part of what a
+  /// checkpoint compares, since the stored state is the same either way.
+  bool keeps_earlier_panes = false;
+
   bool is_global() const { return window_fn == nullptr; }
   WindowFn::Merging merging() const;
   bool is_merging() const { return merging() != WindowFn::Merging::kNone; }
@@ -80,6 +84,11 @@ struct Windowing {
 
   /// Nothing is late in a bounded collection, nor in the global window.
   bool has_late_panes(bool unbounded) const { return unbounded && !is_global() && lateness() > Duration(0); }
+
+  /// Whether a grouping may emit a key's window more than once.
+  bool has_several_panes(bool unbounded) const {
+    return trigger.may_fire_early() || (has_late_panes(unbounded) && trigger.kind != Trigger::Kind::kNever);
+  }
 
   /// Whether a grouping emits each window once, as the watermark passes it, stamped with its end.
   bool has_one_pane(bool unbounded) const;

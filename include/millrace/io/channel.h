@@ -7,8 +7,10 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <utility>
 
+#include "millrace/base/log.h"
 #include "millrace/transforms/sources.h"
 
 // For a pipeline inside a server: a way in from any thread, and a way out.
@@ -17,7 +19,7 @@ namespace millrace {
 /// A bounded queue that one pipeline reads as an unbounded collection. Copies are the same channel. Thread-safe.
 ///
 /// A checkpoint does not hold what is still queued, nor can it be asked for again: a crash loses that, and whatever was
-/// read since the last checkpoint.
+/// read since the last checkpoint. A stop loses nothing, since with no checkpoints it drains the job.
 template <class T>
 class Channel {
  public:
@@ -42,7 +44,11 @@ class Channel {
       if (const std::scoped_lock lock(state->mutex); std::exchange(state->has_reader, true)) {
         builder_of(pipeline).refuse("this channel is read already; branch that collection instead");
       }
-      builder_of(pipeline).on_end([state] { state->close(); });
+      builder_of(pipeline).note_volatile_source();
+      builder_of(pipeline).on_end([state] {
+        state->close();
+        state->report_unread();
+      });
       return pipeline | Impulse() | named("Read", ParDo(ReadFn{state}));
     });
   }
@@ -61,6 +67,14 @@ class Channel {
       }
       has_room.notify_all();
       readable.notify();
+    }
+
+    void report_unread() {
+      std::unique_lock lock(mutex);
+      const auto unread = std::ranges::count_if(items, [](const Item& item) { return item.value.has_value(); });
+      lock.unlock();
+      if (unread != 0)
+        log(LogLevel::kWarning, "the job ended without reading " + std::to_string(unread) + " of a channel's elements");
     }
 
     std::mutex mutex;
@@ -82,12 +96,19 @@ class Channel {
       std::unique_lock lock(state->mutex);
       std::deque<Item> items = std::exchange(state->items, {});
       // On the last turn it takes nothing more, so that a stop or a drain loses nothing that was pushed.
-      const bool closed = std::exchange(state->closed, state->closed || run.is_last_turn);
+      const bool was_closed = std::exchange(state->closed, state->closed || run.is_last_turn);
       lock.unlock();
       state->has_room.notify_all();
-      for (Item& item : items)
-        item.value ? out.emit_at(item.time, std::move(*item.value)) : watermark.advance_to(item.time);
-      return closed ? Continuation::done() : Continuation::resume_after(std::chrono::hours(1)).or_when(state->readable);
+      for (Item& item : items) {
+        if (item.value) {
+          out.emit_at(item.time, std::move(*item.value));
+        } else {
+          watermark.advance_to(item.time);
+        }
+      }
+      // A job that is stopping may be resumed, and must then go on reading, from the next process's channel.
+      if (was_closed && !run.is_last_turn) return Continuation::done();
+      return Continuation::resume_after(std::chrono::hours(1)).or_when(state->readable);
     }
 
     std::shared_ptr<State> state;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 #include "millrace/transforms/combine.h"
 
@@ -19,6 +20,14 @@ struct PresenceFn {
   static void add_input(Unit&, Unit) {}
   static void merge(Unit&, Unit) {}
   static Unit extract_output(Unit) { return {}; }
+};
+
+/// Panes are counted for each key, so a value's first is the one in which it first came.
+template <class T>
+struct KeyOfFirstPane {
+  static void process(KV<T, Unit>&& pair, const Pane& pane, Output<T>& out) {
+    if (pane.is_first) out.emit(std::move(pair.key));
+  }
 };
 
 }  // namespace detail
@@ -42,12 +51,16 @@ struct Count {
   }
 };
 
-/// Each distinct element once.
+/// Each distinct element once in each window, however many panes that has.
 inline auto Distinct(SourceLine line = SourceLine::current()) {
   return detail::Composite("Distinct", line, []<class T>(const PCollection<T>& input) {
-    if constexpr (detail::require_key<T>())
-      return detail::add_combine<detail::ByElement>(input, detail::PresenceFn{}) | Keys();
-    else return detail::Rejected{};
+    if constexpr (detail::require_key<T>()) {
+      const auto present = detail::add_combine<detail::ByElement>(input, detail::PresenceFn{});
+      if (!input.windowing().has_several_panes(input.is_unbounded())) return present | Keys();
+      return present | named("FirstPane", ParDo(detail::KeyOfFirstPane<T>{}));
+    } else {
+      return detail::Rejected{};
+    }
   });
 }
 

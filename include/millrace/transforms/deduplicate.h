@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <utility>
 
 #include "millrace/transforms/pairs.h"
@@ -7,17 +8,34 @@
 namespace millrace {
 namespace detail {
 
-template <class K, class T, TimeDomain Domain>
-struct DeduplicateFn {
+/// The only timer of its `State`, which can also say when it is due.
+template <TimeDomain Domain>
+class SoleTimer : public Timer<Domain> {
+ public:
+  using Timer<Domain>::Timer;
+  using Timer<Domain>::now;
+
+  /// It must be set.
+  Timestamp due() const { return state_cursor_.state->timers->first(Domain)->time; }
+
+ private:
+  const stage::StateCursor& state_cursor_ = StateDeclaration::cursor();
+};
+
+// In both of these, the timer only frees the state. It may fire well after its time, as when the watermark jumps or the
+// job has been stopped, so whether an element is a duplicate never depends on it having fired. It emits nothing, and so
+// need not hold the watermark.
+
+template <class K, class T>
+struct DeduplicateByClockFn {
   struct State {
     ValueState<Unit> seen{"seen"};
-    Timer<Domain> forget{"forget"};
+    SoleTimer<TimeDomain::kProcessingTime> forget{"forget"};
   };
 
   void process(KV<K, T>&& pair, const Window& window, State& state, Output<KV<K, T>>& out) const {
-    if (state.seen.has_value()) return;
+    if (state.seen.has_value() && state.forget.now() < state.forget.due()) return;
     state.seen.write({});
-    // It emits nothing, so it need not hold the watermark.
     state.forget.set_after(within, window.max_timestamp());
     out.emit(std::move(pair));
   }
@@ -27,17 +45,55 @@ struct DeduplicateFn {
   Duration within;
 };
 
+/// Elements may come in any order, so it keeps the times of all that it has emitted and the watermark is still near.
+template <class K, class T>
+struct DeduplicateByEventTimeFn {
+  struct State {
+    SetState<Timestamp> emitted{"emitted"};
+    SoleTimer<TimeDomain::kEventTime> forget{"forget"};
+    ValueState<Unit> seen{"seen"};  ///< Only from checkpoint version 1, whose one time is known from its timer.
+  };
+
+  void process(KV<K, T>&& pair, Timestamp time, const Window& window, State& state, Output<KV<K, T>>& out) const {
+    if (state.seen.has_value()) {
+      state.emitted.insert(state.forget.due() - within);
+      state.seen.clear();
+    }
+    const auto nearest = state.emitted.read().lower_bound(time - within);
+    if (nearest != state.emitted.read().end() && *nearest <= time + within) return;
+    state.emitted.insert(time);
+    await_earliest(window, state);
+    out.emit(std::move(pair));
+  }
+
+  void on_timer(const K&, FiredTimer timer, const Window& window, State& state) const {
+    state.seen.clear();
+    while (!state.emitted.read().empty() && earliest(state) + within <= timer.time)
+      state.emitted.erase(earliest(state));
+    if (!state.emitted.read().empty()) await_earliest(window, state);
+  }
+
+  static Timestamp earliest(const State& state) { return *state.emitted.read().begin(); }
+
+  void await_earliest(const Window& window, State& state) const {
+    state.forget.set(earliest(state) + within, window.max_timestamp());
+  }
+
+  Duration within;
+};
+
 template <class K, class T>
 PCollection<KV<K, T>> first_of_each_key(const PCollection<KV<K, T>>& pairs, Duration within, TimeDomain domain) {
-  if (domain == TimeDomain::kEventTime)
-    return pairs | named("Seen", ParDo(DeduplicateFn<K, T, TimeDomain::kEventTime>{within}));
-  return pairs | named("Seen", ParDo(DeduplicateFn<K, T, TimeDomain::kProcessingTime>{within}));
+  // Any longer is as good as for ever, and could overflow.
+  within = std::min(within, kMaxTimestamp - kMinTimestamp);
+  if (domain == TimeDomain::kEventTime) return pairs | named("Seen", ParDo(DeduplicateByEventTimeFn<K, T>{within}));
+  return pairs | named("Seen", ParDo(DeduplicateByClockFn<K, T>{within}));
 }
 
 }  // namespace detail
 
-/// Drops an element if its like came in the same window no more than `within` before. Unlike `Distinct`, it emits at
-/// once, and its state does not grow without end.
+/// Drops an element if its like was emitted in the same window, no more than `within` from it. Unlike `Distinct`, it
+/// emits at once, and its state does not grow without end.
 struct Deduplicate {
   static auto values(Duration within, TimeDomain domain = TimeDomain::kProcessingTime,
                      SourceLine line = SourceLine::current()) {

@@ -182,6 +182,10 @@ class TypedViewLogic final : public stage::ViewLogic {
 /// Whether a side input of this collection changes as its trigger fires. Refuses one that cannot serve.
 bool is_refreshed_view(const graph::Builder& builder, graph::CollectionId input);
 
+/// The same elements. If no mode was chosen for their panes, a grouping of the result repeats the earlier ones, so that
+/// late elements add to a view rather than replace it.
+graph::CollectionId keeping_earlier_panes(graph::Builder& builder, graph::CollectionId input);
+
 template <bool Refreshed, class Row, class MakeFill>
 graph::StepId add_view_step(const PCollection<Row>& input, MakeFill make, bool collected = false) {
   return builder_of(input).add_step(
@@ -196,7 +200,8 @@ PCollectionView<View> add_side_input(const PCollection<T>& input, MakeFill make)
   if (!is_refreshed_view(builder_of(input), input.id()))
     return {input.pipeline(), add_view_step<false>(input, std::move(make))};
   if constexpr (HasCoder<T>) {
-    const auto panes = input | WithKeys([](const T&) { return Unit{}; }) | GroupByKey() |
+    const PCollection<T> kept(input.pipeline(), keeping_earlier_panes(builder_of(input), input.id()));
+    const auto panes = kept | WithKeys([](const T&) { return Unit{}; }) | GroupByKey() |
                        named("Panes", FlatMap([](KV<Unit, Iterable<T>>&& pane, Output<Iterable<T>>& out) {
                                if (!pane.value.empty()) out.emit(std::move(pane.value));
                              }));
