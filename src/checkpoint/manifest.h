@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -58,14 +59,16 @@ struct SavedStep {
   std::optional<Timestamp> watermark{};         ///< What a keyed step has been promised.
   std::optional<Timestamp> output_watermark{};  ///< What the step's stage has promised those after it.
 
-  /// For a source that joined a running job and has yet to catch up, the watermark that the job had reached.
-  std::optional<Timestamp> joined_at{};
-
   std::optional<SavedDigest> digest{};
   std::vector<Part> parts{};
   std::vector<Hold> holds{};
 
   bool has_state() const { return role == Role::kImpulse || !parts.empty(); }
+
+  /// The furthest watermark that the step is known to have reached.
+  Timestamp reached() const {
+    return std::max(watermark.value_or(kMinTimestamp), output_watermark.value_or(kMinTimestamp));
+  }
 };
 
 enum class Status : std::uint8_t { kRunning, kDraining, kDrained, kFinished };

@@ -60,10 +60,7 @@ std::string describe_panes(const SavedPanes& panes) {
 SavedWindows SavedWindows::of(const graph::Windowing& windowing) {
   if (windowing.is_global()) return {};
   const std::optional<graph::StandardWindows> standard = windowing.window_fn->standard();
-  if (!standard) {
-    const std::string text = windowing.window_fn->describe();
-    return {.kind = Kind::kCustom, .name = text.substr(text.find('"') + 1, text.rfind('"') - text.find('"') - 1)};
-  }
+  if (!standard) return {.kind = Kind::kCustom, .name = windowing.window_fn->name()};
   if (windowing.window_fn->merging() != graph::WindowFn::Merging::kNone) return {Kind::kSessions, standard->size};
   return {Kind::kSliding, standard->size, standard->period, standard->offset};
 }

@@ -11,6 +11,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "millrace/base/log.h"
+
 namespace millrace::checkpoint {
 namespace {
 
@@ -50,7 +52,8 @@ class Checksum {
 Store::Store(const std::string& folder, bool takes_over)
     : folder_(folder.ends_with('/') ? folder : folder + "/"),
       files_(file_system_for(folder)),
-      lock_(files_->try_lock(folder_)) {
+      lock_(files_->try_lock(folder_)),
+      writer_(random_id()) {
   if (!lock_ && !takes_over)
     throw std::runtime_error(fmt::format("another job is working in the checkpoint folder {}", folder));
   load_latest();
@@ -105,12 +108,13 @@ void Store::read(const Blob& blob, const std::function<void(std::string_view)>& 
 }
 
 Blob Store::write(const Pieces& pieces) {
-  if (!open_file_) {
-    next_ = {.file = random_id()};
-    open_file_ = files_->create(data_path(next_.file));
-    removable_.insert(data_name(next_.file));
+  if (!next_) {
+    next_ = Blob{.file = random_id()};
+    removable_.insert(data_name(next_->file));
+    open_file_ = files_->create(data_path(next_->file));
   }
-  Blob blob = next_;
+  Blob& next = *next_;
+  Blob blob = next;
   Checksum checksum;
   pieces([&](std::string_view piece) {
     open_file_->append(piece);
@@ -118,8 +122,22 @@ Blob Store::write(const Pieces& pieces) {
     blob.size += piece.size();
   });
   blob.checksum = checksum.value();
-  usage_[blob.file].size = next_.offset += blob.size;
+  next.offset += blob.size;
+  usage_[blob.file].size = next.offset;
   return blob;
+}
+
+void Store::close_data_file() {
+  if (open_file_) std::exchange(open_file_, nullptr)->close();
+}
+
+void Store::abandon_data_file() {
+  open_file_.reset();
+  if (!next_) return;
+  // The next attempt may need its room. If this fails, the next commit removes it.
+  const std::uint64_t file = next_->file;
+  next_.reset();
+  files_->remove(data_path(file));
 }
 
 bool Store::is_worth_moving(const Blob& blob) const {
@@ -127,16 +145,20 @@ bool Store::is_worth_moving(const Blob& blob) const {
   return 2 * usage.live < usage.size;
 }
 
-void Store::create_manifest(const Manifest& manifest) {
+void Store::create_manifest(Manifest& manifest) {
+  manifest.writer = writer_;
   const std::string name = manifest_name(manifest.id);
+  const std::string bytes = encode_manifest(manifest);
   // The name is free again if a successor has pruned it, but then there is a later one.
   const auto is_later = [&name](const std::string& other) { return is_named(other, kManifestStart) && other > name; };
-  if (files_->create_if_absent(folder_ + name, encode_manifest(manifest))) {
+  // An attempt that failed may have written the file all the same.
+  if (files_->create_if_absent(folder_ + name, bytes) ||
+      (files_->stat(folder_ + name) && read_file(folder_ + name) == bytes)) {
     removable_.insert(name);
     if (std::ranges::none_of(files_->list(folder_), is_later)) return;
     files_->remove(folder_ + name);
   }
-  throw std::runtime_error(fmt::format("another job has taken over the checkpoint folder {}", folder_));
+  throw TakenOver(fmt::format("another job has taken over the checkpoint folder {}", folder_));
 }
 
 void Store::shut_out_former_owner() {
@@ -145,8 +167,9 @@ void Store::shut_out_former_owner() {
 }
 
 void Store::commit(Manifest manifest) {
-  if (open_file_) std::exchange(open_file_, nullptr)->close();
+  close_data_file();
   create_manifest(manifest);
+  next_.reset();
   latest_ = std::move(manifest);
   prune();
 }
@@ -161,8 +184,14 @@ void Store::prune() {
     }
   }
   std::erase_if(usage_, [&kept](const auto& each) { return !kept.contains(data_name(each.first)); });
-  for (const std::string& name : removable_) {
-    if (!kept.contains(name)) files_->remove(folder_ + name);
+  try {
+    for (const std::string& name : removable_) {
+      if (!kept.contains(name)) files_->remove(folder_ + name);
+    }
+  } catch (const std::exception&) {
+    // The checkpoint is durable already. The cause is left out, since it has a path, which may hold a secret.
+    log(LogLevel::kWarning, "cannot remove an old checkpoint's files, so they stay until the next one");
+    kept.merge(removable_);
   }
   removable_ = std::move(kept);
 }

@@ -4,7 +4,9 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -12,6 +14,12 @@
 #include "millrace/fs/file_system.h"
 
 namespace millrace::checkpoint {
+
+/// Another job has committed a checkpoint in the folder, so this one must end.
+class TakenOver : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 /// A folder of checkpoints, locked for as long as this lives. One thread at a time. Failures throw, naming the file.
 class Store {
@@ -34,10 +42,17 @@ class Store {
   /// Adds to the data file of the next checkpoint.
   Blob write(const Pieces& pieces);
 
+  /// Makes all that was written durable.
+  void close_data_file();
+
+  /// Removes what was written since the last commit, after a failure has left that in doubt.
+  void abandon_data_file();
+
   /// Whether the blob's file is mostly dead, so that writing the blob again would free more than it costs.
   bool is_worth_moving(const Blob& blob) const;
 
-  /// Makes the manifest durable, then removes all that it does not refer to.
+  /// Makes the manifest durable, then removes all that it does not refer to. After a failure, it may be called
+  /// again with the same manifest.
   void commit(Manifest manifest);
 
  private:
@@ -47,7 +62,7 @@ class Store {
   };
 
   void load_latest();
-  void create_manifest(const Manifest& manifest);
+  void create_manifest(Manifest& manifest);
   void prune();
   std::string data_path(std::uint64_t file) const;
   [[noreturn]] void refuse(const std::string& path, std::string_view fault) const;
@@ -59,7 +74,8 @@ class Store {
   std::set<std::string> removable_;  // What was there at the start, or is ours. The rest is a successor's.
   std::map<std::uint64_t, Usage> usage_;
   std::unique_ptr<WritableFile> open_file_;
-  Blob next_;  // Where the next blob starts.
+  std::optional<Blob> next_;  // Where the next blob starts, once the next checkpoint has a data file.
+  std::uint64_t writer_;
 };
 
 }  // namespace millrace::checkpoint

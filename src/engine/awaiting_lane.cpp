@@ -7,75 +7,107 @@
 
 namespace millrace::engine {
 
-bool AwaitingLane::is_ready(const Window& window) const {
-  return std::ranges::all_of(views_, [&window](const ViewLane* view) { return view->is_ready(window); });
+bool AwaitingLane::is_ready(const std::set<Window>& windows) const {
+  return std::ranges::all_of(windows, [this](const Window& window) {
+    return std::ranges::all_of(views_, [&window](const ViewLane* view) { return view->is_ready(window); });
+  });
+}
+
+// The views of an expired window may be gone.
+bool AwaitingLane::is_expired(const Window& window, const LaneHost& host) const {
+  return input_.windowing.has_expired(window, host.lane_watermark()) &&
+         std::ranges::any_of(views_, &ViewLane::is_windowed);
 }
 
 void AwaitingLane::absorb(stage::Batch& batch, LaneHost& host) {
-  if (batch.stamps.window_run_end(0) == batch.size()) return absorb_window(std::move(batch), host);
-  std::map<Window, std::vector<std::uint32_t>> rows_by_window;
-  for (std::size_t row = 0; row < batch.size();) {
-    std::vector<std::uint32_t>& rows = rows_by_window[batch.stamps.windows()[row]];
-    for (const std::size_t end = batch.stamps.window_run_end(row); row < end; ++row)
-      rows.push_back(static_cast<std::uint32_t>(row));
+  if (const Window window = batch.stamps.windows()[0];
+      batch.stamps.window_run_end(0) == batch.size() && !is_expired(window, host))
+    return pass_or_keep(std::move(batch), {window}, host);
+
+  struct Part {
+    std::vector<std::uint32_t> rows;
+    std::set<Window> windows;
+  };
+  // In one line, a row goes with the latest window so far, which keeps the parts in the order of their rows.
+  std::map<Window, Part> parts;
+  for (std::size_t row = 0, end = 0; row < batch.size(); row = end) {
+    const Window& window = batch.stamps.windows()[row];
+    end = batch.stamps.window_run_end(row);
+    if (is_expired(window, host)) {
+      host.drop_late(end - row);
+      continue;
+    }
+    Part& part = parts[has_one_line_ && !parts.empty() ? std::max(window, parts.rbegin()->first) : window];
+    part.windows.insert(window);
+    for (std::size_t each = row; each < end; ++each) part.rows.push_back(static_cast<std::uint32_t>(each));
   }
-  for (const auto& [window, rows] : rows_by_window) {
-    stage::Batch part(*input_.type);
-    part.append_moved(batch, rows);
-    absorb_window(std::move(part), host);
+  for (auto& [window, part] : parts) {
+    stage::Batch rows(*input_.type);
+    rows.append_moved(batch, part.rows);
+    pass_or_keep(std::move(rows), std::move(part.windows), host);
   }
 }
 
-void AwaitingLane::absorb_window(stage::Batch batch, LaneHost& host) {
-  const Window window = batch.stamps.windows()[0];
-  // The views of an expired window may be gone.
-  if (input_.windowing.has_expired(window, host.lane_watermark()) &&
-      std::ranges::any_of(views_, &ViewLane::is_windowed))
-    return host.drop_late(batch.size());
-  !windows_.contains(window) && is_ready(window) ? host.input().deliver(batch) : keep(window, std::move(batch));
-}
-
-void AwaitingLane::keep(const Window& window, stage::Batch batch) {
-  Waiting& waiting = windows_[window];
-  waiting.earliest = std::min(waiting.earliest, batch.stamps.earliest_time());
+void AwaitingLane::pass_or_keep(stage::Batch batch, std::set<Window> windows, LaneHost& host) {
+  const Window line = has_one_line_ ? Window{} : *windows.begin();
+  if (!lines_.contains(line) && is_ready(windows)) {
+    // Elements that have been waiting go first, if they can go at all.
+    if (lines_.empty() || !is_ready(lines_.begin()->second.front().windows)) return host.input().deliver(batch);
+    has_more_ready_ = true;
+  }
+  const Timestamp earliest = batch.stamps.earliest_time();
   const bool can_spill = can_store(batch);
-  (can_spill ? bytes_ : pinned_bytes_) += waiting.parcels.emplace_back(Parcel::of(std::move(batch))).bytes;
+  Parcel parcel = Parcel::of(std::move(batch));
+  parcel.origin = host.origin();
+  (can_spill ? bytes_ : pinned_bytes_) += parcel.bytes;
+  holds_.insert(earliest);
+  lines_[line].push_back({std::move(parcel), std::move(windows), earliest});
 }
 
 void AwaitingLane::fire(LaneHost& host) {
   constexpr std::size_t kParcelsPerTask = 16;
-  const auto ready = std::ranges::find_if(windows_, [this](const auto& each) { return is_ready(each.first); });
-  has_more_ready_ = ready != windows_.end();
+  const auto can_go = [this](const std::deque<Waiting>& line) {
+    return !line.empty() && is_ready(line.front().windows);
+  };
+  const auto ready = std::ranges::find_if(lines_, [&](const auto& each) { return can_go(each.second); });
+  has_more_ready_ = ready != lines_.end();
   if (!has_more_ready_) return;
-  std::deque<Parcel>& parcels = ready->second.parcels;
-  for (std::size_t sent = 0; sent < kParcelsPerTask && !parcels.empty(); ++sent, parcels.pop_front()) {
-    if (parcels.front().batch) (can_store(*parcels.front().batch) ? bytes_ : pinned_bytes_) -= parcels.front().bytes;
-    stage::Batch batch = parcels.front().unpack(*input_.type);
+
+  std::deque<Waiting>& line = ready->second;
+  for (std::size_t sent = 0; sent < kParcelsPerTask && can_go(line); ++sent) {
+    const Waiting waiting = std::move(line.front());
+    line.pop_front();
+    holds_.erase(holds_.find(waiting.earliest));
+    if (waiting.parcel.batch) (can_store(*waiting.parcel.batch) ? bytes_ : pinned_bytes_) -= waiting.parcel.bytes;
+    stage::Batch batch = waiting.parcel.unpack(*input_.type);
+    host.set_origin(waiting.parcel.origin);
     host.input().deliver(batch);
   }
-  if (parcels.empty()) windows_.erase(ready);
+  if (line.empty()) lines_.erase(ready);
 }
 
 void AwaitingLane::spill(SpillWriter& file) {
-  for (auto& [window, waiting] : windows_) {
-    for (auto parcel = waiting.parcels.rbegin(); parcel != waiting.parcels.rend() && bytes_ != 0; ++parcel) {
-      if (!parcel->batch || !can_store(*parcel->batch)) continue;
-      parcel->store(file);
-      parcel->batch.reset();
-      bytes_ -= parcel->bytes;
+  for (auto& [window, line] : lines_) {
+    for (auto waiting = line.rbegin(); waiting != line.rend() && bytes_ != 0; ++waiting) {
+      Parcel& parcel = waiting->parcel;
+      if (!parcel.batch || !can_store(*parcel.batch)) continue;
+      parcel.store(file);
+      parcel.batch.reset();
+      bytes_ -= parcel.bytes;
     }
   }
 }
 
 LaneStatus AwaitingLane::status() const {
-  LaneStatus status{bytes_, pinned_bytes_, {.processing_time = has_more_ready_ ? kMinTimestamp : kNoTime}};
-  for (const auto& [window, waiting] : windows_) status.schedule.include({.hold = waiting.earliest});
-  return status;
+  return {bytes_,
+          pinned_bytes_,
+          {.processing_time = has_more_ready_ ? kMinTimestamp : kNoTime,
+           .hold = holds_.empty() ? kMaxTimestamp : *holds_.begin()}};
 }
 
 void AwaitingLane::snapshot(StateSnapshot& into, SpillWriter& file) {
-  for (auto& [window, waiting] : windows_) {
-    for (Parcel& parcel : waiting.parcels) into.parts.push_back({0, parcel.store(file)});
+  for (auto& [window, line] : lines_) {
+    for (Waiting& waiting : line) into.parts.push_back({0, waiting.parcel.store(file)});
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <deque>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "engine/lane.h"
@@ -12,10 +13,13 @@
 namespace millrace::engine {
 
 /// Keeps a step's main input, and holds the watermark for it, until its unbounded side inputs are ready for its window.
+///
+/// Each window has a line of its own, so that one whose side inputs are ready does not wait for another. Where a later
+/// step would see that as a change of order, all windows share one line.
 class AwaitingLane final : public Lane {
  public:
-  AwaitingLane(const graph::Collection& input, std::vector<const ViewLane*> views)
-      : input_(input), views_(std::move(views)) {}
+  AwaitingLane(const graph::Collection& input, std::vector<const ViewLane*> views, bool has_one_line)
+      : input_(input), views_(std::move(views)), has_one_line_(has_one_line) {}
 
   void absorb(stage::Batch& batch, LaneHost& host) override;
   void fire(LaneHost& host) override;
@@ -25,17 +29,20 @@ class AwaitingLane final : public Lane {
 
  private:
   struct Waiting {
-    std::deque<Parcel> parcels;
-    Timestamp earliest = kMaxTimestamp;
+    Parcel parcel;
+    std::set<Window> windows;
+    Timestamp earliest;
   };
 
-  bool is_ready(const Window& window) const;
-  void absorb_window(stage::Batch batch, LaneHost& host);
-  void keep(const Window& window, stage::Batch batch);
+  bool is_ready(const std::set<Window>& windows) const;
+  bool is_expired(const Window& window, const LaneHost& host) const;
+  void pass_or_keep(stage::Batch batch, std::set<Window> windows, LaneHost& host);
 
   const graph::Collection& input_;
   std::vector<const ViewLane*> views_;
-  std::map<Window, Waiting> windows_;
+  bool has_one_line_;
+  std::map<Window, std::deque<Waiting>> lines_;  // None is empty.
+  std::multiset<Timestamp> holds_;
   std::size_t bytes_ = 0;
   std::size_t pinned_bytes_ = 0;
   bool has_more_ready_ = false;

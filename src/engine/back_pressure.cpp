@@ -21,6 +21,10 @@ void assess_flow(const Plan& plan, const std::deque<StageProgress>& stages, Pres
   for (auto id = plan.order.rbegin(); id != plan.order.rend(); ++id) {
     for (const PlannedStage::Port& target : plan.stages[*id].targets) {
       if (!stages[target.stage].has_full_lane(congested)) continue;
+      // There the scheduler holds back only the restrictions whose own lanes are full.
+      if (plan.stages[*id].root == Root::kSplittable && plan.stages[*id].has_ordered_output &&
+          plan.stages[target.stage].keeps_order && flows[target.stage] == Flow::kFree)
+        continue;
       if (!plan.stages[target.stage].emits_on_input() || flows[target.stage] != Flow::kStalled) {
         flows[*id] = std::max(flows[*id], Flow::kThrottled);
       } else if (!needed[*id]) {

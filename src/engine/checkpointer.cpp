@@ -8,6 +8,8 @@
 #include <string>
 #include <utility>
 
+#include "engine/lineage.h"
+#include "engine/restore.h"
 #include "millrace/base/log.h"
 
 namespace millrace::engine {
@@ -15,37 +17,70 @@ namespace {
 
 using checkpoint::Status;
 
-checkpoint::Store open_store(const JobContext& job) {
-  const PipelineOptions& options = job.options();
+/// Runs `work` on the checkpoint folder, before the job has a thread that could report a failure.
+template <class Work>
+auto before_start(JobContext& job, const Work& work) {
+  const StoreWatchdog::Watch watch(job.store_watchdog());
   try {
-    return {options.checkpoint_dir, !job.leases.empty()};
+    return work();
+  } catch (const PipelineError&) {
+    throw;
   } catch (const std::exception& error) {
-    throw PipelineError({.cause = options.redact(error.what())});
+    throw PipelineError({.cause = job.options().redact(error.what())});
   }
 }
 
 }  // namespace
 
 Checkpointer::Checkpointer(JobContext& job)
-    : job_(job), holders_(catalog_state(job.graph(), job.plan(), job.options())), store_(open_store(job)) {
+    : job_(job), holders_(catalog_state(job.graph(), job.plan(), job.options())), store_(before_start(job, [&job] {
+        return checkpoint::Store(job.options().checkpoint_dir, !job.leases.empty());
+      })) {
+  resume_ = before_start(job, [&] {
+    return plan_resume(match_state(store_, holders_, job.plan(), job.input_files(), job.options()), holders_,
+                       job.graph(), job.plan());
+  });
   const checkpoint::Manifest& latest = store_.latest();
-  matches_ = match_state(latest, holders_, job.options());
   job.checkpoint_info = {.job_id = latest.job_id, .resumed = latest.id, .generation = latest.generation};
-  if (!job.leases.empty()) store_.shut_out_former_owner();
+  if (latest.clock) job.scheduler().clock().raise_to(*latest.clock);
+  if (!job.leases.empty()) before_start(job, [this] { store_.shut_out_former_owner(); });
   while (files_.size() < job.budget().workers) files_.emplace_back(job.options().temp_location);
-  if (latest.status == Status::kDraining) {
+  if (latest.status == Status::kDraining && job.plan().streaming) {
     log(LogLevel::kWarning, "the job was draining, so it finishes that and ends; run it again to go on");
-    job.scheduler().request(Scheduler::Ending::kDraining);
+    job.scheduler().resume_drain();
+    job.checkpoint_info.is_last_turn = true;
   }
 }
 
 void Checkpointer::resume_job() {
-  const std::vector<StateMatch> matches = std::exchange(matches_, {});
-  saved_ = restore_state(job_, store_, matches);
+  const StoreWatchdog::Watch watch(job_.store_watchdog());
+  const ResumePlan resume = std::exchange(resume_, {});
+  if (resume.starts_afresh) {
+    // The resume handlers remove the sinks' pending files, so first no checkpoint may refer to those.
+    store_.commit(next_manifest(store_.latest(), job_, Status::kRunning));
+    job_.checkpoint_info.resumed = 0;
+  }
+  writer_.set_saved(restore_state(job_, store_, resume.kept, store_.latest().status == Status::kDraining));
   for (const auto& handler : job_.graph().resume_handlers) handler(job_.checkpoint_info);
-  fire_impulses(job_, matches);
-  if (!matches.empty()) log(LogLevel::kInfo, fmt::format("resuming from checkpoint {}", job_.checkpoint_info.resumed));
+  fire_impulses(job_, resume.kept);
+  if (!resume.kept.empty())
+    log(LogLevel::kInfo, fmt::format("resuming from checkpoint {}", job_.checkpoint_info.resumed));
+  forget_withdrawn_flags();
   job_.scheduler().start(store_.latest().id + 1);
+}
+
+/// One start without a flag lets it have its effect again, even if that run fails before its first checkpoint.
+void Checkpointer::forget_withdrawn_flags() {
+  const auto keep_given = [](std::vector<std::string>& spent, const std::vector<std::string>& given) {
+    return std::erase_if(spent, [&given](const std::string& value) { return std::ranges::count(given, value) == 0; });
+  };
+  if (store_.latest().renames.empty() && store_.latest().drops.empty()) return;
+  checkpoint::Manifest manifest = store_.latest();
+  const std::size_t withdrawn =
+      keep_given(manifest.renames, job_.options().rename_state) + keep_given(manifest.drops, job_.options().drop_state);
+  if (withdrawn == 0) return;
+  ++manifest.id;
+  store_.commit(std::move(manifest));
 }
 
 bool Checkpointer::run() {
@@ -59,7 +94,7 @@ bool Checkpointer::run() {
     const bool is_stopping = scheduler.ending() == Scheduler::Ending::kStopping;
     if (!take_checkpoint()) return false;
     // The second records that the first's stable input was delivered, which the next run would otherwise repeat.
-    if (is_stopping) return take_checkpoint() && scheduler.stop();
+    if (is_stopping && !scheduler.finish_rather_than_stop()) return take_checkpoint() && scheduler.stop();
   }
 }
 
@@ -67,32 +102,32 @@ bool Checkpointer::take_checkpoint() {
   Scheduler& scheduler = job_.scheduler();
   job_.tallies().begin_checkpoint();
   if (!scheduler.pause()) return false;
-  const Status status = scheduler.ending() == Scheduler::Ending::kDraining ? Status::kDraining : Status::kRunning;
-  std::vector<Captured> captured = capture();
+  const Status status = scheduler.is_draining() ? Status::kDraining : Status::kRunning;
+  const std::vector<CapturedState> captured = capture();
+  job_.joining_sources().forget_caught_up(scheduler);
   const Callbacks finalizers = job_.take_finalizers(store_.latest().id + 1);
   scheduler.resume();
   job_.tallies().end_pause();
-  commit(std::move(captured), status, finalizers);
+  commit(captured, status, finalizers);
   scheduler.note_durable(store_.latest().id);
   return true;
 }
 
 void Checkpointer::finish() {
   job_.tallies().begin_checkpoint();
-  std::vector<Captured> kept;
+  std::vector<CapturedState> kept;
   bool has_positions = false;
-  if (job_.scheduler().ending() == Scheduler::Ending::kDraining) {
-    for (Captured& each : capture()) {
-      const auto holder =
-          std::ranges::find(holders_, each.step.name, [](const StateHolder& known) { return known.step->stored_name; });
-      has_positions = has_positions || (holder->step->unbounded && !each.state.parts.empty());
-      if (holder->step->collected) each.state = {};
+  if (job_.scheduler().is_draining()) {
+    for (CapturedState& each : capture()) {
+      has_positions = has_positions || (each.holder->step->unbounded && !each.state.parts.empty());
+      if (each.holder->step->collected) each.state = {};
       each.step.watermark.reset();
+      each.step.output_watermark.reset();
       kept.push_back(std::move(each));
     }
   }
   if (!has_positions) kept.clear();
-  commit(std::move(kept), has_positions ? Status::kDrained : Status::kFinished, job_.take_last_finalizers());
+  commit(kept, has_positions ? Status::kDrained : Status::kFinished, job_.take_last_finalizers());
 }
 
 std::vector<std::vector<StateSnapshot>> Checkpointer::snapshot_lanes() {
@@ -126,14 +161,18 @@ std::vector<std::vector<StateSnapshot>> Checkpointer::snapshot_lanes() {
   return snapshots;
 }
 
-std::vector<Checkpointer::Captured> Checkpointer::capture() {
+std::vector<CapturedState> Checkpointer::capture() {
   std::vector<std::vector<StateSnapshot>> lanes = snapshot_lanes();
-  std::vector<Captured> captured;
+  std::vector<CapturedState> captured;
   for (const StateHolder& holder : holders_) {
     StageProgress& stage = job_.scheduler().stage(holder.stage);
     if (holder.role == checkpoint::Role::kImpulse && stage.lanes.front().queue.rows() != 0) continue;
-    Captured& each = captured.emplace_back(Captured{holder.stage, holder.describe(), {}});
-    if (holder.role == checkpoint::Role::kImpulse) continue;
+    CapturedState& each = captured.emplace_back(CapturedState{&holder, holder.describe()});
+    each.step.output_watermark = stage.announced;
+    if (holder.role == checkpoint::Role::kImpulse) {
+      capture_input_files(each);
+      continue;
+    }
 
     if (stage.plan.is_keyed() == (holder.role == checkpoint::Role::kKeyed)) {
       for (const StateSnapshot& lane : lanes[holder.stage]) {
@@ -155,43 +194,21 @@ std::vector<Checkpointer::Captured> Checkpointer::capture() {
   return captured;
 }
 
-void Checkpointer::commit(std::vector<Captured> captured, Status status, const Callbacks& finalizers) {
-  const checkpoint::Manifest& latest = store_.latest();
-  checkpoint::Manifest manifest{latest.id + 1, latest.job_id, latest.generation, status, {}};
-  if (status == Status::kDrained) ++manifest.generation;
-  if (status == Status::kFinished) manifest.generation = 0;
-
-  SavedExtents now_saved;
-  runner::CheckpointRecord record{.id = manifest.id};
-  std::vector<std::uint64_t> bytes_by_stage(job_.plan().stages.size());
-  for (Captured& each : captured) {
-    for (const StateSnapshot::Part& part : each.state.parts) {
-      const auto before = saved_.find(part.data);
-      const bool is_saved = before != saved_.end() && !store_.is_worth_moving(before->second);
-      each.step.parts.push_back({part.key_group, now_saved[part.data] = is_saved ? before->second : save(part.data)});
-      record.written_bytes += is_saved ? 0 : part.data.size;
-      record.total_bytes += part.data.size;
-      bytes_by_stage[each.stage] += part.data.size;
-    }
-    manifest.steps.push_back(std::move(each.step));
-  }
-  job_.confirm_leases();
-  store_.commit(std::move(manifest));
-  saved_ = std::move(now_saved);
-  job_.tallies().end_checkpoint(record, std::move(bytes_by_stage));
-  runner::run_callbacks(finalizers, "finalize a bundle", job_.options());
+/// A stream outlives its bounded input. Once that has been read, the stream would not notice a change if it ran on,
+/// and need not if it is resumed.
+void Checkpointer::capture_input_files(CapturedState& impulse) {
+  const auto has_taken_all = [this](StageId id) {
+    return job_.plan().stages[id].streaming || job_.scheduler().stage(id).complete;
+  };
+  const StageId id = impulse.holder->stage;
+  if (job_.plan().streaming && std::ranges::all_of(downstream_of(job_.plan(), id), has_taken_all)) return;
+  if (std::optional<Extent> list = job_.input_files().snapshot(id, files_.front()))
+    impulse.state.parts.push_back({0, std::move(*list)});
 }
 
-checkpoint::Blob Checkpointer::save(const Extent& extent) {
-  static constexpr std::uint64_t kPieceBytes = std::uint64_t{256} << 10U;
-  return store_.write([&extent](const auto& take) {
-    std::string piece;
-    for (std::uint64_t done = 0; done < extent.size; done += piece.size()) {
-      piece.clear();
-      extent.part(done, std::min(kPieceBytes, extent.size - done)).read(piece);
-      take(piece);
-    }
-  });
+void Checkpointer::commit(const std::vector<CapturedState>& captured, Status status, const Callbacks& finalizers) {
+  writer_.write(captured, status);
+  runner::run_callbacks(finalizers, "finalize a bundle", job_.options());
 }
 
 }  // namespace millrace::engine

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "checkpoint/store.h"
+#include "engine/checkpoint_writer.h"
 #include "engine/job_context.h"
-#include "engine/restore.h"
+#include "engine/resume_plan.h"
 #include "engine/state_catalog.h"
 
 namespace millrace::engine {
@@ -17,7 +19,7 @@ class Checkpointer {
   /// Locks the folder. Throws `PipelineError` if the job cannot be checkpointed, or cannot resume from what is there.
   explicit Checkpointer(JobContext& job);
 
-  /// Loads the latest checkpoint, and starts the scheduler.
+  /// Loads the latest checkpoint, and starts the scheduler. Throws if a stop or a cancellation cuts that short.
   void resume_job();
 
   /// Takes checkpoints until the job ends. Returns whether it stopped the job, as was requested.
@@ -27,23 +29,18 @@ class Checkpointer {
   void finish();
 
  private:
-  struct Captured {
-    StageId stage;
-    checkpoint::SavedStep step;
-    StateSnapshot state;
-  };
-
+  void forget_withdrawn_flags();
   bool take_checkpoint();
-  std::vector<Captured> capture();
+  std::vector<CapturedState> capture();
+  void capture_input_files(CapturedState& impulse);
   std::vector<std::vector<StateSnapshot>> snapshot_lanes();
-  void commit(std::vector<Captured> captured, checkpoint::Status status, const Callbacks& finalizers);
-  checkpoint::Blob save(const Extent& extent);
+  void commit(const std::vector<CapturedState>& captured, checkpoint::Status status, const Callbacks& finalizers);
 
   JobContext& job_;
   std::vector<StateHolder> holders_;
   checkpoint::Store store_;
-  std::vector<StateMatch> matches_;
-  SavedExtents saved_;
+  ResumePlan resume_;  // It points into the store's latest manifest, and is emptied before that is replaced.
+  CheckpointWriter writer_{job_, store_};
   std::deque<SpillWriter> files_;  // One for each thread that takes snapshots.
 };
 

@@ -12,6 +12,7 @@
 #include "checkpoint/folder_lease.h"
 #include "engine/checkpointer.h"
 #include "engine/job_context.h"
+#include "engine/restore.h"
 #include "engine/settler.h"
 #include "engine/worker.h"
 #include "millrace/base/log.h"
@@ -52,13 +53,21 @@ class EmbeddedJob final : public runner::Job {
 
   bool cancel() override {
     const bool was_running = context_.scheduler().stop();
-    context_.ending.request_stop();
+    context_.interrupt_waits();
     return was_running;
   }
 
   void stop() override {
-    context_.takes_checkpoints() || context_.graph().stops_in_order ? end(Scheduler::Ending::kStopping)
-                                                                    : void(cancel());
+    if (context_.takes_checkpoints()) {
+      context_.store_watchdog().note_stop();
+      end(Scheduler::Ending::kStopping);
+    } else if (context_.graph().has_volatile_source) {
+      drain();  // Nothing could resume the job, or send its input again.
+    } else if (context_.graph().stops_in_order) {
+      end(Scheduler::Ending::kStopping);
+    } else {
+      cancel();
+    }
   }
 
   void drain() override {
@@ -95,6 +104,23 @@ class EmbeddedJob final : public runner::Job {
     return has_all;
   }
 
+  /// Returns false if a stop has cut the restore short, which leaves the checkpoint as it was.
+  bool start_scheduler() {
+    if (!context_.takes_checkpoints()) {
+      fire_impulses(context_, {});
+      context_.scheduler().start(0);
+      return true;
+    }
+    try {
+      if (!checkpointer_) checkpointer_.emplace(context_);
+      checkpointer_->resume_job();
+    } catch (const std::exception&) {
+      if (context_.should_abandon_restore()) return false;
+      throw;
+    }
+    return true;
+  }
+
   /// The first worker starts the others, and ends the job after them.
   void run() {
     log(LogLevel::kInfo, fmt::format("job \"{}\" started: {} stages on {} workers", context_.options().job_name,
@@ -103,21 +129,15 @@ class EmbeddedJob final : public runner::Job {
     {
       std::vector<std::jthread> others;
       guarded("cannot start", [&] {
-        if (!acquire_leases()) {
+        if (!acquire_leases() || !start_scheduler()) {
           stopped_at_checkpoint = context_.scheduler().stop();
           return;
-        }
-        if (context_.takes_checkpoints() && !checkpointer_) checkpointer_.emplace(context_);
-        if (checkpointer_) {
-          checkpointer_->resume_job();
-        } else {
-          fire_impulses(context_, {});
-          context_.scheduler().start(0);
         }
         if (checkpointer_ || context_.graph().stops_in_order ||
             std::ranges::any_of(context_.graph().steps, &graph::Step::finalizes)) {
           others.emplace_back([&] {
             guarded("cannot take a checkpoint", [&] {
+              const InterruptScope scope(context_.aborted());
               stopped_at_checkpoint = checkpointer_ ? checkpointer_->run() : settle_until_the_end(context_);
             });
           });
@@ -134,8 +154,7 @@ class EmbeddedJob final : public runner::Job {
     context_.leases.clear();
 
     JobState state = stopped_at_checkpoint ? JobState::kStopped : JobState::kCancelled;
-    if (is_complete)
-      state = context_.scheduler().ending() == Scheduler::Ending::kDraining ? JobState::kDrained : JobState::kDone;
+    if (is_complete) state = context_.scheduler().is_draining() ? JobState::kDrained : JobState::kDone;
     if (context_.error()) state = JobState::kFailed;
     state_.set(state);
   }

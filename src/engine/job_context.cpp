@@ -46,7 +46,7 @@ std::unique_ptr<Lane> JobContext::make_lane(const PlannedStage& stage) {
   std::vector<const ViewLane*> views;
   views.reserve(stage.watched.size());
   for (const StageId view : stage.watched) views.push_back(views_[plan_.stages[view].head]);
-  return std::make_unique<AwaitingLane>(graph_->collections[stage.spec.input], std::move(views));
+  return std::make_unique<AwaitingLane>(graph_->collections[stage.spec.input], std::move(views), stage.orders_windows);
 }
 
 MetricResults JobContext::metrics() const {
@@ -68,6 +68,7 @@ runner::JobStatus JobContext::status() const {
 }
 
 void JobContext::count_late(graph::StepId step, std::size_t count) {
+  if (const std::optional<PipelineError> refusal = joining_sources_.refuse_late(step)) return fail(*refusal);
   static const Counter dropped("millrace", "dropped_late_elements");
   dropped.inc(static_cast<std::int64_t>(count));
   const auto before = static_cast<std::size_t>(tallies_.step(step).late.fetch_add(static_cast<std::int64_t>(count)));
@@ -112,10 +113,24 @@ void JobContext::fail(const PipelineError& error) {
   PipelineError::Details details = error.details();
   details.cause = options_.redact(details.cause);
   details.element = options_.redact(details.element);
-  const std::scoped_lock lock(mutex_);
-  // A job that is complete can still fail, at its last checkpoint.
-  if (!error_ && (scheduler_.stop() || !scheduler_.stopped())) error_.emplace(std::move(details));
+  {
+    const std::scoped_lock lock(mutex_);
+    // A job that is complete can still fail, at its last checkpoint.
+    if (!error_ && (scheduler_.stop() || !scheduler_.stopped())) error_.emplace(std::move(details));
+  }
+  interrupt_waits();
+}
+
+void JobContext::interrupt_waits() {
   ending.request_stop();
+  aborted_.request_stop();
+  store_watchdog_.interrupt();
+}
+
+bool JobContext::should_abandon_restore() const {
+  // A restore that is nearly done is let finish, so that the stop can publish what the checkpoint holds.
+  constexpr std::chrono::seconds kGrace{3};
+  return !graph_->has_volatile_source && store_watchdog_.has_stop_waited(kGrace);
 }
 
 std::optional<PipelineError> JobContext::error() const {

@@ -11,10 +11,13 @@
 
 #include "engine/budget.h"
 #include "engine/deliveries.h"
+#include "engine/input_files.h"
+#include "engine/joining_sources.h"
 #include "engine/lane.h"
 #include "engine/plan.h"
 #include "engine/scheduler.h"
 #include "engine/spare_values.h"
+#include "engine/store_watchdog.h"
 #include "engine/tallies.h"
 #include "engine/view_lane.h"
 #include "metrics/cells.h"
@@ -37,6 +40,9 @@ class JobContext {
   Scheduler& scheduler() { return scheduler_; }
   Tallies& tallies() { return tallies_; }
   SpareValues& spare_values() { return spare_values_; }
+  InputFiles& input_files() { return input_files_; }
+  JoiningSources& joining_sources() { return joining_sources_; }
+  StoreWatchdog& store_watchdog() { return store_watchdog_; }
   bool takes_checkpoints() const { return !options_.checkpoint_dir.empty(); }
 
   /// None, for a stage that has no state.
@@ -79,6 +85,14 @@ class JobContext {
   /// Stopped once the job has been asked to end, or has failed.
   std::stop_source ending;
 
+  /// Stopped once the job has been cancelled or has failed, so that nothing is worth waiting for.
+  std::stop_token aborted() const { return aborted_.get_token(); }
+  void interrupt_waits();
+
+  /// Whether a stop has waited long enough for the job to be restored. The checkpoint is intact, so giving up loses
+  /// nothing, unless a source holds input that cannot be sent again.
+  bool should_abandon_restore() const;
+
   /// Stops the job with this error, unless it was stopped or has failed already.
   void fail(const PipelineError& error);
   std::optional<PipelineError> error() const;
@@ -98,6 +112,10 @@ class JobContext {
   Deliveries deliveries_{plan_};
   Tallies tallies_{*graph_, plan_, budget_.workers};
   SpareValues spare_values_{budget_.spare_value_bytes};
+  InputFiles input_files_{*graph_, plan_, options_};
+  JoiningSources joining_sources_{*graph_, plan_};
+  StoreWatchdog store_watchdog_{std::chrono::seconds(graph_->has_volatile_source ? 30 : 10)};
+  std::stop_source aborted_;
   std::vector<std::vector<std::unique_ptr<Lane>>> lanes_;
   std::vector<const ViewLane*> views_;
   std::vector<std::shared_ptr<const void>> collected_;

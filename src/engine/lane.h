@@ -11,6 +11,12 @@
 
 namespace millrace::engine {
 
+/// Stands for the restriction or keyed lane that elements came from. In a stream, those of one origin stay in order.
+using Origin = std::uint64_t;
+
+/// A checkpoint does not record origins, so all that is restored from it has this one.
+inline constexpr Origin kRestoredOrigin = 0;
+
 /// What a lane works with, during one task.
 class LaneHost {
  public:
@@ -28,6 +34,10 @@ class LaneHost {
 
   /// For a view, the watermark that all its readers have reached.
   virtual Timestamp readers_watermark() const = 0;
+
+  /// That of the batch being absorbed, and of what is emitted, unless the lane sets another.
+  virtual Origin origin() const { return kRestoredOrigin; }
+  virtual void set_origin(Origin) {}
 
   virtual void drop_late(std::size_t count) = 0;
   virtual SpillWriter& file() = 0;

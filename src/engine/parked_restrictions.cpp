@@ -31,7 +31,8 @@ void ParkedRestrictions::add(Parcel parcel, const stage::Resumption& resumption,
   added.bell->has_rung = !resumption.signal->listen(since, added.bell);
 }
 
-std::optional<Parcel> ParkedRestrictions::take(bool at_once, SteadyTime now, std::optional<SteadyTime>& deadline) {
+std::optional<Parcel> ParkedRestrictions::take(bool at_once, SteadyTime now, std::optional<SteadyTime>& deadline,
+                                               const std::function<bool(Origin)>& is_held_back) {
   constexpr std::size_t kMostCompared = 16;
   constexpr std::chrono::milliseconds kLongestPassedOver{100};
   auto chosen = waiting_.end();
@@ -41,6 +42,7 @@ std::optional<Parcel> ParkedRestrictions::take(bool at_once, SteadyTime now, std
       deadline = std::min(deadline.value_or(each->ready_at), each->ready_at);
       continue;
     }
+    if (is_held_back(each->parcel.origin)) continue;
     ++compared;
     each->ready_at = std::min(each->ready_at, now);
     const bool is_overdue = now - each->ready_at > kLongestPassedOver;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -24,7 +25,8 @@ class ParkedRestrictions {
 
   /// One that is ready; or any, if `at_once`. Otherwise lowers `deadline` to when one will be. The one furthest behind
   /// in event time comes first, since what the others read ahead of it can only pile up as state.
-  std::optional<Parcel> take(bool at_once, SteadyTime now, std::optional<SteadyTime>& deadline);
+  std::optional<Parcel> take(bool at_once, SteadyTime now, std::optional<SteadyTime>& deadline,
+                             const std::function<bool(Origin)>& is_held_back);
 
   /// Retired ones count unless the job is draining.
   Timestamp hold(bool draining) const;

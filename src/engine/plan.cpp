@@ -70,6 +70,7 @@ class Planner {
     if (!unbounded_views.empty()) {
       sources = {{add_stage(step, Root::kAwaiting, input, sources), input}};
       plan_.stages.back().watched = unbounded_views;
+      plan_.stages.back().orders_windows = reaches_state_in_other_windows(step, false);
       for (const StageId view : unbounded_views) plan_.stages[view].watchers.push_back(sources.front().stage);
     }
 
@@ -109,8 +110,31 @@ class Planner {
       plan_.stages[source.stage].targets.push_back({id, stage.producers.size()});
       stage.producers.push_back(source.stage);
     }
+    note_order(stage, head);
     plan_.stages.push_back(std::move(stage));
     return id;
+  }
+
+  void note_order(PlannedStage& stage, const Step& head) const {
+    const bool has_ordered_input =
+        std::ranges::any_of(stage.producers, [this](StageId id) { return plan_.stages[id].has_ordered_output; });
+    // A Reshuffle is there to spread elements over the workers.
+    stage.keeps_order = stage.root == Root::kQueue && has_ordered_input && head.kind != StepKind::kReshuffle;
+    stage.has_ordered_output = stage.keeps_order || (stage.root == Root::kAwaiting && has_ordered_input) ||
+                               (stage.root == Root::kSplittable && head.unbounded) ||
+                               (stage.is_keyed() && stage.streaming);
+  }
+
+  /// Whether the next keyed step on some path from `step` is a stateful DoFn, with a change of windows on the way.
+  bool reaches_state_in_other_windows(const Step& step, bool has_other_windows) const {
+    if (step.kind == StepKind::kGroupByKey || step.kind == StepKind::kReshuffle) return false;
+    if (step.keyed) return has_other_windows;
+    has_other_windows = has_other_windows || (step.kind == StepKind::kWindowInto && !step.keeps_windows);
+    return std::ranges::any_of(step.outputs, [&](CollectionId output) {
+      return std::ranges::any_of(graph_.collections[output].consumers, [&](graph::StepId consumer) {
+        return reaches_state_in_other_windows(graph_.steps[consumer], has_other_windows);
+      });
+    });
   }
 
   bool feeds_only_queues(CollectionId collection) const {

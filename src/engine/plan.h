@@ -14,7 +14,7 @@ using StageId = std::size_t;
 
 /// What stands between a stage's queues and its fused steps.
 enum class Root : std::uint8_t {
-  kQueue,       ///< Nothing: any worker takes any batch.
+  kQueue,       ///< Nothing: any worker takes any batch, unless the stage keeps order.
   kSplittable,  ///< Nothing, but each element is a restriction, and a task of its own.
   kGrouping,    ///< Tables by key and window, each of which is emitted once, as the watermark passes.
   kKeyed,       ///< The state and timers of the stage's first step.
@@ -50,6 +50,16 @@ struct PlannedStage {
 
   bool publishes = false;  ///< Its head has stable input.
   bool streaming = false;  ///< Its steps see unbounded data.
+
+  /// For `kQueue`: its input comes in an order that is promised. It has several lanes, each with one worker at a time,
+  /// and all elements of one origin go through the same.
+  bool keeps_order = false;
+
+  /// Its output has such an order: it is an unbounded source or a keyed step in a stream, or it keeps their order.
+  bool has_ordered_output = false;
+
+  /// For `kAwaiting`: a stateful step after it has other windows, and so would see if one window overtook another.
+  bool orders_windows = false;
 
   bool is_keyed() const { return root == Root::kGrouping || root == Root::kKeyed; }
   bool has_state() const { return root != Root::kQueue && root != Root::kSplittable; }

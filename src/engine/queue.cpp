@@ -58,7 +58,8 @@ Parcel Queue::take(std::size_t most_rows) {
   Parcel front{.batch = std::make_unique<stage::Batch>(first.batch->take_front(most_rows)),
                .rows = most_rows,
                .bytes = first.bytes * most_rows / first.rows,
-               .hold = first.hold};
+               .hold = first.hold,
+               .origin = first.origin};
   first.stored = {};
   first.rows -= front.rows;
   first.bytes -= front.bytes;

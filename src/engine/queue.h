@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "engine/lane.h"
 #include "fs/spill_file.h"
 #include "millrace/stage/batch.h"
 
@@ -35,6 +36,8 @@ struct Parcel {
 
   /// For stable input, the checkpoint that must be durable before it is taken.
   std::uint64_t checkpoint = 0;
+
+  Origin origin = kRestoredOrigin;
 };
 
 /// A control message: nothing earlier than `time` follows on `port`.

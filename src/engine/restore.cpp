@@ -5,23 +5,31 @@
 
 #include "engine/batch_codec.h"
 #include "engine/exchange.h"
+#include "engine/lineage.h"
+#include "engine/restore_watermarks.h"
 
 namespace millrace::engine {
 namespace {
 
 class Restorer {
  public:
-  Restorer(JobContext& job, checkpoint::Store& store) : job_(job), store_(store), file_(job.options().temp_location) {}
+  Restorer(JobContext& job, checkpoint::Store& store, bool was_draining)
+      : job_(job), store_(store), was_draining_(was_draining), file_(job.options().temp_location) {}
 
   void restore(const StateMatch& match) {
-    match.saved->role == checkpoint::Role::kKeyed ? restore_runs(match) : restore_batches(match);
+    if (match.saved->role == checkpoint::Role::kKeyed) return restore_runs(match);
+    if (match.saved->role != checkpoint::Role::kImpulse) restore_batches(match);
   }
 
   SavedExtents saved() && { return std::move(saved_); }
 
  private:
   Extent download(const checkpoint::Blob& blob) {
-    store_.read(blob, [this](std::string_view piece) { file_.append(piece); });
+    store_.read(blob, [this](std::string_view piece) {
+      job_.store_watchdog().note_progress();
+      if (job_.scheduler().stopped() || job_.should_abandon_restore()) throw Interrupted();
+      file_.append(piece);
+    });
     Extent extent = file_.finish();
     saved_.emplace(extent, blob);
     return extent;
@@ -53,6 +61,7 @@ class Restorer {
     for (const checkpoint::Part& part : match.saved->parts) {
       const Extent stored = download(part.blob);
       stage::Batch batch = load_batch(stored, *stage.queued_type, is_unchanged ? nullptr : &evolution->second);
+      refuse_changed_files(id, batch);
       if (!stage.is_keyed()) {
         enqueue(id, 0, std::move(batch), is_unchanged ? stored : Extent{});
         continue;
@@ -64,11 +73,23 @@ class Restorer {
     }
   }
 
+  void refuse_changed_files(StageId id, stage::Batch& restrictions) {
+    const PlannedStage& stage = job_.plan().stages[id];
+    const std::optional<std::string> change = job_.input_files().find_change(stage, restrictions);
+    if (!change) return;
+    const StageId impulse = *impulses_of(job_.graph(), job_.plan(), id).begin();
+    throw std::runtime_error(
+        refuse_changed_input(*change, job_.graph().steps[job_.plan().stages[impulse].head].stored_name, job_.plan()));
+  }
+
   /// On disk, unless it is restrictions, which are dealt out one by one.
   void enqueue(StageId id, std::size_t lane, stage::Batch&& batch, Extent stored) {
     job_.tallies().note_restrictions(id, batch.values);
     Parcel parcel = Parcel::of(std::move(batch));
     parcel.stored = std::move(stored);
+    // The drain may have closed every window, so what a source would read now must wait for the next run.
+    if (was_draining_ && is_unbounded_source(job_.graph(), job_.plan().stages[id]))
+      return job_.scheduler().stage(id).parked.retire(std::move(parcel));
     if (job_.plan().stages[id].root != Root::kSplittable) {
       parcel.store(file_);
       parcel.batch.reset();
@@ -78,14 +99,19 @@ class Restorer {
 
   JobContext& job_;
   checkpoint::Store& store_;
+  bool was_draining_;
   SpillWriter file_;
   SavedExtents saved_;
 };
 
 }  // namespace
 
-SavedExtents restore_state(JobContext& job, checkpoint::Store& store, const std::vector<StateMatch>& matches) {
-  Restorer restorer(job, store);
+SavedExtents restore_state(JobContext& job, checkpoint::Store& store, const std::vector<StateMatch>& matches,
+                           bool was_draining) {
+  for (const StateMatch& match : matches) {
+    if (match.files) job.input_files().start_list(match.holder->stage, *match.files);
+  }
+  Restorer restorer(job, store, was_draining);
   for (const StateMatch& match : matches) {
     try {
       restorer.restore(match);
@@ -93,6 +119,7 @@ SavedExtents restore_state(JobContext& job, checkpoint::Store& store, const std:
       throw match.holder->step->error("cannot resume: " + detail::current_exception_message());
     }
   }
+  restore_watermarks(job, matches);
   return std::move(restorer).saved();
 }
 
@@ -100,6 +127,7 @@ void fire_impulses(JobContext& job, const std::vector<StateMatch>& matches) {
   for (StageId id = 0; id < job.plan().stages.size(); ++id) {
     if (job.graph().steps[job.plan().stages[id].head].kind != graph::StepKind::kImpulse) continue;
     if (std::ranges::any_of(matches, [id](const StateMatch& match) { return match.holder->stage == id; })) continue;
+    job.input_files().start_list(id, {});
     stage::Batch batch(detail::element_type<Bytes>());
     batch.values.reserve(1);
     batch.values.emplace<Bytes>();

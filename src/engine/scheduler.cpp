@@ -36,6 +36,15 @@ void Scheduler::record_status(StageProgress::LaneProgress& lane, const LaneStatu
   lane.status = status;
 }
 
+void Scheduler::restore_watermarks(StageId id, Timestamp seen, Timestamp announced) {
+  const std::scoped_lock lock(idlers_->mutex);
+  stages_[id].seen = seen;
+  if (announced == kMinTimestamp) return;
+  stages_[id].announced = announced;
+  for (const PlannedStage::Port& target : plan_.stages[id].targets)
+    stages_[target.stage].push_watermark(target.index, announced);
+}
+
 void Scheduler::start(std::uint64_t next_checkpoint) {
   const std::scoped_lock lock(idlers_->mutex);
   next_checkpoint_ = next_checkpoint;
@@ -74,9 +83,11 @@ void Scheduler::finish(std::size_t worker, const Task& task, const Outcome& outc
     stage.lanes[task.lane].busy = false;
     for (const StageId watcher : stage.plan.watchers) stages_[watcher].lanes.front().view_changed = true;
   }
+  if (task.kind == Task::Kind::kProcess && stage.plan.keeps_order) stage.lanes[task.lane].busy = false;
   if (outcome.time_per_row) stage.time_per_row = outcome.time_per_row;
   advance(task.stage);
   ask_for_early_checkpoints();
+  begin_stop_if_possible();
   idlers_->wake_all();
 }
 
@@ -87,9 +98,7 @@ void Scheduler::advance(StageId id) {
     stage.announced = watermark;
     stage.announced_at = std::chrono::steady_clock::now();
     for (const PlannedStage::Port& target : stage.plan.targets) {
-      for (StageProgress::LaneProgress& lane : stages_[target.stage].lanes) {
-        if (lane.queue.has_ports()) lane.queue.push(WatermarkMessage{target.index, watermark});
-      }
+      stages_[target.stage].push_watermark(target.index, watermark);
       advance(target.stage);
     }
   }
@@ -101,7 +110,7 @@ void Scheduler::advance(StageId id) {
 
 bool Scheduler::play_next_event() {
   if (!script_ || script_->played > script_->script->events.size()) return false;
-  if (ending_ == Ending::kDraining) script_->played = script_->script->events.size();
+  if (is_draining_) script_->played = script_->script->events.size();
   Queue& queue = stages_[script_->stage].lanes.front().queue;
   const stage::TestStreamScript::Event last{.watermark = kMaxTimestamp};
   const auto& events = script_->script->events;
@@ -140,10 +149,20 @@ std::optional<Task> Scheduler::relief(std::size_t worker, StageId stage, std::si
   return pick_from_lane(worker, stage, lane, false);
 }
 
-bool Scheduler::is_held_back(StageId stage) {
+bool Scheduler::is_held_back(StageId stage, Origin origin) {
   const std::scoped_lock lock(idlers_->mutex);
   assess();
-  return flows_[stage] != Flow::kFree;
+  return flows_[stage] != Flow::kFree || has_full_lane_for(stage, origin);
+}
+
+/// Whether an unbounded source's restriction has filled its lane in a stage that keeps order.
+bool Scheduler::has_full_lane_for(StageId producer, Origin origin) const {
+  if (!is_source(producer) || pressure() == Pressure::kIgnored) return false;
+  return std::ranges::any_of(plan_.stages[producer].targets, [&](const PlannedStage::Port& port) {
+    const StageProgress& target = stages_[port.stage];
+    return target.plan.keeps_order && flows_[port.stage] == Flow::kFree &&
+           target.is_full(target.lanes[target.lane_of(origin)], pressure() == Pressure::kBySize);
+  });
 }
 
 bool Scheduler::wants_shared_output(StageId id) const {

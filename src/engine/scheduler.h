@@ -13,6 +13,7 @@
 #include "engine/idlers.h"
 #include "engine/stage_progress.h"
 #include "engine/task.h"
+#include "millrace/base/clock.h"
 #include "millrace/stage/test_stream_script.h"
 #include "runner/job_status.h"
 
@@ -34,6 +35,13 @@ class Scheduler {
   const std::deque<StageProgress>& stages() const { return stages_; }
   void set_status(StageId id, std::size_t lane, const LaneStatus& status);
 
+  /// Before the start, and after any restored elements are queued. `seen` is what counts as late in the stage, and
+  /// `announced` is sent on to those after it.
+  void restore_watermarks(StageId id, Timestamp seen, Timestamp announced);
+
+  /// The job's processing time.
+  SmoothClock& clock() { return clock_; }
+
   /// `next_checkpoint` is 0 for a job that takes none.
   void start(std::uint64_t next_checkpoint);
 
@@ -52,7 +60,7 @@ class Scheduler {
   /// A task that would shorten a full lane's queue, for its producer to run in the middle of its own.
   std::optional<Task> relief(std::size_t worker, StageId stage, std::size_t lane);
 
-  bool is_held_back(StageId stage);
+  bool is_held_back(StageId stage, Origin origin);
 
   /// Whether a splittable stage has too few restrictions left for all workers, and little output on offer to them.
   bool wants_shared_output(StageId stage) const;
@@ -74,6 +82,10 @@ class Scheduler {
   bool pause();
   void resume();
 
+  /// Once a stop has given the sources their last turns: if they have all ended, and one could not be read again, lets
+  /// the job run to its end instead. A resumed job would never read that source. Returns whether it does.
+  bool finish_rather_than_stop();
+
   /// Releases the stable input that the checkpoint holds.
   void note_durable(std::uint64_t checkpoint);
 
@@ -82,9 +94,13 @@ class Scheduler {
   /// Ends the checkpointer's wait.
   void want_checkpoint();
 
-  /// Only the first request counts.
+  /// A stop may follow a drain, and leaves the rest of it to the next run. A drain after a stop is ignored.
   void request(Ending ending);
   Ending ending() const;
+
+  /// Takes up a checkpoint's unfinished drain, even if a stop has been requested.
+  void resume_drain();
+  bool is_draining() const;
 
   /// Sets the status's stages and, once the job has started, its phase.
   void report(runner::JobStatus& status) const;
@@ -107,8 +123,8 @@ class Scheduler {
 
   bool has_ended() const { return stopped_ || incomplete_ == 0; }
   bool takes_new_input() const { return phase_ == Phase::kRunning && ending_ != Ending::kStopping; }
-  bool does_what_is_due() const { return takes_new_input() || (ending_ == Ending::kStopping && graph_.stops_in_order); }
-  Timestamp now() const { return script_ ? script_->now : wall_time(); }
+  bool does_what_is_due() const;
+  Timestamp now() const { return script_ ? script_->now : clock_.now(); }
   bool is_source(StageId id) const {
     return plan_.stages[id].root == Root::kSplittable && graph_.steps[plan_.stages[id].head].unbounded;
   }
@@ -120,15 +136,19 @@ class Scheduler {
   std::optional<Task> pick_from_stage(std::size_t worker, StageId id, bool is_idle);
   std::optional<Task> pick_from_lane(std::size_t worker, StageId id, std::size_t lane, bool is_idle);
   std::optional<Task> pick_from_lane_with_state(std::size_t worker, StageId id, std::size_t lane, bool is_idle);
+  std::optional<Task> pick_in_order(std::size_t worker, StageId id, std::size_t index);
   std::optional<Task> pick_restriction(std::size_t worker, StageId id);
   Task make_task(Task::Kind kind, StageId id, std::size_t lane) const;
   std::size_t rows_for_one_task(StageId id, std::size_t lane) const;
 
   void record_status(StageProgress::LaneProgress& lane, const LaneStatus& status);
+  void begin_drain();
+  void begin_stop_if_possible();
   bool play_next_event();
   void ask_for_early_checkpoints();
   void assess();
   Pressure pressure() const;
+  bool has_full_lane_for(StageId producer, Origin origin) const;
   bool is_relieving(const StageProgress& stage) const;
   runner::StageStatus::Holder holder_of(const StageProgress& stage, bool is_waiting) const;
   void advance(StageId id);
@@ -143,6 +163,10 @@ class Scheduler {
   bool has_started_ = false;
   Phase phase_ = Phase::kRunning;
   Ending ending_ = Ending::kNone;
+  bool is_draining_ = false;      // It stays set if a stop follows.
+  bool stop_is_waiting_ = false;  // See `begin_stop_if_possible`.
+  mutable SmoothClock clock_;
+  Origin last_origin_ = kRestoredOrigin;
   std::uint64_t next_checkpoint_ = 0;
   bool checkpoint_is_wanted_ = false;
   QueueTotals queued_;

@@ -56,7 +56,7 @@ std::optional<Task> Scheduler::pick_from_stage(std::size_t worker, StageId id, b
   if (is_source(id)) return std::nullopt;
   // Workers start at different lanes, so that each tends to meet the state that is in its own cache.
   const std::size_t lanes = stage.lanes.size();
-  const std::size_t first = stage.plan.is_keyed() ? worker * lanes / budget_.workers : 0;
+  const std::size_t first = stage.plan.is_keyed() || stage.plan.keeps_order ? worker * lanes / budget_.workers : 0;
   for (std::size_t i = 0; i < lanes; ++i) {
     if (std::optional<Task> task = pick_from_lane(worker, id, (first + i) % lanes, is_idle)) return task;
   }
@@ -105,12 +105,29 @@ std::optional<Task> Scheduler::pick_from_lane(std::size_t worker, StageId id, st
   if (stage.plan.has_state()) return pick_from_lane_with_state(worker, id, lane, is_idle);
   if (stage.plan.root == Root::kSplittable && lane != kSharedOutputLane) return pick_restriction(worker, id);
 
+  if (stage.plan.keeps_order) return pick_in_order(worker, id, lane);
   Queue& queue = stage.lanes[lane].queue;
   if (flows_[id] != Flow::kFree || !queue.has_data_at_head()) return std::nullopt;
   Task task = make_task(Task::Kind::kProcess, id, lane);
   stage.seats[worker].task_hold = queue.watermark();
   task.input.push_back(queue.take(rows_for_one_task(id, lane)));
   queue.apply_control_messages();
+  return task;
+}
+
+std::optional<Task> Scheduler::pick_in_order(std::size_t worker, StageId id, std::size_t index) {
+  StageProgress& stage = stages_[id];
+  StageProgress::LaneProgress& lane = stage.lanes[index];
+  if (flows_[id] != Flow::kFree || lane.busy || !lane.queue.has_data_at_head()) return std::nullopt;
+  // Restored elements are older than all others, whatever restriction they came from.
+  const StageProgress::LaneProgress& restored = stage.lanes[stage.lane_of(kRestoredOrigin)];
+  if (&lane != &restored && (restored.busy || restored.queue.has_data_at_head())) return std::nullopt;
+
+  Task task = make_task(Task::Kind::kProcess, id, index);
+  stage.seats[worker].task_hold = lane.queue.watermark();
+  task.input.push_back(lane.queue.take(rows_for_one_task(id, index)));
+  lane.queue.apply_control_messages();
+  lane.busy = true;
   return task;
 }
 
@@ -125,9 +142,11 @@ std::optional<Task> Scheduler::pick_restriction(std::size_t worker, StageId id) 
   std::optional<Parcel> parcel;
   if (queue.has_data_at_head()) {
     parcel = queue.take(1);
+    parcel->origin = ++last_origin_;
     queue.apply_control_messages();
   } else {
-    parcel = stage.parked.take(is_last_turn, picking_at_, deadline_);
+    parcel = stage.parked.take(is_last_turn, picking_at_, deadline_,
+                               [this, id](Origin origin) { return has_full_lane_for(id, origin); });
     if (!parcel) return std::nullopt;
     hold = parcel->hold;
   }
@@ -182,7 +201,7 @@ Task Scheduler::make_task(Task::Kind kind, StageId id, std::size_t lane) const {
                       .readers_watermark = kMaxTimestamp,
                       .now = now(),
                       .next_checkpoint = next_checkpoint_,
-                      .is_draining = ending_ == Ending::kDraining};
+                      .is_draining = is_draining_};
   for (const StageId reader : plan_.stages[id].readers) {
     clocks.readers_watermark = std::min(clocks.readers_watermark, stages_[reader].announced);
   }
@@ -194,6 +213,13 @@ std::size_t Scheduler::rows_for_one_task(StageId id, std::size_t lane) const {
   // A script's bundle stays whole, so that a test does not depend on the number of workers.
   if (budget_.workers == 1 || script_) return kAllRows;
   const StageProgress& stage = stages_[id];
+  if (stage.plan.keeps_order) {
+    // No other worker can help, so a batch is divided only to let a slow step's output go on in good time.
+    if (!stage.time_per_row) return 1;
+    const double rows =
+        kLongestBundle / std::max<std::chrono::duration<double>>(*stage.time_per_row, std::chrono::nanoseconds(1));
+    return std::max<std::size_t>(static_cast<std::size_t>(rows), 1);
+  }
   const std::size_t share = std::max<std::size_t>(stage.lanes[lane].queue.rows() / (2 * budget_.workers), 1);
   if (!stage.time_per_row) return share;
   const double worthwhile =

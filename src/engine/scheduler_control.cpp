@@ -31,6 +31,16 @@ void Scheduler::resume() {
   idlers_->wake_all();
 }
 
+bool Scheduler::finish_rather_than_stop() {
+  const std::scoped_lock lock(idlers_->mutex);
+  const auto is_complete = [this](StageId id) { return stages_[id].complete; };
+  if (!graph_.has_volatile_source || is_draining_ || !std::ranges::all_of(sources_, is_complete)) return false;
+  ending_ = Ending::kNone;
+  barrier_waits_ = false;
+  idlers_->wake_all();
+  return true;
+}
+
 void Scheduler::note_durable(std::uint64_t checkpoint) {
   const std::scoped_lock lock(idlers_->mutex);
   queued_.durable_checkpoint = checkpoint;
@@ -60,12 +70,47 @@ void Scheduler::ask_for_early_checkpoints() {
 
 void Scheduler::request(Ending ending) {
   const std::scoped_lock lock(idlers_->mutex);
-  if (has_ended() || ending_ != Ending::kNone) return;
-  ending_ = ending;
-  if (ending == Ending::kStopping) barrier_waits_ = true;
-  for (StageProgress& stage : stages_) stage.draining = ending == Ending::kDraining;
+  if (has_ended() || ending_ == Ending::kStopping || stop_is_waiting_) return;
+  if (ending == Ending::kDraining) return begin_drain();
+  stop_is_waiting_ = true;
+  begin_stop_if_possible();
+}
+
+void Scheduler::resume_drain() {
+  const std::scoped_lock lock(idlers_->mutex);
+  begin_drain();
+}
+
+void Scheduler::begin_drain() {
+  is_draining_ = true;
+  if (ending_ == Ending::kNone) ending_ = Ending::kDraining;
+  for (StageProgress& stage : stages_) stage.draining = true;
+  idlers_->wake_all();
+}
+
+/// A source whose input cannot be sent again must have its last turn, which it cannot while its stage awaits a side
+/// input. Until then the job runs on.
+void Scheduler::begin_stop_if_possible() {
+  const auto holds_unread_input = [this](StageId id) {
+    return graph_.steps[plan_.stages[id].head].shares_memory && waits_for_others(plan_.stages[id], stages_);
+  };
+  if (!stop_is_waiting_ || std::ranges::any_of(sources_, holds_unread_input)) return;
+  stop_is_waiting_ = false;
+  ending_ = Ending::kStopping;
+  barrier_waits_ = true;
   checkpointer_has_news_.notify_all();
   idlers_->wake_all();
+}
+
+/// In a drain everything is due, so a stop leaves that to the next run, if there is one that can resume.
+bool Scheduler::does_what_is_due() const {
+  if (ending_ != Ending::kStopping) return takes_new_input();
+  return graph_.stops_in_order && !(is_draining_ && next_checkpoint_ != 0);
+}
+
+bool Scheduler::is_draining() const {
+  const std::scoped_lock lock(idlers_->mutex);
+  return is_draining_;
 }
 
 Scheduler::Ending Scheduler::ending() const {

@@ -14,7 +14,8 @@ StageHost::StageHost(JobContext& job, Worker& worker, StageId stage)
       job_(job),
       worker_(worker),
       id_(stage),
-      plan_(job.plan().stages[stage]) {
+      plan_(job.plan().stages[stage]),
+      origin_(worker.index() + 1) {
   const graph::Step& head = job.graph().steps[plan_.head];
   if (plan_.root == Root::kSplittable && !head.outputs.empty()) source_output_ = head.outputs.front();
   for (const PlannedStage::Port& port : plan_.targets) {
@@ -35,6 +36,7 @@ stage::Executor& StageHost::open_bundle() {
 
 void StageHost::begin(const Task& task) {
   lane_ = task.lane;
+  if (plan_.is_keyed() && task.holds_lane()) origin_ = task.lane + 1;
   const Timestamp at_bundle_start = std::exchange(clocks_, task.clocks).stage_watermark;
   // An open bundle holds the watermark downstream, so what its steps have kept back must not turn late here either.
   if (in_bundle_) clocks_.stage_watermark = at_bundle_start;
@@ -104,7 +106,10 @@ void StageHost::output(std::size_t exit, stage::Batch& batch, bool is_owned) {
   } else if (exchanges_[exit]) {
     exchanges_[exit]->add(batch);
   } else {
-    send(plan_.targets[exit].stage, 0, std::move(batch));
+    // Output that has no order is dealt to the lanes in turn.
+    if (!plan_.has_ordered_output) ++origin_;
+    const StageId target = plan_.targets[exit].stage;
+    send(target, job_.scheduler().stages()[target].lane_of(origin_), std::move(batch));
   }
 }
 
@@ -112,6 +117,7 @@ void StageHost::send(StageId target, std::size_t lane, stage::Batch&& batch) {
   Scheduler& scheduler = job_.scheduler();
   job_.tallies().note_restrictions(target, batch.values);
   Parcel parcel = Parcel::of(std::move(batch));
+  parcel.origin = origin_;
   if (scheduler.should_store(target, lane) && can_store(*parcel.batch)) {
     job_.tallies().step(job_.plan().stages[target].head).spilled_bytes += parcel.store(file()).size;
     parcel.batch.reset();
@@ -120,7 +126,7 @@ void StageHost::send(StageId target, std::size_t lane, stage::Batch&& batch) {
 
   // The producer may be deep in one element's output, so it drains the queue itself rather than wait.
   while (std::optional<Task> task = scheduler.relief(worker_.index(), target, lane)) worker_.perform(*task);
-  if (plan_.root == Root::kSplittable && scheduler.is_held_back(id_)) yield_signal().raise();
+  if (plan_.root == Root::kSplittable && scheduler.is_held_back(id_, origin_)) yield_signal().raise();
 }
 
 void StageHost::intercept(graph::CollectionId collection, stage::Batch& batch) {
@@ -128,6 +134,7 @@ void StageHost::intercept(graph::CollectionId collection, stage::Batch& batch) {
     const graph::Step& producer = job_.graph().steps[job_.graph().collections[collection].producer];
     stage::run_as(producer, *this, [&] { scrambler->scramble(batch); });
   }
+  if (job_.input_files().watches(collection)) job_.input_files().note(collection, batch);
   if (work_.taken != 0 && collection == source_output_ && executor_) count_work(executor_->head().work_done());
   if (may_share_ && collection == source_output_ && job_.scheduler().wants_shared_output(id_)) {
     job_.scheduler().share(worker_.index(), id_, Parcel::of(std::move(batch)));
@@ -136,7 +143,7 @@ void StageHost::intercept(graph::CollectionId collection, stage::Batch& batch) {
 
 void StageHost::defer(stage::Batch residual, const stage::Resumption& resumption) {
   work_.taken -= job_.tallies().size_of(id_, residual.values);
-  deferred_.emplace_back(Parcel::of(std::move(residual)), resumption);
+  deferred_.emplace_back(Parcel::of(std::move(residual)), resumption).first.origin = origin_;
 }
 
 std::shared_ptr<const void> StageHost::side_input(graph::StepId view, const Window& window) {

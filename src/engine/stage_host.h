@@ -67,6 +67,8 @@ class StageHost final : public stage::Host, public LaneHost {
   Timestamp lane_watermark() const override { return clocks_.lane_watermark; }
   Timestamp now() const override { return clocks_.now; }
   Timestamp readers_watermark() const override { return clocks_.readers_watermark; }
+  Origin origin() const override { return origin_; }
+  void set_origin(Origin origin) override { origin_ = origin; }
   void drop_late(std::size_t count) override { count_late(plan_.head, count); }
   SpillWriter& file() override;
 
@@ -92,6 +94,7 @@ class StageHost final : public stage::Host, public LaneHost {
 
   // Of the present task.
   std::size_t lane_ = 0;
+  Origin origin_;
   Task::Clocks clocks_;
   std::uint64_t started_at_ = 0;
   bool may_share_ = false;

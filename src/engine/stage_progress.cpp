@@ -6,10 +6,23 @@ namespace millrace::engine {
 
 StageProgress::StageProgress(const PlannedStage& planned, std::size_t ports, const Budget& budget, QueueTotals& totals)
     : plan(planned), seats(budget.workers) {
-  const std::size_t count = plan.is_keyed() ? budget.grouping_lanes : 1;
+  std::size_t count = plan.is_keyed() ? budget.grouping_lanes : 1;
+  // The first is for restored elements. One worker keeps order by itself.
+  if (plan.keeps_order && budget.workers > 1) count += budget.grouping_lanes;
   const std::size_t capacity = budget.lane_queue_bytes * budget.grouping_lanes / count;
   for (std::size_t lane = 0; lane < count; ++lane) lanes.push_back({Queue(ports, totals), capacity});
   if (plan.root == Root::kSplittable) lanes.push_back({Queue(0, totals), capacity});
+}
+
+std::size_t StageProgress::lane_of(Origin origin) const {
+  if (!plan.keeps_order || lanes.size() == 1 || origin == kRestoredOrigin) return 0;
+  return 1 + (origin % (lanes.size() - 1));
+}
+
+void StageProgress::push_watermark(std::size_t port, Timestamp time) {
+  for (LaneProgress& lane : lanes) {
+    if (lane.queue.has_ports()) lane.queue.push(WatermarkMessage{port, time});
+  }
 }
 
 void StageProgress::catch_up() {

@@ -23,8 +23,9 @@ struct StageProgress {
     Queue queue;
     std::size_t capacity_bytes = 0;
 
-    // Only for a lane with state, which one worker at a time works on.
-    bool busy = false;
+    bool busy = false;  ///< A lane with state, or one that keeps order, has one worker at a time.
+
+    // Only for a lane with state.
     bool view_changed = false;
     std::optional<SteadyTime> due_since{};
     LaneStatus status{};
@@ -41,6 +42,11 @@ struct StageProgress {
 
   /// `ports` is that of each queue.
   StageProgress(const PlannedStage& planned, std::size_t ports, const Budget& budget, QueueTotals& totals);
+
+  /// The lane for elements of this origin, in a stage that is not keyed. It may be called without the lock.
+  std::size_t lane_of(Origin origin) const;
+
+  void push_watermark(std::size_t port, Timestamp time);
 
   /// Applies control messages, and moves on each idle lane that has nothing to do for them.
   void catch_up();

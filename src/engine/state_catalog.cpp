@@ -2,14 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "engine/grouping_lane.h"
-#include "engine/state_changes.h"
-#include "millrace/base/log.h"
 
 namespace millrace::engine {
 namespace {
@@ -22,6 +18,15 @@ bool keeps_elements(const PlannedStage& stage) {
   const bool can_be_stalled = !stage.awaited.empty() && stage.emits_on_input();
   return stage.root == Root::kSplittable || stage.root == Root::kView || stage.root == Root::kAwaiting ||
          stage.publishes || can_be_stalled;
+}
+
+StateHolder impulse_holder(const graph::Step& impulse, StageId id) {
+  StateHolder holder{id, &impulse, Role::kImpulse, {.source = impulse.source}};
+  if (impulse.digest_values) {
+    const graph::ValuesDigest digest = impulse.digest_values();
+    holder.digest = {digest.type, digest.values};
+  }
+  return holder;
 }
 
 StateHolder keyed_holder(const graph::Graph& graph, const PlannedStage& stage, StageId id,
@@ -65,24 +70,10 @@ void refuse_namesakes(const std::vector<StateHolder>& holders) {
   }
 }
 
-/// Whether `name` is `part`, or a step within it.
-bool is_within(std::string_view name, std::string_view part) {
-  return name.starts_with(part) && (name.size() == part.size() || name[part.size()] == '/');
-}
-
-std::string renamed(const std::string& name, const std::vector<std::string>& renames) {
-  for (const std::string& rename : renames) {
-    const std::size_t equals = rename.find('=');
-    if (is_within(name, std::string_view(rename).substr(0, equals)))
-      return rename.substr(equals + 1) + name.substr(equals);
-  }
-  return name;
-}
-
 }  // namespace
 
 checkpoint::SavedStep StateHolder::describe() const {
-  checkpoint::SavedStep saved{.name = step->stored_name, .role = role, .signature = signature};
+  checkpoint::SavedStep saved{.name = step->stored_name, .role = role, .signature = signature, .digest = digest};
   if (key) saved.key = detail::StoredCoder::of(*key);
   for (const auto& [name, coder] : schemas) saved.schemas[name] = detail::StoredCoder::of(coder);
   return saved;
@@ -94,7 +85,7 @@ std::vector<StateHolder> catalog_state(const graph::Graph& graph, const Plan& pl
     const PlannedStage& stage = plan.stages[id];
     const graph::Step& head = graph.steps[stage.head];
     if (head.kind == graph::StepKind::kTestStream) throw head.error("a TestStream cannot be checkpointed");
-    if (head.kind == graph::StepKind::kImpulse) holders.push_back({id, &head, Role::kImpulse, {.source = head.source}});
+    if (head.kind == graph::StepKind::kImpulse) holders.push_back(impulse_holder(head, id));
     if (head.inputs.empty()) continue;
 
     const graph::Windowing& windowing = graph.collections[head.inputs.front()].windowing;
@@ -114,43 +105,6 @@ std::vector<StateHolder> catalog_state(const graph::Graph& graph, const Plan& pl
   for (StateHolder& holder : holders) redact(holder.signature, options);
   refuse_namesakes(holders);
   return holders;
-}
-
-std::vector<StateMatch> match_state(const checkpoint::Manifest& manifest, const std::vector<StateHolder>& holders,
-                                    const PipelineOptions& options) {
-  std::vector<StateMatch> matches;
-  std::set<const StateHolder*> matched;
-  for (const checkpoint::SavedStep& saved : manifest.steps) {
-    if (std::ranges::any_of(options.drop_state, [&](const std::string& drop) { return is_within(saved.name, drop); })) {
-      if (saved.has_state())
-        log(LogLevel::kWarning, fmt::format("discarding the saved state of step \"{}\"", saved.name));
-      continue;
-    }
-    const std::string name = renamed(saved.name, options.rename_state);
-    const auto holder = std::ranges::find_if(
-        holders, [&](const StateHolder& each) { return each.step->stored_name == name && each.role == saved.role; });
-    if (holder == holders.end()) {
-      if (!saved.has_state()) continue;
-      throw PipelineError(
-          {.cause = fmt::format(
-               "the checkpoint has state of step {0:?}, but no step of that name keeps such state now. "
-               "Use --rename_state=OLD=NEW, or discard it with --drop_state={0:?}; either takes a composite's name too",
-               name)});
-    }
-    if (!matched.insert(&*holder).second) throw holder->step->error("--rename_state gives this step the state of two");
-    StateChanges changes = compare_state(saved, *holder, options);
-    if (changes.refusal)
-      throw holder->step->error(
-          fmt::format("{}, or discard all of the step's state with --drop_state={:?}", *changes.refusal, saved.name));
-    matches.push_back({&saved, &*holder, std::move(changes.evolutions)});
-  }
-  for (const StateHolder& holder : holders) {
-    // An impulse that had yet to fire is absent too, and has lost nothing.
-    if (manifest.steps.empty() || matched.contains(&holder) || holder.role == Role::kImpulse) continue;
-    log(LogLevel::kWarning,
-        holder.step->error("the checkpoint has no state of this step, so it starts with none").what());
-  }
-  return matches;
 }
 
 }  // namespace millrace::engine

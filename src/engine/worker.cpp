@@ -19,6 +19,7 @@ Worker::Worker(JobContext& job, std::size_t index)
 Worker::~Worker() = default;
 
 void Worker::run() {
+  const InterruptScope scope(job_.aborted());
   const stage::BlockCache cache(job_.budget().block_cache_bytes);
   try {
     while (std::optional<Task> task = job_.scheduler().next(index_)) perform(*task);
@@ -53,20 +54,25 @@ void Worker::work(Task& task, StageHost& host, Outcome& outcome) {
   if (task.kind == Kind::kClose) return host.close();
 
   const auto start = std::chrono::steady_clock::now();
+  const PlannedStage& plan = job_.plan().stages[task.stage];
   Lane* const lane = task.holds_lane() ? job_.lanes(task.stage)[task.lane].get() : nullptr;
   std::size_t rows = 0;
   for (const Parcel& parcel : task.input) {
     stage::Batch batch = parcel.unpack(host.queued_type());
     rows += batch.size();
-    lane != nullptr ? lane->absorb(batch, host) : host.process(batch);
+    if (plan.has_ordered_output && !plan.is_keyed()) host.set_origin(parcel.origin);
+    if (lane != nullptr) {
+      lane->absorb(batch, host);
+    } else {
+      host.process(batch);
+    }
     if (lane == nullptr && parcel.batch) job_.spare_values().offer(batch.values, parcel.bytes);
   }
   if (lane != nullptr && task.kind == Kind::kFire) lane->fire(host);
   host.flush();
   if (scrambler_ && scrambler_->ends_bundle_now()) host.finish_bundle();
 
-  const bool ran_restriction =
-      job_.plan().stages[task.stage].root == Root::kSplittable && task.lane != kSharedOutputLane;
+  const bool ran_restriction = plan.root == Root::kSplittable && task.lane != kSharedOutputLane;
   if (rows != 0 && !ran_restriction)
     outcome.time_per_row = std::chrono::duration<double>(std::chrono::steady_clock::now() - start) / rows;
 }

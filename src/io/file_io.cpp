@@ -47,7 +47,9 @@ PCollection<FileInfo> FileIO::Match::expand(const PBegin& pipeline) const {
     pattern == kStandardStream ? out.emit({.path = pattern, .kind = FileInfo::Kind::kOther})
                                : files.process(pattern, out);
   };
-  return pipeline | Impulse().for_source(SourceIdentity::files(pattern_)) | named("Match", ParDo(match));
+  const auto files = pipeline | Impulse().for_source(SourceIdentity::files(pattern_)) | named("Match", ParDo(match));
+  builder_of(pipeline).note_files_read(pattern_, files.id());
+  return files;
 }
 
 }  // namespace millrace

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <mutex>
+#include <stop_token>
+#include <thread>
+
+#include "millrace/base/retry.h"
+
+namespace millrace::engine {
+
+/// Interrupts calls to the checkpoint folder: at once when the job is cancelled or fails, and after a stop only if they
+/// make no progress. A stop is meant to save the job, so an upload that is merely long must go on. Thread-safe.
+class StoreWatchdog {
+ public:
+  /// While it lives, the calls of its thread are watched. There is one at a time.
+  class Watch {
+   public:
+    explicit Watch(StoreWatchdog& watchdog);
+    Watch(const Watch&) = delete;
+    Watch& operator=(const Watch&) = delete;
+    ~Watch();
+
+   private:
+    StoreWatchdog& watchdog_;
+    InterruptScope scope_;
+  };
+
+  explicit StoreWatchdog(std::chrono::seconds patience) : patience_(patience) {}
+
+  void note_progress() { progress_at_ = SteadyClock::now(); }
+  void note_stop();
+  void interrupt() { interruption_.request_stop(); }
+
+  bool has_interrupted() const { return interruption_.stop_requested(); }
+  bool is_stopping() const { return stop_at_.load() != kNever; }
+  bool has_stop_waited(SteadyClock::duration time) const { return SteadyClock::now() - time >= stop_at_.load(); }
+
+ private:
+  static constexpr SteadyClock::time_point kNever = SteadyClock::time_point::max();
+
+  std::chrono::seconds patience_;
+  std::stop_source interruption_;
+  std::atomic<SteadyClock::time_point> stop_at_{kNever};
+  std::atomic<SteadyClock::time_point> progress_at_{kNever};  // Never, while nothing is watched.
+  std::once_flag started_;
+  std::jthread thread_;  // Last, since it reads the rest.
+};
+
+}  // namespace millrace::engine
