@@ -32,6 +32,7 @@ struct WatchedFile {
   FileInfo info(const std::string& path) const {
     return {.path = path, .size = size, .version = version, .identity = identity};
   }
+  const Fingerprint& known_start() const { return offset == 0 ? unread_start : fingerprint; }
   bool has_unread_text() const { return size != size_read; }
   bool may_grow(const std::string& path) const {
     return can_grow && rotation != Rotation::kFinal && compression_of(path) == Compression::kNone;
@@ -46,6 +47,7 @@ struct WatchedFile {
   std::string first_path{};
   Timestamp followed_since = kMinTimestamp;  ///< When the first file that was seen at that path had been modified.
   Fingerprint fingerprint{};
+  Fingerprint unread_start{};  ///< Until a line is read, it is known by this head alone.
 
   // These are from the `FileInfo` of the last look.
   std::string identity{};

@@ -73,6 +73,7 @@ class Look {
     find_displaced_by_contents();
     adopt_unseen_rotations();
     admit_new_files();
+    check_samples();
     link_rotations();
     remember_missing_files();
     list_what_to_read();
@@ -108,6 +109,7 @@ class Look {
       }
       const bool matches_by_another_name = !matches && info && matched_identities_.contains(info->identity);
       if (!info || matches_by_another_name || !is_same_file(file, *info)) {
+        if (matches) sample(matched->second);
         displaced_.push_back({{path, std::move(file), 0, wall_time()}});
         continue;
       }
@@ -116,8 +118,38 @@ class Look {
       take_in(file, *info);
       cursor_.files.emplace(path, std::move(file));
     }
+    note_vacant_paths();
     for (Displaced& each : displaced_) {
       if (each.was.is_expected_back() && each.was.file.is_watched) add_neighbours_of(each.was.path);
+    }
+  }
+
+  /// Notes what is at a displaced file's path before its neighbours are listed, to check at the end of the look.
+  void sample(Candidate& candidate) {
+    if (!candidate.info.identity.empty()) samples_.emplace_back(candidate.info, candidate.text.head());
+  }
+
+  /// A log that was rotated in the course of the look may have been seen under two names, or under none.
+  void check_samples() const {
+    for (const auto& [before, head] : samples_) {
+      const std::optional<FileInfo> now = file_system_->stat(before.path);
+      if (!now || now->identity != before.identity || now->size < before.size ||
+          !TextProbe(*now).head().starts_with(head))
+        throw FileChanged();
+    }
+  }
+
+  /// The last look may have fallen between a log's renaming and the making of its successor. Whatever has had the
+  /// name since then came after the renamed file, just as if that had moved only now.
+  void note_vacant_paths() {
+    std::set<std::string> accounted_for;
+    for (const Displaced& each : displaced_) accounted_for.insert(each.was.path);
+    for (const auto& [path, file] : cursor_.files) {
+      if (file.rotation != Rotation::kMoved || cursor_.files.contains(file.first_path)) continue;
+      const auto successor = unclaimed_.find(file.first_path);
+      if (successor == unclaimed_.end() || !accounted_for.insert(file.first_path).second) continue;
+      sample(successor->second);
+      displaced_.push_back({{file.first_path, file}, path});
     }
   }
 
@@ -134,8 +166,9 @@ class Look {
 
   static bool is_same_file(const WatchedFile& file, const FileInfo& info) {
     if (is_untouched(file, info)) return true;
-    // An object has no identity, so one that has changed is first sought elsewhere, like a file that was replaced.
-    return has_identity_of(file, info) && TextProbe(info).starts_as(file);
+    // A few bytes, such as a banner, may be the start of its successor too, so only a look around can tell.
+    const bool is_well_known = std::cmp_equal(file.known_start().head_size, LineReader::kRememberedBytes);
+    return is_well_known && has_identity_of(file, info) && TextProbe(info).starts_as(file);
   }
 
   /// Rotation keeps a file in its folder, but often gives it a name that the pattern does not match.
@@ -166,39 +199,46 @@ class Look {
         const auto candidate = unclaimed_.find(path);
         if (candidate == unclaimed_.end() || !each.found_at.empty()) continue;
         const bool is_alias = !candidate->second.matches_pattern && matched_identities_.contains(identity);
-        // A file that has changed in place before any of it was read may have become a copy, which step 3 tells.
-        const bool is_unread_in_place = file.offset == 0 && path == each.was.path;
-        if (is_alias || is_unread_in_place) continue;
-        if (file.offset == 0 || is_untouched(file, candidate->second.info) || candidate->second.text.starts_as(file))
-          move_to(each, candidate);
+        if (is_alias) continue;
+        // A file that was empty may have become a copy of another, which step 3 tells.
+        const bool is_it = file.known_start().head_size == 0
+                               ? path != each.was.path
+                               : is_untouched(file, candidate->second.info) || candidate->second.text.starts_as(file);
+        if (is_it) move_to(each, candidate);
       }
     }
   }
 
   void find_displaced_by_contents() {
-    // The likeliest places come first: a rotated name, and then the file's own path.
-    for (Displaced& each : displaced_) {
-      if (!each.found_at.empty() || each.was.file.offset == 0 || !each.was.is_expected_back()) continue;
-      find_among_rotated_names(each, each.was.path);
-      find_among_rotated_names(each, each.was.file.first_path);
-    }
     for (Displaced& each : displaced_) {
       const auto candidate = unclaimed_.find(each.was.path);
       if (!each.found_at.empty() || candidate == unclaimed_.end()) continue;
       const bool may_be_it = each.was.is_expected_back() || is_untouched(each.was.file, candidate->second.info);
       if (may_be_it && candidate->second.text.starts_as(each.was.file)) move_to(each, candidate);
     }
+    for (Displaced& each : displaced_) {
+      if (!each.was.is_expected_back()) continue;
+      find_among_rotated_names(each, each.was.path);
+      find_among_rotated_names(each, each.was.file.first_path);
+    }
     find_among_new_files();
     find_among_former_copies();
   }
 
   void find_among_rotated_names(Displaced& displaced, const std::string& original) {
-    for (auto each = unclaimed_.upper_bound(original); displaced.found_at.empty(); ++each) {
-      if (each == unclaimed_.end() || !each->first.starts_with(original)) return;
-      if (!is_rotated_name(each->first, original) || !each->second.text.starts_as(displaced.was.file)) continue;
-      move_to(displaced, each);
-      return;
+    const WatchedFile& file = displaced.was.file;
+    if (!displaced.found_at.empty()) return;
+    // Several rotations may start with the same banner, and the file is then the first since it was seen.
+    auto oldest = unclaimed_.end();
+    for (auto each = unclaimed_.upper_bound(original); each != unclaimed_.end(); ++each) {
+      if (!each->first.starts_with(original)) break;
+      const Timestamp modified_at = each->second.info.modified_at;
+      const bool is_from_before = modified_at < file.modified_at && modified_at <= file.followed_since;
+      if (is_from_before || !is_rotated_name(each->first, original)) continue;
+      if (oldest != unclaimed_.end() && oldest->second.info.modified_at <= modified_at) continue;
+      if (each->second.text.starts_as(file)) oldest = each;
     }
+    if (oldest != unclaimed_.end()) move_to(displaced, oldest);
   }
 
   /// Thousands of files may have gone and thousands come, so they meet through an index of their first bytes.
@@ -266,6 +306,7 @@ class Look {
     }
     file.is_watched = file.is_watched || candidate->second.matches_pattern;
     take_in(file, info);
+    if (file.offset == 0) note_unread_start(file, candidate->second);
     cursor_.files.emplace(info.path, std::move(file));
     displaced.found_at = info.path;
     unclaimed_.erase(candidate);
@@ -276,7 +317,7 @@ class Look {
     const WatchedFile& file = displaced.was.file;
     // Times of modification are coarse, so two may be equal. Rotations from before the job are never read.
     const bool is_newer = info.modified_at >= file.modified_at && info.modified_at > file.followed_since;
-    return displaced.was.looks == 0 && file.is_watched && file.rotation == Rotation::kNone && is_newer &&
+    return displaced.was.looks == 0 && file.is_watched && file.first_path == displaced.was.path && is_newer &&
            is_rotated_name(info.path, displaced.was.path);
   }
 
@@ -296,14 +337,15 @@ class Look {
   void admit_new_files() {
     if (unclaimed_.empty()) return;
     std::set<std::string> identities;
-    std::set<std::uint64_t> ids;
+    std::set<std::uint64_t> ids;  // These are the files whose text is known to start as it did.
     for (const auto& [path, file] : cursor_.files) {
       identities.insert(file.identity);
       ids.insert(file.id);
     }
     std::map<std::string, Displaced*> unread;
     for (Displaced& each : displaced_) {
-      if (each.found_at.empty() && each.was.file.offset == 0) unread[each.was.path] = &each;
+      if (each.found_at.empty() && each.was.file.known_start().head_size == 0 && each.was.file.offset == 0)
+        unread[each.was.path] = &each;
     }
 
     // In the order of their paths, so an original is admitted before its copies.
@@ -330,9 +372,19 @@ class Look {
           copy != former_copies_.end() && is_untouched(copy->second, info) && ids.contains(copy->second.copy_of);
       file.copy_of = is_still_a_copy ? copy->second.copy_of : find_original(candidate);
       take_in(file, info);
-      ids.insert(file.id);
+      note_unread_start(file, candidate);
       cursor_.files.emplace(path, std::move(file));
     }
+  }
+
+  /// A file may be rotated before its turn comes. Objects are not sampled, since that would take a request for each.
+  static void note_unread_start(WatchedFile& file, Candidate& candidate) {
+    file.unread_start = {};
+    if (candidate.info.identity.empty() || compression_of(candidate.info.path) != Compression::kNone) return;
+    const std::string& head = candidate.text.head();
+    file.unread_start = {std::ssize(head), hash_bytes(head)};
+    // With nothing to check it by, it must not be read before the next look.
+    if (head.empty()) file.size = 0;
   }
 
   /// The id of a file that the candidate is named after and is a copy of, or else 0. Copying and compressing take time,
@@ -348,7 +400,7 @@ class Look {
       TextProbe text(file.info(original->first));
       if (candidate.text.is_prefix_of(text)) return file.id;
       // The original may have been truncated since this look found it in place.
-      if (file.fingerprint.head_size > 0 && !text.starts_as(file)) throw FileChanged();
+      if (file.known_start().head_size > 0 && !text.starts_as(file)) throw FileChanged();
     }
     return 0;
   }
@@ -386,8 +438,8 @@ class Look {
   static void link_copies(const std::vector<std::pair<std::string, WatchedFile*>>& series, WatchedFile& truncated) {
     if (series.empty()) return;
     WatchedFile& oldest = *series.front().second;
-    if (truncated.continues_copy) {
-      // None of it was read, so it kept its record. What was to go on in it now goes on in its oldest copy.
+    if (truncated.continues_copy && truncated.offset == 0) {
+      // None of it was read, and it kept its record. What was to go on in it now goes on in its oldest copy.
       oldest.carried = std::exchange(truncated.carried, "");
       oldest.continues_copy = true;
       std::swap(oldest.id, truncated.id);
@@ -461,6 +513,7 @@ class Look {
   std::vector<Displaced> displaced_;
   std::map<std::string, WatchedFile> former_copies_;
   std::map<std::uint64_t, std::vector<std::string>> unseen_rotations_;  // By the id of the file that they came after.
+  std::vector<std::pair<FileInfo, std::string>> samples_;
   std::vector<std::string> warnings_;
 };
 

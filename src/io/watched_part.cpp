@@ -149,6 +149,8 @@ void WatchedPart::note_end() {
   file_.size_read = file_.size;
   if (file_.has_fragment) return;
   if (!may_grow()) turn_.cursor.last_lines.observe(file_.time.last, kMaxTimestamp, turn_.options.max_out_of_order);
+  // The next look lets the file that goes on from here be read.
+  if (file_.continued_in != 0) turn_.needs_look = true;
   // An empty copy passes on what it was handed.
   if (!file_.carried.empty()) hand_on("");
 }

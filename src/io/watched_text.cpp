@@ -81,7 +81,9 @@ WatchedText::WatchedText(const std::string& path, const WatchedFile& file, const
     rethrow_as_change(file_);
   }
   if (file.offset == 0) {
-    // With nothing read, only its identity tells that the file was not rotated just before it was opened.
+    // With nothing read, only these tell that the file was not rotated between the look and now.
+    const std::string_view head = lines_->head().substr(0, static_cast<std::size_t>(file.unread_start.head_size));
+    if (file.unread_start.head_size > 0 && hash_bytes(head) != file.unread_start.head) throw FileChanged();
     if (!file.identity.empty() && file_system_for(path)->stat(path).value_or(FileInfo()).identity != file.identity)
       throw FileChanged();
     return;
@@ -144,7 +146,9 @@ TextProbe::Tail TextProbe::tail_at(std::int64_t offset) const {
 }
 
 void TextProbe::read_up_to(std::int64_t offset, const std::function<void(const LineReader&)>& take) const {
-  if (!is_compressed(file_.path)) offset = std::min(offset, file_.size);
+  // A file on a disk may have grown since its size was taken, so that size bounds only a search for its end.
+  const bool is_bounded = offset == INT64_MAX || file_.identity.empty();
+  if (is_bounded && !is_compressed(file_.path)) offset = std::min(offset, file_.size);
   try {
     take(*open_at(file_, {}, offset));
   } catch (const TruncatedFile&) {
@@ -162,10 +166,11 @@ std::optional<Fingerprint> TextProbe::fingerprint_at(std::int64_t offset) {
 }
 
 bool TextProbe::starts_as(const WatchedFile& file) {
-  const Fingerprint& wanted = file.fingerprint;
+  const Fingerprint& wanted = file.known_start();
   if (wanted.head_size == 0) return false;
   if (hash_bytes(std::string_view(head()).substr(0, static_cast<std::size_t>(wanted.head_size))) != wanted.head)
     return false;
+  if (file.offset == 0) return true;
   const Tail tail = tail_at(file.offset);
   return tail.end == file.offset && tail.hash == wanted.tail;
 }

@@ -58,7 +58,7 @@ class TextProbe {
   /// The fingerprint of its text up to `offset`; nothing if it is shorter.
   std::optional<Fingerprint> fingerprint_at(std::int64_t offset);
 
-  /// Whether its text starts with what has been read of that file.
+  /// Whether its text starts with what is known of that file.
   bool starts_as(const WatchedFile& file);
 
   /// Whether all of its text is also the start of the other's.

@@ -205,7 +205,7 @@ class RandomRotation : public WatchedLog, public ::testing::WithParamInterface<s
  protected:
   void write_some() {
     for (auto count = chance() % 60; count > 0; --count) {
-      written.push_back(fmt::format("line {} {}", written.size(), std::string(chance() % 20, 'x')));
+      written.push_back(fmt::format("{:x} {}", chance() >> (chance() % 40), written.size()));
       buffered += written.back() + "\n";
     }
     flush(chance() % (buffered.size() + 1));
@@ -250,10 +250,12 @@ TEST_P(RandomRotation, CountsEveryLineOnce) {
   flush(buffered.size());
   if (!is_running()) start(pattern);
   Strings difference;
+  // Copies are read one after the other, with a look between.
+  for (int rotation = 0; rotation < rotations; rotation += 2) settled_lines();
   const Strings read = settled_lines();
   std::ranges::set_symmetric_difference(read, sorted(written), std::back_inserter(difference));
   EXPECT_THAT(difference, IsEmpty()) << read.size() << " were read of " << written.size() << "\n" << log.text();
-  if (HasFailure()) run("ls -l --full-time app* && head -n 1 app.log*[0-9]");
+  if (HasFailure()) run("ls -l --full-time app*");
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, RandomRotation, ::testing::Range<std::uint64_t>(0, random_cases(8)));
