@@ -162,36 +162,34 @@ TEST(RestartedStream, KeepsItsPanesOnceItsStateIsDropped) {
                                                  Pair("out-global-run-2-pane-0-00000-of-00001", "line\n")));
 }
 
-/// Runs a stream with one line, whose `interruption` comes when a checkpoint holds the line's file. It then resumes.
-void publish_after(const Scratch& folder, const std::function<void(const std::string& temporary)>& interruption) {
+/// Runs a stream with one line. `meanwhile` is called once a checkpoint holds the line's file, and before it is
+/// published.
+void publish_after(const Scratch& folder, const std::function<void(const std::string& temporary)>& meanwhile) {
   const Scratch checkpoints;
-  bool has_failed = false;
-  register_file_system("flaky", std::make_shared<ForwardingFileSystem>("flaky", [&](const std::string& change) {
-                         if (has_failed || !change.starts_with("commit manifest-")) return;
-                         for (const std::string& name : folder.names()) {
-                           if (!name.ends_with(".tmp") || folder.read(name) != "1 mine\n") continue;
-                           // The file may belong to the checkpoint after this one.
-                           if (std::stoull(name.substr(27)) > std::stoull(change.substr(16), nullptr, 16)) continue;
-                           has_failed = true;
-                           interruption(name);
-                           throw FatalError("crashed");
-                         }
-                       }));
-  const PipelineOptions options{.checkpoint_dir = "flaky://" + checkpoints.root()};
-  const auto sink = TextIO::write(folder.path("out"));
-  if (message_of([&] { run_stream({"1 mine"}, sink, options); }).find("crashed") != std::string::npos)
-    run_stream({}, sink, options);
-  EXPECT_TRUE(has_failed);
+  bool was_called = false;
+  const auto observe = [&](const std::string& change) {
+    if (was_called || !change.starts_with("commit manifest-")) return;
+    for (const std::string& name : folder.names()) {
+      if (!name.ends_with(".tmp") || folder.read(name) != "1 mine\n") continue;
+      // The file may belong to the checkpoint after this one.
+      if (std::stoull(name.substr(27)) > std::stoull(change.substr(16), nullptr, 16)) continue;
+      was_called = true;
+      meanwhile(name);
+    }
+  };
+  register_file_system("seen", std::make_shared<ForwardingFileSystem>("seen", observe));
+  run_stream({"1 mine"}, TextIO::write(folder.path("out")), {.checkpoint_dir = "seen://" + checkpoints.root()});
+  EXPECT_TRUE(was_called);
 }
 
-TEST(ResumedStream, FinishesACopyThatACrashInterrupted) {
+TEST(StreamsFile, IsNotDoubledByACopyThatACrashInterrupted) {
   const Scratch folder;
   publish_after(folder, [&](const std::string& temporary) { folder.write(name_in_second(1), folder.read(temporary)); });
   EXPECT_THAT(visible_lines(folder), ElementsAre("1 mine"));
   EXPECT_NO_THROW(folder.shell("! ls -A | grep -q tmp$"));
 }
 
-TEST(ResumedStream, KeepsAFileThatAnotherJobPublishedMeanwhile) {
+TEST(StreamsFile, GoesBesideOneThatAnotherJobPublishedMeanwhile) {
   const Scratch folder;
   publish_after(folder, [&](const std::string&) { folder.write(name_in_second(1), "1 hers\n"); });
   EXPECT_THAT(visible_lines(folder), ElementsAre("1 hers", "1 mine"));

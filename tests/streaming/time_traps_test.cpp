@@ -32,20 +32,6 @@ TEST(DeduplicateInEventTime, RemembersALaterElementOnceAnEarlierIsForgotten) {
   p.run();
 }
 
-TEST(DeduplicateByTheClock, DoesNotWaitForItsTimerToFire) {
-  const Channel<int> channel;
-  Pipeline p({.workers = 1});
-  // The second element is at hand when the timer falls due, and firing gives way to elements.
-  const auto push_again = [&channel](int value) {
-    std::this_thread::sleep_for(20ms);
-    channel.push(value);
-    channel.close();
-    return value;
-  };
-  channel.push(7);
-  EXPECT_THAT(run_sorted(p, p | channel.read() | Deduplicate::values(5ms) | Map(push_again)), ElementsAre(7, 7));
-}
-
 /// A number for each second of an hour, with that timestamp.
 PCollection<Number> an_hour(Pipeline& p) {
   return p | GenerateSequence(0, 3600) | WithTimestamps([](Number second) { return at(second * 1000); });

@@ -45,6 +45,10 @@ class Channel {
         builder_of(pipeline).refuse("this channel is read already; branch that collection instead");
       }
       builder_of(pipeline).note_volatile_source();
+      // A run that only finishes an interrupted drain reads nothing.
+      builder_of(pipeline).on_resume([state](const CheckpointInfo& run) {
+        if (run.is_last_turn) state->close();
+      });
       builder_of(pipeline).on_end([state] {
         state->close();
         state->report_unread();

@@ -9,32 +9,28 @@ namespace millrace {
 namespace detail {
 
 /// The only timer of its `State`, which can also say when it is due.
-template <TimeDomain Domain>
-class SoleTimer : public Timer<Domain> {
+class SoleEventTimer : public EventTimer {
  public:
-  using Timer<Domain>::Timer;
-  using Timer<Domain>::now;
+  using EventTimer::Timer;
 
   /// It must be set.
-  Timestamp due() const { return state_cursor_.state->timers->first(Domain)->time; }
+  Timestamp due() const { return state_cursor_.state->timers->first(TimeDomain::kEventTime)->time; }
 
  private:
   const stage::StateCursor& state_cursor_ = StateDeclaration::cursor();
 };
 
-// In both of these, the timer only frees the state. It may fire well after its time, as when the watermark jumps or the
-// job has been stopped, so whether an element is a duplicate never depends on it having fired. It emits nothing, and so
-// need not hold the watermark.
+// In both of these, the timer emits nothing, and so need not hold the watermark.
 
 template <class K, class T>
 struct DeduplicateByClockFn {
   struct State {
     ValueState<Unit> seen{"seen"};
-    SoleTimer<TimeDomain::kProcessingTime> forget{"forget"};
+    ProcessingTimer forget{"forget"};
   };
 
   void process(KV<K, T>&& pair, const Window& window, State& state, Output<KV<K, T>>& out) const {
-    if (state.seen.has_value() && state.forget.now() < state.forget.due()) return;
+    if (state.seen.has_value()) return;
     state.seen.write({});
     state.forget.set_after(within, window.max_timestamp());
     out.emit(std::move(pair));
@@ -45,12 +41,13 @@ struct DeduplicateByClockFn {
   Duration within;
 };
 
-/// Elements may come in any order, so it keeps the times of all that it has emitted and the watermark is still near.
+/// Elements may come in any order and far ahead of the watermark, so the timer cannot say which are duplicates. This
+/// keeps the time of each that it has emitted, until the watermark is too far past it for another to be near.
 template <class K, class T>
 struct DeduplicateByEventTimeFn {
   struct State {
     SetState<Timestamp> emitted{"emitted"};
-    SoleTimer<TimeDomain::kEventTime> forget{"forget"};
+    SoleEventTimer forget{"forget"};
     ValueState<Unit> seen{"seen"};  ///< Only from checkpoint version 1, whose one time is known from its timer.
   };
 
