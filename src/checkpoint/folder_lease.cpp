@@ -29,7 +29,9 @@ FolderLease::~FolderLease() {
   if (!renewer_.joinable()) return;
   renewer_ = {};
   try {
-    if (!is_lost_) advance("");
+    if (is_lost_) return;
+    catch_up();
+    advance("");
   } catch (const std::exception& error) {
     log(LogLevel::kWarning, fmt::format("the next job must wait for this one's lease to lapse: {}", error.what()));
   }
@@ -90,16 +92,21 @@ bool FolderLease::acquire(const std::stop_token& stop) {
   return true;
 }
 
+/// A renewal that threw may have written its file, so the series is followed as long as the latest is ours.
+void FolderLease::catch_up() {
+  if (std::exchange(has_failed_, false) && find_latest() == number_ + 1 && read_file(path_of(number_ + 1)) == name_)
+    ++number_;
+}
+
 void FolderLease::renew(const std::stop_token& stop) {
-  for (bool has_failed = false; !is_lost_ && Until{stop}.wait_for(failover_time_ / 4);) {
+  const InterruptScope scope(stop);
+  while (!is_lost_ && Until{stop}.wait_for(failover_time_ / 4)) {
     try {
-      // A try that threw may have written its file, so the series is followed as long as the latest is ours.
-      if (std::exchange(has_failed, false) && find_latest() == number_ + 1 && read_file(path_of(number_ + 1)) == name_)
-        ++number_;
+      catch_up();
       is_lost_ = !advance(name_);
     } catch (const std::exception& error) {
-      has_failed = true;
-      log(LogLevel::kWarning, error.what());
+      has_failed_ = true;
+      if (!stop.stop_requested()) log(LogLevel::kWarning, error.what());
     }
   }
 }

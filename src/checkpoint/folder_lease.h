@@ -34,6 +34,7 @@ class FolderLease final : public graph::Lease {
 
   /// Writes the file after `number_`. Returns false if another process has.
   bool advance(const std::string& holder);
+  void catch_up();
   void renew(const std::stop_token& stop);
 
   std::string folder_;
@@ -41,6 +42,7 @@ class FolderLease final : public graph::Lease {
   std::chrono::milliseconds failover_time_;
   std::string name_;
   std::uint64_t number_ = 0;
+  bool has_failed_ = false;  // Of the latest renewal.
   std::atomic<bool> is_lost_ = false;
   std::jthread renewer_;
 };

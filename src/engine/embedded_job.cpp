@@ -98,8 +98,14 @@ class EmbeddedJob final : public runner::Job {
 
   bool acquire_leases() {
     awaits_lease_ = !context_.leases.empty();
-    const bool has_all = std::ranges::all_of(
-        context_.leases, [this](const auto& lease) { return lease->acquire(context_.ending.get_token()); });
+    const auto acquire = [this](const auto& lease) { return lease->acquire(context_.ending.get_token()); };
+    bool has_all = false;
+    try {
+      const StoreWatchdog::Watch watch(context_.store_watchdog());
+      has_all = std::ranges::all_of(context_.leases, acquire);
+    } catch (const Interrupted&) {
+      if (!context_.ending.stop_requested()) throw;
+    }
     awaits_lease_ = false;
     return has_all;
   }
@@ -149,14 +155,26 @@ class EmbeddedJob final : public runner::Job {
     }
     const bool is_complete = !context_.scheduler().stopped();
     if (is_complete && !context_.error()) guarded("cannot take a checkpoint", [this] { commit_the_end(); });
-    context_.release();
-    checkpointer_.reset();
-    context_.leases.clear();
+    tidy_up([this] { context_.release(); });
+    tidy_up([this] {
+      checkpointer_.reset();
+      context_.leases.clear();
+    });
 
     JobState state = stopped_at_checkpoint ? JobState::kStopped : JobState::kCancelled;
     if (is_complete) state = context_.scheduler().is_draining() ? JobState::kDrained : JobState::kDone;
     if (context_.error()) state = JobState::kFailed;
     state_.set(state);
+  }
+
+  /// A job with checkpoints does not wait long on a store that is out of reach, since its next run tidies up too.
+  template <class Work>
+  void tidy_up(const Work& work) {
+    if (!context_.takes_checkpoints()) return work();
+    StoreWatchdog watchdog(std::chrono::seconds(10));
+    watchdog.note_stop();
+    const StoreWatchdog::Watch watch(watchdog);
+    work();
   }
 
   void commit_the_end() {

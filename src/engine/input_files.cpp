@@ -58,6 +58,27 @@ void InputFiles::start_list(StageId impulse, List files) {
   if (std::ranges::any_of(watched_, is_from_it)) sources_[impulse] = {std::move(files)};
 }
 
+void InputFiles::start_list_from_pattern(StageId impulse) {
+  const auto matched = match_now(impulse);
+  if (!matched) return;
+  // The pattern's matches are the first files that the impulse's stage emits.
+  const auto first = std::ranges::find_if(
+      watched_, [impulse](const std::optional<Watched>& each) { return each && each->impulses.contains(impulse); });
+  const bool is_read = first != watched_.end() && first->value_or(Watched{}).is_read;
+  List files;
+  for (const auto& [path, file] : *matched) files[path] = {file.size, file.version, is_read};
+  start_list(impulse, std::move(files));
+}
+
+std::optional<std::map<std::string, FileInfo>> InputFiles::match_now(StageId impulse) const {
+  const SourceIdentity& source = graph_.steps[plan_.stages[impulse].head].source;
+  const auto pattern = source.settings.find("pattern");
+  if (source.kind != "files" || pattern == source.settings.end()) return std::nullopt;
+  std::map<std::string, FileInfo> matched;
+  for (const FileInfo& file : match_files(pattern->second)) matched.emplace(options_.redact(file.path), file);
+  return matched;
+}
+
 void InputFiles::note(graph::CollectionId collection, stage::Batch& files) {
   const std::optional<Watched>& watched = watched_[collection];
   if (!watched) return;
@@ -92,12 +113,7 @@ std::optional<Extent> InputFiles::snapshot(StageId impulse, SpillWriter& file) {
 
 std::optional<std::string> InputFiles::find_change(StageId impulse, const List& saved) const {
   // One listing is far cheaper than a request for each file, and shows new files too.
-  std::map<std::string, FileInfo> matched;
-  const SourceIdentity& source = graph_.steps[plan_.stages[impulse].head].source;
-  if (const auto pattern = source.settings.find("pattern");
-      source.kind == "files" && pattern != source.settings.end()) {
-    for (const FileInfo& file : match_files(pattern->second)) matched.emplace(options_.redact(file.path), file);
-  }
+  const auto matched = match_now(impulse).value_or(std::map<std::string, FileInfo>());
   for (const auto& [path, then] : saved) {
     const auto now = matched.find(path);
     const bool can_be_found = now != matched.end() || path.find(kBlankedSecret) == std::string::npos;

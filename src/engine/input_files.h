@@ -37,6 +37,10 @@ class InputFiles {
   /// that is given none keeps none, since it could not be complete.
   void start_list(StageId impulse, List files);
 
+  /// For a source whose checkpoint has no list, as one of version 1 has not: takes the files that its pattern matches
+  /// now for those that it found, so that at least later changes are noticed.
+  void start_list_from_pattern(StageId impulse);
+
   bool watches(graph::CollectionId collection) const { return watched_[collection].has_value(); }
   void note(graph::CollectionId collection, stage::Batch& files);
 
@@ -51,14 +55,17 @@ class InputFiles {
 
  private:
   struct Watched {
-    std::set<StageId> impulses;
-    bool is_read;
+    std::set<StageId> impulses{};
+    bool is_read = false;
   };
 
   struct Source {
     List files;
     std::optional<Extent> stored{};
   };
+
+  /// By their blanked paths. Nothing, unless the source is a pattern.
+  std::optional<std::map<std::string, FileInfo>> match_now(StageId impulse) const;
 
   const graph::Graph& graph_;
   const Plan& plan_;

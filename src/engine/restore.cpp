@@ -119,6 +119,10 @@ SavedExtents restore_state(JobContext& job, checkpoint::Store& store, const std:
       throw match.holder->step->error("cannot resume: " + detail::current_exception_message());
     }
   }
+  for (const StateMatch& match : matches) {
+    if (match.saved->role == checkpoint::Role::kImpulse && !match.files && !job.plan().streaming)
+      job.input_files().start_list_from_pattern(match.holder->stage);
+  }
   restore_watermarks(job, matches);
   return std::move(restorer).saved();
 }

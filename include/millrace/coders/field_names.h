@@ -38,10 +38,13 @@ struct FieldAddress {
 };
 
 template <class T, std::size_t Index>
-consteval auto field_address() {
+constexpr auto field_address() {
   const auto& field = std::get<Index>(boost::pfr::structure_tie(kUnconstructed<T>.value));
   return FieldAddress<std::remove_cvref_t<decltype(field)>>{std::addressof(field)};
 }
+
+template <auto>
+struct Constant {};
 
 /// The last identifier in the result is the field's name.
 template <auto Address>
@@ -54,18 +57,22 @@ std::vector<std::string> names_in_addresses(std::initializer_list<std::string_vi
 /// Splits the arguments of `MILLRACE_FIELDS`.
 std::vector<std::string> names_in_list(std::string_view list);
 
-/// The names of a record's `Count` fields, without trailing underscores. A tuple has none.
-template <class T, std::size_t Count>
-std::vector<std::string> field_names() {
-  if constexpr (ListsFields<T>) {
-    return names_in_list(FieldAccess::names<T>());
-  } else if constexpr (std::is_aggregate_v<T> && Count != 0) {
-    return []<std::size_t... Is>(std::index_sequence<Is...>) {
-      return names_in_addresses({spell_address<field_address<T, Is>()>()...});
-    }(std::make_index_sequence<Count>{});
+/// Empty if the addresses are no constants, as where a struct binds to its fields through a `get` of its own.
+template <class T, std::size_t... Is>
+std::vector<std::string> plain_field_names(std::index_sequence<Is...>) {
+  if constexpr ((requires { typename Constant<field_address<T, Is>()>; } && ...)) {
+    return names_in_addresses({spell_address<field_address<T, Is>()>()...});
   } else {
     return {};
   }
+}
+
+/// The names of a record's `Count` fields, without trailing underscores. A tuple has none.
+template <class T, std::size_t Count>
+std::vector<std::string> field_names() {
+  if constexpr (ListsFields<T>) return names_in_list(FieldAccess::names<T>());
+  else if constexpr (std::is_aggregate_v<T>) return plain_field_names<T>(std::make_index_sequence<Count>{});
+  else return {};
 }
 
 }  // namespace millrace::detail
