@@ -367,6 +367,7 @@ class Look {
         before->second->found_at = path;
       } else {
         file.id = ++cursor_.last_id;
+        presume_rotation(info, file);
       }
       const bool is_still_a_copy =
           copy != former_copies_.end() && is_untouched(copy->second, info) && ids.contains(copy->second.copy_of);
@@ -375,6 +376,30 @@ class Look {
       note_unread_start(file, candidate);
       cursor_.files.emplace(path, std::move(file));
     }
+  }
+
+  /// A job that starts among old logs never saw them move, but must not wait for them as for quiet writers. Names with
+  /// no extension, such as host and host-2, are too often those of separate logs.
+  void presume_rotation(const FileInfo& info, WatchedFile& file) const {
+    for (const auto& [path, original] : files_named_as_start_of(info.path)) {
+      const bool has_extension = path.find('.', folder_of(path).size()) != std::string::npos;
+      const bool is_older = original->size == 0 || info.modified_at <= original->modified_at;
+      if (!has_extension || !is_older || !is_rotated_name(info.path, path)) continue;
+      file.first_path = path;
+      file.rotation = Rotation::kMoved;
+      return;
+    }
+  }
+
+  /// The watched files whose names start this one's and end at a mark in it, as app.log does in app.log.1.
+  std::vector<std::pair<std::string, const WatchedFile*>> files_named_as_start_of(const std::string& path) const {
+    std::vector<std::pair<std::string, const WatchedFile*>> found;
+    for (std::size_t end = folder_of(path).size() + 1; end < path.size(); ++end) {
+      if (is_letter_or_digit(path[end])) continue;
+      const auto file = cursor_.files.find(path.substr(0, end));
+      if (file != cursor_.files.end() && file->second.is_watched) found.emplace_back(file->first, &file->second);
+    }
+    return found;
   }
 
   /// A file may be rotated before its turn comes. Objects are not sampled, since that would take a request for each.
@@ -390,17 +415,12 @@ class Look {
   /// The id of a file that the candidate is named after and is a copy of, or else 0. Copying and compressing take time,
   /// and the original is truncated or removed only afterwards.
   std::uint64_t find_original(Candidate& candidate) const {
-    const std::string& path = candidate.info.path;
     if (candidate.info.size == 0) return 0;
-    for (std::size_t end = folder_of(path).size() + 1; end < path.size(); ++end) {
-      const auto original =
-          is_letter_or_digit(path[end]) ? cursor_.files.end() : cursor_.files.find(path.substr(0, end));
-      if (original == cursor_.files.end() || !original->second.is_watched) continue;
-      const WatchedFile& file = original->second;
-      TextProbe text(file.info(original->first));
-      if (candidate.text.is_prefix_of(text)) return file.id;
+    for (const auto& [path, original] : files_named_as_start_of(candidate.info.path)) {
+      TextProbe text(original->info(path));
+      if (candidate.text.is_prefix_of(text)) return original->id;
       // The original may have been truncated since this look found it in place.
-      if (file.known_start().head_size > 0 && !text.starts_as(file)) throw FileChanged();
+      if (original->known_start().head_size > 0 && !text.starts_as(*original)) throw FileChanged();
     }
     return 0;
   }

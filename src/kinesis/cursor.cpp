@@ -25,7 +25,7 @@ void follow_roster(Cursor& cursor, const Roster& roster, const Source& source) {
   if (!is_new && cursor.stream != roster.stream.identity) {
     throw FatalError(
         fmt::format("the stream was recreated, or is another: the checkpoint's positions are in {}, and not in {}. "
-                    "Remove the checkpoint folder, or give this source's name to --drop_state",
+                    "Start afresh, with an empty checkpoint folder",
                     cursor.stream, roster.stream.identity));
   }
   if (!roster.heading.job.empty() && roster.heading.job != cursor.job)

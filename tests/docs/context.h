@@ -78,6 +78,7 @@ struct LogLine {
 };
 extern mr::PCollection<LogLine> logs;
 std::chrono::sys_days day_of(const LogLine& line);
+mr::Timestamp time_of_line(std::string_view line);
 std::string tenant_of(const std::string& line);
 
 // kafka.md and kinesis.md

@@ -112,6 +112,13 @@ TEST_F(TimedFiles, StopWaitingForOneThatWasRotated) {
   EXPECT_EQ(counts.await(3), (std::vector<Number>{10, 10, 10}));
 }
 
+TEST_F(TimedFiles, DoNotWaitForOneThatWasRotatedBeforeTheJobBegan) {
+  append("app.log.1", seconds(0, 15));
+  append("app.log", seconds(15, 35));
+  start();
+  EXPECT_EQ(counts.await(3), (std::vector<Number>{10, 10, 10}));
+}
+
 class WrongTime : public TimedFiles, public ::testing::WithParamInterface<std::string> {};
 
 TEST_P(WrongTime, MakesNoLineLateEvenAcrossARestart) {

@@ -144,7 +144,7 @@ class Reading(consumers.FakeTest):
         job.ends(1, "recreated while it was being read")
         job.start().ends(1, "the stream was deleted and recreated: its positions")
         self.dynamodb.delete_table(TableName=self.name)
-        job.start().ends(1, "the checkpoint's positions are in", "--drop_state")
+        job.start().ends(1, "the checkpoint's positions are in", "empty checkpoint folder")
         self.assert_once_in_order(self.published())
 
     def test_bounded_read_commits_only_when_the_job_succeeds(self):
