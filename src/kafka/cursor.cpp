@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "millrace/base/hash.h"
 #include "millrace/base/log.h"
 
@@ -13,21 +15,24 @@ bool Cursor::includes(const Partition& partition) const {
 }
 
 void follow_survey(Cursor& cursor, const Consumer::Survey& survey, bool accepts_loss) {
-  std::erase_if(cursor.partitions, [&](const auto& each) {
-    const auto& [topic, number] = each.first;
-    const std::string& id = survey.topics.at(topic).id;
-    if (id.empty() || each.second.topic_id.empty() || id == each.second.topic_id) return false;
+  for (auto& [partition, progress] : cursor.partitions) {
+    const std::string& id = survey.topics.at(partition.first).id;
+    if (id.empty() || progress.topic_id.empty() || id == progress.topic_id) continue;
     const std::string finding = fmt::format(
         "the topic \"{}\" is not the one whose partition {} was read up to offset {}: it was created again, or this is "
         "another cluster",
-        topic, number, std::max<std::int64_t>(each.second.offset, 0));
+        partition.first, partition.second, std::max<std::int64_t>(progress.offset, 0));
     if (!accepts_loss) {
       throw FatalError(finding +
                        ". If it has copies of records that were read, start afresh with an empty checkpoint folder and "
                        "another group. Only if all its records are new, set accept_lost_records to read them");
     }
-    log(LogLevel::kWarning, finding + "; reading the new one from its beginning");
-    return true;
+    log(LogLevel::kWarning, finding + "; going on with the new one");
+    progress = {.offset = progress.offset, .last = progress.last, .topic_id = id, .is_in_former_topic = true};
+  }
+  // The new topic may have fewer partitions.
+  std::erase_if(cursor.partitions, [&survey](const auto& each) {
+    return each.second.is_in_former_topic && std::ranges::count(survey.partitions, each.first) == 0;
   });
   for (const Partition& partition : survey.partitions) {
     if (!cursor.includes(partition)) continue;

@@ -16,6 +16,7 @@ struct Progress {
 
   RecordMark last{};
   std::string topic_id{};
+  bool is_in_former_topic = false;
   PartTime time{};
   bool is_log_append_time = false;  ///< The broker stamped the last record.
 };

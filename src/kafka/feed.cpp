@@ -55,7 +55,13 @@ Feed::~Feed() {
 
 std::string Feed::name() const { return fmt::format("partition {} of \"{}\"", partition_.second, partition_.first); }
 
+void Feed::start_at_beginning() {
+  place_ = {.topic_id = place_.topic_id};
+  start();
+}
+
 void Feed::start() {
+  if (place_.is_in_former_topic && place_.last.offset < 0) place_ = {.topic_id = place_.topic_id};
   phase_ = place_.last.offset >= 0 ? Phase::kChecking : Phase::kReading;
   fetch_from(phase_ == Phase::kChecking ? place_.last.offset : place_.offset);
 }
@@ -102,6 +108,16 @@ bool Feed::next(Record& record, bool accepts_loss) {
 /// Returns whether reading can go on. A later record is no surprise, since compaction may have removed the last one.
 bool Feed::check(const rd_kafka_message_t& message) {
   if (message.offset < place_.last.offset) return false;
+  // A new topic has the last record if it is a faithful copy, or if it grew so fast that the feed ran on into it.
+  if (std::exchange(place_.is_in_former_topic, false)) {
+    if (message.offset != place_.last.offset || mark_of(message).timestamp != place_.last.timestamp) {
+      start_at_beginning();
+      return false;
+    }
+    log(LogLevel::kWarning,
+        fmt::format("the new {} has the last record that was read, so unread ones before it are left out", name()));
+    place_.last = mark_of(message);
+  }
   has_diverged_ = message.offset < place_.offset && mark_of(message) != place_.last;
   phase_ = has_diverged_ ? Phase::kDiagnosing : Phase::kReading;
   return !has_diverged_;
@@ -153,6 +169,7 @@ void Feed::take_error(const rd_kafka_message_t& message) {
 }
 
 void Feed::take_end(std::int64_t end) {
+  if (place_.is_in_former_topic) return start_at_beginning();
   if (phase_ == Phase::kSeeking) {
     if (seek_further_back()) return;
     place_.offset = end;
@@ -168,6 +185,7 @@ void Feed::take_end(std::int64_t end) {
 
 void Feed::diagnose(bool accepts_loss) {
   constexpr Duration kPatience{3'000};
+  if (place_.is_in_former_topic) return start_at_beginning();
   if (SteadyClock::now() < diagnose_at_) return;
   diagnose_at_ = SteadyClock::now() + std::chrono::milliseconds(500);
   const Offsets beginnings = find_beginnings(client_, {partition_}, kPatience);

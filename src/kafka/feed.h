@@ -26,7 +26,8 @@ class Feed {
   struct Place {
     std::int64_t offset = RD_KAFKA_OFFSET_BEGINNING;  ///< Of the next record. It moves past transactions' markers too.
     RecordMark last{};
-    std::string topic_id{};  ///< It is empty if it is not known.
+    std::string topic_id{};           ///< It is empty if it is not known.
+    bool is_in_former_topic = false;  ///< The topic was replaced, and the place counts only if its record is here too.
 
     friend bool operator==(const Place&, const Place&) = default;
   };
@@ -58,6 +59,7 @@ class Feed {
   void start();
   void fetch_from(std::int64_t offset);
   void unassign();
+  void start_at_beginning();
   bool check(const rd_kafka_message_t& message);
   bool seek(const rd_kafka_message_t& message);
   bool seek_further_back();

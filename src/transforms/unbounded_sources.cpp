@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 
 #include "millrace/base/clock.h"
 #include "millrace/transforms/sources.h"
@@ -20,8 +21,8 @@ struct EmitNumbers {
     Cursor& cursor = tracker.cursor();
     if (!settings.time_of) clock->raise_to(watermark.current());
     const Timestamp now = clock->now();
-    // The pace starts afresh if the system's clock was set back between runs, or the rate lowered.
-    if (settings.count != 0 && due_at(cursor) - now > settings.period) cursor.first = cursor.next;
+    // Each run sets its own pace, since the system's clock may have been stepped either way since the last.
+    if (!has_run->exchange(true)) cursor.first = cursor.next;
     // A cluster may take seconds to get from the restriction to this call, and that is no backlog.
     if (cursor.next == cursor.first) cursor.started = now;
     if (!settings.time_of) watermark.advance_to(now);
@@ -51,6 +52,7 @@ struct EmitNumbers {
   }
 
   UnboundedSequence::Settings settings;
+  std::shared_ptr<std::atomic<bool>> has_run = std::make_shared<std::atomic<bool>>(false);
   std::shared_ptr<SmoothClock> clock = std::make_shared<SmoothClock>();
 };
 

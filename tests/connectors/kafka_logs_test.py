@@ -135,7 +135,12 @@ class Logs(KafkaTest):
         self.recreate(topic)
         self.send(topic, 40)
         job.ends(1, "created again")
-        self.assert_all_once(job.start("--accept_lost_records"))
+        # The job may have run on into the new topic before it noticed, and then says what it leaves out.
+        job.start("--accept_lost_records")
+        self.send(topic, 1)
+        self.until("the last record", lambda: self.sent[-1] in self.published(), job)
+        left_out = self.sent[26:47] if "left out" in job.said() else []
+        self.assertCountEqual(self.published(), [each for each in self.sent if each not in left_out])
 
     def test_expiry_of_only_what_was_read_is_no_loss(self):
         topic = self.create(1)

@@ -4,6 +4,7 @@ import itertools
 
 import kafka
 import kafka.admin
+import kafka.errors
 
 import local_stores
 from trials import TrialTest
@@ -63,7 +64,10 @@ class KafkaTest(TrialTest):
         return records
 
     def committed(self, group):
-        return sum(each.offset for each in self.admin.list_consumer_group_offsets(group).values())
+        try:
+            return sum(each.offset for each in self.admin.list_consumer_group_offsets(group).values())
+        except (kafka.errors.NotCoordinatorError, kafka.errors.CoordinatorLoadInProgressError):
+            return 0
 
     def assert_all_once(self, job):
         self.until("every record", lambda: len(self.published()) >= len(self.sent), job)
