@@ -442,14 +442,22 @@ class Look {
         file->rotation = Rotation::kMoved;
       }
       const auto successor = cursor_.files.find(displaced.was.path);
-      if (successor == cursor_.files.end()) continue;
-      successor->second.followed_since = displaced.was.file.followed_since;
-      if (successor->second.identity.empty() || successor->second.identity != displaced.was.file.identity) continue;
+      if (successor != cursor_.files.end()) {
+        successor->second.followed_since = displaced.was.file.followed_since;
+        series.emplace_back(successor->first, &successor->second);
+      }
+      // If the file itself is among them, it was truncated, and those before it are its copies.
+      const auto itself = std::ranges::find_if(series, [&displaced](const auto& each) {
+        return !each.second->identity.empty() && each.second->identity == displaced.was.file.identity;
+      });
+      if (itself == series.end()) continue;
+      WatchedFile& truncated = *itself->second;
+      series.erase(itself, series.end());
       // An empty copy has no part in any line, and may only have been begun.
       std::erase_if(series, [](const auto& each) { return each.second->size == 0; });
-      if (!displaced.found_at.empty() && displaced.found_at != displaced.was.path)
+      if (!displaced.found_at.empty() && &cursor_.files.at(displaced.found_at) != &truncated)
         series.emplace(series.begin(), displaced.found_at, &cursor_.files.at(displaced.found_at));
-      link_copies(series, successor->second);
+      link_copies(series, truncated);
     }
   }
 

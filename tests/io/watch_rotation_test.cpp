@@ -127,6 +127,16 @@ TEST_F(WatchedLog, ThatIsCopiedAndTruncatedInTheMiddleOfALineKeepsTheLine) {
   EXPECT_THAT(settled_lines(), ElementsAre("a", "begun", "c"));
 }
 
+TEST_F(WatchedLog, ThatIsTruncatedAndThenRenamedWhileTheJobIsStoppedKeepsTheLine) {
+  run("printf 'a\\nbe' > app.log && touch -d '1 minute ago' app.log");
+  start("*.log");
+  settled_lines();
+  stop();
+  run("cp app.log app.log.2 && printf 'gun\\n' > app.log && mv app.log app.log.1 && echo c > app.log");
+  start("*.log");
+  EXPECT_THAT(settled_lines(), ElementsAre("a", "begun", "c"));
+}
+
 TEST_F(WatchedLog, ThatGrewBetweenItsCopyAndItsTruncationCountsOnce) {
   append("app.log", "a\n");
   start();
