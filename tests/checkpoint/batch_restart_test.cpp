@@ -1,6 +1,8 @@
 // A batch job is interrupted, its input or its steps change, and it is run again.
 #include "checkpoint/batch_restart.h"
 
+#include "checkpoint/store.h"
+
 namespace millrace::test {
 namespace {
 
@@ -43,24 +45,62 @@ TEST_F(TextRestart, NoticesAFileThatIsAddedOrRemoved) {
   EXPECT_EQ(sum_as_advised(lines(), "in/b has been removed"), 103);
 }
 
-TEST_F(TextRestart, GivesTheRightSumOnceABadLineIsRepaired) {
-  constexpr Number kLines = 20'000;
-  std::string ones;
-  for (Number line = 0; line < kLines; ++line) ones += "1\n";
-  folder.write("in/a", "0\n" + ones + "bad\n");
-  {
+class PartlyReadText : public TextRestart {
+ protected:
+  static constexpr Number kLines = 20'000;
+
+  /// Stops a job near the start of a file that has `last` at its end.
+  void stop_early(const std::string& last) {
+    folder.write("in/a", "0\n" + ones() + last + "\n");
     RemoteControl control;
-    Pipeline p(options_from({"--workers=1"}));
-    lines("in/a")(p) | Filter([&control](Number x) {
+    const auto stop_at_first = [&control](Number x) {
       if (x == 0) control.job().stop();
-      return true;
-    }) | named("Sum", Sum::globally()) |
+      return x;
+    };
+    Pipeline p(options_from({"--workers=1"}));
+    lines("in/a")(p) | Map(stop_at_first) | named("Sum", Sum::globally()) |
         named("Publish", ParDo([](Number) {}).with_stable_input());
     ASSERT_EQ(control.start(p).wait_until_finish(kPatience), JobState::kStopped);
   }
+
+  static std::string ones() {
+    std::string text;
+    for (Number line = 0; line < kLines; ++line) text += "1\n";
+    return text;
+  }
+
+  /// Leaves the checkpoint as one of version 1 is.
+  void remove_file_lists() const {
+    checkpoint::Store store(folder.path("state"), false);
+    checkpoint::Manifest manifest = store.latest();
+    ++manifest.id;
+    for (checkpoint::SavedStep& step : manifest.steps) {
+      if (step.role == checkpoint::Role::kImpulse) step.parts.clear();
+    }
+    store.commit(manifest);
+  }
+};
+
+TEST_F(PartlyReadText, GivesTheRightSumOnceABadLineIsRepaired) {
+  stop_early("bad");
   ASSERT_THAT(message_of([&] { sum(lines("in/a")); }), Mentions("bad"));
-  edit("in/a", "1000\n" + ones + "7\n");
+  edit("in/a", "1000\n" + ones() + "7\n");
   EXPECT_EQ(sum_as_advised(lines("in/a"), "in/a has changed"), kLines + 1007);
+}
+
+TEST_F(PartlyReadText, IsCheckedEvenIfTheCheckpointListsNoFiles) {
+  stop_early("bad");
+  remove_file_lists();
+  edit("in/a", "1000\n" + ones() + "7\n");
+  EXPECT_EQ(sum_as_advised(lines("in/a"), "in/a has changed"), kLines + 1007);
+}
+
+TEST_F(PartlyReadText, IsListedOnceSuchACheckpointIsResumed) {
+  stop_early("7");
+  remove_file_lists();
+  interrupt(lines("in/a"));
+  edit("in/a", "5\n");
+  EXPECT_EQ(sum_as_advised(lines("in/a"), "in/a has changed"), 5);
 }
 
 TEST_F(TextRestart, NoticesAChangeInWholeFilesAndInFilesThatTheProgramNames) {
