@@ -106,6 +106,10 @@ void copy_lines(mr::Pipeline& p, const Options& options) {
   lines | (options.shards ? sink.with_num_shards(*options.shards) : sink);
 }
 
+void watch_lines(mr::Pipeline& p, const Options& options) {
+  p | mr::TextIO::read(options.input).watch_for_new_files({.interval = 50ms}) | mr::TextIO::write("-");
+}
+
 void sizes(mr::Pipeline& p, const Options& options) {
   const auto [files, failures] =
       p | mr::Create({options.input}) | mr::FileIO::match_all() | mr::FileIO::read_matches(mr::KiB(1)).with_failures();
@@ -147,7 +151,7 @@ int main(int argc, char** argv) {
         {"flat", convert<Flat>},    {"nested", convert<Nested>}, {"partition", partition},
         {"to_folders", to_folders}, {"copy_lines", copy_lines},  {"sizes", sizes},
         {"tally", tally},           {"produce", produce},        {"mirror", mirror},
-        {"windows", windows}};
+        {"windows", windows},       {"watch_lines", watch_lines}};
     trials.at(options.trial)(p, options);
   });
 }

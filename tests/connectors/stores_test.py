@@ -60,6 +60,33 @@ class OnAnyStore:
         os.environ[self.endpoint_variable] = proxy.url
         return proxy
 
+    def test_watched_objects_are_known_by_their_contents(self):
+        job = self.trial("watch_lines", f"--input={self.root}/in/*", "--checkpoint_dir=state")
+        expected = []
+
+        def await_more(*lines):
+            """An object that is put last is read last, so any repeat has come by then."""
+            expected.extend([*lines, f"marker {len(expected)}"])
+            self.put(f"in/z{len(expected)}", expected[-1].encode())
+            self.until(expected[-1], lambda: set(expected) <= set(job.lines()), job)
+            self.assertCountEqual(job.lines(), expected)
+
+        self.put("in/app.log", b"a\n")
+        job.start()
+        await_more("a")
+        self.put("in/app.log", b"a\nb\ncu")
+        await_more("b")
+        job.stop()
+        self.put("in/app.log.1", b"a\nb\ncut\n")
+        self.put("in/app.log", b"a longer one\n")
+        job.start()
+        await_more("cut", "a longer one")
+        job.stop()
+        self.files.move(f"{self.bucket}/in/app.log.1", f"{self.bucket}/in/archived")
+        self.put("in/app.log", b"of like size\n")
+        job.start()
+        await_more("of like size")
+
     def test_globs_over_paged_listings(self):
         keys = [f"in/{number}.txt" for number in range(1100)] + [
             "in/deep/er/a b+é%.txt",
