@@ -8,38 +8,38 @@ from oracle import Fault
 AMOUNT_FIELDS = {"amount": "cents", "cents": "amount"}
 
 
-def follow_rename_of_field(message):
+def flags_for_field(message):
     """Only the amount was ever renamed. Any other field that went was removed."""
     advised = re.search(r"--rename_field=(\w+)=\w+", message)
     if advised and advised[1] in AMOUNT_FIELDS:
-        return f"--rename_field={advised[1]}={AMOUNT_FIELDS[advised[1]]}"
-    if advised := re.search(r"--drop_field=\w+", message):
-        return advised[0]
-    return None
+        return [f"--rename_field={advised[1]}={AMOUNT_FIELDS[advised[1]]}"]
+    return re.findall(r"--drop_field=\w+", message)
 
 
-def follow_rename_of_step(message, deployment):
+def flags_for_renamed_step(message, deployment):
     lost = re.search(r'has state of step "(\w+)', message)
     step = lost and lost[1].partition("_")[0]
     if "--rename_state" in message and step in STEPS and lost[1] != deployment.name_of(step):
-        return f"--rename_state={lost[1]}={deployment.name_of(step)}"
-    return None
+        return [f"--rename_state={lost[1]}={deployment.name_of(step)}"]
+    return []
 
 
-def follow_drop(message, may_drop):
-    advised = re.search(r'--drop_state="?([\w/]+)', message)
-    if advised and may_drop(advised[1].partition("/")[0].partition("_")[0]):
-        return f"--drop_state={advised[1]}"
-    return None
+def flags_for_dropped_state(message, may_drop):
+    names = re.findall(r'--drop_state="([^"]+)"', message)
+    if all(may_drop(re.split("[/_]", name)[0]) for name in names):
+        return [f"--drop_state={name}" for name in names]
+    return []
 
 
-def add_advised_flag(message, deployment, may_drop):
-    """Returns the flag, or None if the message advises none that fits. `may_drop` takes a step's first name."""
-    flag = (
-        follow_rename_of_field(message) or follow_rename_of_step(message, deployment) or follow_drop(message, may_drop)
+def add_advised_flags(message, deployment, may_drop):
+    """Returns the flags that it added: none, if no advice fits. `may_drop` takes the name that a step first had."""
+    flags = (
+        flags_for_field(message)
+        or flags_for_renamed_step(message, deployment)
+        or flags_for_dropped_state(message, may_drop)
     )
-    if flag in deployment.advised_flags:
-        raise Fault(f"advice that does not work: {flag} was given already, and yet: {message}")
-    if flag:
-        deployment.advised_flags.append(flag)
-    return flag
+    added = [flag for flag in dict.fromkeys(flags) if flag not in deployment.advised_flags]
+    if flags and not added:
+        raise Fault(f"advice that does not work: {' '.join(flags)} was given already, and yet: {message}")
+    deployment.advised_flags += added
+    return " ".join(added)

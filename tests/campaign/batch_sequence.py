@@ -1,5 +1,6 @@
 """Sequences for a batch job. Whenever it finishes, its output must be that of its input as the files then are."""
 
+import gzip
 import re
 import shutil
 
@@ -28,12 +29,15 @@ class BatchSequence(Sequence):
         self.job.checkpoint_ms = self.chance.choice([5, 15])
         self.is_done = False
         self.has_changed = False  # Whether any state may be of another input or other windows.
-        self.files = {name: self.new_lines(name, self.chance.randint(20, 60)) for name in ("a1", "a2", "b1")}
+        self.files = {name: self.new_lines(name, self.chance.randint(20, 60)) for name in ("a1", "a2.gz", "b1")}
+        if self.chance.random() < 0.5:
+            self.files["a3"] = self.new_lines("a3", 10)
         for name in self.files:
             self.save(name)
 
     def plan(self):
         while_down = {**self.redeploys(), self.append: 1.5, self.insert_lines: 1.5, self.edit_in_place: 1}
+        while_down |= {self.add_file: 0.7, self.remove_file: 0.7}
         actions = []
         for _ in range(self.chance.randint(1, 4)):
             actions += self.pick({self.run_into_reading: 3, self.run_past_reading: 3, self.run_to_end: 1}, 1)
@@ -55,7 +59,8 @@ class BatchSequence(Sequence):
         ]
 
     def save(self, name):
-        (self.folder / "in" / name).write_text("".join(f"{line.text}\n" for line in self.files[name]))
+        text = "".join(f"{line.text}\n" for line in self.files[name]).encode()
+        (self.folder / "in" / name).write_bytes(gzip.compress(text, mtime=0) if name.endswith(".gz") else text)
 
     def visible_lines(self):
         names = [name for name in self.files if name.startswith("a") or self.job.pattern == "in/*"]
@@ -89,8 +94,8 @@ class BatchSequence(Sequence):
         def may_drop(step):
             return self.has_changed or (step in ("Audit", "WriteAudit") and not self.job.audit)
 
-        if flag := advice.add_advised_flag(message, self.job, may_drop):
-            return f"adds {flag}"
+        if flags := advice.add_advised_flags(message, self.job, may_drop):
+            return f"adds {flags}"
         if self.has_changed and re.search(r"[Rr]emove the checkpoint folder", message):
             shutil.rmtree(self.folder / "state")
             return "removes the checkpoint folder"
@@ -130,7 +135,7 @@ class BatchSequence(Sequence):
         self.has_changed = True
 
     def any_file(self):
-        name = self.chance.choice(["a1", "a2"])
+        name = self.chance.choice(["a1", "a2.gz"])
         self.note(f"in {name}")
         return name
 
@@ -144,8 +149,17 @@ class BatchSequence(Sequence):
         self.files[name][:0] = self.new_lines(name, 2)
         self.change_file(name)
 
+    def add_file(self):
+        self.files["a3"] = self.new_lines("a3", 10)
+        self.change_file("a3")
+
+    def remove_file(self):
+        if self.files.pop("a3", None):
+            (self.folder / "in" / "a3").unlink()
+            self.has_changed = True
+
     def edit_in_place(self):
-        """The file keeps its size."""
+        """A plain file keeps its size."""
         name = self.any_file()
         self.files[name].reverse()
         self.change_file(name)

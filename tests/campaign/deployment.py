@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import dataclass, field
 
 LAYOUTS = ["original", "reordered", "extended", "shortened", "renamed"]
+FORMATS = ["csv", "json", "parquet", "partitions"]
 STEPS = ["Read", "Group", "Buffer", "Count", "Archive", "WriteGrouped", "Late", "Slow"]
 DONE, FAILED, STOPPED, DRAINED = 0, 1, 10, 11
 

@@ -6,7 +6,7 @@ import random
 import signal
 import time
 
-from deployment import DONE, DRAINED, FAILED, LAYOUTS, STEPS, STOPPED, Deployment, Run
+from deployment import DONE, DRAINED, FAILED, FORMATS, LAYOUTS, STEPS, STOPPED, Deployment, Run
 from inputs import Line
 from oracle import Fault
 from stepped_clock import SteppedClock
@@ -63,7 +63,7 @@ class Sequence:
         choose = self.chance.choice
         self.job = Deployment(
             trigger=choose(["default", "default", "count", "delay"]),
-            format=choose(["csv", "json", "parquet", "parquet", "partitions"]),
+            format=choose(FORMATS),
             layout=choose(LAYOUTS),
             stable_input=self.chance.random() < 0.3,
             workers=self.chance.randint(1, 4),
@@ -164,6 +164,9 @@ class Sequence:
         for line in self.lines:
             line.is_audited = False
 
+    def drop_source_unasked(self):
+        self.job.advised_flags.append(f"--drop_state={self.job.name_of('Read')}")
+
     def tidy_flags(self):
         self.job.advised_flags.clear()
 
@@ -176,6 +179,7 @@ class Sequence:
             self.add_or_remove_step: 2,
             self.change_windows: 0.5,
             self.widen_pattern: 1,
+            self.drop_source_unasked: 0.5,
             self.tidy_flags: 0.5,
             self.step_clock: 1.5,
         }

@@ -1,12 +1,13 @@
 """Sequences for a job that watches the logs of several hosts."""
 
 import datetime
+import re
 import signal
 import time
 
 import advice
 import oracle
-from deployment import DONE, DRAINED, STOPPED
+from deployment import DONE, DRAINED, FORMATS, STOPPED
 from inputs import MAX_OUT_OF_ORDER, Host
 from oracle import Fault
 from sequence import Sequence
@@ -35,6 +36,7 @@ class StreamSequence(Sequence):
         self.is_up = False  # Whether the operator wants the job to run.
         self.may_be_draining = False
         self.has_changed_windows = False
+        self.other_format = None  # What the archive had before its format was last changed.
 
         # Two days ago, at the start of a window, so that only a long step back puts the lines ahead of the clock.
         start = (int(time.time()) - 2 * 86400) // 60 * 60_000
@@ -60,7 +62,7 @@ class StreamSequence(Sequence):
         for _ in range(self.chance.randint(1, 4)):
             actions += [self.start, *self.pick(while_up, self.chance.randint(0, 6)), *self.pick(endings, 1)]
             while_down = self.pick(to_files, self.chance.randint(0, 3))
-            while_down += self.pick(self.redeploys(), self.chance.randint(0, 3))
+            while_down += self.pick({**self.redeploys(), self.change_format: 0.7}, self.chance.randint(0, 3))
             self.chance.shuffle(while_down)
             actions += while_down
         return actions
@@ -120,17 +122,25 @@ class StreamSequence(Sequence):
         self.check_so_far()
 
     def deal_with(self, message):
-        """A stream must take every change but that of its windows. Only a step that was removed may lose state."""
+        """A stream may refuse only other windows, another format or a dropped source."""
         if self.has_changed_windows and "windows of" in message and "Undo the change" in message:
             self.change_windows()
             return "undoes the change of windows"
+
+        drops_of_source = [flag for flag in self.job.advised_flags if flag.startswith("--drop_state=Read")]
+        if drops_of_source and "start afresh" in message.lower():
+            self.job.advised_flags = [flag for flag in self.job.advised_flags if flag not in drops_of_source]
+            return "takes away the flag that drops the source"
 
         def may_drop(step):
             was_removed = step in ("Audit", "WriteAudit") and not self.job.audit
             return was_removed or (step == "Read" and self.job.pattern.startswith("in/*"))
 
-        if flag := advice.add_advised_flag(message, self.job, may_drop):
-            return f"adds {flag}"
+        if flags := advice.add_advised_flags(message, self.job, may_drop):
+            return f"adds {flags}"
+        if self.other_format and re.search(r'step "Archive', message):
+            self.change_format()
+            return "undoes the change of format"
         raise Fault(f"refused without need: {message}")
 
     def await_start(self):
@@ -325,6 +335,10 @@ class StreamSequence(Sequence):
         first, second = WINDOWS[self.job.source]
         self.job.window_ms = second if self.job.window_ms == first else first
         self.has_changed_windows = True
+
+    def change_format(self):
+        other = self.other_format or self.chance.choice([name for name in FORMATS if name != self.job.format])
+        self.job.format, self.other_format = other, self.job.format
 
     def widen_pattern(self):
         self.job.pattern = self.job.pattern.replace("in/a*", "in/*")
