@@ -17,10 +17,13 @@ def flags_for_field(message):
 
 
 def flags_for_renamed_step(message, deployment):
+    """The operator renames the whole composite. If that is not enough, the message's own flag is pasted."""
     lost = re.search(r'has state of step "(\w+)', message)
     step = lost and lost[1].partition("_")[0]
     if "--rename_state" in message and step in STEPS and lost[1] != deployment.name_of(step):
-        return [f"--rename_state={lost[1]}={deployment.name_of(step)}"]
+        flag = f"--rename_state={lost[1]}={deployment.name_of(step)}"
+        pasted = re.search(r'--rename_state="([^"]+)"', message)
+        return [f"--rename_state={pasted[1]}" if pasted and flag in deployment.advised_flags else flag]
     return []
 
 

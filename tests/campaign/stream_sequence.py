@@ -140,7 +140,8 @@ class StreamSequence(Sequence):
             return f"adds {flags}"
         if self.other_format and re.search(r'step "Archive', message):
             self.change_format()
-            return "undoes the change of format"
+            self.job.advised_flags = [flag for flag in self.job.advised_flags if "Archive" not in flag]
+            return "undoes the change of format, and takes away the flags for it"
         raise Fault(f"refused without need: {message}")
 
     def await_start(self):
