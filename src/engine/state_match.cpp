@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -25,13 +26,17 @@ bool is_within_any(std::string_view name, const std::vector<std::string>& parts)
   return std::ranges::any_of(parts, [name](const std::string& part) { return is_within(name, part); });
 }
 
-std::string renamed(const std::string& name, const std::vector<std::string>& renames) {
-  for (const std::string& rename : renames) {
+/// What the flags that cover a name make of it, the last flag's first; or else the name itself. A flag that was added
+/// on an error's advice must not be hidden by an earlier one.
+std::vector<std::string> new_names(const std::string& name, const std::vector<std::string>& renames) {
+  std::vector<std::string> names;
+  for (const std::string& rename : renames | std::views::reverse) {
     const std::size_t equals = rename.find('=');
     if (is_within(name, std::string_view(rename).substr(0, equals)))
-      return rename.substr(equals + 1) + name.substr(equals);
+      names.push_back(rename.substr(equals + 1) + name.substr(equals));
   }
-  return name;
+  if (names.empty()) names.push_back(name);
+  return names;
 }
 
 /// The values of a flag that have yet to have their effect.
@@ -92,10 +97,12 @@ class Matcher {
 
  private:
   const StateHolder* find_holder(const SavedStep& saved, const std::vector<std::string>& renames) const {
-    const std::string name = renamed(saved.name, renames);
-    const auto found = std::ranges::find_if(
-        holders_, [&](const StateHolder& each) { return each.step->stored_name == name && each.role == saved.role; });
-    return found == holders_.end() ? nullptr : &*found;
+    for (const std::string& name : new_names(saved.name, renames)) {
+      const auto found = std::ranges::find_if(
+          holders_, [&](const StateHolder& each) { return each.step->stored_name == name && each.role == saved.role; });
+      if (found != holders_.end()) return &*found;
+    }
+    return nullptr;
   }
 
   void check(StateMatch& match) const {
