@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <tuple>
+
 #include "kinesis/cursor.h"
 #include "kinesis/lease_row.h"
 #include "kinesis/position.h"
@@ -71,8 +73,9 @@ TEST(KinesisStoredForms, AreThoseOfFormatOne) {
       "millraceBatchEnd": {"N": "6"}})"));
   const auto at = [](int milliseconds) { return Timestamp(Duration(milliseconds)); };
   EXPECT_FALSE(row.is_foreign());
-  EXPECT_THAT(row.progress,
-              ::testing::FieldsAre(Position{.kind = Position::Kind::kAtTimestamp, .time = at(1)}, at(2), at(3), at(4)));
+  EXPECT_THAT(
+      std::tie(row.progress.position, row.progress.read_through, row.progress.last_arrival, row.progress.latest_event),
+      ::testing::FieldsAre(Position{.kind = Position::Kind::kAtTimestamp, .time = at(1)}, at(2), at(3), at(4)));
   EXPECT_EQ(row.heading, (Heading{"last", at(5), "job", at(6)}));
 }
 
