@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "millrace/base/clock.h"
+#include "base/step_detector.h"
 #include "millrace/transforms/map.h"
 #include "millrace/transforms/sources.h"
 
@@ -14,10 +14,7 @@ struct EmitBatchTicks {
   struct Cursor {
     std::optional<Timestamp> next{};  ///< No batch before this is left.
     std::int64_t count = 0;
-
-    // These say when the last turn was, by a clock that nobody can set.
-    std::string boot{};
-    Duration since_boot{};
+    StepDetector steps{};
   };
 
   static Cursor initial_restriction(const Bytes&) { return {}; }
@@ -26,7 +23,7 @@ struct EmitBatchTicks {
                        const CheckpointInfo& run, Output<std::int64_t>& out) const {
     Cursor& cursor = tracker.cursor();
     const BatchClock::Turn turn = clock.begin_turn(watermark, run);
-    skip_step_of_clock(cursor, turn.batch_end);
+    skip_step_of_clock(cursor);
     for (Timestamp next = cursor.next.value_or(clock.start()); next < turn.batch_end;) {
       out.emit_at(next, cursor.count++);
       next = clock.unless_skipped(batch_end(next, clock.interval()));
@@ -35,16 +32,12 @@ struct EmitBatchTicks {
     return Continuation::resume_after(turn.time_left);
   }
 
-  /// A job that was paused runs the batches that it missed. If the time of day has moved much further than the machine
-  /// has run since then, the clock was stepped, and the rest of the gap had no batches.
-  void skip_step_of_clock(Cursor& cursor, Timestamp present_end) const {
-    constexpr Duration kLeastStep = std::chrono::seconds(5);
-    const Duration since_boot = std::chrono::floor<Duration>(time_since_boot());
-    const Duration pause = since_boot - std::exchange(cursor.since_boot, since_boot);
-    if (std::exchange(cursor.boot, boot_id()) != boot_id() || boot_id().empty() || !cursor.next) return;
-    const Timestamp missed_until = batch_end(*cursor.next + pause + pause / 8, clock.interval());
-    const Timestamp first_of_this_run = floor_to(std::min(clock.start(), present_end), clock.interval());
-    if (first_of_this_run - missed_until > kLeastStep) clock.skip(missed_until, first_of_this_run);
+  /// A job that was paused runs the batches that it missed, but the time that a clock was stepped over had none.
+  void skip_step_of_clock(Cursor& cursor) const {
+    const Duration step = cursor.steps.step_before(wall_time());
+    if (step == Duration(0) || !cursor.next) return;
+    const Timestamp first_of_this_run = floor_to(clock.start(), clock.interval());
+    clock.skip(batch_end(std::max(*cursor.next, clock.start() - step), clock.interval()), first_of_this_run);
   }
 
   BatchClock clock;

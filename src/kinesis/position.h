@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -51,7 +52,7 @@ struct Progress {
 
   // The lease table has no place for these.
   PartTime event_time{};
-  Duration behind{};
+  std::optional<Duration> behind{};
 
   /// A stored `latest_event` may be a time from the far future.
   Timestamp event_time_reached() const { return std::min(latest_event, last_arrival); }

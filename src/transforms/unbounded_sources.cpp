@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <atomic>
 
+#include "base/step_detector.h"
 #include "millrace/base/clock.h"
 #include "millrace/transforms/sources.h"
 
@@ -9,9 +9,10 @@ namespace {
 
 struct EmitNumbers {
   struct Cursor {
-    std::int64_t next;
-    Timestamp started;  ///< With `first`, sets the pace.
-    std::int64_t first;
+    std::int64_t next = 0;
+    Timestamp started{};  ///< With `first`, sets the pace.
+    std::int64_t first = 0;
+    detail::StepDetector steps{};
   };
 
   Cursor initial_restriction(const Bytes&) const { return {settings.range.begin, wall_time(), settings.range.begin}; }
@@ -21,8 +22,10 @@ struct EmitNumbers {
     Cursor& cursor = tracker.cursor();
     if (!settings.time_of) clock->raise_to(watermark.current());
     const Timestamp now = clock->now();
-    // Each run sets its own pace, since the system's clock may have been stepped either way since the last.
-    if (!has_run->exchange(true)) cursor.first = cursor.next;
+    // Numbers are made up for after a pause, but not after a step of the clock between two runs.
+    cursor.started += cursor.steps.step_before(now);
+    // The pace starts afresh if the clock was set back on another machine, or the rate was lowered.
+    if (settings.count != 0 && due_at(cursor) - now > settings.period) cursor.first = cursor.next;
     // A cluster may take seconds to get from the restriction to this call, and that is no backlog.
     if (cursor.next == cursor.first) cursor.started = now;
     if (!settings.time_of) watermark.advance_to(now);
@@ -52,7 +55,6 @@ struct EmitNumbers {
   }
 
   UnboundedSequence::Settings settings;
-  std::shared_ptr<std::atomic<bool>> has_run = std::make_shared<std::atomic<bool>>(false);
   std::shared_ptr<SmoothClock> clock = std::make_shared<SmoothClock>();
 };
 

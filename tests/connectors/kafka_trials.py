@@ -66,7 +66,10 @@ class KafkaTest(TrialTest):
     def committed(self, group):
         try:
             return sum(each.offset for each in self.admin.list_consumer_group_offsets(group).values())
-        except (kafka.errors.NotCoordinatorError, kafka.errors.CoordinatorLoadInProgressError):
+        except kafka.errors.BrokerResponseError as error:
+            # A broker that has just started has no coordinator for a while.
+            if not error.retriable:
+                raise
             return 0
 
     def assert_all_once(self, job):

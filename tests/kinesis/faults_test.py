@@ -36,7 +36,7 @@ class Reading(consumers.FakeTest):
         self.stream.put("k", aggregate([(f"k{number}", "misrouted") for number in range(20)]), shard=0)
         self.stream.put("k", damaged, shard=0)
         self.job("tail", "--drop_misrouted_aggregates", "--max_records=1").start().ends(0)
-        self.assertEqual([path.read_bytes() for path in self.scratch.glob("out/*")], [damaged + b"\n"])
+        self.assertEqual([path.read_bytes() for path in self.scratch.glob("out/[!.]*")], [damaged + b"\n"])
 
     def test_polls_within_the_limits(self):
         self.create(1)

@@ -59,12 +59,15 @@ TEST(KinesisPosition, OrdersNumbersOfAnyLength) {
   EXPECT_FALSE(Position{Position::Kind::kAtTimestamp}.is_past(Position()));
 }
 
-// Released checkpoints and tables hold these, so a change here needs a migration.
+// Released checkpoints and tables hold these, so any change but a field at the end needs a migration.
 TEST(KinesisStoredForms, AreThoseOfFormatOne) {
+  constexpr std::string_view kTime = "time[1/1000s]<i64>";
+  const std::string added_fields =
+      fmt::format("struct<{0},{0},{0},{0},{0},{1}>,nullable<{1}>", kTime, "duration[1/1000s]<i64>");
   EXPECT_EQ(coder_tree<Cursor>().fingerprint(),
-            fmt::format("struct<string,u64,u64,iterable<kv<string,struct<struct<u8,string,i64,{0}>,{0},{0},{0}>>>,"
+            fmt::format("struct<string,u64,u64,iterable<kv<string,struct<struct<u8,string,i64,{0}>,{0},{0},{0},{1}>>>,"
                         "string,u64,string,{0},i64,nullable<{0}>>",
-                        "time[1/1000s]<i64>"));
+                        kTime, added_fields));
   const LeaseRow row = parse_lease_row(aws::Json::parse(R"({
       "leaseKey": {"S": "shardId-000000000001"}, "leaseCounter": {"N": "9"}, "checkpoint": {"S": "AT_TIMESTAMP"},
       "millraceFormat": {"N": "1"}, "millraceStream": {"S": "arn, created then"}, "millraceTime": {"N": "1"},

@@ -1,5 +1,6 @@
 """Fetches other projects' programs, each once."""
 
+import fcntl
 import os
 import shutil
 import subprocess
@@ -16,12 +17,17 @@ FLINK_VERSION = "1.20.3"
 
 
 def cached(path: Path, make: Callable[[Path], object]) -> Path:
-    if not path.exists():
-        partial = path.with_name(path.name + ".partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        make(partial)
-        partial.rename(path)
+    if path.exists():
+        return path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Tests run side by side, and two may want the same download.
+    with path.with_name(path.name + ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            partial = path.with_name(path.name + ".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            make(partial)
+            partial.rename(path)
     return path
 
 
