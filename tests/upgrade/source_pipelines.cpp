@@ -73,7 +73,9 @@ void sequence(Job& job) {
 }
 
 void paced_sequence(Job& job) {
-  print_each(job, job.pipeline | mr::named("Read", mr::GenerateSequence::from(0).to(30).with_rate(1, 1min)));
+  // A stepped clock is no pause, and makes no numbers due. So the run that resumes is given a faster rate.
+  const mr::Duration period = job.options.run == "new" ? mr::Duration(1) : mr::Duration(1min);
+  print_each(job, job.pipeline | mr::named("Read", mr::GenerateSequence::from(0).to(30).with_rate(1, period)));
 }
 
 /// A tick for each minute from 11:50 to 12:20 on the day when fixtures are written, which is done at noon.

@@ -137,7 +137,7 @@ class Sequences(FixtureTest):
         self.check_sequence("own_source", ["queued Read", "keyed Hours"], self.check_hours)
 
     def check_clocked(self, pipeline, due_at_noon):
-        """These sources emit once a minute, and the rest of their 30 numbers fall due while the job is down."""
+        """These sources emit once a minute, and the rest of their 30 numbers are due once the job resumes."""
 
         def write():
             self.start(pipeline)
