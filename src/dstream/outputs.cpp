@@ -84,6 +84,7 @@ struct RunOutputs {
   void process(KV<Unit, WholeBatch>&& element, State&) const {
     WholeBatch& batch = element.value;
     std::vector<OutputId> ids;
+    ids.reserve(batch.outputs.size());
     for (const auto& [id, unused] : batch.outputs) ids.push_back(id);
     for (const OutputId id : ids) {
       if (id % 2 == 1 && std::ranges::count(*outputs, id, &KnownOutput::id) == 0) adopt(id, batch);

@@ -16,6 +16,7 @@ using detail::StoredCoder;
 std::string describe_with_names(const StoredCoder& coder) {
   if (coder.components.empty()) return coder.name;
   std::vector<std::string> parts;
+  parts.reserve(coder.components.size());
   for (std::size_t i = 0; i < coder.components.size(); ++i)
     parts.push_back((coder.fields.empty() ? "" : coder.fields[i] + ":") + describe_with_names(coder.components[i]));
   return fmt::format("{}<{}>", coder.name, fmt::join(parts, ","));

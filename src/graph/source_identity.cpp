@@ -55,6 +55,7 @@ bool SourceIdentity::is_disjoint_from(const SourceIdentity& other) const {
 std::string SourceIdentity::describe() const {
   if (kind.empty()) return description.empty() ? "its own" : description;
   std::vector<std::string> details;
+  details.reserve(inputs.size() + settings.size());
   for (const std::string& input : inputs) details.push_back(fmt::format("{:?}", input));
   for (const auto& [name, value] : settings) details.push_back(fmt::format("{} {:?}", name, value));
   return fmt::format("{} ({})", kind, fmt::join(details, ", "));

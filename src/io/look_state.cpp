@@ -33,6 +33,8 @@ void take_in(WatchedFile& file, const FileInfo& info) {
 // Objects are not sampled, since that would take a request for each.
 void note_unread_start(WatchedFile& file, Candidate& candidate) {
   file.unread_start = {};
+  // A file that was empty a moment ago may be a copy that has just been begun, and must be judged again as a whole.
+  if (candidate.info.size == 0) return;
   if (candidate.info.identity.empty() || compression_of(candidate.info.path) != Compression::kNone) return;
   const std::string& head = candidate.text.head();
   file.unread_start = {std::ssize(head), hash_bytes(head)};

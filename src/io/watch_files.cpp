@@ -113,6 +113,8 @@ class Watcher {
 };
 
 struct WatchFiles {
+  static constexpr bool kPlacesItsErrors = true;
+
   static WatchCursor initial_restriction(const Bytes&) { return {}; }
 
   Continuation process(const Bytes&, CursorTracker<WatchCursor>& tracker, ManualWatermark& watermark,

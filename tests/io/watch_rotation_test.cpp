@@ -3,6 +3,7 @@
 #include <random>
 
 #include "support/files.h"
+#include "support/forwarding_file_system.h"
 #include "support/inbox.h"
 
 namespace millrace::test {
@@ -19,9 +20,10 @@ class WatchedLog : public ::testing::Test {
  protected:
   void SetUp() override { folder.shell("mkdir in"); }
 
-  void start(const std::string& pattern = "*") {
+  void start(const std::string& pattern = "*", const std::string& scheme = "") {
     pipeline_.emplace(PipelineOptions{.checkpoint_dir = folder.path("state")});
-    *pipeline_ | TextIO::read(folder.path("in/" + pattern)).watch_for_new_files({.interval = 2ms}) | lines_.sink();
+    *pipeline_ | TextIO::read(scheme + folder.path("in/" + pattern)).watch_for_new_files({.interval = 2ms}) |
+        lines_.sink();
     job_.emplace(pipeline_->run());
   }
 
@@ -147,6 +149,36 @@ TEST_F(WatchedLog, ThatGrewBetweenItsCopyAndItsTruncationCountsOnce) {
   EXPECT_THAT(settled_lines(), ElementsAre("a", "b", "c"));
   run("gzip app.log.1");
   EXPECT_THAT(settled_lines(), ElementsAre("a", "b", "c"));
+}
+
+/// Runs a command once, just after it has first described a file, as another process might.
+class RacingFileSystem final : public ForwardingFileSystem {
+ public:
+  RacingFileSystem(std::string name, std::function<void()> race)
+      : ForwardingFileSystem("racing", [](const std::string&) {}), name_(std::move(name)), race_(std::move(race)) {}
+
+  std::optional<FileInfo> stat(const std::string& path) override {
+    std::optional<FileInfo> info = ForwardingFileSystem::stat(path);
+    if (info) info->path = path;
+    if (info && path.ends_with(name_) && race_) std::exchange(race_, nullptr)();
+    return info;
+  }
+
+ private:
+  std::string name_;
+  std::function<void()> race_;
+};
+
+TEST_F(WatchedLog, WhoseCopyIsFirstSeenEmptyCountsOnce) {
+  register_file_system("racing",
+                       std::make_shared<RacingFileSystem>("app.log.1", [this] { run("cat app.log > app.log.1"); }));
+  append("app.log", "a\n");
+  start("*", "racing://");
+  settled_lines();
+  run(": > app.log.1");
+  settled_lines();
+  run("echo b > app.log");
+  EXPECT_THAT(settled_lines(), ElementsAre("a", "b"));
 }
 
 TEST_F(WatchedLog, KeepsAFragmentUntilItsWriterEndsIt) {

@@ -10,7 +10,7 @@
 namespace millrace::test {
 
 /// Serves `scheme:///path` from the local disk, and reports each change once it is made, as "verb name".
-class ForwardingFileSystem final : public FileSystem {
+class ForwardingFileSystem : public FileSystem {
  public:
   using Observer = std::function<void(const std::string&)>;
 
