@@ -42,7 +42,7 @@ class RemoteControl {
 
   const PipelineResult& job() const {
     has_started_.wait(false);
-    return *result_;
+    return *result_;  // NOLINT(bugprone-unchecked-optional-access): it is set before the flag.
   }
 
  private:

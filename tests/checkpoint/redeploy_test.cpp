@@ -26,7 +26,7 @@ struct ReadLog {
   std::vector<int> records;
 };
 
-PCollection<int> read_log(Pipeline& p, const std::string& name, std::vector<int> records,
+PCollection<int> read_log(Pipeline& p, const std::string& name, const std::vector<int>& records,
                           const std::string& id = "a log") {
   return p | named(name, detail::Composite("Log", SourceLine::current(), [=](const PBegin& begin) {
                      return begin | Impulse().for_source(id) | named("Read", ParDo(ReadLog{records}));

@@ -24,17 +24,17 @@ class WatchedLog : public ::testing::Test {
     pipeline_.emplace(PipelineOptions{.checkpoint_dir = folder.path("state")});
     *pipeline_ | TextIO::read(scheme + folder.path("in/" + pattern)).watch_for_new_files({.interval = 2ms}) |
         lines_.sink();
-    job_.emplace(pipeline_->run());
+    job_ = std::make_unique<PipelineResult>(pipeline_->run());
   }
 
   void stop() {
-    job_.value().stop();
-    EXPECT_EQ(job_.value().wait_until_finish(kPatience), JobState::kStopped);
+    job_->stop();
+    EXPECT_EQ(job_->wait_until_finish(kPatience), JobState::kStopped);
     job_.reset();
     pipeline_.reset();
   }
 
-  bool is_running() const { return job_.has_value(); }
+  bool is_running() const { return job_ != nullptr; }
 
   void append(const std::string& name, std::string_view text) const {
     std::ofstream(folder.path("in/" + name), std::ios::app | std::ios::binary) << text;
@@ -48,7 +48,7 @@ class WatchedLog : public ::testing::Test {
       const std::string marker = fmt::format("marker{}", ++markers_);
       append(marker + ".log", marker + "\n");
       eventually([&] {
-        job_.value().wait_until_finish(0ms);
+        job_->wait_until_finish(0ms);
         return std::ranges::count(lines_.contents(), marker) != 0;
       });
     }
@@ -63,7 +63,7 @@ class WatchedLog : public ::testing::Test {
  private:
   Inbox<std::string> lines_;
   std::optional<Pipeline> pipeline_;
-  std::optional<PipelineResult> job_;
+  std::unique_ptr<PipelineResult> job_;
   int markers_ = 0;
 };
 

@@ -29,7 +29,7 @@ class TimedFiles : public ::testing::Test {
         *pipeline_ | TextIO::read(folder.path("in/*")).watch_for_new_files({.interval = 2ms, .time_of = time_of_line});
     lines | read.sink();
     lines | WindowInto(FixedWindows(10s)) | Count::globally().without_defaults() | counts.sink();
-    job_.emplace(pipeline_->run());
+    job_ = std::make_unique<PipelineResult>(pipeline_->run());
   }
 
   void append(const std::string& name, std::string_view text) const {
@@ -38,15 +38,15 @@ class TimedFiles : public ::testing::Test {
   }
 
   void stop() {
-    job_.value().stop();
-    job_.value().wait_until_finish(kPatience);
+    job_->stop();
+    job_->wait_until_finish(kPatience);
   }
 
   /// How many of that many lines were counted in their windows.
   Number counted_of(std::size_t lines) {
     read.await(lines);
-    job_.value().drain();
-    job_.value().wait_until_finish(kPatience);
+    job_->drain();
+    job_->wait_until_finish(kPatience);
     Number total = 0;
     for (const Number count : counts.contents()) total += count;
     return total;
@@ -58,7 +58,7 @@ class TimedFiles : public ::testing::Test {
 
  private:
   std::optional<Pipeline> pipeline_;
-  std::optional<PipelineResult> job_;
+  std::unique_ptr<PipelineResult> job_;
 };
 
 TEST_F(TimedFiles, OfSeveralHostsAreReadInStepWhateverTheirNames) {

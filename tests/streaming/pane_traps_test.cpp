@@ -11,9 +11,9 @@ using Pair = KV<std::string, int>;
 const auto kLateMinutes = WindowInto(FixedWindows(1min)).with_allowed_lateness(1h);
 
 /// The first elements are on time, and each of the others is late.
-TestStream<Pair> then_late(std::vector<Pair> on_time, const std::vector<Pair>& late) {
+TestStream<Pair> then_late(const std::vector<Pair>& on_time, const std::vector<Pair>& late) {
   TestStream<Pair> stream;
-  stream.add_elements(std::move(on_time), at(0)).advance_watermark_to(at(0) + 2min);
+  stream.add_elements(on_time, at(0)).advance_watermark_to(at(0) + 2min);
   for (const Pair& pair : late) stream.add_elements({pair}, at(1));
   return stream;
 }
