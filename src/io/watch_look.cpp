@@ -98,13 +98,19 @@ class Look {
   void note_vacant_paths() {
     std::set<std::string> accounted_for;
     for (const Displaced& each : state_.displaced) accounted_for.insert(each.was.path);
-    for (const auto& [path, file] : state_.cursor.files) {
-      if (file.rotation != Rotation::kMoved || state_.cursor.files.contains(file.first_path)) continue;
+    std::vector<Displaced> vacated;
+    const auto consider = [&](const std::string& path, const WatchedFile& file) {
+      if (file.rotation != Rotation::kMoved || state_.cursor.files.contains(file.first_path)) return;
       const auto successor = state_.unclaimed.find(file.first_path);
-      if (successor == state_.unclaimed.end() || !accounted_for.insert(file.first_path).second) continue;
+      if (successor == state_.unclaimed.end() || !accounted_for.insert(file.first_path).second) return;
       sample(successor->second);
-      state_.displaced.push_back({{file.first_path, file}, path});
-    }
+      vacated.push_back({{file.first_path, file}, path});
+      vacated.back().was.file.identity.clear();
+    };
+    for (const auto& [path, file] : state_.cursor.files) consider(path, file);
+    // The renamed file may have moved on again, as when it was compressed.
+    for (const Displaced& each : state_.displaced) consider(each.was.path, each.was.file);
+    state_.displaced.insert(state_.displaced.end(), vacated.begin(), vacated.end());
   }
 
   /// Format version 1 knew a file by its path alone, as long as it had not shrunk.

@@ -266,7 +266,12 @@ class RandomRotation : public WatchedLog, public ::testing::WithParamInterface<s
       flush(buffered.size());
       run(fmt::format("mv app.log {} && : > app.log", name));
     }
-    if (chance() % 3 == 0) run("gzip " + name);
+    const bool compresses = chance() % 3 == 0;
+    // Only a soak piles rotations on one another within the milliseconds that a look takes.
+    const bool is_paced = random_cases(1) == 1 && is_running();
+    if (is_paced) settled_lines();
+    if (compresses) run("gzip " + name);
+    if (is_paced) settled_lines();
   }
 
   std::mt19937_64 chance{GetParam()};
