@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <tuple>
 #include <utility>
 
 #include "io/look_state.h"
@@ -134,9 +133,11 @@ class Admission {
         if (unseen != state_.cursor.files.end() && unseen->second.copy_of == 0)
           series.emplace_back(path, &unseen->second);
       }
-      // Of files that were written in the same instant, the higher number is the older.
-      std::ranges::sort(series, [](const auto& a, const auto& b) {
-        return std::tie(a.second->modified_at, b.first) < std::tie(b.second->modified_at, a.first);
+      // Of files that were written in the same instant, app.log.2 is older than app.log.1, but dates count upwards.
+      std::ranges::sort(series, [mark = displaced.was.path.size()](const auto& a, const auto& b) {
+        if (a.second->modified_at != b.second->modified_at) return a.second->modified_at < b.second->modified_at;
+        const bool are_numbered = a.first[mark] == '.' && b.first[mark] == '.';
+        return are_numbered ? b.first < a.first : a.first < b.first;
       });
       for (const auto& [path, file] : series) {
         file->first_path = displaced.was.path;
