@@ -57,6 +57,9 @@ class CsvParser final : public detail::RowParser {
     return Found::kEnd;
   }
 
+  std::int64_t mark() const override { return scanner_.row().data() - piece_.text.text().data(); }
+  std::string place_of(std::int64_t mark) override { return lines_.place_of(piece_, static_cast<std::size_t>(mark)); }
+
  private:
   struct Target {
     std::size_t column;

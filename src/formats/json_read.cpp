@@ -166,6 +166,7 @@ class JsonLinesParser final : public detail::RowParser {
       // Files that were joined end to end have their byte order marks inside.
       const std::string_view line = without_space(whole.substr(whole.starts_with("\xEF\xBB\xBF") ? 3 : 0));
       if (line.empty()) continue;
+      mark_ = whole.data() - piece_.text.text().data();
       try {
         if (!line.starts_with('{') || !line.ends_with('}'))
           throw BadValue::of(line, "is not one whole JSON object, as each line of JSON Lines must be");
@@ -180,7 +181,11 @@ class JsonLinesParser final : public detail::RowParser {
     return Found::kEnd;
   }
 
+  std::int64_t mark() const override { return mark_; }
+  std::string place_of(std::int64_t mark) override { return lines_.place_of(piece_, static_cast<std::size_t>(mark)); }
+
  private:
+  std::int64_t mark_ = 0;
   const ValueType& row_;
   JsonReader reader_;
   detail::FilePiece piece_;

@@ -104,8 +104,7 @@ PCollection<FilePiece> cut_text(const PCollection<FileInfo>& files, TextCutter c
   return files | named("Cut", ParDo(CutText{std::move(cutter)}));
 }
 
-BadInput LineFinder::bad_row(const FilePiece& piece, std::size_t offset, std::string_view row, const BadValue& error,
-                             std::string_view noun) {
+std::string LineFinder::place_of(const FilePiece& piece, std::size_t offset) {
   const std::int64_t target = piece.position + static_cast<std::int64_t>(offset);
   if (path_ != piece.file.path || position_ > target) *this = {};
   path_ = piece.file.path;
@@ -123,10 +122,15 @@ BadInput LineFinder::bad_row(const FilePiece& piece, std::size_t offset, std::st
   line_ += count_lines(piece.text.text().substr(static_cast<std::size_t>(position_ - piece.position),
                                                 static_cast<std::size_t>(target - position_)));
   position_ = target;
+  return fmt::format("{}, line {}", path_ == kStandardStream ? "standard input" : path_, line_);
+}
+
+BadInput LineFinder::bad_row(const FilePiece& piece, std::size_t offset, std::string_view row, const BadValue& error,
+                             std::string_view noun) {
+  const std::string place = place_of(piece, offset);
   const std::string cause = error.describe(noun);
   return {path_, line_, std::string(row.substr(0, row.find_last_not_of("\r\n") + 1)),
-          fmt::format("{}, line {}{} {}", path_ == kStandardStream ? "standard input" : path_, line_,
-                      cause == error.what() ? ':' : ',', cause)};
+          fmt::format("{}{} {}", place, cause == error.what() ? ':' : ',', cause)};
 }
 
 }  // namespace millrace::formats

@@ -34,6 +34,9 @@ class LineFinder {
   BadInput bad_row(const detail::FilePiece& piece, std::size_t offset, std::string_view row, const BadValue& error,
                    std::string_view noun);
 
+  /// As in "sales.csv, line 12".
+  std::string place_of(const detail::FilePiece& piece, std::size_t offset);
+
  private:
   std::string path_;
   std::int64_t position_ = 0;

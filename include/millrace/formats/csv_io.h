@@ -9,8 +9,6 @@
 
 namespace millrace {
 
-enum class DecimalMark : std::uint8_t { kUnknown, kPoint, kComma };
-
 /// What is left unknown is found from each file.
 struct CsvReadOptions {
   std::optional<char> delimiter{};

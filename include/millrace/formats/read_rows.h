@@ -14,8 +14,10 @@
 
 namespace millrace {
 
-/// Of a date like 03/04/2026.
-enum class DateOrder : std::uint8_t { kUnknown, kDayFirst, kMonthFirst };
+/// Of a date like 03/04/2026 or 26/04/03.
+enum class DateOrder : std::uint8_t { kUnknown, kDayFirst, kMonthFirst, kYearFirst };
+
+enum class DecimalMark : std::uint8_t { kUnknown, kPoint, kComma };
 
 namespace detail {
 
@@ -39,6 +41,12 @@ class RowParser {
 
   /// `row` is as its default constructor leaves it.
   virtual Found next(void* row, BadInput& bad) = 0;
+
+  /// Stands for the row that `next` last gave. It is cheap enough to ask for every row.
+  virtual std::int64_t mark() const { return 0; }
+
+  /// Where the row of a mark of the present piece is, such as "sales.csv, line 12". It may read the file again.
+  virtual std::string place_of(std::int64_t /*mark*/) { return ""; }
 };
 
 struct RowFormat {
