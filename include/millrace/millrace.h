@@ -7,6 +7,7 @@
 #include "millrace/base/log.h"
 #include "millrace/base/shared.h"
 #include "millrace/base/words.h"
+#include "millrace/coders/decimal.h"
 #include "millrace/dstream/streaming_context.h"
 #include "millrace/io/channel.h"
 #include "millrace/io/file_io.h"

@@ -86,6 +86,10 @@ int find_name(const Field& field, const std::vector<std::string>& names) {
 
 void set_number(const ValueType& type, void* value, Wide number) {
   if (type.kind == Kind::kFloat) return set_number(type, value, static_cast<double>(number));
+  if (type.kind == Kind::kDecimal) {
+    as<Decimal>(value) = Decimal::from_units(number, 0);
+    return;
+  }
   const auto bits =
       static_cast<unsigned>(type.kind == Kind::kBool ? 1 : 8 * type.size - (type.kind == Kind::kSigned ? 1 : 0));
   const Wide most = (Wide{1} << bits) - 1;
@@ -93,12 +97,18 @@ void set_number(const ValueType& type, void* value, Wide number) {
   if (number < least || number > most)
     throw BadValue(fmt::format("{} is outside the field's range, {} to {}", number, least, most));
   static_assert(std::endian::native == std::endian::little);
-  type.size == sizeof(std::int64_t) ? std::memcpy(value, &number, sizeof(std::int64_t))
-                                    : std::memcpy(value, &number, type.size);
+  // A constant size spares the commonest type a call.
+  if (type.size == sizeof(std::int64_t)) {
+    std::memcpy(value, &number, sizeof(std::int64_t));
+  } else {
+    std::memcpy(value, &number, type.size);
+  }
 }
 
 void set_number(const ValueType& type, void* value, double number) {
-  if (type.kind != Kind::kFloat) {
+  if (type.kind == Kind::kDecimal) {
+    if (!read_decimal(fmt::to_string(number), value)) throw BadValue(fmt::format("a Decimal cannot be {}", number));
+  } else if (type.kind != Kind::kFloat) {
     if (number != std::trunc(number)) throw BadValue(fmt::format("{} is not a whole number", number));
     if (std::abs(number) > 0x1p53) throw BadValue(fmt::format("{} is too large to be an exact integer", number));
     set_number(type, value, static_cast<Wide>(number));
@@ -109,6 +119,32 @@ void set_number(const ValueType& type, void* value, double number) {
   } else {
     as<float>(value) = static_cast<float>(number);
   }
+}
+
+void set_duration(const ValueType& type, void* value, Wide nanoseconds) {
+  const Wide ticks = nanoseconds / type.tick.count();
+  if (ticks * type.tick.count() != nanoseconds) {
+    throw BadValue(fmt::format("{} seconds is not a whole number of the field's unit; give the field a finer one",
+                               Decimal::from_units(nanoseconds, 9)));
+  }
+  set_number(detail::value_type<std::int64_t>(), value, ticks);
+}
+
+bool read_decimal(std::string_view text, void* value) {
+  try {
+    const std::optional<Decimal> number = Decimal::parse(text);
+    if (number) as<Decimal>(value) = *number;
+    return number.has_value();
+  } catch (const std::overflow_error& error) {
+    throw BadValue(error.what());
+  }
+}
+
+void require_places(const Decimal& number, int places) {
+  if (number.places() <= places) return;
+  throw BadValue(
+      fmt::format("{} has more than the field's {} places; call round({}) on it, or give the field decimals({})",
+                  number, places, places, number.places()));
 }
 
 Wide get_integer(const ValueType& type, const void* value) {

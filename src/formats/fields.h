@@ -70,6 +70,14 @@ int find_name(const Field& field, const std::vector<std::string>& names);
 // Each setter throws `BadValue` rather than change a number, except by rounding it to a floating-point one.
 void set_number(const ValueType& type, void* value, Wide number);
 void set_number(const ValueType& type, void* value, double number);
+void set_duration(const ValueType& type, void* value, Wide nanoseconds);
+
+/// Reads a numeral as programs write it into a `Decimal`. Returns false for any other text.
+bool read_decimal(std::string_view text, void* value);
+
+/// Throws `BadValue` if the number has more than so many places.
+void require_places(const Decimal& number, int places);
+
 Wide get_integer(const ValueType& type, const void* value);
 inline double get_float(const ValueType& type, const void* value) {
   return type.size == sizeof(float) ? as<float>(value) : as<double>(value);

@@ -3,6 +3,7 @@
 #include <absl/strings/escaping.h>
 #include <absl/strings/numbers.h>
 #include <fmt/format.h>
+#include <re2/re2.h>
 #include <simdjson.h>
 
 #include <charconv>
@@ -43,6 +44,20 @@ void write_epoch_count(const Field& field, Wide nanoseconds, std::string& out) {
   out.append(fraction, 1, fraction.find_last_not_of('0'));
 }
 
+/// Reads hours, minutes and perhaps seconds, as a time of day or a stopwatch shows them.
+void read_clock(std::string_view text, const ValueType& type, void* value) {
+  static const RE2 grammar(R"((-?)(\d{1,15}):([0-5]\d)(?::([0-5]\d(?:\.\d{1,9})?))?)");
+  std::string sign;
+  std::int64_t hours = 0;
+  int minutes = 0;
+  std::string seconds;
+  if (!RE2::FullMatch(text, grammar, &sign, &hours, &minutes, &seconds))
+    throw BadValue::of(text, "is not a duration or a time of day, such as 13:45:30.5");
+  constexpr Wide kMinute = 60'000'000'000;
+  const Wide size = (((Wide{hours} * 60) + minutes) * kMinute) + (seconds.empty() ? 0 : Decimal(seconds).to_units(9));
+  set_duration(type, value, sign.empty() ? size : -size);
+}
+
 }  // namespace
 
 void read_scalar(std::string_view text, const Conventions& conventions, const Field& field, const ValueType& type,
@@ -65,6 +80,13 @@ void read_scalar(std::string_view text, const Conventions& conventions, const Fi
     case Kind::kDate:
       if (!read_epoch_count(trimmed(text), field, type, value))
         read_time(trimmed(text), conventions.date_order, type, value);
+      break;
+    case Kind::kDuration:
+      if (text.find(':') != std::string_view::npos) {
+        read_clock(trimmed(text), type, value);
+      } else {
+        read_number(trimmed(text), conventions.numbers, detail::value_type<std::int64_t>(), value);
+      }
       break;
     default:
       read_number(trimmed(text), conventions.numbers, type, value);
@@ -89,6 +111,13 @@ void write_scalar(const Field& field, const ValueType& type, const void* value, 
     case Kind::kDate:
       field.epoch_unit.count() > 0 ? write_epoch_count(field, get_nanoseconds(type, value), out)
                                    : write_time(type, value, out);
+      break;
+    case Kind::kDuration:
+      fmt::format_to(end, "{}", as<std::int64_t>(value));
+      break;
+    case Kind::kDecimal:
+      if (field.decimals) require_places(as<Decimal>(value), *field.decimals);
+      out += as<Decimal>(value).to_string(field.decimals.value_or(0));
       break;
     case Kind::kFloat:
       if (field.decimals) fmt::format_to(end, "{:.{}f}", get_float(type, value), *field.decimals);

@@ -3,6 +3,8 @@
 #include <arrow/builder.h>
 
 #include <bit>
+#include <functional>
+#include <limits>
 
 #include "formats/scalar_text.h"
 #include "millrace/formats/parquet_io.h"
@@ -12,10 +14,35 @@ namespace millrace {
 namespace formats {
 namespace {
 
-/// The coarsest unit of Parquet's that holds a tick of so many nanoseconds, and how many of it make one.
-std::pair<arrow::TimeUnit::type, std::int64_t> time_unit_for(std::int64_t tick) {
-  if (tick % 1'000'000 == 0) return {arrow::TimeUnit::MILLI, tick / 1'000'000};
-  return tick % 1'000 == 0 ? std::pair(arrow::TimeUnit::MICRO, tick / 1'000) : std::pair(arrow::TimeUnit::NANO, tick);
+constexpr std::int64_t kMicrosecond = 1'000;
+constexpr std::int64_t kMillisecond = 1'000'000;
+constexpr std::int64_t kSecond = 1'000'000'000;
+
+/// The unit of a column of times or durations.
+struct ColumnUnit {
+  arrow::TimeUnit::type name;
+  std::int64_t nanoseconds;
+};
+
+/// The coarsest of Arrow's units that holds a tick of so many nanoseconds.
+ColumnUnit unit_that_holds(std::int64_t tick) {
+  if (tick % kSecond == 0) return {arrow::TimeUnit::SECOND, kSecond};
+  if (tick % kMillisecond == 0) return {arrow::TimeUnit::MILLI, kMillisecond};
+  if (tick % kMicrosecond == 0) return {arrow::TimeUnit::MICRO, kMicrosecond};
+  return {arrow::TimeUnit::NANO, 1};
+}
+
+/// Parquet has no timestamps in seconds, and Spark refuses a file that has any in nanoseconds.
+ColumnUnit timestamp_unit(std::int64_t tick, bool keeps_nanoseconds) {
+  if (tick % kMillisecond == 0) return {arrow::TimeUnit::MILLI, kMillisecond};
+  return unit_that_holds(keeps_nanoseconds ? tick : kMicrosecond);
+}
+
+/// Rounds toward the past. The result fits, since `pack` has checked it.
+std::int64_t in_unit(std::int64_t ticks, std::int64_t tick, ColumnUnit unit) {
+  if (tick == unit.nanoseconds) return ticks;
+  const Wide nanoseconds = Wide{ticks} * tick;
+  return static_cast<std::int64_t>((nanoseconds - (nanoseconds < 0 ? unit.nanoseconds - 1 : 0)) / unit.nanoseconds);
 }
 
 std::shared_ptr<arrow::Field> arrow_field(const std::string& name, const Layout& outer);
@@ -34,7 +61,11 @@ std::shared_ptr<arrow::DataType> arrow_type(const Layout& type) {
     case Kind::kBytes:
       return arrow::binary();
     case Kind::kTime:
-      return arrow::timestamp(time_unit_for(type.unit).first, "UTC");
+      return arrow::timestamp(timestamp_unit(type.unit, type.keeps_nanoseconds).name, "UTC");
+    case Kind::kDuration:
+      return arrow::duration(unit_that_holds(type.unit).name);
+    case Kind::kDecimal:
+      return arrow::decimal128(Decimal::kMaxDigits, static_cast<std::int32_t>(type.unit));
     case Kind::kDate:
       return arrow::date32();
     case Kind::kList:
@@ -64,41 +95,49 @@ void pack_text(std::string_view text, std::string& out) {
   out.append(reinterpret_cast<const char*>(&size), sizeof size).append(text);
 }
 
-void pack(const ValueType& type, const void* value, std::string& out) {
-  if (type.kind == Kind::kOptional) {
-    const void* inner = type.value_or_null(value);
-    out.push_back(inner == nullptr ? '\0' : '\1');
-    if (inner != nullptr) pack(type.element(), inner, out);
-  } else if (type.kind == Kind::kStruct) {
-    for (const Field& field : type.fields) {
-      try {
-        pack(field.type(), member(value, field), out);
-      } catch (const BadValue& error) {
-        throw error.within(field.name);
-      }
-    }
-  } else if (!is_scalar(type)) {
-    type.for_each(value, [&type, &out](std::string_view key, const void* element) {
-      out.push_back('\1');
-      if (type.kind == Kind::kMap) {
-        require_utf8(key);
-        pack_text(key, out);
-      }
-      pack(type.element(), element, out);
-    });
-    out.push_back('\0');
-  } else if (type.kind >= Kind::kText && type.kind <= Kind::kRawJson) {
-    if (type.kind != Kind::kBytes) require_utf8(as<std::string>(value));
-    pack_text(as<std::string>(value), out);
-  } else {
-    std::int64_t ticks = 0;
-    if (type.kind == Kind::kDate
-            ? !std::in_range<std::int32_t>(as<std::int64_t>(value))
-            : type.kind == Kind::kTime &&
-                  __builtin_mul_overflow(as<std::int64_t>(value), time_unit_for(type.tick.count()).second, &ticks))
-      throw BadValue("the time is out of Parquet's range");
-    out.append(static_cast<const char*>(value), type.size);
+void pack_decimal(const Decimal& number, int places, std::string& out) {
+  require_places(number, places);
+  try {
+    const Decimal::Units units = number.to_units(places);
+    out.append(reinterpret_cast<const char*>(&units), sizeof units);
+  } catch (const std::overflow_error&) {
+    throw BadValue(fmt::format(
+        "{} is too large for a column of DECIMAL({}, {}); give the field fewer decimals, such as decimals({})", number,
+        Decimal::kMaxDigits, places, number.places()));
   }
+}
+
+bool fits_column(const Field& field, const ValueType& type, const void* value) {
+  if (type.kind == Kind::kDate) return std::in_range<std::int32_t>(as<std::int64_t>(value));
+  const std::int64_t tick = type.tick.count();
+  // Spark and DuckDB turn milliseconds into microseconds as they read, and fail if those overflow.
+  const std::int64_t unit = type.kind == Kind::kDuration
+                                ? unit_that_holds(tick).nanoseconds
+                                : std::min(timestamp_unit(tick, field.keeps_nanoseconds).nanoseconds, kMicrosecond);
+  const Wide nanoseconds = get_nanoseconds(type, value);
+  return nanoseconds >= Wide{std::numeric_limits<std::int64_t>::min()} * unit &&
+         nanoseconds <= Wide{std::numeric_limits<std::int64_t>::max()} * unit;
+}
+
+void pack_scalar(const Field& field, const ValueType& type, const void* value, std::string& out) {
+  switch (type.kind) {
+    case Kind::kText:
+    case Kind::kRawJson:
+      require_utf8(as<std::string>(value));
+      return pack_text(as<std::string>(value), out);
+    case Kind::kBytes:
+      return pack_text(as<std::string>(value), out);
+    case Kind::kDecimal:
+      return pack_decimal(as<Decimal>(value), stored_places(field), out);
+    case Kind::kTime:
+    case Kind::kDate:
+    case Kind::kDuration:
+      if (!fits_column(field, type, value)) throw BadValue("the time is out of Parquet's range");
+      break;
+    default:
+      break;
+  }
+  out.append(static_cast<const char*>(value), type.size);
 }
 
 /// Only a row that was stored without its layout can fail to fit the one that it is read by.
@@ -120,12 +159,12 @@ arrow::Status append_number(std::string_view& packed, arrow::ArrayBuilder& build
   return static_cast<arrow::NumericBuilder<ArrowType>&>(builder).Append(take<typename ArrowType::c_type>(packed));
 }
 
-template <class... ArrowTypes>
+template <class ArrowType, class... Wider>
 arrow::Status append_by_width(std::size_t size, std::string_view& packed, arrow::ArrayBuilder& builder) {
-  arrow::Status status;
-  ((sizeof(typename ArrowTypes::c_type) == size ? void(status = append_number<ArrowTypes>(packed, builder)) : void()),
-   ...);
-  return status;
+  if constexpr (sizeof...(Wider) > 0) {
+    if (size != sizeof(typename ArrowType::c_type)) return append_by_width<Wider...>(size, packed, builder);
+  }
+  return append_number<ArrowType>(packed, builder);
 }
 
 arrow::Status append_scalar(std::string_view& packed, const Layout& type, arrow::ArrayBuilder& builder) {
@@ -141,8 +180,13 @@ arrow::Status append_scalar(std::string_view& packed, const Layout& type, arrow:
     case Kind::kFloat:
       return append_by_width<arrow::FloatType, arrow::DoubleType>(type.size, packed, builder);
     case Kind::kTime:
-      return static_cast<arrow::TimestampBuilder&>(builder).Append(take<std::int64_t>(packed) *
-                                                                   time_unit_for(type.unit).second);
+      return static_cast<arrow::TimestampBuilder&>(builder).Append(
+          in_unit(take<std::int64_t>(packed), type.unit, timestamp_unit(type.unit, type.keeps_nanoseconds)));
+    case Kind::kDuration:
+      return static_cast<arrow::DurationBuilder&>(builder).Append(
+          in_unit(take<std::int64_t>(packed), type.unit, unit_that_holds(type.unit)));
+    case Kind::kDecimal:
+      return static_cast<arrow::FixedSizeBinaryBuilder&>(builder).Append(take_bytes(packed, type.size).data());
     case Kind::kDate:
       return static_cast<arrow::Date32Builder&>(builder).Append(static_cast<std::int32_t>(take<std::int64_t>(packed)));
     default:
@@ -153,6 +197,36 @@ arrow::Status append_scalar(std::string_view& packed, const Layout& type, arrow:
 }  // namespace
 
 std::shared_ptr<arrow::Schema> arrow_schema(const Layout& row) { return arrow::schema(arrow_type(row)->fields()); }
+
+void pack(const Field& field, const ValueType& type, const void* value, std::string& out) {
+  if (is_scalar(type)) {
+    pack_scalar(field, type, value, out);
+  } else if (type.kind == Kind::kOptional) {
+    const void* inner = type.value_or_null(value);
+    out.push_back(inner == nullptr ? '\0' : '\1');
+    if (inner != nullptr) pack(field, type.element(), inner, out);
+  } else if (type.kind == Kind::kStruct) {
+    for (const Field& part : type.fields) {
+      try {
+        pack(part, part.type(), member(value, part), out);
+      } catch (const BadValue& error) {
+        throw error.within(part.name);
+      }
+    }
+  } else {
+    const auto pack_item = [&](std::string_view key, const void* element) {
+      out.push_back('\1');
+      if (type.kind == Kind::kMap) {
+        require_utf8(key);
+        pack_text(key, out);
+      }
+      pack(field, type.element(), element, out);
+    };
+    // By reference, it fits in a std::function without an allocation.
+    type.for_each(value, std::cref(pack_item));
+    out.push_back('\0');
+  }
+}
 
 void unpack(std::string_view& packed, const Layout& type, arrow::ArrayBuilder& builder) {
   if (type.kind < Kind::kOptional) return check(append_scalar(packed, type, builder));
@@ -206,7 +280,8 @@ void require_end(std::string_view packed) {
 
 void detail::pack_row(const ValueType& row, const void* value, std::string& out) {
   try {
-    formats::pack(row, value, out);
+    static const Field whole_row;
+    formats::pack(whole_row, row, value, out);
   } catch (const formats::BadValue& error) {
     throw std::invalid_argument(error.describe("field"));
   }

@@ -1,6 +1,5 @@
 #include "parquet/row_conversion.h"
 
-#include "millrace/formats/parquet_io.h"
 #include "parquet/packed_rows.h"
 
 namespace millrace::formats {
@@ -32,7 +31,7 @@ void RowConversion::note_initial_values(const ValueType& type, void* value, cons
   if (type.kind == Kind::kStruct) {
     for (std::size_t index = 0; const Field& field : type.fields) {
       const Layout& part = layout.parts[index++];
-      detail::pack_row(field.type(), member(value, field), initial_[&part]);
+      pack(field, field.type(), member(value, field), initial_[&part]);
       note_initial_values(field.type(), member(value, field), part);
     }
   } else if (type.kind == Kind::kOptional) {

@@ -53,6 +53,10 @@ void coders(const PBegin& p) {
   std::vector<Record> twice = records;
   twice.insert(twice.end(), records.begin(), records.end());
   PAssert::that(p | Create(twice) | Reshuffle() | Distinct()).contains_in_any_order(records);
+
+  using Amount = KV<Decimal, Decimal>;
+  const auto amounts = p | Create<Amount>({{Decimal("1.50"), Decimal("0.1")}, {Decimal("1.5"), Decimal("0.2")}});
+  PAssert::that(amounts | Reshuffle() | Sum::per_key()).contains_in_any_order({{Decimal("1.5"), Decimal("0.3")}});
 }
 
 void flatten(const PBegin& p) {

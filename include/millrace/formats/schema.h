@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "millrace/coders/decimal.h"
 #include "millrace/coders/shape.h"
 
 // A struct, described at run time, so that each format's code is compiled once.
@@ -35,20 +36,24 @@ struct Field {
   std::chrono::nanoseconds epoch_unit{};
   std::optional<int> decimals{};
   bool has_default = false;
+  bool keeps_nanoseconds = false;
 };
 
 struct ValueType {
-  /// Text, bytes and raw JSON are laid out as a `std::string`, and a time or a date as a `std::int64_t`.
+  /// Text, bytes and raw JSON are laid out as a `std::string`, and a time, a date or a duration as a
+  /// `std::int64_t`. The numbers come first, and all that have no parts precede `kOptional`.
   enum class Kind : std::uint8_t {
     kBool,
     kSigned,
     kUnsigned,
+    kDecimal,
     kFloat,
     kText,
     kBytes,
     kRawJson,
     kTime,
     kDate,
+    kDuration,
     kOptional,
     kList,
     kMap,
@@ -83,16 +88,35 @@ class FieldOptions {
   explicit FieldOptions(detail::Field& field) : field_(field) {}
 
   /// Its column or key.
-  FieldOptions named(std::string name) const { return field_.name = std::move(name), *this; }
+  FieldOptions named(std::string name) const {
+    field_.name = std::move(name);
+    return *this;
+  }
 
   /// A time that is a count of these since the epoch, as in `epoch_unit(1s)`. Text is still read as text.
-  FieldOptions epoch_unit(std::chrono::nanoseconds unit) const { return field_.epoch_unit = unit, *this; }
+  FieldOptions epoch_unit(std::chrono::nanoseconds unit) const {
+    field_.epoch_unit = unit;
+    return *this;
+  }
 
   /// Where it is missing or null, it keeps the value that the struct starts it with.
-  FieldOptions or_default() const { return field_.has_default = true, *this; }
+  FieldOptions or_default() const {
+    field_.has_default = true;
+    return *this;
+  }
 
-  /// A floating-point number is written to text with exactly this many.
-  FieldOptions decimals(int count) const { return field_.decimals = count, *this; }
+  /// The number is written with exactly this many places. A floating-point one is rounded to them, in text. A `Decimal`
+  /// that has more is refused, and they are the scale of its Parquet column.
+  FieldOptions decimals(int count) const {
+    field_.decimals = count;
+    return *this;
+  }
+
+  /// A time is written to Parquet in nanoseconds, which Spark cannot read, instead of microseconds.
+  FieldOptions keep_nanoseconds() const {
+    field_.keeps_nanoseconds = true;
+    return *this;
+  }
 
  private:
   detail::Field& field_;
@@ -185,6 +209,7 @@ ValueType describe_type() {
   if constexpr (std::is_same_v<T, bool>) return {kBool, 1};
   else if constexpr (std::is_integral_v<T>) return {std::is_signed_v<T> ? kSigned : kUnsigned, sizeof(T)};
   else if constexpr (Shaped<T, Shape::kFloat>) return {kFloat, sizeof(T)};
+  else if constexpr (std::is_same_v<T, Decimal>) return {kDecimal, sizeof(T)};
   else if constexpr (std::is_same_v<T, std::string>) return {kText, sizeof(T)};
   else if constexpr (std::is_same_v<T, Bytes>) return {kBytes, sizeof(T)};
   else if constexpr (std::is_same_v<T, RawJson>) return {kRawJson, sizeof(T)};
@@ -193,6 +218,10 @@ ValueType describe_type() {
         std::is_same_v<typename T::clock, std::chrono::system_clock> && std::is_same_v<typename T::rep, std::int64_t>,
         "A time in a row must be a std::chrono::sys_time with a count of 64 bits, such as millrace::Timestamp.");
     return {std::is_same_v<T, std::chrono::sys_days> ? kDate : kTime, sizeof(T), typename T::duration(1)};
+  } else if constexpr (Shaped<T, Shape::kDuration>) {
+    static_assert(std::is_same_v<typename T::rep, std::int64_t> && std::is_convertible_v<T, std::chrono::nanoseconds>,
+                  "A duration in a row must have a count of 64 bits, such as std::chrono::milliseconds.");
+    return {kDuration, sizeof(T), T(1)};
   } else if constexpr (Shaped<T, Shape::kOptional>) {
     return {.kind = kOptional,
             .size = sizeof(T),
@@ -209,9 +238,8 @@ ValueType describe_type() {
   else if constexpr (RowType<T>) return {.kind = kStruct, .size = sizeof(T), .fields = describe_fields<T>()};
   else
     static_assert(kNever<T>,
-                  "A row's fields may be numbers, bool, std::string, Bytes, RawJson, times, std::chrono::sys_days, and "
-                  "optionals, "
-                  "lists, maps and plain structs of those.");
+                  "A row's fields may be numbers, Decimal, bool, std::string, Bytes, RawJson, times, durations, "
+                  "std::chrono::sys_days, and optionals, lists, maps and plain structs of those.");
 }
 
 template <class T>

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "millrace/coders/decimal.h"
 #include "millrace/transforms/combine.h"
 
 namespace millrace {
@@ -75,6 +76,33 @@ struct MeanFn {
   static double extract_output(const Total& total) { return total.sum / static_cast<double>(total.count); }
 };
 
+struct DecimalSumFn {
+  static DecimalTotal create_accumulator() { return {}; }
+  static void add_input(DecimalTotal& total, const Decimal& input) { total.add(input); }
+  static void merge(DecimalTotal& total, const DecimalTotal& other) { total.add(other); }
+  static Decimal extract_output(const DecimalTotal& total) { return total.sum(); }
+};
+
+struct DecimalMeanFn {
+  static constexpr bool kNeedsInput = true;
+
+  struct Total {
+    DecimalTotal sum{};
+    std::int64_t count = 0;
+  };
+
+  static Total create_accumulator() { return {}; }
+  static void add_input(Total& total, const Decimal& input) {
+    total.sum.add(input);
+    ++total.count;
+  }
+  static void merge(Total& total, const Total& other) {
+    total.sum.add(other.sum);
+    total.count += other.count;
+  }
+  static Decimal extract_output(const Total& total) { return total.sum.mean(total.count); }
+};
+
 template <class T, class Less>
 struct LeastFn {
   static constexpr bool kNeedsInput = true;
@@ -108,6 +136,8 @@ inline auto summing() {
   return ForInput{[]<class T>(std::type_identity<T>) {
     if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
       return IntegerSumFn<T>{};
+    } else if constexpr (std::is_same_v<T, Decimal>) {
+      return DecimalSumFn{};
     } else if constexpr (!Shaped<T, Shape::kBool, Shape::kText> && requires(T total) { total += total; }) {
       return SumFn<T>{};
     } else {
@@ -120,9 +150,14 @@ inline auto summing() {
 
 inline auto averaging() {
   return ForInput{[]<class T>(std::type_identity<T>) {
-    static_assert(std::is_arithmetic_v<T>,
-                  "Mean: the values must be numbers. Convert them first, with Map or MapValues.");
-    return std::conditional_t<std::is_arithmetic_v<T>, MeanFn<T>, Rejected>{};
+    if constexpr (std::is_arithmetic_v<T>) {
+      return MeanFn<T>{};
+    } else if constexpr (std::is_same_v<T, Decimal>) {
+      return DecimalMeanFn{};
+    } else {
+      static_assert(kNever<T>, "Mean: the values must be numbers. Convert them first, with Map or MapValues.");
+      return Rejected{};
+    }
   }};
 }
 
@@ -136,7 +171,8 @@ auto least_by(Less less) {
 
 }  // namespace detail
 
-/// The result has the values' type, and is zero for no values. An integer sum that does not fit fails the job.
+/// The result has the values' type, and is zero for no values. An integer or decimal sum that does not fit
+/// fails the job.
 struct Sum {
   static auto globally(SourceLine line = SourceLine::current()) {
     return detail::CombineGlobally("Sum", line, detail::summing());
@@ -146,7 +182,7 @@ struct Sum {
   }
 };
 
-/// A double. Like `Min` and `Max`, it has no result for no values.
+/// A double, or a `Decimal` if the values are. Like `Min` and `Max`, it has no result for no values.
 struct Mean {
   static auto globally(SourceLine line = SourceLine::current()) {
     return detail::CombineGlobally("Mean", line, detail::averaging());
