@@ -53,6 +53,13 @@ std::vector<FileInfo> FileSystem::find(const std::string& folder, const std::str
   return found;
 }
 
+std::vector<std::string> FileSystem::list_after(const std::string& folder, const std::string& start,
+                                                const std::string& after) {
+  std::vector<std::string> names = list(folder);
+  std::erase_if(names, [&](const std::string& name) { return !name.starts_with(start) || name <= after; });
+  return names;
+}
+
 void register_file_system(const std::string& scheme, std::shared_ptr<FileSystem> file_system) {
   const std::scoped_lock lock(registry().mutex);
   registry().by_scheme[scheme] = std::move(file_system);

@@ -37,6 +37,13 @@ class ReadableFile {
 
   /// Fills `buffer` from `offset` on, unless the file ends first, and returns the count read.
   virtual std::size_t read_at(std::uint64_t offset, std::span<char> buffer) = 0;
+
+  /// Whether each read waits for a network, so that few, large and concurrent ones pay.
+  virtual bool is_remote() const { return false; }
+
+  /// As `read_at`, for a caller that plans its own reads: it fetches no more than it is asked for. If the file is
+  /// remote, several threads may call this at once, and beside one that calls `read_at`.
+  virtual std::size_t read_range(std::uint64_t offset, std::span<char> buffer) { return read_at(offset, buffer); }
 };
 
 /// Destroying one that was not closed may leave an incomplete file.
@@ -50,7 +57,8 @@ class WritableFile {
 };
 
 /// All file access goes through this. Paths keep their scheme. Implementations are thread-safe, and report failure by
-/// an exception whose message names the path. There is no rename, because object stores have none.
+/// an exception whose message names the path. That is a `FatalError` if the fault is not the one file's, so that
+/// `with_failures()` does not skip file after file. There is no rename, because object stores have none.
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
@@ -65,7 +73,19 @@ class FileSystem {
   virtual std::vector<FileInfo> find(const std::string& folder, const std::string& start,
                                      const std::function<bool(const std::string& name)>& is_wanted);
 
+  /// The names within `folder` that begin with `start` and sort after `after`. An object store need not pass over
+  /// the earlier ones, of which a bucket with versions keeps a trace even when they are removed.
+  virtual std::vector<std::string> list_after(const std::string& folder, const std::string& start,
+                                              const std::string& after);
+
   virtual std::unique_ptr<ReadableFile> open(const std::string& path) = 0;
+
+  /// Opens a file that `stat` or `find` described. An object store makes use of the size, and may have the bytes.
+  virtual std::unique_ptr<ReadableFile> open_found(const FileInfo& file) { return open(file.path); }
+
+  /// Says that these files may be opened soon by `open_found`, in the order of their paths. Once one is, an object
+  /// store fetches those that follow it.
+  virtual void expect_reads(std::span<const FileInfo> /*files*/) {}
 
   /// Creates or empties the file, and any folders above it.
   virtual std::unique_ptr<WritableFile> create(const std::string& path) = 0;
@@ -93,6 +113,9 @@ class FileSystem {
 
   /// Whether a file can be seen while it is being written. In an object store it cannot.
   virtual bool shows_unfinished_files() const { return true; }
+
+  /// How many calls are worth making at once, which is more than one where each waits for a network.
+  virtual std::size_t calls_at_once() const { return 1; }
 };
 
 /// Serves paths that start with `scheme://` from now on.

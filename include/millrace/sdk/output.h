@@ -66,6 +66,14 @@ class Output {
     emit_stamped(outlet_->stamp_in(window, time), std::forward<Value>(value));
   }
 
+  /// The same, in the pane that the element came in.
+  template <detail::Emittable<T> Value = T>
+  void emit_in(const Stamp& stamp, Value&& value) const {
+    Stamp checked = outlet_->stamp_in(stamp.window, stamp.time);
+    checked.pane = stamp.pane;
+    emit_stamped(checked, std::forward<Value>(value));
+  }
+
  private:
   template <class Value>
   void emit_stamped(const Stamp& stamp, Value&& value) const {

@@ -1,0 +1,47 @@
+#include "fs/concurrent_calls.h"
+
+#include <utility>
+
+#include "millrace/base/byte_size.h"
+#include "millrace/base/retry.h"
+
+namespace millrace::detail {
+
+void ConcurrentCalls::start(std::function<void()> call, std::size_t bytes) {
+  if (at_once_ <= 1) return call();
+  while (running_.size() >= at_once_ || (!running_.empty() && bytes_ + bytes > MiB(32).bytes)) wait_for_oldest();
+  auto run = [call = std::move(call), outer = InterruptScope::token(), abandoned = abandoned_]() mutable {
+    const std::stop_callback pass_on(outer, [&abandoned] { abandoned.request_stop(); });
+    const InterruptScope scope(abandoned.get_token());
+    // The call's buffers are freed as it ends, and not only when its result is taken.
+    std::exchange(call, nullptr)();
+  };
+  running_.push_back({std::async(std::launch::async, std::move(run)), bytes});
+  bytes_ += bytes;
+}
+
+void ConcurrentCalls::wait() {
+  while (!running_.empty()) wait_for_oldest();
+}
+
+void ConcurrentCalls::wait_for_oldest() {
+  Running oldest = std::move(running_.front());
+  running_.pop_front();
+  bytes_ -= oldest.bytes;
+  try {
+    oldest.result.get();
+  } catch (...) {
+    abandon();
+    throw;
+  }
+}
+
+void ConcurrentCalls::abandon() {
+  if (running_.empty()) return;
+  abandoned_.request_stop();
+  running_.clear();  // The future of `std::async` waits for its thread.
+  bytes_ = 0;
+  abandoned_ = {};
+}
+
+}  // namespace millrace::detail
