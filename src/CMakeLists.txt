@@ -65,7 +65,7 @@ if(MILLRACE_FORMATS)
   millrace_component(formats formats parquet)
   target_link_libraries(millrace_formats
     PUBLIC Millrace::core
-    PRIVATE Parquet::parquet_shared simdjson::simdjson simdutf::simdutf absl::strings re2::re2)
+    PRIVATE Parquet::parquet_shared simdjson::simdjson simdutf::simdutf absl::strings absl::time re2::re2)
 endif()
 
 if(MILLRACE_KINESIS OR MILLRACE_CLOUD)

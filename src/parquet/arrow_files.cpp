@@ -2,6 +2,7 @@
 
 #include <arrow/buffer.h>
 
+#include <algorithm>
 #include <string>
 
 #include "millrace/base/error.h"
@@ -27,38 +28,6 @@ arrow::Status to_status(const Work& work) {
   }
 }
 
-class ArrowInput final : public arrow::io::RandomAccessFile {
- public:
-  explicit ArrowInput(const FileInfo& file) : file_(file_system_for(file.path)->open(file.path)), size_(file.size) {}
-
-  arrow::Result<std::int64_t> GetSize() override { return size_; }
-  arrow::Result<std::int64_t> Tell() const override { return position_; }
-  arrow::Status Seek(std::int64_t position) override { return position_ = position, arrow::Status::OK(); }
-  arrow::Status Close() override { return arrow::Status::OK(); }
-  bool closed() const override { return false; }
-
-  arrow::Result<std::int64_t> Read(std::int64_t bytes, void* out) override {
-    const std::int64_t start = position_;
-    const std::span<char> room(static_cast<char*>(out), static_cast<std::size_t>(bytes));
-    ARROW_RETURN_NOT_OK(to_status(
-        [&] { position_ += static_cast<std::int64_t>(file_->read_at(static_cast<std::uint64_t>(start), room)); }));
-    return position_ - start;
-  }
-
-  arrow::Result<std::shared_ptr<arrow::Buffer>> Read(std::int64_t bytes) override {
-    ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::ResizableBuffer> buffer,
-                          arrow::AllocateResizableBuffer(std::min(bytes, size_)));
-    ARROW_ASSIGN_OR_RAISE(const std::int64_t count, Read(buffer->size(), buffer->mutable_data()));
-    ARROW_RETURN_NOT_OK(buffer->Resize(count, false));
-    return buffer;
-  }
-
- private:
-  std::unique_ptr<ReadableFile> file_;
-  std::int64_t size_;
-  std::int64_t position_ = 0;
-};
-
 class ArrowOutput final : public arrow::io::OutputStream {
  public:
   explicit ArrowOutput(std::unique_ptr<WritableFile> file) : file_(std::move(file)) {}
@@ -82,8 +51,38 @@ class ArrowOutput final : public arrow::io::OutputStream {
 
 }  // namespace
 
-std::shared_ptr<arrow::io::RandomAccessFile> open_for_arrow(const FileInfo& file) {
-  return std::make_shared<ArrowInput>(file);
+ArrowInput::ArrowInput(const FileInfo& file) : file_(file_system_for(file.path)->open(file.path)), size_(file.size) {}
+
+void ArrowInput::will_read(const std::vector<arrow::io::ReadRange>& chunks) {
+  fetcher_.reset();
+  if (chunks.empty() || !file_->is_remote()) return;
+  // A remote file's own buffer takes in a small row group with one request, and the groups after it too.
+  constexpr std::int64_t kSmallGroup = std::int64_t{1} << 19U;
+  const auto [first, last] = std::ranges::minmax(chunks, {}, &arrow::io::ReadRange::offset);
+  if (last.offset + last.length - first.offset > kSmallGroup) fetcher_ = std::make_unique<ChunkFetcher>(*file_, chunks);
+}
+
+arrow::Status ArrowInput::Seek(std::int64_t position) {
+  position_ = position;
+  return arrow::Status::OK();
+}
+
+arrow::Result<std::int64_t> ArrowInput::Read(std::int64_t bytes, void* out) {
+  const auto start = static_cast<std::uint64_t>(position_);
+  const std::span<char> room(static_cast<char*>(out), static_cast<std::size_t>(bytes));
+  std::size_t count = 0;
+  ARROW_RETURN_NOT_OK(
+      to_status([&] { count = fetcher_ ? fetcher_->read_at(start, room) : file_->read_at(start, room); }));
+  position_ += static_cast<std::int64_t>(count);
+  return static_cast<std::int64_t>(count);
+}
+
+arrow::Result<std::shared_ptr<arrow::Buffer>> ArrowInput::Read(std::int64_t bytes) {
+  ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::ResizableBuffer> buffer,
+                        arrow::AllocateResizableBuffer(std::min(bytes, size_)));
+  ARROW_ASSIGN_OR_RAISE(const std::int64_t count, Read(buffer->size(), buffer->mutable_data()));
+  ARROW_RETURN_NOT_OK(buffer->Resize(count, false));
+  return buffer;
 }
 
 std::shared_ptr<arrow::io::OutputStream> output_for_arrow(std::unique_ptr<WritableFile> file) {

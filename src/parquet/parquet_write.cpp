@@ -21,6 +21,10 @@ std::size_t count_columns(const Layout& type) {
   return count;
 }
 
+bool has_durations(const Layout& type) {
+  return type.kind == Kind::kDuration || std::ranges::any_of(type.parts, has_durations);
+}
+
 class ParquetRecordFile final : public RecordFile {
  public:
   ParquetRecordFile(const Layout& row, const std::shared_ptr<arrow::Schema>& schema, std::unique_ptr<WritableFile> file,
@@ -36,8 +40,11 @@ class ParquetRecordFile final : public RecordFile {
         ->enable_page_checksum()
         ->max_statistics_size(kLongestStatistic)
         ->disable_write_page_index();
-    writer_ =
-        check(parquet::arrow::FileWriter::Open(*schema, arrow::default_memory_pool(), output_, properties.build()));
+    // To Parquet a duration is an integer, so only Arrow's copy of the schema can give its unit.
+    parquet::ArrowWriterProperties::Builder conversion;
+    if (has_durations(row)) conversion.store_schema();
+    writer_ = check(parquet::arrow::FileWriter::Open(*schema, arrow::default_memory_pool(), output_, properties.build(),
+                                                     conversion.build()));
   }
 
   bool has_room_for(std::size_t record_bytes, std::uint64_t limit) override {

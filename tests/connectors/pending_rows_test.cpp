@@ -148,6 +148,42 @@ TEST(PendingParquetRows, AreMatchedByNameAtAnyDepth) {
   EXPECT_EQ((job.rows<ParquetIO, NewRoute>()), sorted(Strings{to_json(converted), to_json(NewRoute{})}));
 }
 
+struct Fare {
+  std::chrono::sys_time<std::chrono::nanoseconds> time;
+  Decimal price;
+};
+
+struct FareInCents {
+  std::chrono::sys_time<std::chrono::nanoseconds> time;
+  Decimal price;
+
+  static void describe(Schema<FareInCents>& schema) { schema[&FareInCents::price].decimals(2); }
+};
+
+TEST(PendingParquetRows, KeepTheirValuesWhenADecimalsPlacesChange) {
+  const Job job;
+  const std::chrono::sys_time<std::chrono::nanoseconds> time(5'000ns);
+  job.change<ParquetIO>(Fare{time + 999ns, Decimal("1.125")}, FareInCents{time, Decimal("2.5")});
+  EXPECT_THAT((job.rows<ParquetIO, Fare>("*-part-00001.*")), ElementsAre(to_json(Fare{time, Decimal("1.125")})));
+  EXPECT_THAT((job.rows<ParquetIO, Fare>("*-of-00001.*")), ElementsAre(to_json(Fare{time, Decimal("2.5")})));
+}
+
+struct Reading {
+  std::chrono::sys_time<std::chrono::nanoseconds> t;
+  std::optional<double> v;
+};
+
+// Checkpoints hold these bytes, so they mean the same whatever kinds are added, and whatever unit files are given.
+TEST(PendingParquetRows, AreStoredAsTheyAlwaysWere) {
+  using namespace std::string_literals;
+  FileSink sink;
+  std::string packed;
+  const auto encode = detail::ParquetRows::encoder<Reading>(sink);
+  encode(Reading{decltype(Reading::t)(0x0102ns), std::nullopt}, packed);
+  EXPECT_EQ(packed, "\2\1\0\0\0\0\0\0\0"s);
+  EXPECT_EQ(sink.layout, "\0\14\0\0\2\1t\7\10\1\0\1v\11\0\0\1\0\3\10\0\0"s);
+}
+
 TEST(PendingCsvRows, TakeANewDelimiter) {
   const Job job;
   job.run(Trip{"A|yr", "Bath", 1}, CsvIO::write(job.prefix()), false);

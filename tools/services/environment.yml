@@ -14,6 +14,8 @@ dependencies:
   - minio-server=2025.01
   - pyarrow=25
   - python-duckdb=1.5
+  - pandas=3
+  - polars=1
   - prometheus_client
   - selenium=4
   - pip
