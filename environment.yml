@@ -15,8 +15,10 @@ dependencies:
   - cli11=2.7
   - re2=2025.11
   - libutf8proc=2.11
+  - libarchive=3.8=lgpl*
   - zlib=1.3
   - zstd=1.5
+  - xz-tools=5
   - gtest=1.17
   - gmock=1.17
   - rapidcheck=2023.4

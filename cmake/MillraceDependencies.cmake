@@ -2,6 +2,14 @@
 find_package(Threads REQUIRED)
 find_package(fmt 9 REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(simdjson CONFIG REQUIRED)
+
+# The C library has an iconv, but where GNU's is installed beside our other libraries, its header is the one found.
+if(NOT DEFINED Iconv_IS_BUILT_IN AND EXISTS "${LibArchive_INCLUDE_DIR}/libcharset.h")
+  set(Iconv_IS_BUILT_IN FALSE)
+endif()
+find_package(Iconv REQUIRED)
 
 # For libraries that Debian ships without a CMake package.
 function(millrace_find_plain target header)
@@ -28,9 +36,9 @@ millrace_find_plain(re2::re2 re2/re2.h re2)
 
 # What the optional components need beyond that.
 set(millrace_packages_of_portable Protobuf gRPC)
-set(millrace_packages_of_formats Arrow Parquet absl simdjson simdutf)
+set(millrace_packages_of_formats Arrow Parquet absl simdutf)
 set(millrace_packages_of_aws aws-cpp-sdk-core absl nlohmann_json)
-set(millrace_packages_of_kinesis simdjson simdutf)
+set(millrace_packages_of_kinesis simdutf)
 set(millrace_packages_of_cloud aws-cpp-sdk-s3)
 
 macro(millrace_find_dependencies_of component)

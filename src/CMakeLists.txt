@@ -28,7 +28,7 @@ millrace_find_plain(Millrace::beast boost/beast/http/read.hpp)
 millrace_component(core base coders metrics options fs graph stage checkpoint engine status sdk transforms io dstream)
 target_link_libraries(millrace_core
   PUBLIC fmt::fmt Millrace::boost_pfr Threads::Threads
-  PRIVATE Millrace::utf8proc Millrace::zstd ZLIB::ZLIB re2::re2
+  PRIVATE Millrace::utf8proc Millrace::zstd ZLIB::ZLIB LibArchive::LibArchive Iconv::Iconv simdjson::simdjson re2::re2
           $<BUILD_INTERFACE:Millrace::cli11> $<BUILD_INTERFACE:Millrace::xxhash> $<BUILD_INTERFACE:Millrace::beast>)
 
 # conda-forge's libstdc++ is configured for an old C library, and so times every wait on a condition variable by the
@@ -40,8 +40,10 @@ if(MILLRACE_HAS_COND_CLOCKWAIT)
   target_compile_definitions(millrace_core PUBLIC _GLIBCXX_USE_PTHREAD_COND_CLOCKWAIT=1)
 endif()
 
-# Alone, so that only a program that uses Regex loads RE2, and CLI11's and Beast's large headers are compiled seldom.
-set_source_files_properties(transforms/regex.cpp options/sources.cpp status/http_server.cpp
+# Alone, so that only a program that uses Regex loads RE2, only one that uses files loads libarchive, and the large
+# headers of CLI11, Beast and simdjson are compiled seldom.
+set_source_files_properties(transforms/regex.cpp fs/compression.cpp fs/contents.cpp fs/libarchive.cpp
+  options/sources.cpp status/http_server.cpp io/valid_utf8.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Asio has fences, which GCC warns that ThreadSanitizer does not follow. The server has one thread.

@@ -11,10 +11,12 @@ namespace {
 
 struct Options {
   std::string input = "docs/*.md";
+  std::string encoding = mr::kUtf8;
   std::string output;
 
   void declare(mr::Flags& flags) {
     flags.add("input", input, "Input file pattern");
+    flags.add("encoding", encoding, "The input's encoding, such as windows-1252, or raw to take its bytes as they are");
     flags.add("output", output, "Output path prefix").required();
   }
 };
@@ -37,7 +39,7 @@ std::string to_line(const WordCount& count) { return fmt::format("{}: {}", count
 
 int main(int argc, char** argv) {
   return mr::run_main<Options>(argc, argv, [](mr::Pipeline& p, const Options& options) {
-    p | mr::TextIO::read(options.input) | CountWords{} | mr::named("Format", mr::Map(to_line)) |
+    p | mr::TextIO::read(options.input).with_encoding(options.encoding) | CountWords{} | mr::named("Format", mr::Map(to_line)) |
         mr::TextIO::write(options.output);
   });
 }

@@ -63,40 +63,48 @@ ByteClasses classify(const char* bytes, std::size_t size) {
 
 bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U; }
 
-/// The length of the letter that starts at `offset`, or 0 if none does.
-std::size_t letter_length(std::string_view text, std::size_t offset) {
+/// The length of the character that starts at `offset` if it belongs to a word, or else 0. A mark belongs to what it
+/// follows, which may be a digit or an emoji.
+std::size_t letter_length(std::string_view text, std::size_t offset, bool follows_letter) {
+  constexpr utf8proc_int32_t kNonJoiner = 0x200C;
+  constexpr utf8proc_int32_t kJoiner = 0x200D;
   utf8proc_int32_t code_point = 0;
   const utf8proc_ssize_t length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data() + offset),
                                                    static_cast<utf8proc_ssize_t>(text.size() - offset), &code_point);
   if (length <= 0) return 0;
   const utf8proc_category_t category = utf8proc_category(code_point);
-  return category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO ? static_cast<std::size_t>(length) : 0;
+  const bool is_letter = category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_LO;
+  const bool is_mark = (category >= UTF8PROC_CATEGORY_MN && category <= UTF8PROC_CATEGORY_ME) ||
+                       code_point == kNonJoiner || code_point == kJoiner;
+  return is_letter || (is_mark && follows_letter) ? static_cast<std::size_t>(length) : 0;
 }
 
 std::uint64_t low_bits(std::size_t count) { return (std::uint64_t{1} << count) - 1; }
 
-[[gnu::noinline]] std::uint64_t non_ascii_letter_bits(std::string_view text, std::size_t offset, std::uint64_t bytes) {
-  std::uint64_t letters = 0;
+[[gnu::noinline]] std::uint64_t with_non_ascii_letters(std::string_view text, std::size_t offset, ByteClasses classes,
+                                                       bool follows_letter) {
+  std::uint64_t letters = classes.ascii_letters;
   // A letter may have started in the block before.
   std::size_t start = offset;
   while (start > 0 && offset - start < 3 && is_continuation(text[start])) --start;
-  if (const std::size_t end = start + letter_length(text, start); start < offset && end > offset) {
-    letters = low_bits(end - offset);
+  if (start < offset && follows_letter) {
+    const std::size_t end = start + letter_length(text, start, true);
+    if (end > offset) letters |= low_bits(end - offset);
   }
-  while ((bytes &= ~letters) != 0) {
+  for (std::uint64_t bytes = classes.non_ascii; (bytes &= ~letters) != 0; bytes &= bytes - 1) {
     const auto bit = static_cast<std::size_t>(std::countr_zero(bytes));
-    letters |= low_bits(letter_length(text, offset + bit)) << bit;
-    bytes &= bytes - 1;
+    const bool is_in_word = bit == 0 ? follows_letter : ((letters >> (bit - 1)) & 1U) != 0;
+    letters |= low_bits(letter_length(text, offset + bit, is_in_word)) << bit;
   }
   return letters;
 }
 
 }  // namespace
 
-std::uint64_t Words::letter_bits(std::string_view text, std::size_t offset) {
+std::uint64_t Words::letter_bits(std::string_view text, std::size_t offset, bool follows_letter) {
   const ByteClasses classes = classify(text.data() + offset, std::min(kBlock, text.size() - offset));
   if (classes.non_ascii == 0) return classes.ascii_letters;
-  return classes.ascii_letters | non_ascii_letter_bits(text, offset, classes.non_ascii);
+  return with_non_ascii_letters(text, offset, classes, follows_letter);
 }
 
 }  // namespace millrace

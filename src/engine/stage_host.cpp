@@ -141,6 +141,8 @@ void StageHost::intercept(graph::CollectionId collection, stage::Batch& batch) {
   }
 }
 
+bool StageHost::reorders_rows() const { return worker_.scrambler() != nullptr; }
+
 void StageHost::defer(stage::Batch residual, const stage::Resumption& resumption) {
   work_.taken -= job_.tallies().size_of(id_, residual.values);
   deferred_.emplace_back(Parcel::of(std::move(residual)), resumption).first.origin = origin_;

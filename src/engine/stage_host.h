@@ -39,6 +39,7 @@ class StageHost final : public stage::Host, public LaneHost {
 
   void output(std::size_t exit, stage::Batch& batch, bool is_owned) override;
   void intercept(graph::CollectionId collection, stage::Batch& batch) override;
+  bool reorders_rows() const override;
   std::optional<stage::Values> spare_values(const detail::ElementType& type) override {
     return job_.spare_values().take(type);
   }

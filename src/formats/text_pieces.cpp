@@ -26,7 +26,7 @@ struct CutText {
 
   std::vector<TextCursor> split_restriction(const FileInfo& file, const TextCursor& whole) const {
     constexpr std::int64_t kSplitBytes = std::int64_t{32} << 20U;
-    if (!cutter.records_are_lines || file.size <= kSplitBytes || compression_of(file.path) != Compression::kNone)
+    if (!cutter.records_are_lines || file.size <= kSplitBytes || !can_enter_anywhere(file, kUtf8))
       return {whole};
     std::vector<TextCursor> cursors;
     for (const OffsetRange& range : OffsetRange{0, file.size}.split(kSplitBytes)) cursors.push_back({range});

@@ -67,6 +67,17 @@ class GzipDecompressor final : public Gzip {
   }
   ~GzipDecompressor() override { inflateEnd(stream()); }
 
+  /// Zlib judges a header by its first two bytes.
+  bool accepts(std::string_view head) {
+    Bytef nothing = 0;
+    stream()->next_in = reinterpret_cast<const Bytef*>(head.data());
+    stream()->avail_in = 2;
+    stream()->next_out = &nothing;
+    const bool is_accepted = head.size() >= 2 && inflate(stream(), Z_NO_FLUSH) == Z_OK;
+    stream()->next_out = nullptr;
+    return is_accepted;
+  }
+
   bool step(std::string_view& input, std::span<char>& output, bool) override {
     if (between_members_) {
       input.remove_prefix(std::min(input.find_first_not_of('\0'), input.size()));  // Padding, as gzip allows.
@@ -115,6 +126,8 @@ class ZstdDecompressor final : public Codec {
  public:
   ZstdDecompressor() {
     if (!context_) throw std::bad_alloc();
+    // A window takes memory only as data fills it.
+    ZSTD_DCtx_setParameter(context_.get(), ZSTD_d_windowLogMax, ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
   }
 
   bool step(std::string_view& input, std::span<char>& output, bool) override {
@@ -132,6 +145,11 @@ class ZstdDecompressor final : public Codec {
 };
 
 }  // namespace
+
+Compression codec_that_accepts(std::string_view head) {
+  if (ZSTD_getFrameContentSize(head.data(), head.size()) != ZSTD_CONTENTSIZE_ERROR) return Compression::kZstd;
+  return GzipDecompressor().accepts(head) ? Compression::kGzip : Compression::kNone;
+}
 
 std::unique_ptr<Codec> make_compressor(Compression compression) {
   if (compression == Compression::kGzip) return std::make_unique<GzipCompressor>();

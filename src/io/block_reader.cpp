@@ -6,16 +6,9 @@
 #include <stdexcept>
 #include <utility>
 
-namespace millrace {
+#include "io/text_stream.h"
 
-std::size_t detail::size_of_byte_order_mark(std::string_view start, const std::string& path) {
-  using std::string_view_literals::operator""sv;
-  const bool is_utf32 = start.starts_with("\xFF\xFE\0\0"sv) || start.starts_with("\0\0\xFE\xFF"sv);
-  if (is_utf32 || start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF"))
-    throw std::runtime_error(
-        fmt::format("{} is {}; save it as UTF-8, or convert it with iconv", path, is_utf32 ? "UTF-32" : "UTF-16"));
-  return start.starts_with("\xEF\xBB\xBF") ? 3 : 0;
-}
+namespace millrace {
 
 std::int64_t count_lines(std::string_view text) {
   if (text.empty()) return 0;
@@ -50,22 +43,38 @@ std::size_t size_of_whole_lines(std::string_view text) {
   return text.substr(0, text.size() - (text.ends_with('\r') ? 1 : 0)).find_last_of("\r\n") + 1;
 }
 
-BlockReader::BlockReader(FileInfo file, std::int64_t offset) : file_(std::move(file)) {
-  position_ = compression_of(file_.path) == Compression::kNone ? offset : 0;
-  stream_ = open_stream(file_, static_cast<std::uint64_t>(position_));
+BlockReader::BlockReader(FileInfo file, std::int64_t offset, std::string encoding)
+    : file_(std::move(file)), encoding_(std::move(encoding)) {
+  has_opened_text_ = offset > 0 && can_enter_anywhere(file_, encoding_);
+  position_ = has_opened_text_ ? offset : 0;
+  stream_ = open_stored(file_, static_cast<std::uint64_t>(position_));
   while (position_ < offset && !peek(std::size_t{1} << 20U).empty())
     skip(std::min(buffer_.size(), static_cast<std::size_t>(std::max<std::int64_t>(offset - position_, 0))));
+}
+
+void BlockReader::open_text() {
+  Contents contents = open_contents(std::move(stream_), file_.path);
+  stream_ = std::move(contents.stream);
+  detail::refuse_archive(contents, file_.path);
+  if (encoding_ != kRawBytes) stream_ = detail::transcoded(std::move(stream_), encoding_, file_.path);
+  has_opened_text_ = true;
 }
 
 std::string_view BlockReader::peek(std::size_t bytes) {
   constexpr std::size_t kMostAtOnce = std::size_t{1} << 20U;
   while (buffer_.size() < bytes && !at_end_ && stream_->is_ready()) {
+    if (!has_opened_text_) open_text();
     const std::size_t had = buffer_.size();
+    check_held_bytes(had, position_ + std::ssize(buffer_), *stream_, file_.path);
     buffer_.resize(std::min(bytes, had + kMostAtOnce));
     buffer_.resize(had + stream_->read(std::span(buffer_).subspan(had)));
     at_end_ = buffer_.size() == had;
   }
-  if (position_ == 0) skip(detail::size_of_byte_order_mark(buffer_, file_.path));
+  if (position_ == 0 && encoding_ != kRawBytes) {
+    const std::size_t mark = detail::size_of_byte_order_mark(buffer_, file_.path);
+    detail::refuse_unmarked_utf16(buffer_, file_.path);
+    skip(mark);
+  }
   return buffer_;
 }
 
@@ -90,7 +99,7 @@ std::string BlockReader::next(const Boundary& boundary) {
     if (wanted >= kLongestRecord) {
       throw std::runtime_error(
           fmt::format("{} has a record of over 256 MiB, at byte {}; look there for a quote that is never closed",
-                      file_.path, position_));
+                      name_for_errors(file_.path), position_));
     }
   }
 }

@@ -5,8 +5,8 @@
 #include <stdexcept>
 
 #include "io/standard_streams.h"
+#include "millrace/fs/contents.h"
 #include "millrace/fs/glob.h"
-#include "millrace/fs/input_stream.h"
 #include "millrace/transforms/sources.h"
 
 namespace millrace {
@@ -14,6 +14,7 @@ namespace millrace {
 void detail::MatchFiles::process(const std::string& pattern, Output<FileInfo>& out) const {
   const std::vector<FileInfo> files = match_files(pattern);
   if (files.empty() && !allow_empty) throw std::runtime_error(fmt::format("no file matches \"{}\"", pattern));
+  file_system_for(pattern)->expect_reads(files);
   for (FileInfo file : files) {
     if (file.path == kStandardStream) file.path = "./-";
     out.emit(std::move(file));
@@ -22,7 +23,7 @@ void detail::MatchFiles::process(const std::string& pattern, Output<FileInfo>& o
 
 FileContents detail::ReadWholeFile::operator()(const FileInfo& file) const {
   constexpr std::size_t kStep = std::size_t{1} << 20U;
-  const std::unique_ptr<InputStream> stream = open_stream(file);
+  const std::unique_ptr<InputStream> stream = open_contents(file).stream;
   std::string contents;
   std::string piece(std::min(kStep, static_cast<std::size_t>(file.size) + (kStep >> 6U)), '\0');
   while (const std::size_t count = stream->read(piece)) {
@@ -30,6 +31,7 @@ FileContents detail::ReadWholeFile::operator()(const FileInfo& file) const {
       throw std::runtime_error(
           fmt::format("{} has more than {} bytes, the most that this step reads whole", file.path, largest.bytes));
     contents.append(piece, 0, count);
+    check_held_bytes(contents.size(), std::ssize(contents), *stream, file.path);
   }
   return {file.path, Bytes(std::move(contents))};
 }

@@ -169,6 +169,10 @@ ShardTemplate check_sink(const PCollection<Record>& records, FileSink sink) {
   if (sink.shards && (*sink.shards == 0 || *sink.shards > kMostShards))
     builder.refuse(fmt::format("the number of shards must be from 1 to {}, not {}", kMostShards, *sink.shards));
   if (sink.max_file_size == ByteSize{0}) builder.refuse("the largest file size must be positive");
+  if (names_unwritable_format(sink.suffix)) {
+    builder.refuse(fmt::format("the suffix \"{}\" names a format that cannot be written; use .gz, .zst, .bz2 or .xz",
+                               sink.suffix));
+  }
   if (sink.open && (sink.header || compression_of(sink.suffix) != Compression::kNone))
     builder.refuse("this format has its own header and compression");
   try {

@@ -21,11 +21,11 @@ std::string own_input_fault(const std::string& input) {
       input);
 }
 
-/// A pattern that names a folder is an error, which is for the step that reads it to report.
+/// A pattern that names a pipe is an error, which is for the step that reads it to report.
 std::vector<FileInfo> files_matching(const std::string& pattern) {
   try {
     const std::optional<FileInfo> literal = file_system_for(pattern)->stat(pattern);
-    if (literal && literal->kind != FileInfo::Kind::kFile) return {};
+    if (literal && literal->kind == FileInfo::Kind::kOther) return {};
   } catch (const std::invalid_argument&) {
     return {};  // So is a scheme that nothing serves.
   }

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "millrace/io/block_reader.h"
+#include "io/text_stream.h"
 
 namespace millrace::detail {
 namespace {
@@ -23,21 +23,30 @@ std::size_t find_byte(std::string_view text, char byte, std::size_t from, std::o
 
 }  // namespace
 
-bool is_splittable(const FileInfo& file, const TextFormat& format) {
+bool is_splittable(const TextFormat& format) {
   const std::string_view delimiter = format.delimiter ? *format.delimiter : ""sv;
   for (std::size_t length = 1; length < delimiter.size(); ++length) {
     if (delimiter.ends_with(delimiter.substr(0, length))) return false;
   }
-  return compression_of(file.path) == Compression::kNone;
+  return has_plain_line_endings(format.encoding);
+}
+
+std::int64_t line_number_at(const FileInfo& file, TextFormat format, std::int64_t offset) {
+  format.header_lines = 0;
+  LineReader reader(file, format, 0, INT64_MAX);
+  std::int64_t line = 1;
+  while (reader.position() < offset && reader.next()) ++line;
+  return line;
 }
 
 LineReader::LineReader(const FileInfo& file, const TextFormat& format, std::int64_t begin, std::int64_t end)
     : file_(file), format_(format), buffer_(kBufferBytes) {
   // Only the start of the file says where its first line is.
-  const bool can_seek = is_splittable(file, format);
-  if (!can_seek || format.header_lines > 0 || begin < static_cast<std::int64_t>(kUtf8Mark.size() + longest_ending())) {
-    open_at(0);
+  if (end == INT64_MAX || format.header_lines > 0 ||
+      begin < static_cast<std::int64_t>(kUtf8Mark.size() + longest_ending())) {
+    open_from_start();
     skip_header();
+    const bool can_seek = reads_stored_bytes_ && is_splittable(format);
     while (!can_seek && position() < begin && next()) {
     }
     if (!can_seek || position() >= begin) return;
@@ -55,8 +64,17 @@ LineReader::LineReader(FileInfo file, TextFormat format, std::unique_ptr<InputSt
       buffer_(kBufferBytes),
       buffer_offset_(offset) {}
 
+void LineReader::open_from_start() {
+  Contents contents = open_contents(file_);
+  refuse_archive(contents, file_.path);
+  const bool is_converted_whole = !has_plain_line_endings(format_.encoding);
+  reads_stored_bytes_ = contents.compression == Compression::kNone && !is_converted_whole;
+  stream_ = std::move(contents.stream);
+  if (is_converted_whole) stream_ = transcoded(std::move(stream_), format_.encoding, file_.path);
+}
+
 void LineReader::open_at(std::int64_t offset) {
-  stream_ = open_stream(file_, static_cast<std::uint64_t>(offset));
+  stream_ = open_stored(file_, static_cast<std::uint64_t>(offset));
   text_ = {};
   buffer_offset_ = offset;
   start_ = 0;
@@ -69,7 +87,10 @@ void LineReader::skip_header() {
   }
   // A tiny file has been read to its end by now, but its lines must still be seen to have their endings.
   at_end_ = false;
-  start_ = size_of_byte_order_mark(text_, file_.path);
+  if (format_.encoding != kRawBytes) {
+    start_ = size_of_byte_order_mark(text_, file_.path);
+    if (!format_.delimiter) refuse_unmarked_utf16(text_, file_.path);
+  }
   for (std::int64_t skipped = 0; skipped < format_.header_lines && next(); ++skipped) {
   }
 }
@@ -119,7 +140,28 @@ std::optional<std::string_view> LineReader::next() {
     const std::size_t length = text_.size() - start_;
     searched = length - std::min(longest_ending() - 1, length);
     check_length(searched);
+    check_held_bytes(length, buffer_offset_ + std::ssize(text_), *stream_, file_.path);
   }
+}
+
+std::optional<std::string_view> LineReader::next_decoded() {
+  const std::int64_t line_start = position();
+  const std::optional<std::string_view> line = next();
+  if (!line || position() <= valid_end_) return line;
+  if (decoder_.only_checks() && position() > checked_end_) check_ahead(*line);
+  if (position() <= valid_end_) return line;
+  const std::optional<std::string_view> decoded = decoder_.decode(*line);
+  if (!decoded) throw decoder_.refusal(file_.path, line_number_at(file_, format_, line_start));
+  return decoded;
+}
+
+void LineReader::check_ahead(std::string_view line) {
+  std::string_view ahead = text_.substr(static_cast<std::size_t>(line.data() - text_.data()));
+  checked_end_ = buffer_offset_ + std::ssize(text_);
+  // The buffer may end within a character, but never does so after a byte of ASCII.
+  std::int64_t end = checked_end_;
+  for (; !ahead.empty() && static_cast<unsigned char>(ahead.back()) >= 0x80U; --end) ahead.remove_suffix(1);
+  if (is_utf8(ahead)) valid_end_ = end;
 }
 
 std::optional<LineReader::Ending> LineReader::find_ending(std::size_t from) {

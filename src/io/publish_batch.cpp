@@ -8,6 +8,7 @@
 #include "io/earlier_output.h"
 #include "io/input_guard.h"
 #include "io/publish.h"
+#include "millrace/fs/contents.h"
 #include "millrace/base/log.h"
 #include "millrace/fs/compression.h"
 #include "millrace/transforms/sources.h"
@@ -43,20 +44,12 @@ std::string tag_of_job(const graph::Graph& graph) {
   return fmt::format("{:016x}", hash_value(std::vector(sources.begin(), sources.end())));
 }
 
-/// By its first bytes.
-Compression compression_within(const std::string& path) {
-  std::string start(4, '\0');
-  start.resize(file_system_for(path)->open(path)->read_at(0, start));
-  if (start.starts_with("\x1f\x8b")) return Compression::kGzip;
-  return start == "\x28\xb5\x2f\xfd" ? Compression::kZstd : Compression::kNone;
-}
-
 /// A file that was written before the sink's prefix or suffix changed can still be used if it has no name yet, and
 /// is as the sink would write it now.
 void require_usable(const WrittenShard& shard, const ShardTemplate& names, const CheckpointInfo& run) {
   if (is_temporary_of(shard.temporary, names, run)) return;
   if (shard.path.empty() && file_system_for(shard.temporary) == file_system_for(names.sink.prefix) &&
-      compression_within(shard.temporary) == compression_of(names.sink.suffix))
+      open_contents({.path = shard.temporary}).compression == compression_of(names.sink.suffix))
     return;
   throw std::runtime_error(
       "the sink's prefix or suffix has changed since part of its output was written. Remove the checkpoint folder, "

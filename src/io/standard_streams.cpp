@@ -8,6 +8,7 @@
 #include <system_error>
 #include <utility>
 
+#include "io/line_decoder.h"
 #include "millrace/base/clock.h"
 #include "millrace/io/block_reader.h"
 #include "millrace/io/partitioned_source.h"
@@ -17,22 +18,32 @@ namespace millrace::detail {
 namespace {
 
 struct InputLines {
+  // The reader converts, so what is left for the decoder is to check what should be UTF-8 already.
+  explicit InputLines(const TextFormat& format)
+      : header_lines(format.header_lines),
+        reader(std::make_shared<BlockReader>(FileInfo{std::string(kStandardStream)}, 0, format.encoding)),
+        needs_check(names_utf8(format.encoding)) {}
+
   static std::int64_t initial_restriction(const Bytes&) { return 0; }
 
   /// The cursor counts lines.
   template <class Emit>
   Continuation read(CursorTracker<std::int64_t>& tracker, const Emit& emit) const {
     const std::string block = reader->next(size_of_whole_lines);
+    const bool is_valid = !needs_check || is_utf8(block);
     for (std::string_view rest = block; !rest.empty();) {
       const std::string_view line = rest.substr(0, size_of_first_line(rest));
       rest.remove_prefix(line.size());
-      if (tracker.cursor()++ >= header_lines) emit(line.substr(0, line.find_last_not_of("\r\n") + 1));
+      if (tracker.cursor()++ < header_lines) continue;
+      if (!is_valid && !is_utf8(line)) throw LineDecoder(kUtf8).refusal(std::string(kStandardStream), tracker.cursor());
+      emit(line.substr(0, line.find_last_not_of("\r\n") + 1));
     }
     return reader->has_ended() ? Continuation::done() : Continuation::resume();
   }
 
   std::int64_t header_lines;
-  std::shared_ptr<BlockReader> reader = std::make_shared<BlockReader>(FileInfo{std::string(kStandardStream)}, 0);
+  std::shared_ptr<BlockReader> reader;
+  bool needs_check;
 };
 
 struct ReadAllInput : InputLines {
@@ -130,11 +141,11 @@ void claim_standard_input(graph::Builder& builder) {
   });
 }
 
-PCollection<std::string> read_standard_input(const PCollection<Bytes>& impulse, std::int64_t header_lines,
+PCollection<std::string> read_standard_input(const PCollection<Bytes>& impulse, const TextFormat& format,
                                              const std::optional<WatchOptions>& watch) {
   claim_standard_input(builder_of(impulse));
-  if (watch) return impulse | named("Read", ParDo(FollowInput{{header_lines}, *watch}));
-  return impulse | named("Read", ParDo(ReadAllInput{{header_lines}}));
+  if (watch) return impulse | named("Read", ParDo(FollowInput{InputLines(format), *watch}));
+  return impulse | named("Read", ParDo(ReadAllInput{InputLines(format)}));
 }
 
 PCollection<std::string> write_standard_output(const PCollection<std::string>& lines,

@@ -14,7 +14,7 @@ namespace millrace::detail {
 void claim_standard_input(graph::Builder& builder);
 
 /// If it is watched, the collection is unbounded.
-PCollection<std::string> read_standard_input(const PCollection<Bytes>& impulse, std::int64_t header_lines,
+PCollection<std::string> read_standard_input(const PCollection<Bytes>& impulse, const TextFormat& format,
                                              const std::optional<WatchOptions>& watch);
 
 /// Returns no paths.

@@ -34,8 +34,13 @@ struct WatchedFile {
   }
   const Fingerprint& known_start() const { return offset == 0 ? unread_start : fingerprint; }
   bool has_unread_text() const { return size != size_read; }
+
+  /// Its name counts too, since a file that is being compressed has no telling bytes at first.
+  bool is_compressed(const std::string& path) const {
+    return has_compressed_data || compression_of(path) != Compression::kNone;
+  }
   bool may_grow(const std::string& path) const {
-    return can_grow && rotation != Rotation::kFinal && compression_of(path) == Compression::kNone;
+    return can_grow && rotation != Rotation::kFinal && !is_compressed(path);
   }
 
   std::int64_t offset = 0;      ///< Where its next line starts, in the decompressed text.
@@ -72,6 +77,8 @@ struct WatchedFile {
   PartTime time{};
   bool is_sampled = false;
   Timestamp starts_at = kMinTimestamp;  ///< The time of its first lines, from a sample before its turn came.
+
+  bool has_compressed_data = false;  ///< So it was found when it was last read.
 };
 
 /// A file that is no longer where it was. It is remembered for a while, since a listing can miss a file that is being

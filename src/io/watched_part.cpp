@@ -32,8 +32,8 @@ PartStatus WatchedPart::status() const {
   } else if (!may_grow() && !file_.is_cut_short) {
     status.progress = Progress::kEnded;
   }
-  const bool is_compressed = compression_of(path_) != Compression::kNone;
-  status.bytes_behind = std::max<std::int64_t>(file_.size - (is_compressed ? file_.size_read : file_.offset), 0);
+  const std::int64_t stored_bytes_read = file_.is_compressed(path_) ? file_.size_read : file_.offset;
+  status.bytes_behind = std::max<std::int64_t>(file_.size - stored_bytes_read, 0);
   return status;
 }
 
@@ -48,7 +48,7 @@ bool WatchedPart::can_be_read() const {
   if (is_missing_ || file_.awaits_copy) return false;
   if (!file_.has_unread_text()) return file_.has_fragment && !file_.is_cut_short && may_end_fragment();
   // A compressed file is read from its start each time that it has grown, so that waits until it stands still.
-  return file_.is_settled || !file_.can_grow || compression_of(path_) == Compression::kNone;
+  return file_.is_settled || !file_.can_grow || !file_.is_compressed(path_);
 }
 
 bool WatchedPart::read(PartReading& reading) {
@@ -59,14 +59,14 @@ bool WatchedPart::read(PartReading& reading) {
   constexpr std::int64_t kLeastStretchBytes = std::int64_t{256} << 10U;
   std::int64_t pause_from = 0;
   if (!text && turn_.open_texts.is_full()) {
-    const bool is_compressed = compression_of(path_) != Compression::kNone;
-    pause_from = file_.offset + std::max(kLeastStretchBytes, is_compressed ? file_.offset : 0);
+    pause_from = file_.offset + std::max(kLeastStretchBytes, file_.is_compressed(path_) ? file_.offset : 0);
   }
 
   bool has_more = false;
   const std::int64_t start = file_.offset;
   try {
     if (!text) text = std::make_unique<WatchedText>(path_, file_, turn_.format);
+    file_.has_compressed_data = text->is_compressed();
     has_more = read_lines(*text, reading, pause_from);
     if (!has_more) note_end();
   } catch (const FileChanged&) {
@@ -75,6 +75,7 @@ bool WatchedPart::read(PartReading& reading) {
     file_.size_read = -1;
     turn_.needs_look = true;
   } catch (const TruncatedFile&) {
+    file_.has_compressed_data = true;
     file_.size_read = file_.size;
     file_.has_fragment = true;
     file_.is_cut_short = true;
@@ -87,7 +88,7 @@ bool WatchedPart::read(PartReading& reading) {
 bool WatchedPart::read_lines(WatchedText& text, PartReading& reading, std::int64_t pause_from) {
   const bool ends_fragment = may_end_fragment();
   // What was appended since the look waits for the next, so that a busy file starves no other.
-  const std::int64_t end = compression_of(path_) == Compression::kNone ? file_.size : INT64_MAX;
+  const std::int64_t end = file_.is_compressed(path_) ? INT64_MAX : file_.size;
   file_.has_fragment = false;
   file_.is_cut_short = false;
   while (file_.offset < end) {
@@ -101,7 +102,7 @@ bool WatchedPart::read_lines(WatchedText& text, PartReading& reading, std::int64
       file_.has_fragment = true;
       break;
     }
-    const bool goes_on = emit(*line, reading);
+    const bool goes_on = emit(*line, text, reading);
     text.consume(file_);
     if (!goes_on && (reading.must_yield() || file_.offset >= pause_from)) return file_.offset < end;
   }
@@ -119,7 +120,7 @@ bool WatchedPart::hand_on(std::string_view fragment) {
   return false;
 }
 
-bool WatchedPart::emit(std::string_view line, PartReading& reading) {
+bool WatchedPart::emit(std::string_view line, WatchedText& text, PartReading& reading) {
   std::string joined;
   if (file_.offset == 0 && file_.continues_copy) {
     // A writer that does not append leaves a hole where the truncated text was.
@@ -127,6 +128,7 @@ bool WatchedPart::emit(std::string_view line, PartReading& reading) {
     joined = std::exchange(file_.carried, "").append(line);
     line = joined;
   }
+  line = text.decode(line, file_.offset);
   if (!turn_.options.time_of) {
     turn_.out.emit(line);
     return reading.go_on();
@@ -165,9 +167,10 @@ bool WatchedPart::sample_start() {
     PartTime start;
     const Timestamp clock = wall_time();
     for (int lines = 0; lines < kSampledLines && start.confirmed == kMinTimestamp; ++lines) {
+      const std::int64_t offset = text.position();
       const std::optional<std::string_view> line = text.next();
       if (!line || !text.line_was_ended()) break;
-      start.observe(time_of(*line), clock, turn_.options.max_out_of_order);
+      start.observe(time_of(text.decode(*line, offset)), clock, turn_.options.max_out_of_order);
     }
     file_.starts_at = start.confirmed;
   } catch (const FileChanged&) {

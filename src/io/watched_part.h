@@ -63,7 +63,7 @@ class WatchedPart final : public Part {
   bool can_be_read() const;
   bool read_lines(WatchedText& text, PartReading& reading, std::int64_t pause_from);
   bool hand_on(std::string_view fragment);
-  bool emit(std::string_view line, PartReading& reading);
+  bool emit(std::string_view line, WatchedText& text, PartReading& reading);
   Timestamp time_of(std::string_view line) const;
   void note_end();
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "io/text_stream.h"
 #include "millrace/base/error.h"
 #include "millrace/base/hash.h"
 #include "millrace/base/log.h"
@@ -13,8 +14,6 @@ namespace millrace::detail {
 namespace {
 
 constexpr auto kHashedBytes = static_cast<std::int64_t>(LineReader::kRememberedBytes);
-
-bool is_compressed(const std::string& path) { return compression_of(path) != Compression::kNone; }
 
 /// A plain file that may be truncated and written again between two reads. Each read therefore checks that the bytes
 /// before it are still the ones that were read last.
@@ -34,23 +33,33 @@ class GrowingFile final : public InputStream {
     return count;
   }
 
+  std::int64_t stored_position() const override { return static_cast<std::int64_t>(offset_); }
+
  private:
   std::unique_ptr<ReadableFile> file_;
   std::uint64_t offset_;
   std::string last_read_;
 };
 
+/// The file as it is now, since it may have changed since the look. A file on a disk may even have shrunk.
+std::unique_ptr<InputStream> open_as_it_is(const FileInfo& file, std::int64_t offset) {
+  return open_stored({.path = file.path, .size = file.identity.empty() ? file.size : 0},
+                     static_cast<std::uint64_t>(offset));
+}
+
+Contents contents_of(const FileInfo& file) { return open_contents(open_as_it_is(file, 0), file.path); }
+
 /// A reader that has gone up to `offset`, or to the end of a shorter text, and remembers the bytes before there.
-std::unique_ptr<LineReader> open_at(const FileInfo& file, const TextFormat& format, std::int64_t offset) {
-  const std::int64_t start = is_compressed(file.path) ? 0 : std::max<std::int64_t>(offset - kHashedBytes, 0);
-  const bool may_change = !is_compressed(file.path) && file_system_for(file.path)->shows_unfinished_files();
-  std::unique_ptr<InputStream> stream;
-  if (may_change) {
-    stream = std::make_unique<GrowingFile>(file.path, start);
-  } else {
-    stream = open_stream(file, static_cast<std::uint64_t>(start));
+std::unique_ptr<LineReader> open_at(const FileInfo& file, Contents contents, const TextFormat& format,
+                                    std::int64_t offset) {
+  const bool is_plain = contents.compression == Compression::kNone;
+  const std::int64_t start = is_plain ? std::max<std::int64_t>(offset - kHashedBytes, 0) : 0;
+  if (is_plain && file_system_for(file.path)->shows_unfinished_files()) {
+    contents.stream = std::make_unique<GrowingFile>(file.path, start);
+  } else if (start > 0) {
+    contents.stream = open_as_it_is(file, start);
   }
-  auto lines = std::make_unique<LineReader>(file, format, std::move(stream), start);
+  auto lines = std::make_unique<LineReader>(file, format, std::move(contents.stream), start);
   lines->skip_to(offset);
   return lines;
 }
@@ -64,7 +73,7 @@ std::unique_ptr<LineReader> open_at(const FileInfo& file, const TextFormat& form
   } catch (const std::runtime_error&) {
     const std::optional<FileInfo> now = file_system_for(file.path)->stat(file.path);
     // A plain file on a disk changes with every line that is appended, which excuses nothing.
-    const bool may_grow = !file.identity.empty() && !is_compressed(file.path);
+    const bool may_grow = !file.identity.empty() && compression_of(file.path) == Compression::kNone;
     if (!now || now->identity != file.identity || (!may_grow && now->version != file.version)) throw FileChanged();
     throw;
   }
@@ -73,9 +82,12 @@ std::unique_ptr<LineReader> open_at(const FileInfo& file, const TextFormat& form
 }  // namespace
 
 WatchedText::WatchedText(const std::string& path, const WatchedFile& file, const TextFormat& format)
-    : file_(file.info(path)), has_delimiter_(format.delimiter) {
+    : file_(file.info(path)), format_(format) {
   try {
-    lines_ = open_at(file_, format, file.offset);
+    Contents contents = contents_of(file_);
+    refuse_archive(contents, path);
+    is_compressed_ = contents.compression != Compression::kNone;
+    lines_ = open_at(file_, std::move(contents), format, file.offset);
     if (file.offset == 0) lines_->skip_header();
   } catch (...) {
     rethrow_as_change(file_);
@@ -94,7 +106,7 @@ WatchedText::WatchedText(const std::string& path, const WatchedFile& file, const
 }
 
 bool WatchedText::is_at(const std::string& path, const WatchedFile& file) const {
-  const bool may_grow = !file.identity.empty() && !is_compressed(path);
+  const bool may_grow = !file.identity.empty() && !is_compressed_;
   return lines_->position() == file.offset && path == file_.path && file.identity == file_.identity &&
          (may_grow || file.version == file_.version);
 }
@@ -107,9 +119,18 @@ std::optional<std::string_view> WatchedText::next() {
   }
 }
 
+std::string_view WatchedText::decode(std::string_view line, std::int64_t offset) {
+  if (const std::optional<std::string_view> decoded = decoder_.decode(line)) return *decoded;
+  try {
+    throw decoder_.refusal(file_.path, line_number_at(file_, format_, offset));
+  } catch (...) {
+    rethrow_as_change(file_);
+  }
+}
+
 std::optional<std::string_view> WatchedText::next_after_old_end() {
   const std::int64_t start = lines_->position();
-  const bool follows_carriage_return = !has_delimiter_ && lines_->text_before().ends_with('\r');
+  const bool follows_carriage_return = !format_.delimiter && lines_->text_before().ends_with('\r');
   const std::optional<std::string_view> line = lines_->next();
   if (!line || !lines_->line_was_ended()) return line;
   if (follows_carriage_return) {
@@ -148,10 +169,11 @@ TextProbe::Tail TextProbe::tail_at(std::int64_t offset) const {
 void TextProbe::read_up_to(std::int64_t offset, const std::function<void(const LineReader&)>& take) const {
   // A file on a disk may have grown since its size was taken, so that size bounds only a search for its end.
   const bool is_bounded = offset == INT64_MAX || file_.identity.empty();
-  if (is_bounded && !is_compressed(file_.path)) offset = std::min(offset, file_.size);
   try {
-    take(*open_at(file_, {}, offset));
-  } catch (const TruncatedFile&) {
+    Contents contents = contents_of(file_);
+    if (is_bounded && contents.compression == Compression::kNone) offset = std::min(offset, file_.size);
+    take(*open_at(file_, std::move(contents), {}, offset));
+  } catch (const DamagedFile&) {
     return;
   } catch (...) {
     rethrow_as_change(file_);

@@ -8,6 +8,7 @@
 
 #include "io/line_reader.h"
 #include "io/watch_cursor.h"
+#include "millrace/fs/contents.h"
 
 // Reading the text of files that others may append to, rename, truncate or replace at any moment.
 namespace millrace::detail {
@@ -27,7 +28,15 @@ class WatchedText {
   /// Whether it can go on reading that file, which it cannot once the file has moved or been read by another.
   bool is_at(const std::string& path, const WatchedFile& file) const;
 
+  bool is_compressed() const { return is_compressed_; }
+  std::int64_t position() const { return lines_->position(); }
+
+  /// The next line, as the file has it. One that is not ended may stop within a character.
   std::optional<std::string_view> next();
+
+  /// A whole line in UTF-8. If it is not in the encoding, this throws and names the line that starts at `offset`.
+  std::string_view decode(std::string_view line, std::int64_t offset);
+
   bool line_was_ended() const { return lines_->line_was_ended(); }
 
   /// Moves the file's offset past the last line that `next` gave. Its fingerprint is then stale until `sign`.
@@ -39,13 +48,15 @@ class WatchedText {
   std::optional<std::string_view> next_after_old_end();
 
   FileInfo file_;
-  bool has_delimiter_;
+  TextFormat format_;
+  LineDecoder decoder_{format_.encoding};
+  bool is_compressed_ = false;
   std::unique_ptr<LineReader> lines_;
   bool is_at_old_end_ = false;
 };
 
 /// Answers questions about the text of one file. Each throws `FileChanged` if the file has gone. A compressed file has
-/// no text at an offset that its data does not reach.
+/// no text at an offset that its valid data does not reach.
 class TextProbe {
  public:
   explicit TextProbe(FileInfo file) : file_(std::move(file)) {}

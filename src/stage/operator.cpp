@@ -25,7 +25,13 @@ void ElementwiseOperator::process(Batch& batch) {
   std::size_t row = 0;
   try {
     const bool ignores_stamps = is_one_for_one() && !step().failures && !step().retries && step().side_inputs.empty();
-    ignores_stamps ? process_one_for_one(batch, row) : process_runs(batch, row);
+    if (!ignores_stamps) {
+      process_runs(batch, row);
+    } else if (place_finder() != nullptr) {
+      process_traced(batch, row, *place_finder());
+    } else {
+      process_one_for_one(batch, row);
+    }
   } catch (const Aborted&) {
     throw;
   } catch (...) {
@@ -68,6 +74,25 @@ void ElementwiseOperator::process_one_for_one(Batch& batch, std::size_t& row) {
     throw;
   }
   out.stop_following();
+}
+
+/// Each output has the place of its input.
+void ElementwiseOperator::process_traced(Batch& batch, std::size_t& row, const PlaceFinder& find_input) {
+  const PlaceFinder find_output = [&](std::size_t emitted_since) {
+    const std::size_t last_row = batch.size() - 1;
+    return find_input(emitted_since + (last_row - std::min(row, last_row)));
+  };
+  outputs().front()->emit_traced(find_output, [&] { process_one_for_one(batch, row); });
+}
+
+std::string ElementwiseOperator::place_of(const Values& values, std::size_t row) const {
+  if (place_finder() == nullptr || row >= values.size()) return "";
+  try {
+    return (*place_finder())(values.size() - 1 - row);
+  } catch (const std::exception&) {
+    // The file may be gone by now, and the first error matters more.
+    return "";
+  }
 }
 
 void ElementwiseOperator::fetch_side_inputs() {
@@ -133,6 +158,7 @@ void ElementwiseOperator::fail(const Values& values, std::size_t row, std::strin
       element.add("(moved into the function; take it by const reference to see it here)");
     }
   }
+  if (const std::string place = place_of(values, row); !place.empty()) cause += fmt::format(" (read from {})", place);
   host().abort(step().error(std::move(cause), std::move(element).finish()));
 }
 

@@ -138,11 +138,27 @@ void Outlet::flush() {
   reset();
 }
 
+void Outlet::emit_traced(const PlaceFinder& find_place, const std::function<void()>& emit) {
+  flush();
+  place_finder_ = host_.reorders_rows() ? nullptr : &find_place;
+  try {
+    emit();
+    flush();
+  } catch (...) {
+    place_finder_ = nullptr;
+    throw;
+  }
+  place_finder_ = nullptr;
+}
+
 void Outlet::deliver(Batch& batch) {
   host_.throw_if_stopped();
   if (batch.empty()) return;
   if (meter_ != nullptr) meter_->count(id_, batch.size());
-  for (Operator* consumer : consumers_) run_as(consumer->step(), host_, [&] { consumer->process(batch); });
+  for (Operator* consumer : consumers_) {
+    consumer->note_input(*this);
+    run_as(consumer->step(), host_, [&] { consumer->process(batch); });
+  }
 }
 
 }  // namespace millrace::stage

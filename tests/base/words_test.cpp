@@ -25,6 +25,13 @@ TEST(Words, AreRunsOfLettersInAnyScript) {
   EXPECT_THAT(words_of("@[`{_9"), ElementsAre());
 }
 
+TEST(Words, KeepTheMarksAndJoinersThatFollowALetter) {
+  EXPECT_THAT(words_of("हिन्दी भाषा"), ElementsAre("हिन्दी", "भाषा"));
+  EXPECT_THAT(words_of("re\u0301sume\u0301."), ElementsAre("re\u0301sume\u0301"));
+  EXPECT_THAT(words_of("می\u200Cروم"), ElementsAre("می\u200Cروم"));
+  EXPECT_THAT(words_of("I \u2764\uFE0F 1\uFE0F\u20E3 \u0301"), ElementsAre("I"));
+}
+
 TEST(Words, AreSeparatedByBytesThatAreNotUtf8) {
   EXPECT_THAT(words_of("fa\xE7"
                        "ade don\x92t \xC3"),
@@ -32,10 +39,11 @@ TEST(Words, AreSeparatedByBytesThatAreNotUtf8) {
 }
 
 TEST(Words, AgreeWithARegularExpressionAcrossBlockEdges) {
-  const RE2 letters("(\\p{L}+)");
+  const RE2 letters(R"((\p{L}[\p{L}\p{M}\x{200C}\x{200D}]*))");
   EXPECT_TRUE(rc::check([&] {
-    const auto piece = rc::gen::element<std::string>("a", "Z", " ", "é", "世", "𐐀", "—", "😀", "\x92", "\xFF",
-                                                     "\xE4\xB8 ", std::string(31, 'w'), std::string(20, '.'));
+    const auto piece =
+        rc::gen::element<std::string>("a", "Z", " ", "é", "世", "𐐀", "—", "😀", "\x92", "\xFF", "\xE4\xB8 ", "\u0301",
+                                      "\u093F", "\u200D", "\U000E0100", std::string(31, 'w'), std::string(20, '.'));
     std::string text;
     for (const std::string& each : *rc::gen::container<std::vector<std::string>>(piece)) text += each;
     std::vector<std::string> expected;

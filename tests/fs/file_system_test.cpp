@@ -38,10 +38,53 @@ TEST(Glob, TakesWhatExistsAsWrittenLiterally) {
   EXPECT_THAT(matches(folder, "data [old]/*.txt"), ElementsAre("data [old]/x.txt"));
 }
 
-TEST(Glob, RefusesFoldersAndPipes) {
+TEST(Glob, ExpandsBraces) {
   const Scratch folder;
-  folder.shell("mkdir logs && mkfifo pipe");
-  EXPECT_THAT(message_of([&] { matches(folder, "logs"); }), Mentions("is a folder", "logs/*"));
+  for (const char* name : {"a.csv", "b.csv", "c.tsv", "x/1.csv", "y/z/2.csv", "{a,c}.txt", "{q}.txt", ",.txt"})
+    folder.write(name, "");
+  EXPECT_THAT(matches(folder, "{a,b,a,gone}.csv"), ElementsAre("a.csv", "b.csv"));
+  EXPECT_THAT(matches(folder, "*.{c,t}sv"), ElementsAre("a.csv", "b.csv", "c.tsv"));
+  EXPECT_THAT(matches(folder, "{x,y/{z,w}}/*"), ElementsAre("x/1.csv", "y/z/2.csv"));
+  EXPECT_THAT(matches(folder, "{x,y}"), ElementsAre("x/1.csv", "y/z/2.csv"));
+  EXPECT_THAT(matches(folder, "{,x/}{a,1}.csv"), ElementsAre("a.csv", "x/1.csv"));
+  EXPECT_THAT(matches(folder, "{a,c}.txt"), ElementsAre("{a,c}.txt"));
+  EXPECT_THAT(matches(folder, "\\{a,c}.*"), ElementsAre("{a,c}.txt"));
+  EXPECT_THAT(matches(folder, "{q}.*"), ElementsAre("{q}.txt"));
+  EXPECT_THAT(matches(folder, "[{,}].txt"), ElementsAre(",.txt"));
+  std::string endless;
+  for (int i = 0; i < 40; ++i) endless += "{a,b}";
+  EXPECT_THAT(message_of([&] { matches(folder, endless); }), Mentions("too many patterns"));
+}
+
+TEST(Glob, SkipsWhatSparkAndHiveLeaveAmongATablesFiles) {
+  const Scratch folder;
+  for (const char* name : {"t/part-0.csv", "t/day=1/part-1.csv", "t/_col=2/part-2.csv", "t/_mine.csv", "t/_SUCCESS",
+                           "t/.part-0.csv.crc", "t/_temporary/0/part-0.csv", "t/_committed_123", "t/_started_123",
+                           "t/_delta_log/0.csv", "t/day=1_$folder$", "t/part-3.csv._COPYING_"}) {
+    folder.write(name, "");
+  }
+  const auto is_the_table = ElementsAre("t/_col=2/part-2.csv", "t/day=1/part-1.csv", "t/part-0.csv");
+  EXPECT_THAT(matches(folder, "t"), is_the_table);
+  EXPECT_THAT(matches(folder, "t/"), is_the_table);
+  EXPECT_THAT(matches(folder, "t/day=*/"), ElementsAre("t/day=1/part-1.csv"));
+  EXPECT_THAT(matches(folder, "t/*"), ElementsAre("t/_mine.csv", "t/part-0.csv"));
+  EXPECT_THAT(matches(folder, "t/*/*/*.csv"), ElementsAre());
+  EXPECT_THAT(matches(folder, "t/**/part*.csv"), is_the_table);
+  // They can still be asked for.
+  EXPECT_THAT(matches(folder, "t/_S*"), ElementsAre("t/_SUCCESS"));
+  EXPECT_THAT(matches(folder, "t/_temporary"), ElementsAre("t/_temporary/0/part-0.csv"));
+}
+
+TEST(Glob, FollowsLinksInAFolderButCountsEachFolderOnce) {
+  const Scratch folder;
+  for (const char* name : {"t/b/1", "elsewhere/2"}) folder.write(name, "");
+  folder.shell("ln -s ../elsewhere t/c && ln -s b t/a && ln -s .. t/b/up");
+  EXPECT_THAT(matches(folder, "t"), ElementsAre("t/b/1", "t/c/2"));
+}
+
+TEST(Glob, RefusesPipes) {
+  const Scratch folder;
+  folder.shell("mkfifo pipe");
   EXPECT_THAT(message_of([&] { matches(folder, "pipe"); }), Mentions("is a pipe"));
 }
 

@@ -4,6 +4,7 @@
 #include "millrace/fs/glob.h"
 #include "support/files.h"
 #include "support/pipelines.h"
+#include "support/text_reading.h"
 
 namespace millrace::test {
 namespace {
@@ -38,15 +39,6 @@ Strings read_in_ranges(const FileInfo& file, const TextFormat& format, const std
   return lines;
 }
 
-Strings read(const TextIO::Read& source) {
-  Pipeline p;
-  return run_sorted(p, p | source);
-}
-
-std::string read_failure(const TextIO::Read& source) {
-  return message_of<PipelineError>([&] { read(source); });
-}
-
 TEST(TextRead, GivesTheWholeFileForEverySplitOffset) {
   const Scratch folder;
   EXPECT_TRUE(rc::check([&] {
@@ -57,7 +49,7 @@ TEST(TextRead, GivesTheWholeFileForEverySplitOffset) {
     std::string text(*rc::gen::element(kMark, std::string_view()));
     for (const std::string& each : *rc::gen::scale(0.4, rc::gen::container<Strings>(piece))) text += each;
     const FileInfo file = match_files(folder.write("text", text)).front();
-    RC_ASSERT(detail::is_splittable(file, format));
+    RC_ASSERT(detail::is_splittable(format));
 
     const Strings expected = plain_lines(text, format);
     std::vector<Number> every_offset;
@@ -92,7 +84,6 @@ TEST(TextRead, ReadsFilesAsPeopleSaveThem) {
     EXPECT_THAT(read(TextIO::read(folder.write("text", text))), ElementsAre("", "a", "b"));
   }
   EXPECT_THAT(read(TextIO::read(folder.write("text", ""))), ElementsAre());
-  EXPECT_THAT(read(TextIO::read(folder.write("text", "caf\xE9\n"))), ElementsAre("caf\xE9"));
 }
 
 TEST(TextRead, SkipsTheHeaderOfEachMatchingFileOnEveryEngineShape) {
@@ -114,27 +105,25 @@ TEST(TextRead, DoesNotSplitOnADelimiterThatOverlapsItself) {
   EXPECT_THAT(read(paragraphs), ElementsAre("", "\nb", "a", "c"));
 }
 
-TEST(TextRead, ReadsEveryMemberOfACompressedFile) {
+TEST(TextRead, LeadsALaterStepsErrorToTheFileAndLine) {
   const Scratch folder;
-  folder.shell(
-      "for tool in gzip zstd; do (printf 'a\\nb' | $tool; $tool < /dev/null; printf 'c\\r\\n' | $tool) > text.$tool; "
-      "done;"
-      "head -c 9 /dev/zero >> text.gzip; seq 200000 | zstd > long.zst; seq 200000 | gzip > long.gz");
-  EXPECT_THAT(read(TextIO::read(folder.path("text.*"))), ElementsAre("a", "a", "bc", "bc"));
-  EXPECT_EQ(read(TextIO::read(folder.path("long.*"))).size(), 400000);
-}
-
-TEST(TextRead, RefusesACompressedFileCutAtAnyByte) {
-  const Scratch folder;
-  folder.shell("seq 20 | gzip > whole.gz; seq 20 | zstd > whole.zst");
-  for (const std::string extension : {".gz", ".zst"}) {
-    const std::string whole = folder.read("whole" + extension);
-    for (std::size_t size = 0; size < whole.size(); ++size) {
-      const std::string path = folder.write("cut" + extension, whole.substr(0, size));
-      EXPECT_THAT(read_failure(TextIO::read(path)), Mentions(path + " is truncated")) << size;
+  folder.shell("(echo id; seq 2 5000) > plain; gzip -k plain");
+  for (const PipelineOptions& shape : engine_shapes()) {
+    for (const std::string name : {"plain", "plain.gz"}) {
+      for (const Number line : {2, 1025, 3333, 5000}) {
+        Pipeline p(shape);
+        p | TextIO::read(folder.path(name)).skip_header_lines(1).with_split_size(KiB(8)) |
+            Map([](const std::string& text) { return std::stoll(text); }) | Map([line](Number number) {
+              if (number == line) throw std::runtime_error("unlucky");
+              return number;
+            });
+        const std::string error = message_of<PipelineError>([&] { p.run().wait_until_finish(); });
+        // A batch that another worker took over has no place, and a wrong one is never given.
+        if (shape.workers > 1 && error.find("read from") == std::string::npos) continue;
+        EXPECT_THAT(error, Mentions(fmt::format("unlucky (read from {}, line {})", folder.path(name), line)))
+            << shape.job_name;
+      }
     }
-    EXPECT_THAT(read_failure(TextIO::read(folder.write("junk" + extension, whole + "junk after it"))),
-                Mentions("is not valid"));
   }
 }
 

@@ -21,8 +21,12 @@ class WatchedLog : public ::testing::Test {
   void SetUp() override { folder.shell("mkdir in"); }
 
   void start(const std::string& pattern = "*", const std::string& scheme = "") {
+    job_.reset();
     pipeline_.emplace(PipelineOptions{.checkpoint_dir = folder.path("state")});
-    *pipeline_ | TextIO::read(scheme + folder.path("in/" + pattern)).watch_for_new_files({.interval = 2ms}) |
+    *pipeline_ |
+        TextIO::read(scheme + folder.path("in/" + pattern))
+            .with_encoding(encoding)
+            .watch_for_new_files({.interval = 2ms}) |
         lines_.sink();
     job_ = std::make_unique<PipelineResult>(pipeline_->run());
   }
@@ -32,6 +36,10 @@ class WatchedLog : public ::testing::Test {
     EXPECT_EQ(job_->wait_until_finish(kPatience), JobState::kStopped);
     job_.reset();
     pipeline_.reset();
+  }
+
+  std::string failure() {
+    return message_of<PipelineError>([this] { job_->wait_until_finish(kPatience); });
   }
 
   bool is_running() const { return job_ != nullptr; }
@@ -59,6 +67,7 @@ class WatchedLog : public ::testing::Test {
 
   const Scratch folder;
   CapturedLog log;
+  std::string encoding = kUtf8;
 
  private:
   Inbox<std::string> lines_;
@@ -95,6 +104,38 @@ TEST_F(WatchedLog, ThatIsReplacedByALongerVersionOfItselfGoesOn) {
   settled_lines();
   run("printf 'a\\nb\\n' > .new && mv .new app.log");
   EXPECT_THAT(settled_lines(), ElementsAre("a", "b"));
+}
+
+TEST_F(WatchedLog, IsDecompressedWhateverItsName) {
+  append("app.log", "a\n");
+  start();
+  settled_lines();
+  run("echo b >> app.log && mv app.log app.log.1 && echo c > app.log && bzip2 app.log.1");
+  run("seq 5000 | sed 's/.*/d/' | gzip > .new && mv .new other");
+  Strings expected{"a", "b", "c"};
+  expected.resize(5003, "d");
+  EXPECT_TRUE(settled_lines() == expected);
+}
+
+TEST_F(WatchedLog, WaitsForTheRestOfACharacter) {
+  append("app.log", "a\ncaf\xC3");
+  start();
+  EXPECT_THAT(settled_lines(), ElementsAre("a"));
+  append("app.log", "\xA9\n");
+  EXPECT_THAT(settled_lines(), ElementsAre("a", "café"));
+}
+
+TEST_F(WatchedLog, ThatIsNotUtf8GoesOnFromItsPlaceOnceItsEncodingIsGiven) {
+  append("app.log", "é\n");
+  start();
+  settled_lines();
+  stop();
+  append("app.log", "caf\xE9\n");
+  start();
+  EXPECT_THAT(failure(), Mentions("app.log, line 2: the text is not UTF-8"));
+  encoding = "windows-1252";
+  start();
+  EXPECT_THAT(settled_lines(), ElementsAre("café", "é"));
 }
 
 TEST_F(WatchedLog, ThatIsRenamedAndCompressedCountsOnce) {

@@ -7,8 +7,8 @@
 
 namespace millrace {
 
-/// The runs of Unicode letters (general category L) in UTF-8 text, as views of it. Bytes that are not UTF-8 separate
-/// words, as punctuation does.
+/// The runs of Unicode letters (general category L) in UTF-8 text, as views of it. A letter keeps the combining marks
+/// and joiners that follow it. Bytes that are not UTF-8 separate words, as punctuation does.
 class Words {
  public:
   class Iterator {
@@ -57,7 +57,7 @@ class Words {
     }
 
     void load_block() {
-      const std::uint64_t letters = letter_bits(text_, block_);
+      const std::uint64_t letters = letter_bits(text_, block_, ends_in_letter_ != 0);
       edges_ = letters ^ ((letters << 1U) | ends_in_letter_);
       ends_in_letter_ = letters >> (kBlock - 1);
     }
@@ -75,8 +75,8 @@ class Words {
   static Iterator end() { return {}; }
 
  private:
-  /// Bit i is set if byte `offset + i` belongs to a letter.
-  static std::uint64_t letter_bits(std::string_view text, std::size_t offset);
+  /// Bit i is set if byte `offset + i` belongs to a word. `follows_letter` says that of the byte before `offset`.
+  static std::uint64_t letter_bits(std::string_view text, std::size_t offset, bool follows_letter);
 
   std::string_view text_;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -54,19 +56,49 @@ struct RowFormat {
   std::function<std::unique_ptr<RowParser>()> make_parser;
 };
 
+/// The marks of as many rows as a batch can hold.
+class RecentMarks {
+ public:
+  void add(std::int64_t mark) { marks_[count_++ % kKept] = mark; }
+
+  std::optional<std::int64_t> find(std::size_t added_since) const {
+    if (added_since >= std::min(count_, kKept)) return std::nullopt;
+    return marks_[(count_ - 1 - added_since) % kKept];
+  }
+
+ private:
+  static constexpr std::size_t kKept = 1024;
+
+  std::array<std::int64_t, kKept> marks_{};
+  std::size_t count_ = 0;
+};
+
 template <class T>
 struct ParseRows {
   static constexpr bool kPlacesItsErrors = true;
 
   void process(FilePiece&& piece, Output<T>& out, MultiOutput& others) const {
-    BadInput bad{.path = piece.file.path, .cause = piece.fault};
-    if (!bad.cause.empty()) return report(bad, others);
+    if (!piece.fault.empty()) return report({.path = piece.file.path, .cause = piece.fault}, others);
     parser->start(std::move(piece));
+    RecentMarks marks;
+    const auto find_place = [&](std::size_t emitted_since) {
+      const std::optional<std::int64_t> mark = marks.find(emitted_since);
+      return mark ? parser->place_of(*mark) : "";
+    };
+    out.emit_traced(find_place, [&] { parse(marks, out, others); });
+  }
+
+  void parse(RecentMarks& marks, Output<T>& out, MultiOutput& others) const {
+    BadInput bad;
     for (RowParser::Found found{}; found != RowParser::Found::kEnd;) {
       T row = FieldAccess::make_default<T>();
       found = parser->next(&row, bad);
-      if (found == RowParser::Found::kRow) out.emit(std::move(row));
-      else if (found == RowParser::Found::kBadInput) report(bad, others);
+      if (found == RowParser::Found::kRow) {
+        marks.add(parser->mark());
+        out.emit(std::move(row));
+      } else if (found == RowParser::Found::kBadInput) {
+        report(bad, others);
+      }
     }
   }
 

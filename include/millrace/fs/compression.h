@@ -8,10 +8,13 @@
 
 namespace millrace {
 
-enum class Compression : std::uint8_t { kNone, kGzip, kZstd };
+enum class Compression : std::uint8_t { kNone, kGzip, kZstd, kBzip2, kXz, kLz4, kLzip, kLzma, kCompress };
 
-/// By extension: `.gz` and `.gzip`, `.zst` and `.zstd`, in either case.
+/// What a name's extension promises, such as `.gz` or `.XZ`. It says how to write a file; reading goes by contents.
 Compression compression_of(std::string_view path);
+
+/// Whether a name's extension promises an archive or a compression that cannot be written, as `.zip` does.
+bool names_unwritable_format(std::string_view path);
 
 /// Compresses what is appended on its way to `file`.
 std::unique_ptr<WritableFile> compressing(std::unique_ptr<WritableFile> file, Compression compression);

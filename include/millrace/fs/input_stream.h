@@ -4,17 +4,11 @@
 #include <cstdint>
 #include <memory>
 #include <span>
-#include <stdexcept>
+#include <string>
 
 #include "millrace/fs/file_system.h"
 
 namespace millrace {
-
-/// Compressed data stops too soon, as it does while the file is being written.
-class TruncatedFile : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 class InputStream {
  public:
@@ -30,8 +24,11 @@ class InputStream {
   virtual std::int64_t stored_position() const { return 0; }
 };
 
-/// The file's contents, decompressed as its extension says. `offset` is 0 for a compressed file. Reading throws if the
-/// data is damaged or truncated, or the file has become shorter than `file.size`.
-std::unique_ptr<InputStream> open_stream(const FileInfo& file, std::uint64_t offset = 0);
+/// The file's bytes as they are stored, from `offset` on. Reading throws if the file has become shorter than
+/// `file.size`.
+std::unique_ptr<InputStream> open_stored(const FileInfo& file, std::uint64_t offset = 0);
+
+/// The path, or "standard input".
+std::string name_for_errors(const std::string& path);
 
 }  // namespace millrace

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "millrace/fs/compression.h"
 #include "millrace/fs/input_stream.h"
+#include "millrace/io/encoding.h"
 
 namespace millrace {
 
@@ -27,8 +27,9 @@ class BlockReader {
   /// The size of the whole records at the start of some text.
   using Boundary = std::function<std::size_t(std::string_view)>;
 
-  /// `offset` is into the decompressed text. A byte order mark is dropped; reading throws for UTF-16 or UTF-32.
-  BlockReader(FileInfo file, std::int64_t offset);
+  /// Gives the file's text decompressed, converted from `encoding` and without a byte order mark; `offset` is into that
+  /// text, with the mark. What is said to be UTF-8 is not checked. Reading throws for an archive.
+  BlockReader(FileInfo file, std::int64_t offset, std::string encoding = kUtf8);
 
   std::int64_t position() const { return position_; }
   std::int64_t stored_position() const { return stream_->stored_position(); }
@@ -42,17 +43,16 @@ class BlockReader {
   std::string next(const Boundary& boundary);
 
  private:
+  /// Puts what decompresses and converts in front of the stored bytes. That takes a look at them, so a pipe must be ready.
+  void open_text();
+
   FileInfo file_;
+  std::string encoding_;
+  bool has_opened_text_ = false;
   std::unique_ptr<InputStream> stream_;
   std::string buffer_;
   std::int64_t position_ = 0;
   bool at_end_ = false;
 };
 
-namespace detail {
-
-/// The size of a UTF-8 byte order mark at the start of a file. Throws for one of UTF-16 or UTF-32.
-std::size_t size_of_byte_order_mark(std::string_view start, const std::string& path);
-
-}  // namespace detail
 }  // namespace millrace

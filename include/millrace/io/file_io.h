@@ -67,7 +67,7 @@ class FileIO {
     return detail::elementwise<detail::ParDoPolicy>("MatchFiles", line, detail::MatchFiles{true});
   }
 
-  /// Each file whole, decompressed as its extension says. It takes `with_failures()`.
+  /// Each file whole and decompressed. An archive stays one. It takes `with_failures()`.
   static auto read_matches(ByteSize largest = GiB(1), SourceLine line = SourceLine::current()) {
     const auto read = [whole = detail::ReadWholeFile{largest}](const FileInfo& file, Output<FileContents>& out) {
       out.emit(whole(file));

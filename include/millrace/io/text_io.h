@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "millrace/base/byte_size.h"
+#include "millrace/io/encoding.h"
 #include "millrace/io/file_write.h"
 
 namespace millrace {
@@ -18,6 +19,7 @@ struct TextFormat {
   std::optional<std::string> delimiter{};  ///< By default LF, CRLF or a lone CR.
   std::int64_t header_lines = 0;
   ByteSize longest_line = MiB(256);
+  std::string encoding = kUtf8;
 };
 
 /// How `TextIO::read` follows files as they appear.
@@ -45,6 +47,10 @@ class TextIO {
     Read(std::string pattern, SourceLine line) : LibraryTransform("ReadText", line), pattern_(std::move(pattern)) {}
 
     [[nodiscard]] Read with_delimiter(std::string delimiter) const;
+
+    /// The files' encoding, such as "windows-1252" or "UTF-16", from which lines are converted to UTF-8. With `kRawBytes`,
+    /// lines are neither converted nor checked.
+    [[nodiscard]] Read with_encoding(std::string encoding) const;
 
     /// At the start of each file.
     [[nodiscard]] Read skip_header_lines(std::int64_t count) const;
@@ -76,7 +82,7 @@ class TextIO {
   using Write = FileWrite<detail::Lines>;
 
   /// The lines of the files that `pattern` matches (see `match_files`), without their endings. The pattern `-` is
-  /// standard input.
+  /// standard input. A line that is not UTF-8 fails the job.
   static Read read(std::string pattern, SourceLine line = SourceLine::current()) { return {std::move(pattern), line}; }
 
   /// The same, for a collection of files.

@@ -74,6 +74,11 @@ class Output {
     emit_stamped(checked, std::forward<Value>(value));
   }
 
+  /// For a reader of files: runs `emit`, so that a later step's error about what it emits can say where that was read.
+  void emit_traced(const stage::PlaceFinder& find_place, const std::function<void()>& emit) const {
+    outlet_->emit_traced(find_place, emit);
+  }
+
  private:
   template <class Value>
   void emit_stamped(const Stamp& stamp, Value&& value) const {

@@ -79,6 +79,9 @@ class Host {
   /// Sees each batch of a collection before the stage's steps do. It may change it, or empty it to run it elsewhere.
   virtual void intercept(graph::CollectionId collection, Batch& batch) = 0;
 
+  /// Whether `intercept` changes the order of rows, as it does in tests.
+  virtual bool reorders_rows() const { return false; }
+
   /// Spent values whose buffers may be filled again, if the host keeps any.
   virtual std::optional<Values> spare_values(const ElementType&) { return std::nullopt; }
 

@@ -39,6 +39,9 @@ class Operator {
   bool owns_input() const { return owns_input_; }
   void grant_ownership() { owns_input_ = true; }
 
+  /// The outlet whose batch it is about to process.
+  void note_input(const Outlet& input) { input_ = &input; }
+
   virtual void setup() {}
   virtual void start_bundle() {}
   virtual void process(Batch& batch) = 0;
@@ -48,8 +51,13 @@ class Operator {
   /// For a splittable step, during a call: how much of its restriction is done, in the unit of `work_in`.
   virtual double work_done() const { return 0; }
 
+ protected:
+  /// Null if the places of the present batch's rows are not known.
+  const PlaceFinder* place_finder() const { return input_ != nullptr ? input_->place_finder() : nullptr; }
+
  private:
   StepContext context_;
+  const Outlet* input_ = nullptr;
   bool owns_input_ = false;
 };
 
@@ -101,6 +109,8 @@ class ElementwiseOperator : public Operator {
  private:
   void process_runs(Batch& batch, std::size_t& row);
   void process_one_for_one(Batch& batch, std::size_t& row);
+  void process_traced(Batch& batch, std::size_t& row, const PlaceFinder& find_input);
+  std::string place_of(const Values& values, std::size_t row) const;
   void fetch_side_inputs();
   void process_guarded(Values& values, std::size_t row);
   std::optional<std::string> attempt(Values& values, std::size_t row);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -10,6 +12,10 @@
 namespace millrace::stage {
 
 class Operator;
+
+/// Where an element that was emitted came from, such as "sales.csv, line 12"; empty if that is not known. It is told
+/// how many elements have been emitted since. It is called only when the job fails, so it may take its time.
+using PlaceFinder = std::function<std::string(std::size_t emitted_since)>;
 
 /// Where a step emits one collection. It fills a batch and hands that to each consumer in turn. Emitting touches no
 /// stamp: rows are stamped in bulk, whenever the current stamp changes.
@@ -65,6 +71,12 @@ class Outlet {
 
   void flush();
 
+  /// Runs `emit`, and passes on all that it emits before returning. An error about any of that can then give its place.
+  void emit_traced(const PlaceFinder& find_place, const std::function<void()>& emit);
+
+  /// Null outside `emit_traced`.
+  const PlaceFinder* place_finder() const { return place_finder_; }
+
   /// Hands a whole batch to the consumers, who may move from it.
   void deliver(Batch& batch);
 
@@ -111,6 +123,7 @@ class Outlet {
   Host& host_;
   Meter* meter_;
   std::vector<Operator*> consumers_;
+  const PlaceFinder* place_finder_ = nullptr;
 };
 
 }  // namespace millrace::stage
