@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/process_name.h"
+#include "kinesis/takeover.h"
 #include "millrace/base/error.h"
 #include "millrace/base/hash.h"
 #include "millrace/base/log.h"
@@ -69,6 +70,7 @@ void Consumer::wake_everyone(std::unique_lock<std::mutex>& lock) {
 void Consumer::keep_table(const std::stop_token& stop) {
   const Until until{stop};
   const StreamSummary stream = api_.describe(until);
+  look_for_table_of_spark(stream, until);
   ownership_.acquire(stream, started_at_, until);
   std::unique_lock lock(mutex_);
   stream_ = stream;
@@ -77,7 +79,6 @@ void Consumer::keep_table(const std::stop_token& stop) {
 
   std::shared_ptr<const Listing> listing;
   SteadyClock::time_point write_at{};
-  SteadyClock::time_point reread_at{};
   while (!stop.stop_requested()) {
     lock.lock();
     // A child waits for its parent's end, so that does not wait for the interval.
@@ -86,24 +87,46 @@ void Consumer::keep_table(const std::stop_token& stop) {
         std::min(ownership_.renewal_due_at(), has_unwritten_ ? write_at : SteadyClock::time_point::max());
     changed_.wait_until(lock, stop, wake_at, [&] { return listing_ != listing || should_write(); });
     const bool writes = should_write();
+    const bool is_first_listing = !listing;
     listing = listing_;
     lock.unlock();
 
     ownership_.renew_if_due(until);
     changed_.notify_all();
     if (!listing) continue;
-    if (!settings_.is_sole_process && SteadyClock::now() >= reread_at) {
-      ownership_.reread(until);
+    if (!settings_.is_sole_process) {
+      ownership_.reread_if_due(*listing, until);
       fetcher().forget_feeds_unread_for(std::chrono::minutes(1));
-      reread_at = SteadyClock::now() + std::chrono::seconds(2);
     }
     ownership_.add_rows(*listing, until);
+    if (is_first_listing) closed_before_start_ = find_shards_before_start(*listing, until);
     if (writes) {
       write_commits(until);
       write_at = SteadyClock::now() + settings_.options.checkpoint_interval.value_or(Duration(0));
     }
     publish_roster();
+    ownership_.remove_an_expired_row(*listing, until);
   }
+}
+
+void Consumer::look_for_table_of_spark(const StreamSummary& stream, const Until& until) {
+  if (!settings_.dynamodb_of_spark || !table_.sample(until).empty()) return;
+  LeaseTable namesake(table_.name(), *settings_.dynamodb_of_spark,
+                      settings_.options.dynamodb_credentials.value_or(settings_.options.credentials));
+  require_no_namesake(table_, namesake, stream, api_, until);
+}
+
+/// Of the shards that are yet to be read from an initial time, those that had closed by then.
+std::set<std::string> Consumer::find_shards_before_start(const Listing& listing, const Until& until) {
+  Timestamp start = kMaxTimestamp;
+  for (const auto& [id, row] : ownership_.rows()) {
+    const auto listed = listing.shards.find(id);
+    const bool is_closed = listed != listing.shards.end() && !listed->second.is_open;
+    const Position& position = row.progress.position;
+    if (is_closed && position.kind == Position::Kind::kAtTimestamp) start = std::min(start, position.time);
+  }
+  if (start == kMaxTimestamp || start == kMinTimestamp) return {};
+  return api_.find_closed_before(start, listing, until);
 }
 
 void Consumer::list_shards(const std::stop_token& stop) {
@@ -114,16 +137,18 @@ void Consumer::list_shards(const std::stop_token& stop) {
   lock.unlock();
   // An account may describe streams only 20 times a second.
   constexpr std::chrono::seconds kDescribeInterval{10};
+  std::shared_ptr<const Listing> listing;
   for (SteadyClock::time_point describe_at = started_at_ + kDescribeInterval;;
        until.sleep_for(std::max(settings_.options.poll_interval, Duration(200)))) {
-    auto listing = std::make_shared<const Listing>(api_.list_shards(until));
+    listing =
+        std::make_shared<const Listing>(listing ? api_.list_shards_again(*listing, until) : api_.list_shards(until));
     if (SteadyClock::now() >= describe_at) {
       stream = api_.describe_again(stream.identity, until);
       describe_at = SteadyClock::now() + kDescribeInterval;
     }
     lock.lock();
     stream_ = stream;
-    listing_ = std::move(listing);
+    listing_ = listing;
     listed_at_ = SteadyClock::now();
     lock.unlock();
     changed_.notify_all();
@@ -169,7 +194,11 @@ void Consumer::publish_roster() {
                 ownership_.table_created_at(), ownership_.heading()};
   lock.unlock();
   roster.entries = roster_entries(*listing, ownership_.rows(), ownership_.long_finished());
-  for (const auto& [id, entry] : roster.entries) parts_.note_time(entry.stored.event_time_reached());
+  for (auto& [id, entry] : roster.entries) {
+    entry.closed_before_start =
+        entry.stored.position.kind == Position::Kind::kAtTimestamp && closed_before_start_.contains(id);
+    parts_.note_time(entry.stored.event_time_reached());
+  }
   lock.lock();
   roster_ = std::make_shared<const Roster>(std::move(roster));
   wake_everyone(lock);

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <exception>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -21,13 +23,16 @@ struct ConsumerSettings {
   StreamOptions options;
   StreamAddress address;
   aws::Endpoint dynamodb;
+  std::optional<aws::Endpoint> dynamodb_of_spark{};  ///< Where Spark would have left the table, if that is elsewhere.
   std::string temp_location{};
   bool is_sole_process = true;  ///< Otherwise the job's other processes write to the table too.
   Duration max_out_of_order{};
 };
 
 /// How old an answer from Kinesis may be while all is well.
-inline Duration longest_silence(const StreamOptions& options) { return 2 * options.poll_interval + Duration(3'000); }
+inline Duration longest_silence(const StreamOptions& options) {
+  return 2 * std::max(options.poll_interval, Pace(options).least_pause()) + Duration(3'000);
+}
 
 /// Positions whose records' results are safe.
 struct Commit {
@@ -71,6 +76,8 @@ class Consumer {
 
  private:
   void keep_table(const std::stop_token& stop);
+  void look_for_table_of_spark(const StreamSummary& stream, const Until& until);
+  std::set<std::string> find_shards_before_start(const Listing& listing, const Until& until);
   void list_shards(const std::stop_token& stop);
   void write_commits(const Until& until);
   void publish_roster();
@@ -85,6 +92,7 @@ class Consumer {
   Ownership ownership_;
   PartitionedSource parts_;
   ReaderSignals signals_;
+  std::set<std::string> closed_before_start_;  // Only the thread that keeps the table uses this.
 
   std::mutex mutex_;
   std::condition_variable_any changed_;

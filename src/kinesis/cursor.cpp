@@ -37,6 +37,9 @@ void follow_roster(Cursor& cursor, const Roster& roster, const Source& source) {
     if (!cursor.includes(entry) || !entry.has_row) continue;
     const bool starts_too_late = is_another_table && entry.stored.position.kind == Position::Kind::kAtTimestamp;
     Progress& progress = cursor.shards.try_emplace(id, starts_too_late ? Progress() : entry.stored).first->second;
+    // All such shards end at once, and not a generation at a time. The reader decides, because its checkpoint may be
+    // from before the table's start.
+    if (entry.closed_before_start && progress.position == entry.stored.position) progress.position = Position::end();
     if (!entry.stored.position.is_past(progress.position)) continue;
     require_no_state(source, fmt::format("its position in {} is past the checkpoint's", id));
     progress = entry.stored;

@@ -1,12 +1,13 @@
 #include "kinesis/fetcher.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace millrace::kinesis {
 namespace {
 
-// Of replies on their way, however large the buffers are.
-constexpr std::size_t kMostBytesComing = std::size_t{24} << 20U;
+// Replies that are bound for the disk pass through memory too. They may take this much of it, or the memory buffer.
+constexpr std::uint64_t kMostBytesComing = std::size_t{24} << 20U;
 
 }  // namespace
 
@@ -74,8 +75,20 @@ void Fetcher::run(const std::stop_token& stop) {
 }
 
 SteadyClock::time_point Fetcher::next_due() const {
-  const bool has_room = bytes_coming_ < kMostBytesComing && store_.has_room(bytes_coming_);
+  const bool has_room = bytes_coming_ < std::max<std::uint64_t>(kMostBytesComing, options_.memory_buffer.bytes) &&
+                        store_.has_room(bytes_coming_);
   return schedule_.empty() || !has_room || failure_ ? SteadyClock::time_point::max() : schedule_.begin()->first;
+}
+
+/// The buffer is divided among the requests that are on their way, and those that are due and have a thread.
+std::size_t Fetcher::share_of_buffer() const {
+  std::size_t requests = requests_;
+  const SteadyClock::time_point now = SteadyClock::now();
+  for (const auto& [due, feed] : schedule_) {
+    if (due > now || requests >= options_.fetch_threads) break;
+    ++requests;
+  }
+  return options_.memory_buffer.bytes / requests;
 }
 
 void Fetcher::wake_leader_if_late() {
@@ -101,7 +114,8 @@ std::shared_ptr<Fetcher::Feed> Fetcher::await_due_feed(std::unique_lock<std::mut
 }
 
 void Fetcher::poll(const std::shared_ptr<Feed>& feed, std::unique_lock<std::mutex>& lock, const std::stop_token& stop) {
-  const std::size_t expected = feed->poller.expected_bytes();
+  ++requests_;
+  const std::size_t expected = feed->poller.pace().plan(share_of_buffer(), record_bytes_);
   bytes_coming_ += expected;
 
   lock.unlock();
@@ -111,7 +125,9 @@ void Fetcher::poll(const std::shared_ptr<Feed>& feed, std::unique_lock<std::mute
   if (page) stored = std::make_unique<PageStore::Stored>(store_, *std::move(page));
   lock.lock();
 
+  --requests_;
   bytes_coming_ -= expected;
+  if (stored && (stored->has_records() || record_bytes_ == 0)) record_bytes_ = feed->poller.pace().record_bytes();
 
   if (!has_ended) schedule_.emplace(SteadyClock::now() + pause, feed);
   wake_leader_if_late();

@@ -50,6 +50,7 @@ class Fetcher {
 
   void run(const std::stop_token& stop);
   SteadyClock::time_point next_due() const;
+  std::size_t share_of_buffer() const;
   void wake_leader_if_late();
   std::shared_ptr<Feed> await_due_feed(std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
   void poll(const std::shared_ptr<Feed>& feed, std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
@@ -66,7 +67,9 @@ class Fetcher {
   SteadyClock::time_point leader_wakes_at_{};
   std::map<std::string, std::shared_ptr<Feed>> feeds_;
   std::multimap<SteadyClock::time_point, std::weak_ptr<Feed>> schedule_;
+  std::size_t requests_ = 0;  // Those that are on their way.
   std::size_t bytes_coming_ = 0;
+  std::size_t record_bytes_ = 0;  // As the last shard to be polled found it.
   std::exception_ptr failure_;
   std::vector<std::jthread> threads_;
 };

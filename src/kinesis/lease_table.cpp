@@ -85,6 +85,32 @@ LeaseRows LeaseTable::scan(const Until& until) {
   }
 }
 
+LeaseRows LeaseTable::sample(const Until& until) {
+  constexpr int kMostRows = 50;
+  const Json page = call("Scan", {{"ConsistentRead", true}, {"Limit", kMostRows}}, until, "ResourceNotFoundException");
+  LeaseRows rows;
+  for (const Json& item : aws::member_or(page, "Items", Json::array())) {
+    if (!is_lease(item)) continue;
+    try {
+      const LeaseRow row = parse_lease_row(item);
+      rows[row.shard.id] = row;
+    } catch (const std::invalid_argument&) {
+      return {};
+    }
+  }
+  return rows;
+}
+
+void LeaseTable::remove(const LeaseRow& row, const Until& until) {
+  const Condition condition = Condition::unchanged(row);
+  const Json request{{"TableName", name_},
+                     {"Key", key_of(row.shard.id)},
+                     {"ConditionExpression", condition.expression},
+                     {"ExpressionAttributeValues", condition.values}};
+  aws::Reply reply;
+  client_.attempt("DeleteItem", request, reply, until);
+}
+
 std::optional<LeaseRow> LeaseTable::get(const std::string& shard, const Until& until) {
   const Json item =
       aws::member_or(call("GetItem", {{"Key", key_of(shard)}, {"ConsistentRead", true}}, until), "Item", Json());

@@ -26,6 +26,10 @@ class LeaseTable {
   Timestamp open(const Until& until);
 
   LeaseRows scan(const Until& until);
+
+  /// Some of its leases, or none if there is no such table or it is for something else.
+  LeaseRows sample(const Until& until);
+
   std::optional<LeaseRow> get(const std::string& shard, const Until& until);
 
   /// Sets the attributes and raises the counter. Returns the row, or nothing if the condition failed; as it may if the
@@ -33,8 +37,12 @@ class LeaseTable {
   std::optional<LeaseRow> change(const std::string& shard, const aws::Json& attributes, const Condition& condition,
                                  const Until& until);
 
+  /// One attempt to delete a row, unless it has changed. Throws `aws::Error`.
+  void remove(const LeaseRow& row, const Until& until);
+
   [[noreturn]] void refuse(std::string_view cause) const;
   const std::string& name() const { return name_; }
+  const std::string& region() const { return client_.endpoint().region; }
 
  private:
   /// Null for the error of that name.

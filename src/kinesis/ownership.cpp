@@ -72,7 +72,13 @@ void Ownership::create_first_row(SteadyClock::time_point job_start, const Until&
   const Shard& shard = listing.shards.begin()->second;
   aws::Json attributes = attributes_to_create(shard, start);
   attributes.update(attributes_of(Heading{listing.shards.rbegin()->first, start}));
-  table_.change(shard.id, attributes, Condition::absent(), until);
+  if (!table_.change(shard.id, attributes, Condition::absent(), until)) return;
+  // A mistaken name or region also leads here, and then leaves a backlog unread.
+  const bool is_at_latest = !options_.initial_position.time;
+  log(is_at_latest ? LogLevel::kWarning : LogLevel::kInfo,
+      fmt::format("the lease table \"{}\"{} is new, so \"{}\" is read from {}", table_.name(),
+                  table_.region().empty() ? "" : " in " + table_.region(), api_.name(),
+                  start == kMinTimestamp ? "its oldest record" : format_time(start) + " on"));
 }
 
 /// KCL's rows have no time in them, and the table's own is the earliest that `LATEST` can have meant.
@@ -163,7 +169,14 @@ void Ownership::change_own(const std::string& shard, const aws::Json& attributes
     rows_[shard] = *std::move(row);
     return;
   }
-  const std::string successor = table_.get(shard, until).value_or(LeaseRow()).owner;
+  const std::optional<LeaseRow> found = table_.get(shard, until);
+  if (!found && shard != first_) {
+    // Another of the job's processes has ended the shard and deleted its row, unless a successor has.
+    change_own(first_, aws::Json::object(), until);
+    rows_.erase(shard);
+    return;
+  }
+  const std::string successor = found ? found->owner : "";
   throw FatalError(
       fmt::format("another process has taken over the lease table \"{}\"{}, so this one commits nothing more",
                   table_.name(), successor.empty() ? "" : " as " + successor));
@@ -195,6 +208,73 @@ void Ownership::renew_if_due(const Until& until) {
   for (const std::string& id : std::views::reverse(ids)) {
     change_own(id, aws::Json::object(), until);
     renewed_at_ = now;
+  }
+}
+
+/// Limits a chore, which may be throttled, so that it cannot hold up renewals for long.
+Until Ownership::while_leases_are_safe(const Until& until) {
+  renew_if_due(until);
+  return until.within(options_.failover_time / 3);
+}
+
+bool Ownership::has_ended(const std::string& shard) const {
+  const auto row = rows_.find(shard);
+  return row == rows_.end() || row->second.progress.position.has_ended();
+}
+
+void Ownership::remove_an_expired_row(const Listing& listing, const Until& until) {
+  if (SteadyClock::now() < remove_at_) return;
+  const auto expired = std::ranges::find_if(rows_, [&](const auto& each) {
+    return each.first != first_ && each.second.progress.position.has_ended() && !listing.shards.contains(each.first);
+  });
+  if (expired == rows_.end()) return;
+  const LeaseRow row = expired->second;
+  // Such a row does no harm, so a failure only puts the work off.
+  remove_at_ = SteadyClock::now() + std::chrono::hours(1);
+  try {
+    table_.remove(row, while_leases_are_safe(until));
+  } catch (const aws::Error& error) {
+    if (error.name() != "ConditionalCheckFailedException") return;
+  } catch (const Interrupted&) {
+    if (until.is_over()) throw;
+    return;
+  }
+  rows_.erase(row.shard.id);
+  remove_at_ = {};
+}
+
+void Ownership::reread_if_due(const Listing& listing, const Until& until) {
+  constexpr std::chrono::seconds kInterval{2};
+  // Ten rows cost about one read unit, and the tables that KCL 1 creates have ten units a second for all processes.
+  constexpr Duration kScanIntervalPerRow{100};
+  const SteadyClock::time_point now = SteadyClock::now();
+  if (now < reread_at_) return;
+  reread_at_ = now + kInterval;
+  try {
+    if (now < scan_at_) {
+      reread_awaited_parents(listing, until);
+    } else {
+      scan_at_ = now + kScanIntervalPerRow * rows_.size();
+      rows_ = table_.scan(while_leases_are_safe(until));
+    }
+  } catch (const Interrupted&) {
+    if (until.is_over()) throw;
+  }
+}
+
+/// Children wait for the ends of these shards, which should not take until the next scan. A few are read, in turn.
+void Ownership::reread_awaited_parents(const Listing& listing, const Until& until) {
+  constexpr std::size_t kMostRows = 4;
+  std::vector<std::string> awaited;
+  for (const auto& [id, shard] : listing.shards) {
+    const bool has_begun = std::ranges::all_of(shard.parents, [this](const auto& parent) { return has_ended(parent); });
+    if (!shard.is_open && has_begun && !has_ended(id)) awaited.push_back(id);
+  }
+  std::ranges::rotate(awaited, std::ranges::upper_bound(awaited, last_parent_reread_));
+  awaited.resize(std::min(awaited.size(), kMostRows));
+  for (const std::string& id : awaited) {
+    last_parent_reread_ = id;
+    if (std::optional<LeaseRow> row = table_.get(id, while_leases_are_safe(until))) rows_[id] = *std::move(row);
   }
 }
 

@@ -9,9 +9,9 @@
 
 namespace millrace::kinesis {
 
-/// One job's hold on all of a table's rows. Whoever has the first row has the table. We delete none, and later shards
-/// have later ids, so every contender means the same row. Changes throw `FatalError` once another has taken over.
-/// One thread at a time, but for `renewed_at`.
+/// One job's hold on all of a table's rows. Whoever has the first row has the table. We never delete that one, and
+/// later shards have later ids, so every contender means the same row. Changes throw `FatalError` once another has
+/// taken over. One thread at a time, but for `renewed_at`.
 class Ownership {
  public:
   Ownership(LeaseTable& table, StreamApi& api, const StreamOptions& options, std::string owner);
@@ -25,8 +25,11 @@ class Ownership {
   void write(const std::string& shard, const Progress& progress, const Until& until);
   void write(const Heading& heading, const Until& until);
 
-  /// Brings in what the job's other processes have written.
-  void reread(const Until& until) { rows_ = table_.scan(until); }
+  /// Deletes one row of a shard that has ended and expired, if it has the permission.
+  void remove_an_expired_row(const Listing& listing, const Until& until);
+
+  /// Brings in what the job's other processes have written, at a pace that a table of little capacity can bear.
+  void reread_if_due(const Listing& listing, const Until& until);
 
   void renew_if_due(const Until& until);
   void release(const Until& until);
@@ -49,6 +52,9 @@ class Ownership {
   Timestamp start_for_foreign_table() const;
   void change_own(const std::string& shard, const aws::Json& attributes, const Until& until);
   std::vector<std::string> rows_to_renew() const;
+  void reread_awaited_parents(const Listing& listing, const Until& until);
+  bool has_ended(const std::string& shard) const;
+  Until while_leases_are_safe(const Until& until);
 
   LeaseTable& table_;
   StreamApi& api_;
@@ -62,6 +68,10 @@ class Ownership {
   std::string first_;
   std::set<std::string> long_finished_;  // KCL has deleted their rows, or never made any.
   std::atomic<SteadyClock::time_point> renewed_at_{};
+  SteadyClock::time_point reread_at_{};
+  SteadyClock::time_point scan_at_{};
+  SteadyClock::time_point remove_at_{};
+  std::string last_parent_reread_;
 };
 
 }  // namespace millrace::kinesis

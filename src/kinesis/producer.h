@@ -1,11 +1,11 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,7 +29,8 @@ class Producer {
   Backlog add(const std::string& key, std::string data, const std::shared_ptr<Backlog>& backlog);
   Backlog look_at(const Backlog& backlog);
 
-  /// Makes one call, with anyone's records, and returns how long to wait before the next. Throws `FatalError`.
+  /// Makes one call, with anyone's records, unless it is too soon after a failure. Returns how long to wait before the
+  /// next. Throws `FatalError`.
   SteadyClock::duration put_some();
 
  private:
@@ -39,14 +40,26 @@ class Producer {
   };
   using Queues = std::map<std::string, std::deque<Waiting>>;
 
-  std::vector<Queues::iterator> take_batch(aws::Json& records);
-  void settle(const std::vector<Queues::iterator>& batch, const std::vector<bool>& accepted);
+  using Batch = std::vector<Queues::iterator>;
+
+  void require_room_for(const std::string& key, std::size_t size);
+  Batch take_batch(aws::Json& records, std::size_t& largest_record);
+  void settle(const Batch& batch, const std::vector<bool>& accepted);
+  void put(const aws::Json& request, const Batch& batch, std::vector<bool>& accepted);
+  void await_stream(const aws::Error& error);
+  void hold_off(SteadyClock::duration time);
 
   StreamApi api_;
-  std::mutex mutex_;
+  RetryWarnings warnings_;
+
+  std::mutex mutex_;  // Guards the rest.
   Queues queues_;
   std::deque<Queues::iterator> ready_;  // Those whose first record is not on its way.
-  std::atomic<int> failures_ = 0;
+  SteadyClock::time_point not_before_{};
+  int failures_ = 0;          // Calls in a row of which no record was accepted.
+  int partial_failures_ = 0;  // Calls in a row of which some were not.
+  std::optional<SteadyClock::time_point> missing_since_;
+  std::size_t size_known_to_fit_ = 0;
 };
 
 }  // namespace millrace::kinesis

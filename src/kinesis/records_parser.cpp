@@ -146,6 +146,8 @@ RecordsReply parse_records(Page page, Timestamp now, const Shard* only_for) {
         result.next_iterator = value.get_string().value();
       } else if (key == "MillisBehindLatest") {
         result.behind = Duration(value.get_int64().value());
+      } else if (key == "ChildShards") {
+        result.names_children = value.count_elements().value() > 0;
       } else if (key == "Records") {
         has_records = true;
         for (ondemand::object record : value.get_array()) filler.add(record, now);

@@ -17,6 +17,7 @@ struct Roster {
     bool has_row = false;
     Progress stored{};
     bool parents_have_ended = true;
+    bool closed_before_start = false;  ///< The stored position is an initial time, and the shard has nothing so late.
 
     // Its records come after all of its ancestors'.
     Timestamp ancestors_read_through = kMinTimestamp;

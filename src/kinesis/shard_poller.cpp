@@ -13,25 +13,17 @@ namespace {
 
 using Kind = Position::Kind;
 
-// Kinesis's limits, for each shard.
-constexpr std::size_t kMostRecords = 10'000;
-constexpr std::chrono::milliseconds kLeastPause{200};
-constexpr double kBytesPerSecond = 2 << 20U;
-
-// Of JSON, and about a second of a shard's allowance. A larger reply would only take memory.
-constexpr std::size_t kReplyBytes = std::size_t{3} << 20U;
-constexpr std::size_t kFirstLimit = 500;
-
 }  // namespace
 
 ShardPoller::ShardPoller(StreamApi& api, const StreamOptions& options, std::string shard, const Progress& from)
     : api_(api),
       options_(options),
       shard_(std::move(shard)),
+      pace_(options),
       position_(from.position),
-      scanned_through_(std::max(from.read_through, from.position.time)),
-      limit_(kFirstLimit),
-      expected_bytes_(kReplyBytes) {}
+      last_arrival_(from.last_arrival),
+      read_through_(from.read_through),
+      scanned_through_(std::max(from.read_through, from.position.time)) {}
 
 ShardPoller::Result ShardPoller::poll(const Roster& roster, Page spare, const Until& until) {
   const auto found = roster.entries.find(shard_);
@@ -55,21 +47,11 @@ ShardPoller::Result ShardPoller::poll(const Roster& roster, Page spare, const Un
 
 ShardPoller::Result ShardPoller::read(const Roster& roster, const Roster::Entry& entry, Page spare,
                                       const Until& until) {
-  // An iterator moves past expired records without a word. Kinesis takes some minutes to remove them.
-  if (scanned_through_ != kMinTimestamp && !iterator_.empty() && !must_find_position_ &&
-      scanned_through_ < roster.horizon()) {
-    if (!std::exchange(has_warned_, true))
-      log(LogLevel::kWarning,
-          fmt::format(
-              "{} of \"{}\" is being read at the very end of the retention period, where records may expire unread",
-              shard_, api_.name()));
-    if (scanned_through_ < roster.horizon() - std::chrono::minutes(5) && !options_.accept_lost_records)
-      iterator_.clear();
-  }
+  watch_retention(roster);
   if (iterator_.empty()) open(roster, until);
-  if (iterator_.empty()) return {std::nullopt, kLeastPause};
+  if (iterator_.empty()) return {std::nullopt, pace_.least_pause()};
 
-  aws::Json request{{"ShardIterator", iterator_}, {"Limit", limit_}};
+  aws::Json request{{"ShardIterator", iterator_}, {"Limit", pace_.limit()}};
   const SteadyClock::time_point sent_at = SteadyClock::now();
   operation_ = "GetRecords";
   aws::Reply received{.body = std::move(spare.bytes)};
@@ -78,26 +60,74 @@ ShardPoller::Result ShardPoller::read(const Roster& roster, const Roster::Entry&
   spare.bytes = std::move(received.body);
   RecordsReply reply =
       parse_records(std::move(spare), now, options_.drop_misrouted_aggregates ? &entry.shard : nullptr);
-  const bool has_ended = reply.next_iterator.empty();
-  const bool is_caught_up = reply.count == 0 && reply.behind == Duration(0);
+  const SteadyClock::duration pause = pace_.pause_after(reply, SteadyClock::now() - sent_at);
+
+  Page& page = reply.page;
+  if (is_skipping_) skip_what_was_read(page);
+  const bool has_new_records = page.end.is_past(position_);
+  const bool has_iterator = !reply.next_iterator.empty();
+  const bool has_ended = is_at_end(reply, entry.shard, has_new_records);
+  const bool is_caught_up = has_iterator && reply.count == 0 && reply.behind == Duration(0);
   if (must_find_position_ && (reply.count > 0 || is_caught_up || has_ended)) {
     if (reply.first_sequence_number != position_.sequence_number) report_loss(roster);
     must_find_position_ = false;
   }
-  const SteadyClock::duration pause = pace(reply, SteadyClock::now() - sent_at);
 
-  Page& page = reply.page;
-  if (is_skipping_) skip_what_was_read(page);
-  if (page.end.is_past(position_)) position_ = page.end;
+  if (has_new_records) {
+    position_ = page.end;
+    last_arrival_ = std::max(last_arrival_, page.read_through);
+    scanned_through_ = page.read_through;
+    has_moved_ = true;
+  } else if (has_iterator && reply.count == 0 && reply.behind && !must_find_position_) {
+    scanned_through_ = std::max(scanned_through_, now - *reply.behind);
+  } else if (reply.count > 0) {
+    scanned_through_ = std::max(scanned_through_, page.read_through);
+  }
   // Once a shard has closed, its children's records arrive while it is silent.
   if (is_caught_up && entry.shard.is_open) page.read_through = std::min(now, roster.listed_at);
+  read_through_ = std::max(read_through_, page.read_through);
   if (has_ended) position_ = Position::end();
-  if (reply.count > 0) scanned_through_ = page.read_through;
-  else if (!must_find_position_ && reply.behind) scanned_through_ = std::max(scanned_through_, now - *reply.behind);
   page.end = position_;
   page.behind = reply.behind.value_or(Duration(0));
   iterator_ = std::move(reply.next_iterator);
   return {std::move(page), pause};
+}
+
+/// An iterator moves past expired records without a word. So one that has fallen well behind the retention period is
+/// dropped, and the next must find the position again. Kinesis takes some minutes to remove records.
+void ShardPoller::watch_retention(const Roster& roster) {
+  if (scanned_through_ == kMinTimestamp || scanned_through_ >= roster.horizon()) return;
+  if (iterator_.empty() || must_find_position_) return;
+  if (!std::exchange(has_warned_, true)) {
+    log(LogLevel::kWarning,
+        fmt::format(
+            "{} of \"{}\" is being read at the very end of the retention period, where records may expire unread",
+            shard_, api_.name()));
+  }
+  // One that has given nothing new is kept, or it would never get past the position's own record.
+  const bool is_well_behind = scanned_through_ < roster.horizon() - std::chrono::minutes(5);
+  if (is_well_behind && has_moved_ && !options_.accept_lost_records) iterator_.clear();
+}
+
+/// An end is for good, so a missing iterator alone does not prove one. Unless the reply names the shard's children, the
+/// shard must be listed as closed, and a second iterator must run out with nothing new.
+bool ShardPoller::is_at_end(const RecordsReply& reply, const Shard& shard, bool has_new_records) {
+  if (has_new_records) has_seemed_to_end_ = false;
+  if (!reply.next_iterator.empty()) return false;
+  if (reply.names_children) return true;
+  return !shard.is_open && std::exchange(has_seemed_to_end_, true);
+}
+
+/// If the shard has long been quiet at its position, a time in that silence which no unread record comes before.
+/// Kinesis takes a call for every few minutes of an empty stretch, so it is better not to go through one again.
+std::optional<Timestamp> ShardPoller::end_of_silence() const {
+  // This is far more than arrival times are ever out of order by.
+  constexpr std::chrono::minutes kMargin{5};
+  if (read_through_ == kMinTimestamp) return std::nullopt;
+  const Timestamp time = read_through_ - kMargin;
+  const Timestamp start = position_.kind == Kind::kAtTimestamp ? position_.time : kMinTimestamp;
+  if (time <= std::max(last_arrival_, start)) return std::nullopt;
+  return time;
 }
 
 void ShardPoller::open(const Roster& roster, const Until& until) {
@@ -106,29 +136,39 @@ void ShardPoller::open(const Roster& roster, const Until& until) {
   if (may_have_expired && !is_at_record && scanned_through_ != kMinTimestamp) report_loss(roster);
   must_find_position_ = may_have_expired && is_at_record;
 
+  std::optional<Timestamp> time;
+  if (opening_ == Opening::kAfterSilence && !must_find_position_) time = end_of_silence();
+  if (opening_ == Opening::kAfterSilence && !time) opening_ = Opening::kAtPosition;
+  if (opening_ == Opening::kAtPosition && position_.kind == Kind::kAtTimestamp) time = position_.time;
+
   aws::Json request = api_.naming_stream({{"ShardId", shard_}, {"ShardIteratorType", "TRIM_HORIZON"}});
-  const bool is_at_time = position_.kind == Kind::kAtTimestamp && !starts_at_horizon_;
-  if (is_at_time) {
+  if (time) {
     request["ShardIteratorType"] = "AT_TIMESTAMP";
-    request["Timestamp"] = std::chrono::duration<double>(position_.time.time_since_epoch()).count();
-  } else if (is_at_record && !starts_at_horizon_) {
+    request["Timestamp"] = to_epoch_seconds(*time);
+  } else if (is_at_record && opening_ == Opening::kAtPosition) {
     // Not after it, since the rest of an aggregate may be unread.
     request["ShardIteratorType"] = "AT_SEQUENCE_NUMBER";
     request["StartingSequenceNumber"] = position_.sequence_number;
   }
-  is_skipping_ = std::exchange(starts_at_horizon_, false) || is_at_record;
   aws::Reply reply;
   operation_ = "GetShardIterator";
   try {
     // Kinesalite never answers for a time that no record has reached.
-    const bool may_hang = is_at_time && !api_.client().endpoint().is_aws;
+    const bool may_hang = time && !api_.client().endpoint().is_aws;
     api_.client().attempt(operation_, request, reply, may_hang ? until.within(std::chrono::seconds(1)) : until);
   } catch (const Interrupted&) {
     if (until.is_over()) throw;
-    starts_at_horizon_ = true;
+    fall_back();
     return;
   }
   iterator_ = aws::Json::parse(reply.body).at("ShardIterator");
+  is_skipping_ = is_at_record || opening_ == Opening::kAtHorizon;
+  opening_ = Opening::kAfterSilence;
+  has_moved_ = false;
+}
+
+void ShardPoller::fall_back() {
+  opening_ = opening_ == Opening::kAfterSilence ? Opening::kAtPosition : Opening::kAtHorizon;
 }
 
 std::optional<ShardPoller::Result> ShardPoller::repair(const aws::Error& error, const Roster& roster,
@@ -137,7 +177,7 @@ std::optional<ShardPoller::Result> ShardPoller::repair(const aws::Error& error, 
   const bool is_missing = error.name() == "ResourceNotFoundException";
   if (error.name() == "ExpiredIteratorException") {
     iterator_.clear();
-    return Result{std::nullopt, kLeastPause};
+    return Result{std::nullopt, pace_.least_pause()};
   }
   if (!is_missing && error.name() != "InvalidArgumentException") return std::nullopt;
 
@@ -150,8 +190,9 @@ std::optional<ShardPoller::Result> ShardPoller::repair(const aws::Error& error, 
   }
   constexpr int kMostRepairs = 10;
   if (failures_ > kMostRepairs) return std::nullopt;
-  starts_at_horizon_ = !had_iterator && position_.kind == Kind::kAfterRecord;
-  return Result{std::nullopt, kLeastPause * failures_};
+  // An initial time is refused only while it is still to come, and is then asked for again.
+  if (!had_iterator && (opening_ == Opening::kAfterSilence || position_.kind == Kind::kAfterRecord)) fall_back();
+  return Result{std::nullopt, pace_.least_pause() * failures_};
 }
 
 void ShardPoller::skip_what_was_read(Page& page) {
@@ -180,18 +221,6 @@ void ShardPoller::report_loss(const Roster& roster) {
   log(LogLevel::kWarning, loss + "; going on from the oldest record");
   scanned_through_ = roster.horizon();
   has_warned_ = true;
-}
-
-SteadyClock::duration ShardPoller::pace(const RecordsReply& reply, SteadyClock::duration spent) {
-  const bool has_backlog = reply.count >= limit_ || reply.behind.value_or(Duration(0)) > options_.poll_interval;
-  const std::size_t reply_bytes = reply.page.bytes.size();
-  if (reply.count > 0) limit_ = std::clamp<std::size_t>(kReplyBytes * reply.count / reply_bytes, 1, kMostRecords);
-  expected_bytes_ = has_backlog ? std::max(kReplyBytes, reply_bytes) : reply_bytes;
-  const auto allowance = std::chrono::ceil<Duration>(
-      std::chrono::duration<double>(static_cast<double>(reply.billed_bytes) / kBytesPerSecond));
-  // The least pause counts from the reply, since the request may have been held up on its way.
-  return std::max<SteadyClock::duration>(
-      kLeastPause, std::max(allowance, has_backlog ? Duration(0) : options_.poll_interval) - spent);
 }
 
 }  // namespace millrace::kinesis

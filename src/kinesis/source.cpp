@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/process_name.h"
+#include "kinesis/takeover.h"
 #include "millrace/sdk/held_state.h"
 
 namespace millrace::kinesis {
@@ -31,9 +32,19 @@ ConsumerSettings settings_for(const StreamOptions& options) {
           "poll_interval must be from 1 ms to 4 min");
   require(options.failover_time >= Duration(500) && options.failover_time <= std::chrono::hours(24),
           "failover_time must be from 500 ms to a day");
+  require(options.read_share >= 0.05 && options.read_share <= 1, "read_share must be from 0.05 to 1");
   const StreamAddress address(options.stream_name, options.endpoint_url, options.region);
-  return {options, address,
-          aws::find_endpoint_beside(address.endpoint, "dynamodb", options.dynamodb_endpoint_url, address.region)};
+  const auto dynamodb_in = [&](const std::string& region) {
+    return aws::find_endpoint_beside(address.endpoint, "dynamodb", options.dynamodb_endpoint_url, region);
+  };
+  ConsumerSettings settings{options, address, dynamodb_in(address.region)};
+  // The credentials of China, GovCloud and the other separate partitions are of no use in Spark's default region.
+  const std::string& region = settings.dynamodb.region;
+  if (RE2::FullMatch(region, R"((us|eu|ap|sa|ca|me|af|il|mx)-[a-z]+-\d+)")) {
+    if (aws::Endpoint other = dynamodb_in(kRegionOfSpark); other.region != region)
+      settings.dynamodb_of_spark = std::move(other);
+  }
+  return settings;
 }
 
 }  // namespace

@@ -38,6 +38,28 @@ bool is_whole(const Listing& listing) {
   });
 }
 
+std::set<std::string> open_shards(const Listing& listing) {
+  std::set<std::string> ids;
+  for (const auto& [id, shard] : listing.shards) {
+    if (shard.is_open) ids.insert(id);
+  }
+  return ids;
+}
+
+/// Calls `ask` with each page's request.
+template <class Ask>
+Listing gather_pages(Json request, const Ask& ask) {
+  Listing listing;
+  while (true) {
+    const aws::JsonClient::Answer page = ask(request);
+    if (listing.time == kMinTimestamp) listing.time = page.served_after;
+    for (const Json& listed : page.body.at("Shards")) listing.shards[listed.at("ShardId")] = parse_shard(listed);
+    const auto token = member_or<std::string>(page.body, "NextToken", "");
+    if (token.empty()) return listing;
+    request = {{"NextToken", token}};  // Kinesis refuses it together with a name or a filter.
+  }
+}
+
 }  // namespace
 
 std::string bare_stream_name(const std::string& stream) { return stream.substr(stream.rfind('/') + 1); }
@@ -70,12 +92,14 @@ void StreamApi::give_up(const aws::Error& error) const {
 }
 
 aws::JsonClient::Answer StreamApi::call(std::string_view operation, const Json& request, const Until& until) {
+  Backoff missing({.attempts = RetryPolicy::kNoLimit, .give_up_after = kPatienceForNewStream});
   for (;; until.sleep_for(std::chrono::milliseconds(500))) {
     try {
       return client_.call(operation, request, until);
     } catch (const aws::Error& error) {
       if (error.name() == "ExpiredNextTokenException") throw;
-      if (error.name() != "ResourceInUseException") give_up(error);
+      const bool may_be_new = error.name() == "ResourceNotFoundException" && missing.next_delay();
+      if (!may_be_new && error.name() != "ResourceInUseException") give_up(error);
     }
   }
 }
@@ -85,10 +109,14 @@ StreamSummary StreamApi::describe(const Until& until) {
     const Json summary = call("DescribeStreamSummary", naming_stream({}), until).body.at("StreamDescriptionSummary");
     if (summary.at("StreamStatus") == "DELETING")
       throw FatalError(fmt::format("the stream \"{}\" is being deleted", stream_));
-    if (summary.at("StreamStatus") == "CREATING") continue;
+    if (summary.at("StreamStatus") == "CREATING") {
+      warn_of_creation();
+      continue;
+    }
     const Timestamp created = aws::from_epoch_seconds(summary.at("StreamCreationTimestamp"));
-    return {fmt::format("{}, created {}", summary.at("StreamARN").get<std::string>(), format_time(created)),
-            std::chrono::hours(summary.at("RetentionPeriodHours").get<int>())};
+    const std::string arn = summary.at("StreamARN");
+    return {fmt::format("{}, created {}", arn, format_time(created)),
+            std::chrono::hours(summary.at("RetentionPeriodHours").get<int>()), arn};
   }
 }
 
@@ -99,22 +127,66 @@ StreamSummary StreamApi::describe_again(const std::string& identity, const Until
                                identity, summary.identity));
 }
 
+void StreamApi::warn_of_creation() { warnings_.warn(fmt::format("the stream \"{}\" is still being created", stream_)); }
+
+StreamState StreamApi::ask_for_state(const Until& until) {
+  using Status = StreamState::Status;
+  aws::Reply reply;
+  try {
+    client_.attempt("DescribeStreamSummary", naming_stream({}), reply, until);
+  } catch (const aws::Error& error) {
+    return {error.name() == "ResourceNotFoundException" ? Status::kMissing : Status::kUnknown};
+  }
+  const Json summary = Json::parse(reply.body).at("StreamDescriptionSummary");
+  StreamState state{summary.at("StreamStatus") == "CREATING" ? Status::kCreating : Status::kReady};
+  if (const auto kibibytes = member_or<std::size_t>(summary, "MaxRecordSizeInKiB", 0); kibibytes != 0)
+    state.most_record_bytes = kibibytes << 10U;
+  return state;
+}
+
 Listing StreamApi::list_shards(const Until& until) {
   for (;; until.sleep_for(std::chrono::milliseconds(200))) {
     try {
-      Listing listing;
-      for (Json request = naming_stream({});;) {
-        const auto [page, served_after, date] = call("ListShards", request, until);
-        if (listing.time == kMinTimestamp) listing.time = served_after;
-        for (const Json& listed : page.at("Shards")) listing.shards[listed.at("ShardId")] = parse_shard(listed);
-        const auto token = member_or<std::string>(page, "NextToken", "");
-        if (token.empty()) break;
-        request = {{"NextToken", token}};  // Kinesis refuses it together with a name.
-      }
+      Listing listing =
+          gather_pages(naming_stream({}), [&](const Json& request) { return call("ListShards", request, until); });
+      listing.whole_at = listing.time;
       if (is_whole(listing)) return listing;
     } catch (const aws::Error&) {  // NOLINT(bugprone-empty-catch): the token has expired, so the listing starts again.
     }
   }
+}
+
+std::optional<Listing> StreamApi::list_filtered(const Json& filter, const Until& until) {
+  try {
+    return gather_pages(naming_stream({{"ShardFilter", filter}}),
+                        [&](const Json& request) { return client_.call("ListShards", request, until); });
+  } catch (const aws::Error&) {
+    return std::nullopt;
+  }
+}
+
+Listing StreamApi::list_shards_again(const Listing& known, const Until& until) {
+  // Closed shards change only by expiring, which need not be known at once.
+  constexpr std::chrono::minutes kWholeInterval{1};
+  const std::set<std::string> were_open = open_shards(known);
+  if (were_open.size() == known.shards.size()) return list_shards(until);
+  const std::optional<Listing> open = list_filtered({{"Type", "AT_LATEST"}}, until);
+  if (!open || open_shards(*open) != were_open || open->time > known.whole_at + kWholeInterval)
+    return list_shards(until);
+  return {known.shards, open->time, known.whole_at};
+}
+
+std::set<std::string> StreamApi::find_closed_before(Timestamp time, const Listing& listing, const Until& until) {
+  // Arrival times are approximate, and so may be a little after their shard's end.
+  constexpr std::chrono::minutes kMargin{1};
+  const double seconds = to_epoch_seconds(std::min(time, listing.time) - kMargin);
+  const std::optional<Listing> since = list_filtered({{"Type", "FROM_TIMESTAMP"}, {"Timestamp", seconds}}, until);
+  if (!since || since->shards.empty()) return {};
+  std::set<std::string> closed;
+  for (const auto& [id, shard] : listing.shards) {
+    if (!shard.is_open && !since->shards.contains(id)) closed.insert(id);
+  }
+  return closed;
 }
 
 Timestamp StreamApi::time_at(SteadyClock::time_point moment, const Until& until) {

@@ -27,6 +27,13 @@ std::optional<std::string> objection_to(const LeaseRow& row, StreamApi& api, con
   }
 }
 
+/// Whether the listed stream has, or may once have had, a shard like the row's.
+bool may_be_of(const Listing& listing, const LeaseRow& row) {
+  const auto listed = listing.shards.find(row.shard.id);
+  if (listed == listing.shards.end()) return row.shard.id < listing.shards.rbegin()->first;
+  return row.shard.first_hash_key.empty() || row.shard.first_hash_key == listed->second.first_hash_key;
+}
+
 bool have_same_beats(const LeaseRows& before, const LeaseRows& after) {
   return std::ranges::equal(before, after, [](const auto& a, const auto& b) {
     return a.first == b.first && a.second.counter == b.second.counter && a.second.owner == b.second.owner;
@@ -50,10 +57,8 @@ void require_rows_of_stream(const LeaseRows& rows, const std::string& identity, 
   int samples = options.accept_lost_records ? 0 : 8;
   for (const auto& [id, row] : rows) {
     if (!row.stream.empty()) continue;
-    const auto listed = listing.shards.find(id);
-    const bool is_listed = listed != listing.shards.end();
-    if (is_listed ? !row.shard.first_hash_key.empty() && row.shard.first_hash_key != listed->second.first_hash_key
-                  : id > listing.shards.rbegin()->first) {
+    const bool is_listed = listing.shards.contains(id);
+    if (!may_be_of(listing, row)) {
       table.refuse(fmt::format("it is for another stream, since \"{}\" has no shard like its {}. {}", api.name(), id,
                                kWaysToStartAfresh));
     }
@@ -65,6 +70,32 @@ void require_rows_of_stream(const LeaseRows& rows, const std::string& identity, 
                       id, api.name(), *objection, kWaysToStartAfresh));
     }
   }
+}
+
+void require_no_namesake(const LeaseTable& table, LeaseTable& namesake, const StreamSummary& stream, StreamApi& api,
+                         const Until& until) {
+  constexpr std::chrono::seconds kPatience{30};
+  LeaseRows rows;
+  try {
+    rows = namesake.sample(until.within(kPatience));
+  } catch (const FatalError& error) {
+    if (until.is_over()) throw;
+    // Spark could not have kept its table there with this role and network either.
+    log(LogLevel::kWarning,
+        fmt::format("cannot tell whether Spark has left a lease table in {}, its default region: {}", kRegionOfSpark,
+                    error.what()));
+  }
+  if (rows.empty()) return;
+  const Listing listing = api.list_shards(until);
+  for (const LeaseRow& row : std::views::values(rows)) {
+    if (row.stream.empty() ? !may_be_of(listing, row) : row.stream != stream.identity) return;
+  }
+  table.refuse(fmt::format(
+      "it has no positions in {0}, but a table of that name in {1} has, which is where Spark keeps it unless it is "
+      "given "
+      "a regionName. To go on from those positions, set region to {1} and name the stream by its ARN, {2}. To start "
+      "afresh, choose another application name",
+      table.region(), kRegionOfSpark, stream.arn));
 }
 
 std::optional<LeaseRow> await_abandonment(const LeaseRows& rows, Duration failover_time, LeaseTable& table,

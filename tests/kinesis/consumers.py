@@ -119,6 +119,25 @@ class FakeTest(ConsumerTest):
         enough = self.gateway.count(operation) + more
         self.until(operation, lambda: self.gateway.count(operation) >= enough, *alive)
 
+    def replies(self, operation):
+        return [call.reply for call in self.gateway.calls if call.operation == operation and call.reply]
+
+    def pass_quiet_time(self, seconds, job):
+        """Returns once the job has found that every open shard got nothing in that time."""
+        with self.kinesis.lock:
+            self.kinesis.ahead += seconds
+            self.gateway.calls.clear()
+        # A shard counts as read only up to the time of the last listing.
+        self.await_calls("ListShards", 3, job)
+        self.gateway.calls.clear()
+
+        def caught_up():
+            polls = [call for call in self.gateway.calls if call.operation == "GetRecords" and call.reply]
+            return collections.Counter(call.shard for call in polls if call.reply["MillisBehindLatest"] == 0)
+
+        shards = [shard.id for shard in self.stream.shards if not shard.closed_at]
+        self.until("the end of each shard", lambda: all(caught_up()[shard] >= 3 for shard in shards), job)
+
     def assert_counts_by_window(self, job, time_of=lambda record: round(record.arrival * 1000)):
         """A late record would be missing, or in another window."""
         counts = collections.Counter((time_of(record) // 1000 * 1000, record.key) for record in self.stream.records())

@@ -5,6 +5,7 @@ import bisect
 import hashlib
 import itertools
 import json
+import math
 import threading
 import time
 from dataclasses import dataclass, field
@@ -32,6 +33,7 @@ class Shard:
     first: int
     last: int
     parents: list
+    opened_at: float
     closed_at: float | None = None
     records: list = field(default_factory=list)
 
@@ -39,14 +41,16 @@ class Shard:
 class Stream:
     def __init__(self, service, name, shards):
         self.service, self.name, self.created = service, name, round(service.now(), 3)
-        self.arn = f"arn:aws:kinesis:us-east-1:123456789012:stream/{name}"
+        self.arn = f"arn:aws:kinesis:{service.region}:123456789012:stream/{name}"
+        self.status, self.most_record_kib = "ACTIVE", 1024
         self.first_number = next(service.numbers)
         self.shards = []
         for index in range(shards):
             self._add(2**128 * index // shards, 2**128 * (index + 1) // shards - 1, [])
 
     def _add(self, first, last, parents):
-        self.shards.append(Shard(f"shardId-{len(self.shards):012}", first, last, [each.id for each in parents]))
+        name = f"shardId-{len(self.shards):012}"
+        self.shards.append(Shard(name, first, last, [each.id for each in parents], self.service.now()))
         for parent in parents:
             parent.closed_at = self.service.now()
 
@@ -97,6 +101,8 @@ class FakeKinesis:
         self.numbers = itertools.count(49 * 10**54, 7919)
         self.streams = {}
         self.most_records = {}  # In a reply, by shard. With 0, replies are empty though there is a backlog.
+        self.longest_stretch = 2 * 3600  # The seconds without a record that one call gets through.
+        self.region = "us-east-1"
         self.fails_to_put = lambda key: False
 
     def now(self):
@@ -110,22 +116,29 @@ class FakeKinesis:
         with self.lock:
             return getattr(self, operation)(request)
 
-    def _stream(self, request):
+    def _stream(self, request, must_be_active=True):
         name = request.get("StreamName") or request["StreamARN"].rpartition("/")[2]
-        if name not in self.streams:
+        if name not in self.streams or (must_be_active and self.streams[name].status == "CREATING"):
             raise Refusal("ResourceNotFoundException", f"Stream {name} not found")
         return self.streams[name]
 
     def DescribeStreamSummary(self, request):
-        stream = self._stream(request)
-        summary = {"StreamARN": stream.arn, "StreamStatus": "ACTIVE", "RetentionPeriodHours": 24}
+        stream = self._stream(request, must_be_active=False)
+        summary = {"StreamARN": stream.arn, "StreamStatus": stream.status, "RetentionPeriodHours": 24}
+        summary["MaxRecordSizeInKiB"] = stream.most_record_kib
         return {"StreamDescriptionSummary": {**summary, "StreamCreationTimestamp": stream.created}}
 
     def ListShards(self, request):
         if "NextToken" in request and set(request) - {"NextToken", "MaxResults"}:
             raise Refusal("InvalidArgumentException", "NextToken comes alone")
-        name, start = json.loads(request["NextToken"]) if "NextToken" in request else (self._stream(request).name, 0)
-        shards, end = self._stream({"StreamName": name}).listed(), start + min(request.get("MaxResults", 1000), 1000)
+        if "NextToken" in request:
+            name, start, since = json.loads(request["NextToken"])
+        else:
+            wanted = request.get("ShardFilter", {"Type": "FROM_TRIM_HORIZON"})
+            times = {"FROM_TRIM_HORIZON": -math.inf, "AT_LATEST": math.inf, "FROM_TIMESTAMP": wanted.get("Timestamp")}
+            name, start, since = self._stream(request).name, 0, times[wanted["Type"]]
+        shards = [each for each in self._stream({"StreamName": name}).listed() if (each.closed_at or math.inf) >= since]
+        end = start + min(request.get("MaxResults", 1000), 1000)
         page = [
             {
                 "ShardId": shard.id,
@@ -138,30 +151,33 @@ class FakeKinesis:
             }
             for shard in shards[start:end]
         ]
-        return {"Shards": page, **({"NextToken": json.dumps([name, end])} if end < len(shards) else {})}
+        return {"Shards": page, **({"NextToken": json.dumps([name, end, since])} if end < len(shards) else {})}
 
-    def _iterator(self, stream, shard, index):
-        return json.dumps([stream.name, stream.created, shard.id, index, self.now()])
+    def _iterator(self, stream, shard, index, reached):
+        return json.dumps([stream.name, stream.created, shard.id, index, reached, self.now()])
 
     def GetShardIterator(self, request):
         stream = self._stream(request)
-        shard, index = stream.shard(request["ShardId"]), 0
+        shard = stream.shard(request["ShardId"])
+        index, reached = 0, shard.opened_at
         match request["ShardIteratorType"]:
             case "AT_TIMESTAMP":
                 if request["Timestamp"] > self.now():
                     raise Refusal("InvalidArgumentException", "The timestamp is in the future")
                 index = bisect.bisect_left(shard.records, request["Timestamp"], key=lambda record: record.arrival)
+                reached = max(reached, request["Timestamp"])
             case "AT_SEQUENCE_NUMBER":
                 number = int(request["StartingSequenceNumber"])
                 index = bisect.bisect_left(shard.records, number, key=lambda record: record.number)
                 if index == len(shard.records) or shard.records[index].number != number:
                     raise Refusal("InvalidArgumentException", "The sequence number did not come from this stream")
+                reached = shard.records[index].arrival
             case kind:
                 assert kind == "TRIM_HORIZON", kind
-        return {"ShardIterator": self._iterator(stream, shard, index)}
+        return {"ShardIterator": self._iterator(stream, shard, index, reached)}
 
     def GetRecords(self, request):
-        name, created, shard_id, index, issued = json.loads(request["ShardIterator"])
+        name, created, shard_id, index, reached, issued = json.loads(request["ShardIterator"])
         stream = self._stream({"StreamName": name})
         if created != stream.created:
             raise Refusal("ResourceNotFoundException", "No such shard")
@@ -171,8 +187,20 @@ class FakeKinesis:
         shard = stream.shard(shard_id)
         index = max(index, bisect.bisect_left(shard.records, stream.horizon(), key=lambda record: record.arrival))
         records = shard.records[index : index + min(request["Limit"], self.most_records.get(shard_id, 10_000))]
+        reached, tip = max(reached, stream.horizon()), shard.closed_at or self.now()
+        records = list(self._until_a_silence(records, reached))
         index += len(records)
-        is_at_end = index == len(shard.records)
+        next_event = shard.records[index].arrival if index < len(shard.records) else tip
+        if records:
+            reached = records[-1].arrival
+        if not records or next_event - reached <= self.longest_stretch:
+            reached = min(next_event, reached + self.longest_stretch)
+        is_at_end = index == len(shard.records) and reached >= tip
+        if is_at_end and shard.closed_at:
+            children = [each for each in stream.shards if shard.id in each.parents]
+            way_on = {"ChildShards": [{"ShardId": each.id, "ParentShards": each.parents} for each in children]}
+        else:
+            way_on = {"NextShardIterator": self._iterator(stream, shard, index, reached)}
         return {
             "Records": [
                 {
@@ -183,15 +211,25 @@ class FakeKinesis:
                 }
                 for record in records
             ],
-            "MillisBehindLatest": 0 if is_at_end else 1 + int(1000 * (self.now() - shard.records[index].arrival)),
-            **({} if is_at_end and shard.closed_at else {"NextShardIterator": self._iterator(stream, shard, index)}),
+            "MillisBehindLatest": 0 if is_at_end else 1 + int(1000 * max(self.now() - reached, 0)),
+            **way_on,
         }
+
+    def _until_a_silence(self, records, reached):
+        for record in records:
+            if record.arrival - reached > self.longest_stretch:
+                return
+            reached = record.arrival
+            yield record
 
     def PutRecords(self, request):
         stream = self._stream(request)
         entries = [(entry["PartitionKey"], base64.b64decode(entry["Data"])) for entry in request["Records"]]
         if len(entries) > 500 or sum(len(key) + len(data) for key, data in entries) > 5 * 2**20:
             raise Refusal("ValidationException", "Too much in one call")
+        if any(len(key) + len(data) > 1024 * stream.most_record_kib for key, data in entries):
+            limit = f"Member must have length less than or equal to {1024 * stream.most_record_kib}"
+            raise Refusal("ValidationException", limit)
         throttled = {"ErrorCode": "ProvisionedThroughputExceededException", "ErrorMessage": "Rate exceeded"}
         results = [
             throttled if self.fails_to_put(key) else {"SequenceNumber": str(stream.put(key, data).number)}

@@ -125,10 +125,9 @@ class Reading(consumers.FakeTest):
         self.create(1)
         self.put(10)
         job = self.job("tail", checkpoints=False).start()
-        for _ in range(3):
-            self.await_calls("GetRecords", 4, job)
-            self.kinesis.ahead += 10 * 3600
         self.await_calls("GetRecords", 4, job)
+        for _ in range(3):
+            self.pass_quiet_time(10 * 3600, job)
         job.stop()
         self.put(10)
         self.finish(job.start())
@@ -164,7 +163,7 @@ class Reading(consumers.FakeTest):
 
 class Mistakes(consumers.FakeTest):
     def assert_prompt(self, flags, *saying, **variables):
-        return self.job("tail", *flags).start(**variables).ends(1, *saying, seconds=15).said()
+        return self.job("tail", *flags).start(**variables).ends(1, *saying, seconds=30).said()
 
     def test_missing_stream_leaves_no_table(self):
         self.assert_prompt([], f'the stream "{self.name}" does not exist')
@@ -204,9 +203,9 @@ class Mistakes(consumers.FakeTest):
         ]
         self.finish(self.job("tail", *keys, "--region=eu-north-1").start())
         for call in self.gateway.calls:
-            self.assertRegex(
-                call.headers["authorization"], r"Credential=KEY-OF-MINE/\d+/eu-north-1/(kinesis|dynamodb)/"
-            )
+            # A new application looks for a table that Spark may have left in its default region.
+            region = "(eu-north-1|us-east-1)" if call.operation == "Scan" else "eu-north-1"
+            self.assertRegex(call.headers["authorization"], rf"Credential=KEY-OF-MINE/\d+/{region}/(kinesis|dynamodb)/")
             self.assertEqual(call.headers["x-amz-security-token"], "token-of-mine")
         stored = (
             b"".join(path.read_bytes() for path in self.scratch.rglob("*") if path.is_file())

@@ -31,6 +31,10 @@ class Call:
         return self.request.get("ShardId") or self.request.get("Key", {}).get("leaseKey", {}).get("S")
 
     @property
+    def region(self):
+        return self.headers["authorization"].split("/")[2]
+
+    @property
     def checkpoint(self):
         return self.request.get("ExpressionAttributeValues", {}).get(":checkpoint", {}).get("S")
 
@@ -51,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
         try:
             gateway.before(call)
             status, call.reply = (
-                self.forward(body)
+                self.forward(body, call.region)
                 if service.startswith("Dynamo")
                 else (200, gateway.kinesis.answer(operation, call.request))
             )
@@ -68,8 +72,9 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(text)
 
-    def forward(self, body):
-        self.dynamodb = self.dynamodb or http.client.HTTPConnection(self.server.dynamodb.removeprefix("http://"))
+    def forward(self, body, region):
+        url = self.server.dynamodb_by_region.get(region, self.server.dynamodb)
+        self.dynamodb = self.dynamodb or http.client.HTTPConnection(url.removeprefix("http://"))
         try:
             self.dynamodb.request("POST", "/", body, dict(self.headers))
             reply = self.dynamodb.getresponse()
@@ -96,6 +101,7 @@ class Gateway(ThreadingHTTPServer):
     def __init__(self, kinesis, dynamodb):
         super().__init__(("127.0.0.1", 0), Handler)
         self.kinesis, self.dynamodb, self.url = kinesis, dynamodb, f"http://127.0.0.1:{self.server_port}"
+        self.dynamodb_by_region = {}  # For regions that have other tables.
         self.calls = []
         self.heal()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()

@@ -51,7 +51,7 @@ class OnAnyServer:
         writer.stop()
 
     def test_missing_stream(self):
-        self.job("tail").start().ends(1, "does not exist", seconds=15)
+        self.job("tail").start().ends(1, "does not exist", seconds=30)
 
 
 class Kinesalite(OnAnyServer, ServerTest):

@@ -50,10 +50,10 @@ def _start(servers: Servers, name: str, port: int, command: Command, variables: 
     return f"http://127.0.0.1:{port}"
 
 
-def _start_module(servers: Servers, name: str, settings: str) -> str:
+def _start_module(servers: Servers, module: str, settings: str, name: str = "") -> str:
     port = free_port()
-    script = f"require('{name}')({settings}).listen({port}, '127.0.0.1')"
-    return _start(servers, name, port, ["node", "-e", script], {"NODE_PATH": str(node_modules())})
+    script = f"require('{module}')({settings}).listen({port}, '127.0.0.1')"
+    return _start(servers, name or module, port, ["node", "-e", script], {"NODE_PATH": str(node_modules())})
 
 
 def start_kinesalite(servers: Servers) -> str:
@@ -62,8 +62,8 @@ def start_kinesalite(servers: Servers) -> str:
     )
 
 
-def start_dynalite(servers: Servers) -> str:
-    return _start_module(servers, "dynalite", "{createTableMs: 0, deleteTableMs: 0}")
+def start_dynalite(servers: Servers, name: str = "dynalite") -> str:
+    return _start_module(servers, "dynalite", "{createTableMs: 0, deleteTableMs: 0}", name)
 
 
 def start_kinesis_local(servers: Servers) -> str:

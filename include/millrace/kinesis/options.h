@@ -82,6 +82,10 @@ struct StreamOptions {
   /// afterwards may be late. By default it is waited for, since its producer may only be slow.
   std::optional<Duration> idle_after{};
 
+  /// A shard serves 2 MiB and five calls a second to all of the stream's consumers together. This job takes at most
+  /// this part of that, from 0.05 to 1, even while it catches up.
+  double read_share = 1;
+
   /// Adds an option for each field. Three have other names: `--stream`, `--lease_checkpoint_interval`, and none for
   /// `dynamodb_credentials`.
   void declare(Flags& flags);
