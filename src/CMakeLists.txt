@@ -98,7 +98,15 @@ endif()
 if(MILLRACE_KAFKA)
   millrace_find_dependencies_of(kafka)
   millrace_component(kafka kafka)
-  target_link_libraries(millrace_kafka PUBLIC Millrace::core PRIVATE Millrace::rdkafka)
+  target_link_libraries(millrace_kafka PUBLIC Millrace::core PRIVATE Millrace::rdkafka ${CMAKE_DL_LIBS})
+endif()
+
+# It is apart from Kafka, so that only a program that logs in by IAM needs AWS's SDK.
+if(TARGET millrace_kafka AND TARGET millrace_aws)
+  millrace_component(msk msk)
+  target_link_libraries(millrace_msk
+    PUBLIC Millrace::kafka Millrace::aws
+    PRIVATE aws-cpp-sdk-core absl::strings re2::re2)
 endif()
 
 if(MILLRACE_PORTABLE)

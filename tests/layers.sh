@@ -26,6 +26,7 @@ declare -A may_include=(
   [aws]="base options"
   [cloud]="base fs aws"
   [kinesis]="base coders metrics options fs graph stage sdk transforms io dstream aws"
+  [msk]="base aws"
   [testing]="base metrics stage sdk transforms"
   [portable]="org base coders metrics options graph stage"
   [harness]="org base coders metrics fs stage runner portable"

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "millrace/base/clock.h"
 #include "millrace/base/kv.h"
 #include "millrace/options/flags.h"
 #include "millrace/transforms/map.h"
@@ -23,11 +24,14 @@ struct Record {
   bool is_tombstone = false;  ///< It has no value at all.
   std::vector<KV<std::string, Bytes>> headers{};
 
-  // Writing ignores these.
+  // Writing ignores these four.
   std::string topic{};
   std::int32_t partition = 0;
   std::int64_t offset = 0;
   Timestamp time{};
+
+  /// The indexes of those `headers` that have no value at all, as opposed to an empty one. Writing heeds them too.
+  std::vector<std::uint32_t> null_headers{};
 
   friend bool operator==(const Record&, const Record&) = default;
 };
@@ -40,10 +44,21 @@ struct Setting {
 
 struct SecretSetting : Setting {};
 
+/// For a login by SASL/OAUTHBEARER. It is never stored, logged or sent to a runner.
+struct Token {
+  std::string value{};
+  Timestamp expires_at{};
+  std::vector<KV<std::string, std::string>> extensions{};  ///< Such as Confluent Cloud's `logicalCluster`.
+};
+
 struct Cluster {
   std::string brokers{};  ///< HOST:PORT, with commas between several.
   std::vector<Setting> settings{};
   std::vector<SecretSetting> secret_settings{};  ///< In code, these may as well be among the others.
+
+  /// If set, clients log in with its tokens, over TLS. It is called again when half of a token's life is left, and
+  /// perhaps by several threads at once.
+  std::function<Token()> get_token{};
 
   /// Adds `--brokers`, and `--kafka_setting` and the secret `--kafka_secret`, each NAME=VALUE and repeatable.
   void declare(Flags& flags);

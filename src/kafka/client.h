@@ -1,7 +1,5 @@
 #pragma once
 
-#include <librdkafka/rdkafka.h>
-
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -10,26 +8,15 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "kafka/settings.h"
+#include "kafka/token_keeper.h"
 #include "millrace/base/retry.h"
 #include "millrace/kafka.h"
 
 namespace millrace::kafka {
-
-template <auto Destroy>
-struct Destroyer {
-  template <class T>
-  void operator()(T* handle) const {
-    Destroy(handle);
-  }
-};
-
-template <class T, auto Destroy>
-using Owned = std::unique_ptr<T, Destroyer<Destroy>>;
-using Message = Owned<rd_kafka_message_t, rd_kafka_message_destroy>;
-using Queue = Owned<rd_kafka_queue_t, rd_kafka_queue_destroy>;
-using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
 
 /// A topic, and a number.
 using Partition = std::pair<std::string, std::int32_t>;
@@ -40,27 +27,18 @@ PartitionList to_list(const Offsets& offsets);
 /// A handle of librdkafka's, which logs through us and remembers what last went wrong. Thread-safe.
 class Client {
  public:
-  struct Role {
-    rd_kafka_type_t type;
-    std::vector<Setting> defaults{};  ///< The user's settings replace these.
-    std::vector<Setting> fixed{};     ///< They may not change these.
-    void (*on_delivery)(rd_kafka_t*, const rd_kafka_message_t*, void*) = nullptr;
-  };
-
-  /// Throws `std::invalid_argument`, and connects to nothing.
-  static void check(const Cluster& cluster, const Role& role);
-
   Client(const Cluster& cluster, const Role& role);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   ~Client();
 
-  rd_kafka_t* get() const { return handle_; }
+  rd_kafka_t* get() const { return handle_.get(); }
 
-  /// Empty if no broker answers in time. Throws `FatalError` for a topic that is missing or forbidden.
+  /// Empty if no broker answers in time, or the topic is not ready. Throws `FatalError` for a topic that is forbidden,
+  /// or has been missing for longer than a new one takes to become known.
   std::optional<std::vector<Partition>> find_partitions(const std::string& topic, std::chrono::milliseconds time);
 
-  /// The same, but it waits for a broker that is slow or not ready, or throws with the reason why none answers.
+  /// The same, but it waits for a topic or a broker that is not ready, or throws with the reason why none answers.
   std::vector<Partition> require_partitions(const std::string& topic);
 
   /// The offset after each partition's last committed record. One whose leader does not answer is left out.
@@ -72,16 +50,27 @@ class Client {
   void warn(const std::string& message);
 
  private:
-  static Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> configure(const Cluster& cluster, const Role& role);
+  static void destroy_handle(rd_kafka_t* handle) {
+    rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+  }
+
   void note_error(rd_kafka_resp_err_t error, const char* reason);
+  void note_topic_error(const std::string& topic, rd_kafka_resp_err_t error);
+  std::string redact(std::string_view text) const { return tokens_ ? tokens_->redact(text) : std::string(text); }
 
   std::string brokers_;
-  std::mutex mutex_;
+  std::string advice_on_trust_;
+  std::unique_ptr<TokenKeeper> tokens_;
+
+  std::mutex mutex_;  // Guards the five below.
   std::string last_error_ = "no broker answers";
   bool is_refused_ = false;
   std::set<std::string> known_topics_;
+  std::map<std::string, SteadyClock::time_point> missing_since_;
+  std::uint64_t answers_ = 0;  // How often a broker has described a topic, if only to say that it is not ready.
+
   RetryWarnings warnings_;
-  rd_kafka_t* handle_ = nullptr;
+  Owned<rd_kafka_t, destroy_handle> handle_;  // It comes last, since its threads use the rest.
 };
 
 }  // namespace millrace::kafka

@@ -17,7 +17,7 @@ bool Cursor::includes(const Partition& partition) const {
 void follow_survey(Cursor& cursor, const Consumer::Survey& survey, bool accepts_loss) {
   for (auto& [partition, progress] : cursor.partitions) {
     const std::string& id = survey.topics.at(partition.first).id;
-    if (id.empty() || progress.topic_id.empty() || id == progress.topic_id) continue;
+    if (id.empty() || progress.log.topic_id.empty() || id == progress.log.topic_id) continue;
     const std::string finding = fmt::format(
         "the topic \"{}\" is not the one whose partition {} was read up to offset {}: it was created again, or this is "
         "another cluster",
@@ -28,15 +28,16 @@ void follow_survey(Cursor& cursor, const Consumer::Survey& survey, bool accepts_
                        "another group. Only if all its records are new, set accept_lost_records to read them");
     }
     log(LogLevel::kWarning, finding + "; going on with the new one");
-    progress = {.offset = progress.offset, .last = progress.last, .topic_id = id, .is_in_former_topic = true};
+    progress = {.offset = progress.offset,
+                .log = {.last = progress.log.last, .topic_id = id, .is_in_former_topic = true}};
   }
   // The new topic may have fewer partitions.
   std::erase_if(cursor.partitions, [&survey](const auto& each) {
-    return each.second.is_in_former_topic && std::ranges::count(survey.partitions, each.first) == 0;
+    return each.second.log.is_in_former_topic && std::ranges::count(survey.partitions, each.first) == 0;
   });
   for (const Partition& partition : survey.partitions) {
     if (!cursor.includes(partition)) continue;
-    std::string& topic_id = cursor.partitions[partition].topic_id;
+    std::string& topic_id = cursor.partitions[partition].log.topic_id;
     if (topic_id.empty()) topic_id = survey.topics.at(partition.first).id;
   }
   cursor.surveyed_at = survey.time;

@@ -14,9 +14,7 @@ struct Progress {
   std::int64_t offset = RD_KAFKA_OFFSET_BEGINNING;
   Timestamp latest = kMinTimestamp;  ///< The time that it is known to have reached.
 
-  RecordMark last{};
-  std::string topic_id{};
-  bool is_in_former_topic = false;
+  LogMark log{};
   PartTime time{};
   bool is_log_append_time = false;  ///< The broker stamped the last record.
 };

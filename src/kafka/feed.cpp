@@ -24,13 +24,42 @@ void fill_record(Record& record, const rd_kafka_message_t& message, std::int64_t
   record.offset = message.offset;
   record.time = time < 0 ? wall_time() : Timestamp(Duration(time));
   record.headers.clear();
+  record.null_headers.clear();
   rd_kafka_headers_t* headers = nullptr;
   if (rd_kafka_message_headers(&message, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR) return;
   const char* name = nullptr;
   const void* value = nullptr;
-  for (std::size_t size = 0;
-       rd_kafka_header_get_all(headers, record.headers.size(), &name, &value, &size) == RD_KAFKA_RESP_ERR_NO_ERROR;)
+  std::size_t size = 0;
+  for (std::uint32_t index = 0;
+       rd_kafka_header_get_all(headers, index, &name, &value, &size) == RD_KAFKA_RESP_ERR_NO_ERROR; ++index) {
     record.headers.push_back({name, Bytes(view_of(value, size))});
+    if (value == nullptr) record.null_headers.push_back(index);
+  }
+}
+
+/// Whether librdkafka fetches the same offset again after this error, and may then succeed.
+bool may_pass(rd_kafka_resp_err_t error) {
+  switch (error) {
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_INVALID_MSG:
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE:
+    case RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT:
+    case RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION:
+      return false;
+    case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
+    case RD_KAFKA_RESP_ERR__RESOLVE:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+      return true;
+    default:
+      // Any other of a broker's may. Among librdkafka's own are batches that it cannot decode, and would skip.
+      return error > RD_KAFKA_RESP_ERR__END;
+  }
 }
 
 }  // namespace
@@ -56,14 +85,14 @@ Feed::~Feed() {
 std::string Feed::name() const { return fmt::format("partition {} of \"{}\"", partition_.second, partition_.first); }
 
 void Feed::start_at_beginning() {
-  place_ = {.topic_id = place_.topic_id};
+  place_ = {.log = {.topic_id = place_.log.topic_id}};
   start();
 }
 
 void Feed::start() {
-  if (place_.is_in_former_topic && place_.last.offset < 0) place_ = {.topic_id = place_.topic_id};
-  phase_ = place_.last.offset >= 0 ? Phase::kChecking : Phase::kReading;
-  fetch_from(phase_ == Phase::kChecking ? place_.last.offset : place_.offset);
+  if (place_.log.is_in_former_topic && place_.log.last.offset < 0) place_ = {.log = {.topic_id = place_.log.topic_id}};
+  phase_ = place_.log.last.offset >= 0 ? Phase::kChecking : Phase::kReading;
+  fetch_from(phase_ == Phase::kChecking ? place_.log.last.offset : place_.offset);
 }
 
 void Feed::fetch_from(std::int64_t offset) {
@@ -100,32 +129,32 @@ bool Feed::next(Record& record, bool accepts_loss) {
     record.topic = partition_.first;
     record.partition = partition_.second;
     place_.offset = message->offset + 1;
-    place_.last = {message->offset, rd_kafka_message_leader_epoch(message.get()), time};
+    place_.log.last = {message->offset, rd_kafka_message_leader_epoch(message.get()), time};
     return true;
   }
 }
 
 /// Returns whether reading can go on. A later record is no surprise, since compaction may have removed the last one.
 bool Feed::check(const rd_kafka_message_t& message) {
-  if (message.offset < place_.last.offset) return false;
+  if (message.offset < place_.log.last.offset) return false;
   // A new topic has the last record if it is a faithful copy, or if it grew so fast that the feed ran on into it.
-  if (std::exchange(place_.is_in_former_topic, false)) {
-    if (message.offset != place_.last.offset || mark_of(message).timestamp != place_.last.timestamp) {
+  if (std::exchange(place_.log.is_in_former_topic, false)) {
+    if (message.offset != place_.log.last.offset || mark_of(message).timestamp != place_.log.last.timestamp) {
       start_at_beginning();
       return false;
     }
     log(LogLevel::kWarning,
         fmt::format("the new {} has the last record that was read, so unread ones before it are left out", name()));
-    place_.last = mark_of(message);
+    place_.log.last = mark_of(message);
   }
-  has_diverged_ = message.offset < place_.offset && mark_of(message) != place_.last;
+  has_diverged_ = message.offset < place_.offset && mark_of(message) != place_.log.last;
   phase_ = has_diverged_ ? Phase::kDiagnosing : Phase::kReading;
   return !has_diverged_;
 }
 
 /// Returns true at the first record that was written after the truncation, which only a later leader can have done.
 bool Feed::seek(const rd_kafka_message_t& message) {
-  if (message.offset < place_.offset && rd_kafka_message_leader_epoch(&message) <= place_.last.leader_epoch) {
+  if (message.offset < place_.offset && rd_kafka_message_leader_epoch(&message) <= place_.log.last.leader_epoch) {
     has_met_old_record_ = true;
     return false;
   }
@@ -144,36 +173,24 @@ bool Feed::seek_further_back() {
 }
 
 void Feed::take_error(const rd_kafka_message_t& message) {
-  // librdkafka has no name for this error of the protocol.
-  constexpr int kInconsistentTopicId = 103;
-  switch (static_cast<int>(message.err)) {
-    case RD_KAFKA_RESP_ERR__PARTITION_EOF:
-      take_end(message.offset);
-      break;
-    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
-    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_ID:
-    case kInconsistentTopicId:
-    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
-    case RD_KAFKA_RESP_ERR__TRANSPORT:
-    case RD_KAFKA_RESP_ERR__TIMED_OUT:
-      client_.warn(fmt::format("{}: {}", name(), rd_kafka_message_errstr(&message)));
-      break;
+  if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+    take_end(message.offset);
+  } else if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
     // librdkafka says this of an offset before the beginning, of one past the end, and of a log that was truncated.
-    case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
-      phase_ = Phase::kDiagnosing;
-      break;
-    // Among the rest are batches that librdkafka cannot decode, and would skip.
-    default:
-      throw FatalError(fmt::format("cannot read {}: {}", name(), rd_kafka_message_errstr(&message)));
+    phase_ = Phase::kDiagnosing;
+  } else if (may_pass(message.err)) {
+    client_.warn(fmt::format("{}: {}", name(), rd_kafka_message_errstr(&message)));
+  } else {
+    throw FatalError(fmt::format("cannot read {}: {}", name(), rd_kafka_message_errstr(&message)));
   }
 }
 
 void Feed::take_end(std::int64_t end) {
-  if (place_.is_in_former_topic) return start_at_beginning();
+  if (place_.log.is_in_former_topic) return start_at_beginning();
   if (phase_ == Phase::kSeeking) {
     if (seek_further_back()) return;
     place_.offset = end;
-    place_.last = {};
+    place_.log.last = {};
   }
   if (phase_ == Phase::kChecking && end < place_.offset) {
     phase_ = Phase::kDiagnosing;
@@ -185,7 +202,7 @@ void Feed::take_end(std::int64_t end) {
 
 void Feed::diagnose(bool accepts_loss) {
   constexpr Duration kPatience{3'000};
-  if (place_.is_in_former_topic) return start_at_beginning();
+  if (place_.log.is_in_former_topic) return start_at_beginning();
   if (SteadyClock::now() < diagnose_at_) return;
   diagnose_at_ = SteadyClock::now() + std::chrono::milliseconds(500);
   const Offsets beginnings = find_beginnings(client_, {partition_}, kPatience);
@@ -197,7 +214,7 @@ void Feed::diagnose(bool accepts_loss) {
   }
   // The next survey tells the reader of a topic that was created again, and it then starts another feed or stops.
   const std::string& id = ids.begin()->second;
-  if (!id.empty() && !place_.topic_id.empty() && id != place_.topic_id) return;
+  if (!id.empty() && !place_.log.topic_id.empty() && id != place_.log.topic_id) return;
 
   const std::int64_t beginning = beginnings.begin()->second;
   const std::int64_t end = ends.begin()->second;
@@ -207,7 +224,7 @@ void Feed::diagnose(bool accepts_loss) {
     go_on_after_truncation(beginning, end, accepts_loss);
   } else {
     // Nothing unread is missing, though the last record that was read may have expired since.
-    if (place_.last.offset < beginning) place_.last = {};
+    if (place_.log.last.offset < beginning) place_.log.last = {};
     start();
   }
 }
@@ -219,13 +236,13 @@ void Feed::go_on_after_deletion(std::int64_t beginning, bool accepts_loss) {
   if (!accepts_loss) throw FatalError(loss + ". To go on with those that are left, set accept_lost_records");
   log(LogLevel::kWarning, loss + "; going on with those that are left");
   place_.offset = beginning;
-  place_.last = {};
+  place_.log.last = {};
   start();
 }
 
 void Feed::go_on_after_truncation(std::int64_t beginning, std::int64_t end, bool accepts_loss) {
   const std::int64_t last_possible = std::min(place_.offset, end);
-  const bool knows_epoch = place_.last.leader_epoch >= 0;
+  const bool knows_epoch = place_.log.last.leader_epoch >= 0;
   const std::string finding =
       fmt::format("the log of {} was truncated or replaced: it no longer has all that was read before offset {}",
                   name(), place_.offset);
@@ -241,7 +258,7 @@ void Feed::go_on_after_truncation(std::int64_t beginning, std::int64_t end, bool
   log(LogLevel::kWarning, fmt::format("{}; going on {}", finding, way_on));
   if (!knows_epoch) {
     place_.offset = last_possible;
-    place_.last = {};
+    place_.log.last = {};
     start();
     return;
   }

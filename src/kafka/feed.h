@@ -17,6 +17,15 @@ struct RecordMark {
   friend bool operator==(const RecordMark&, const RecordMark&) = default;
 };
 
+/// What tells the log that an offset is in from one that has taken its place. Checkpoints hold it.
+struct LogMark {
+  RecordMark last{};
+  std::string topic_id{};           ///< It is empty if it is not known.
+  bool is_in_former_topic = false;  ///< The topic was replaced, and the offset counts only if its record is here too.
+
+  friend bool operator==(const LogMark&, const LogMark&) = default;
+};
+
 /// What has been fetched of one partition, for its one reader.
 ///
 /// A log that loses its newest records, as after an unclean election, gives their offsets to new ones. So a feed starts
@@ -25,9 +34,7 @@ class Feed {
  public:
   struct Place {
     std::int64_t offset = RD_KAFKA_OFFSET_BEGINNING;  ///< Of the next record. It moves past transactions' markers too.
-    RecordMark last{};
-    std::string topic_id{};           ///< It is empty if it is not known.
-    bool is_in_former_topic = false;  ///< The topic was replaced, and the place counts only if its record is here too.
+    LogMark log{};
 
     friend bool operator==(const Place&, const Place&) = default;
   };

@@ -69,7 +69,7 @@ bool take_group_offsets(Client& client, const ReadOptions& options, bool keeps_s
 
 }  // namespace
 
-Client::Role consumer_role(const ReadOptions& options) {
+Role consumer_role(const ReadOptions& options) {
   // Each partition has a queue of its own, for which librdkafka's 64 MB is far too much.
   return {RD_KAFKA_CONSUMER,
           {{"queued.max.messages.kbytes", "2048"},

@@ -8,7 +8,7 @@
 // A consumer group only stores our offsets. We never join it, since a job reads every partition.
 namespace millrace::kafka {
 
-Client::Role consumer_role(const ReadOptions& options);
+Role consumer_role(const ReadOptions& options);
 
 /// Returns what went wrong, if anything. Offsets that go with a job's state are marked so.
 std::optional<std::string> commit_offsets(Client& client, const Offsets& offsets, bool go_with_state);

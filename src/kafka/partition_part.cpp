@@ -10,9 +10,7 @@ namespace millrace::kafka {
 std::string PartitionPart::name() const { return fmt::format("{}/{}", partition_.first, partition_.second); }
 
 bool PartitionPart::read(PartReading& reading) {
-  Feed& feed = turn_.consumer.feed(partition_,
-                                   {progress_.offset, progress_.last, progress_.topic_id, progress_.is_in_former_topic},
-                                   turn_.cursor.reader);
+  Feed& feed = turn_.consumer.feed(partition_, {progress_.offset, progress_.log}, turn_.cursor.reader);
   Record& record = turn_.spare;
   const auto fill = [&record](Record& recycled) { std::swap(recycled, record); };
   bool goes_on = true;
@@ -31,8 +29,7 @@ bool PartitionPart::read(PartReading& reading) {
   }
 
   is_at_its_place_ = feed.is_reading();
-  progress_.last = feed.place().last;
-  progress_.is_in_former_topic = feed.place().is_in_former_topic;
+  progress_.log = feed.place().log;
   if (std::exchange(progress_.offset, feed.place().offset) != progress_.offset && progress_.offset >= 0)
     turn_.moved[partition_] = progress_.offset;
   note_time_reached();

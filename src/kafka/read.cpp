@@ -117,7 +117,7 @@ PCollection<kafka::Record> KafkaIO::Read::expand(const PBegin& pipeline) const {
   if (const auto fault = PartitionedSource::Settings{options_.max_out_of_order, options_.idle_after}.fault())
     builder.refuse(*fault);
   try {
-    kafka::Client::check(options_.cluster, kafka::consumer_role(options_));
+    kafka::configure(options_.cluster, kafka::consumer_role(options_));
   } catch (const std::invalid_argument& error) {
     builder.refuse(error.what());
   }

@@ -6,11 +6,17 @@ add_executable(types_job types_job.cpp)
 target_link_libraries(types_job PRIVATE Millrace::formats)
 target_compile_options(types_job PRIVATE -O0)
 
+add_executable(kafka_job kafka_job.cpp)
+target_link_libraries(kafka_job PRIVATE Millrace::msk)
+target_compile_options(kafka_job PRIVATE -O0)
+
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(formats_tests ${sources})
 target_link_libraries(formats_tests PRIVATE test_support Millrace::formats)
 gtest_discover_tests(formats_tests DISCOVERY_MODE PRE_TEST)
 
 add_custom_target(connector_tests DEPENDS connector_job types_job formats_tests sales_totals_core enrich_logs_core sales_totals wordcount)
+
+add_dependencies(connector_tests kafka_job)
 
 millrace_service_tests(Connectors)

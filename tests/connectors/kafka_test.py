@@ -10,6 +10,7 @@ import kafka.admin
 import clusters
 import downloads
 import local_stores
+import mock_kafka
 import processes
 from kafka_trials import KafkaTest
 
@@ -81,6 +82,14 @@ class Kafka(KafkaTest):
             job.kill()
         self.assertEqual([(each.key, each.value, each.headers) for each in self.read_all(target)], fields)
 
+    def test_a_header_with_no_value_is_not_an_empty_one(self):
+        source, target = self.create(1), self.create(1)
+        headers = [("h", b""), ("h", None), ("i", b"1")]
+        mock_kafka.produce(self.broker.address, source, [b"v"], headers)
+        job = self.reader("mirror", source, f"--output={target}").start()
+        self.until("a commit", lambda: self.committed(source) == 1, job)
+        self.assertEqual([each.headers for each in self.read_all(target)], [headers])
+
     def test_transactions_that_abort_are_not_read(self):
         topic = self.create(1)
         self.producer = kafka.KafkaProducer(bootstrap_servers=self.broker.address, transactional_id=topic)
@@ -127,14 +136,35 @@ class Kafka(KafkaTest):
         self.assertNotIn(b"-secret", b"".join(path.read_bytes() for path in self.scratch.rglob("*") if path.is_file()))
 
     def test_mistakes(self):
-        self.reader("windows", "absent").start().ends(1, 'cannot use the topic "absent"', seconds=20)
-        self.reader("produce", "absent", "--output=absent", "--count=1").start().ends(
-            1, 'cannot use the topic "absent"', seconds=20
-        )
+        reader = self.reader("windows", "absent", "--checkpoint_dir=other").start()
+        writer = self.reader("produce", "absent", "--output=absent", "--count=1").start()
         self.reader("windows", "a", "--kafka_setting=no.such=1").start().ends(1, "no setting named no.such")
         self.reader("windows", "a", "--brokers=127.0.0.1:9").start().ends(
             1, "cannot reach Kafka at 127.0.0.1:9", seconds=20
         )
+        for job in (reader, writer):
+            job.ends(1, 'cannot use the topic "absent"', "does not exist", seconds=20)
+
+    def test_topics_that_are_still_being_created(self):
+        writer = self.reader("produce", "new", "--output=new", "--count=16").start()
+        reader = self.reader("windows", "new").start()
+        self.until("both to wait", lambda: all("trying again" in job.said() for job in self.jobs), writer, reader)
+        self.create(2, "new")
+        writer.ends(0)
+        self.sent = [f"k{key}:0" for key in range(16)]
+        self.assert_all_once(reader)
+
+    def test_any_record_that_the_topic_takes_is_written(self):
+        source, target = self.create(1), self.create(1)
+        small = self.create(1, **{"max.message.bytes": "100000"})
+        value = random.Random(1).randbytes(1_040_000)
+        self.producer.send(source, value).get()
+        job = self.reader("mirror", source)
+        job.start(f"--output={small}").ends(1, "a record of 1040000 bytes", "max.message.bytes")
+        job.start(f"--output={target}", "--kafka_setting=queue.buffering.max.kbytes=500").ends(1, "must fit within")
+        job.start(f"--output={target}")
+        self.until("a commit", lambda: self.committed(source) == 1, job)
+        self.assertTrue([each.value for each in self.read_all(target)] == [value])
 
     @processes.slow
     def test_on_flink_with_a_killed_task_manager(self):

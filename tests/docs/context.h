@@ -84,6 +84,7 @@ std::string tenant_of(const std::string& line);
 // kafka.md and kinesis.md
 
 mr::KV<std::string, std::string> to_key_and_value(const Click& click);
+std::string ask_vault();
 mr::KV<std::string, mr::Bytes> to_key_and_data(const mr::kinesis::Record& record);
 
 // spark-streaming.md
