@@ -24,12 +24,16 @@ struct Options {
   std::string users;
   std::string model;
   std::string output;
+  mr::CsvReadOptions csv;
+  std::optional<std::string> users_encoding;
 
   void declare(mr::Flags& flags) {
-    flags.add("logs", logs, "Pattern of JSON Lines files, which may be gzipped").required();
+    flags.add("logs", logs, "Pattern of JSON files, which may be compressed").required();
     flags.add("users", users, "Pattern of CSV files").required();
     flags.add("model", model, "A JSON file of weights; by default, built-in ones");
     flags.add("output", output, "Output folder").required();
+    csv.declare(flags);
+    flags.add("users_encoding", users_encoding, "Of the users, if --encoding is only that of the logs");
   }
 };
 
@@ -94,9 +98,12 @@ std::chrono::sys_days day_of(const Enriched& log) { return std::chrono::floor<st
 void build(mr::Pipeline& p, const Options& options) {
   const std::string folder = options.output + (options.output.ends_with('/') ? "" : "/");
   const mr::Shared model([path = options.model] { return load_model(path); });
-  const auto users = p | mr::CsvIO::read<User>(options.users) |
+  const mr::JsonReadOptions json{options.csv.date_order, options.csv.decimal_mark, options.csv.encoding};
+  mr::CsvReadOptions csv = options.csv;
+  csv.encoding = options.users_encoding.value_or(csv.encoding);
+  const auto users = p | mr::CsvIO::read<User>(options.users, csv) |
                      mr::Map([](const User& user) { return mr::KV{user.user, user}; }) | mr::AsMap();
-  const auto [logs, failures] = p | mr::JsonIO::read<Log>(options.logs).with_failures();
+  const auto [logs, failures] = p | mr::JsonIO::read<Log>(options.logs, json).with_failures();
 
   logs.apply("Enrich", mr::Map(enrich).with_side_inputs(users))
       .apply("Batch", mr::BatchElements(256))

@@ -1,4 +1,4 @@
-// Totals revenue by region and month. Reads rows of date, region, product, quantity and price from CSV, JSON Lines or
+// Totals revenue by region and month. Reads rows of date, region, product, quantity and price from CSV, JSON or
 // Parquet, by each file's extension, and writes lines of "region,YYYY-MM,revenue".
 #include <millrace/formats.h>
 #include <millrace/millrace.h>
@@ -20,11 +20,14 @@ namespace {
 struct Options {
   std::string input;
   std::string output;
+  std::string format;
   mr::CsvReadOptions csv;
 
   void declare(mr::Flags& flags) {
-    flags.add("input", input, "Input file pattern; - is CSV on standard input").required();
+    flags.add("input", input, "Input file pattern or folder; - is CSV on standard input").required();
     flags.add("output", output, "Output path prefix, or - for standard output").required();
+    flags.add("format", format,
+              "csv, json or parquet; by default, as each file's extension says, or csv if it has none");
     csv.declare(flags);
   }
 };
@@ -52,16 +55,21 @@ struct Total {
 
 enum Format : std::uint8_t { kCsv, kJson, kParquet };
 
-Format format_of(const mr::FileInfo& file) {
+std::string extension_of(const mr::FileInfo& file) {
   std::filesystem::path path = file.path;
   if (mr::compression_of(file.path) != mr::Compression::kNone) path.replace_extension();
   std::string extension = path.extension();
   std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (extension == ".csv" || extension == ".tsv" || extension == ".txt" || file.path == mr::kStandardStream)
-    return kCsv;
+  return extension;
+}
+
+Format format_of(const mr::FileInfo& file, const std::string& chosen) {
+  const std::string extension = chosen.empty() ? extension_of(file) : "." + chosen;
+  if (extension == ".csv" || extension == ".tsv" || extension == ".txt" || extension.empty()) return kCsv;
   if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") return kJson;
   if (extension == ".parquet") return kParquet;
-  throw std::invalid_argument(fmt::format("{} does not end in .csv, .tsv, .jsonl, .ndjson or .parquet", file.path));
+  throw std::invalid_argument(fmt::format(
+      "{} does not end in .csv, .tsv, .json, .jsonl or .parquet; set format to csv, json or parquet", file.path));
 }
 
 // Integers add up exactly, and so to the same total in any order.
@@ -84,12 +92,18 @@ Total to_total(const mr::KV<RegionMonth, std::int64_t>& sum) {
 }
 
 void build(mr::Pipeline& p, const Options& options) {
-  const auto files = p | mr::FileIO::match(options.input) | mr::Partition(3, format_of);
-  mr::PCollectionList(files[kCsv] | mr::CsvIO::read_files<Sale>(options.csv),
-                      files[kJson] | mr::JsonIO::read_files<Sale>({options.csv.date_order}),
-                      files[kParquet] | mr::ParquetIO::read_files<Sale>())
+  if (!options.format.empty() && options.format != "csv" && options.format != "json" && options.format != "parquet")
+    throw mr::OptionsError("--format takes csv, json or parquet");
+  const mr::JsonReadOptions json{options.csv.date_order, options.csv.decimal_mark, options.csv.encoding};
+  const auto files =
+      p | mr::FileIO::match(options.input) |
+      mr::Partition(3, [chosen = options.format](const mr::FileInfo& file) { return format_of(file, chosen); });
+  // An error names its row's file and line if the step follows the read directly, so each format has its own.
+  mr::PCollectionList(
+      files[kCsv].apply(mr::CsvIO::read_files<Sale>(options.csv)).apply("CsvRevenue", mr::Map(to_millionths)),
+      files[kJson].apply(mr::JsonIO::read_files<Sale>(json)).apply("JsonRevenue", mr::Map(to_millionths)),
+      files[kParquet].apply(mr::ParquetIO::read_files<Sale>()).apply("ParquetRevenue", mr::Map(to_millionths)))
       .apply(mr::Flatten())
-      .apply("Revenue", mr::Map(to_millionths))
       .apply("Sum", mr::Sum::per_key())
       .apply("Format", mr::Map(to_total))
       .apply("Write", mr::CsvIO::write(options.output, {.has_header = false}).with_num_shards(1));

@@ -13,11 +13,11 @@ namespace {
 struct CsvColumns {
   static CsvColumns of(const ValueType& row, char delimiter) {
     CsvColumns columns{delimiter, Layout::of(row)};
-    // In text, a time's unit is the one that it is counted in, if any.
+    // In text, a time's unit is the one that it is counted in, if any. A duration is always counted in its own.
     for (std::size_t index = 0; index < row.fields.size(); ++index) {
       Layout* value = &columns.fields.parts[index];
       while (!value->parts.empty()) value = &value->parts.front();
-      value->unit = row.fields[index].epoch_unit.count();
+      if (value->kind != Kind::kDuration) value->unit = row.fields[index].epoch_unit.count();
     }
     return columns;
   }

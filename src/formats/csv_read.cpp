@@ -1,148 +1,163 @@
-#include <absl/strings/match.h>
 #include <fmt/format.h>
 #include <simdutf.h>
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 
-#include "formats/csv_layout.h"
-#include "formats/csv_scanner.h"
+#include "formats/csv_row_checks.h"
+#include "formats/csv_survey.h"
+#include "formats/folder_columns.h"
 #include "formats/formula_guard.h"
-#include "millrace/coders/encode.h"
 
 namespace millrace {
 namespace formats {
 namespace {
 
-bool is_blank(const Cell& cell) { return !cell.is_quoted && trimmed(cell.text).empty(); }
+/// Fills structs from the rows of one file.
+class CsvTable {
+ public:
+  CsvTable(const ValueType& row, const detail::FilePiece& piece, const CsvReadOptions& options)
+      : options_(options),
+        layout_(CsvLayout::from_bytes(piece.layout, options)),
+        columns_(bind_columns(row, layout_)),
+        folders_(folder_columns(piece.file.path, row)),
+        checks_(layout_, columns_, options),
+        scanner_("", layout_.dialect) {
+    const auto has_column = [this](const Field* field) {
+      return std::ranges::find(columns_, field, &BoundColumn::field) != columns_.end();
+    };
+    std::erase_if(folders_, [&](const FolderColumn& folder) { return has_column(folder.field); });
+    // The header was judged before the checkpoint, and the struct may have gained a field since.
+    for (const Field& field : row.fields) {
+      const bool has_folder = std::ranges::find(folders_, &field, &FolderColumn::field) != folders_.end();
+      if (is_required(field) && !has_column(&field) && !has_folder)
+        throw std::runtime_error(fmt::format("{} has no column {:?}", piece.file.path, field.name));
+    }
+  }
 
-bool says_null(std::string_view text) {
-  constexpr std::array<std::string_view, 6> kWords{"", "null", "na", "n/a", "#n/a", "\\n"};
-  return std::ranges::any_of(kWords, [text](std::string_view word) { return absl::EqualsIgnoreCase(text, word); });
-}
+  void start(std::string_view text) {
+    is_utf8_ = simdutf::validate_utf8(text.data(), text.size());
+    scanner_.restart(text);
+  }
+
+  /// Returns false at the end of the text. Throws `BadValue` for a bad row, after which it can go on.
+  bool read_row(void* row) {
+    while (scanner_.next_row()) {
+      if (!checks_.admits(scanner_)) continue;
+      fill(row);
+      return true;
+    }
+    return false;
+  }
+
+  std::string_view row_text() const { return scanner_.row(); }
+
+ private:
+  void fill(void* row) const {
+    const std::span<const Cell> cells = scanner_.cells();
+    for (const BoundColumn& column : columns_) {
+      try {
+        if (column.index < cells.size()) {
+          fill(cells[column.index], column, member(row, *column.field));
+        } else if (column.is_required) {
+          throw BadValue::of(scanner_.row(), "ends before this column");
+        }
+      } catch (const BadValue& error) {
+        // A sign such as € in another encoding is the true reason why a number is none.
+        const bool has_cell = column.index < cells.size();
+        throw(has_cell ? encoding_fault(cells[column.index].text) : std::nullopt)
+            .value_or(error)
+            .within(checks_.name_of(column.index));
+      }
+    }
+    for (const FolderColumn& folder : folders_) fill_from_folder(folder, options_.date_order, row);
+  }
+
+  bool is_null(const Cell& cell, std::string_view text, const BoundColumn& column) const {
+    if (column.is_required) return !column.is_text && text.empty();
+    if (!column.is_text) return says_null(text);
+    return !cell.is_quoted && (text.empty() || (layout_.dialect.escapes_outside_quotes && text == "\\N"));
+  }
+
+  void fill(const Cell& cell, const BoundColumn& column, void* value) const {
+    const ValueType* type = column.type;
+    std::string_view text = column.is_text && (cell.is_quoted || !layout_.is_padded) ? cell.text : trimmed(cell.text);
+    if (is_null(cell, text, column)) {
+      if (!column.field->has_default) set_null(*type, value);
+      return;
+    }
+    for (; type->kind == Kind::kOptional; type = &type->element()) value = type->emplace(value);
+
+    const CsvDialect& dialect = layout_.dialect;
+    std::string unescaped;
+    if (dialect.escape != CsvDialect::kNone || (cell.is_quoted && text.find(dialect.quote) != std::string_view::npos)) {
+      unescaped = Cell{text, cell.is_quoted}.unescaped(dialect);
+      text = unescaped;
+    }
+    if (column.is_text) {
+      if (!is_utf8_) require_utf8(text);
+      if (cell.has_stray_quote) checks_.require_plain_quotes(cell);
+      if (options_.strips_formula_guards && has_formula_guard(text)) text.remove_prefix(1);
+    }
+    read_scalar(text, column.conventions, *column.field, *type, value);
+  }
+
+  const CsvReadOptions& options_;
+  CsvLayout layout_;
+  std::vector<BoundColumn> columns_;
+  std::vector<FolderColumn> folders_;
+  CsvRowChecks checks_;
+  CsvScanner scanner_;
+  bool is_utf8_ = false;
+};
 
 class CsvParser final : public detail::RowParser {
  public:
-  explicit CsvParser(const ValueType& row)
-      : row_(row), may_be_all_null_(std::ranges::none_of(row.fields, is_required)) {}
+  CsvParser(const ValueType& row, CsvReadOptions options)
+      : row_(row), options_(std::move(options)), lines_(options_.encoding) {}
 
   void start(detail::FilePiece piece) override {
+    if (!table_ || piece.file.path != piece_.file.path || piece.layout != piece_.layout)
+      table_ = std::make_unique<CsvTable>(row_, piece, options_);
     piece_ = std::move(piece);
-    Decoder in(piece_.layout.text());
-    layout_ = decode<CsvLayout>(in);
     std::string& text = piece_.text.edit();
     if (!text.ends_with('\n') && !text.ends_with('\r')) text.push_back('\n');
-    is_utf8_ = simdutf::validate_utf8(text.data(), text.size());
-    scanner_ = CsvScanner(text, layout_.delimiter);
-    targets_.clear();
-    for (std::size_t i = 0; i < row_.fields.size(); ++i) {
-      const Field& field = row_.fields[i];
-      if (layout_.columns[i] >= 0)
-        targets_.push_back({static_cast<std::size_t>(layout_.columns[i]), &field, &field.type(), is_required(field)});
-    }
+    table_->start(text);
   }
 
   Found next(void* row, BadInput& bad) override {
-    while (scanner_.next_row()) {
-      if (is_empty_row() || is_header_again()) continue;
-      try {
-        fill(row);
-        return Found::kRow;
-      } catch (const BadValue& error) {
-        bad = lines_.bad_row(piece_, static_cast<std::size_t>(scanner_.row().data() - piece_.text.text().data()),
-                             scanner_.row(), error, "column");
-        return Found::kBadInput;
-      }
+    try {
+      return table_->read_row(row) ? Found::kRow : Found::kEnd;
+    } catch (const BadValue& error) {
+      bad = lines_.bad_row(piece_, static_cast<std::size_t>(mark()), table_->row_text(), error, "column");
+      return Found::kBadInput;
     }
-    return Found::kEnd;
   }
 
-  std::int64_t mark() const override { return scanner_.row().data() - piece_.text.text().data(); }
+  std::int64_t mark() const override { return table_->row_text().data() - piece_.text.text().data(); }
   std::string place_of(std::int64_t mark) override { return lines_.place_of(piece_, static_cast<std::size_t>(mark)); }
 
  private:
-  struct Target {
-    std::size_t column;
-    const Field* field;
-    const ValueType* type;
-    bool is_required;
-  };
-
-  bool is_empty_row() const {
-    const std::span<const Cell> cells = scanner_.cells();
-    return std::ranges::all_of(cells, is_blank) && !(may_be_all_null_ && cells.size() == layout_.names.size());
-  }
-
-  /// As where files were joined end to end. Only a row that could not be data is taken for one.
-  bool is_header_again() const {
-    const std::span<const Cell> cells = scanner_.cells();
-    if (cells.size() != layout_.names.size() || cells.back().text != layout_.names.back()) return false;
-    const auto is_typed = [](const Target& target) {
-      const Kind kind = without_optional(*target.type).kind;
-      return kind != Kind::kText && kind != Kind::kBytes;
-    };
-    return std::ranges::any_of(targets_, is_typed) &&
-           std::ranges::equal(cells, layout_.names, [](const Cell& cell, const std::string& name) {
-             return trimmed(cell.text).ends_with(name);
-           });
-  }
-
-  std::string name_of(std::size_t column) const {
-    return column < layout_.names.size() ? layout_.names[column] : std::to_string(column + 1);
-  }
-
-  void fill(void* row) const {
-    const std::span<const Cell> cells = scanner_.cells();
-    if (scanner_.fault() != CsvScanner::Fault::kNone) {
-      const bool is_unclosed = scanner_.fault() == CsvScanner::Fault::kUnclosedQuote;
-      throw BadValue::of(cells[scanner_.faulty_column()].text,
-                         is_unclosed ? "follows a quote that is never closed"
-                                     : "is in quotes, but more text follows. Is a quote unclosed, or not doubled?")
-          .within(name_of(scanner_.faulty_column()));
-    }
-    if (cells.size() > layout_.names.size() && !std::ranges::all_of(cells.subspan(layout_.names.size()), is_blank)) {
-      throw BadValue::of(scanner_.row().substr(0, scanner_.row().find_last_not_of("\r\n") + 1),
-                         fmt::format("has {} values for {} columns. A value with {:?} in it, such as a number with a "
-                                     "decimal comma, needs quotes",
-                                     cells.size(), layout_.names.size(), layout_.delimiter));
-    }
-    for (const Target& target : targets_) {
-      try {
-        if (target.column < cells.size()) fill(cells[target.column], target, member(row, *target.field));
-        else if (target.is_required) throw BadValue::of(scanner_.row(), "ends before this column");
-      } catch (const BadValue& error) {
-        throw error.within(name_of(target.column));
-      }
-    }
-  }
-
-  void fill(const Cell& cell, const Target& target, void* value) const {
-    const ValueType* type = target.type;
-    const Kind kind = without_optional(*type).kind;
-    const bool is_text = kind == Kind::kText || kind == Kind::kBytes || kind == Kind::kRawJson;
-    std::string_view text = is_text && (cell.is_quoted || !layout_.is_padded) ? cell.text : trimmed(cell.text);
-    if (target.is_required ? !is_text && text.empty() : is_text ? text.empty() && !cell.is_quoted : says_null(text))
-      return target.field->has_default ? void() : set_null(*type, value);
-    for (; type->kind == Kind::kOptional; type = &type->element()) value = type->emplace(value);
-
-    std::string unescaped;
-    if (is_text) {
-      if (!is_utf8_) require_utf8(text);
-      if (cell.is_quoted && text.find('"') != std::string_view::npos) text = unescaped = cell.unescaped();
-      if (text.starts_with('\'') && needs_formula_guard(text)) text.remove_prefix(1);
-    }
-    read_scalar(text, layout_.conventions, *target.field, *type, value);
-  }
-
   const ValueType& row_;
-  bool may_be_all_null_;
+  CsvReadOptions options_;
   detail::FilePiece piece_;
-  CsvLayout layout_;
-  bool is_utf8_ = false;
-  CsvScanner scanner_{"", ','};
-  std::vector<Target> targets_;
+  std::unique_ptr<CsvTable> table_;
   LineFinder lines_;
 };
+
+/// Throws `std::invalid_argument`.
+void check_options(const ValueType& row, const CsvReadOptions& options) {
+  const char delimiter = options.delimiter.value_or(',');
+  detail::csv_header(row, {.delimiter = delimiter});
+  check_encoding(options.encoding);
+  if (delimiter == CsvCharacter::kNone) throw std::invalid_argument("the delimiter cannot be none");
+  const std::string taken = "\r\n " + (options.delimiter ? std::string(1, delimiter) : ",;\t|");
+  for (const std::optional<CsvCharacter>& character : {options.quote, options.escape}) {
+    if (character && taken.find(*character) != std::string::npos)
+      throw std::invalid_argument("neither the quote nor the escape can be a delimiter, a space or a line ending");
+  }
+}
 
 }  // namespace
 }  // namespace formats
@@ -150,20 +165,20 @@ class CsvParser final : public detail::RowParser {
 detail::RowFormat detail::csv_format(const ValueType& row, const CsvReadOptions& options) {
   const auto cut = [&row, options](const PCollection<FileInfo>& files) {
     try {
-      csv_header(row, {.delimiter = options.delimiter.value_or(',')});
-    } catch (const std::invalid_argument& error) {
+      formats::check_options(row, options);
+    } catch (const std::exception& error) {
       builder_of(files).refuse(error.what());
     }
-    return formats::cut_text(files, {[&row, options](const FileInfo& file, BlockReader& reader) {
-                                       return formats::begin_csv(file, reader, row, options);
-                                     },
-                                     [](std::string_view text, const Bytes& layout) {
-                                       Decoder in(layout.text());
-                                       return formats::size_of_whole_rows(text,
-                                                                          decode<formats::CsvLayout>(in).delimiter);
-                                     }});
+    const auto begin = [&row, options](const FileInfo& file, BlockReader& reader) {
+      return formats::survey_csv(file, reader, row, options);
+    };
+    const auto boundary = [options](std::string_view text, const Bytes& stored) {
+      const auto layout = formats::CsvLayout::from_bytes(stored, options);
+      return formats::size_of_whole_rows(text, layout.dialect, layout.usual_width);
+    };
+    return formats::cut_text(files, {.encoding = options.encoding, .begin = begin, .boundary = boundary});
   };
-  return {cut, [&row] { return std::make_unique<formats::CsvParser>(row); }};
+  return {cut, [&row, options] { return std::make_unique<formats::CsvParser>(row, options); }};
 }
 
 }  // namespace millrace

@@ -1,6 +1,7 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
+#include "formats/csv_scanner.h"
 #include "formats/formula_guard.h"
 #include "formats/scalar_text.h"
 #include "millrace/formats/csv_io.h"
@@ -10,17 +11,23 @@ namespace formats {
 namespace {
 
 /// Makes the end of `out`, from `start` on, one cell.
-void finish_cell(std::string& out, std::size_t start, bool is_text, const CsvWriteOptions& options) {
+void finish_cell(std::string& out, std::size_t start, bool is_text, bool must_quote, const CsvWriteOptions& options) {
   const std::string_view text = std::string_view(out).substr(start);
   const bool is_guarded = is_text && options.guards_formulas && needs_formula_guard(text);
   // Every usual delimiter, since a spreadsheet splits by its own.
   const auto is_special = [&options](char c) {
     return c == options.delimiter || c == '"' || c == '\n' || c == '\r' || c == ',' || c == ';' || c == '\t';
   };
-  if (!is_guarded && !text.empty() && trimmed(text) == text && std::ranges::none_of(text, is_special)) return;
+  if (!is_guarded && !must_quote && !text.empty() && trimmed(text) == text && std::ranges::none_of(text, is_special))
+    return;
   const std::string escaped = absl::StrReplaceAll(text, {{"\"", "\"\""}});
   out.resize(start);
   out.append(is_guarded ? "\"'" : "\"").append(escaped).push_back('"');
+}
+
+/// Whether a reader could take a row that starts with this for the start of a file that was joined on.
+bool could_start_header(std::string_view text, const Field& first) {
+  return text.starts_with(kByteOrderMark) || are_same_name(text, first.name);
 }
 
 }  // namespace
@@ -36,7 +43,7 @@ std::string detail::csv_header(const ValueType& row, const CsvWriteOptions& opti
           fmt::format("CSV cannot hold the field \"{}\", which has parts; use JSON Lines or Parquet", field.name));
     if (&field != &row.fields.front()) header.push_back(options.delimiter);
     const std::size_t start = header.size();
-    formats::finish_cell(header += field.name, start, false, options);
+    formats::finish_cell(header += field.name, start, false, false, options);
   }
   return header;
 }
@@ -55,7 +62,10 @@ void detail::write_csv_row(const ValueType& row, const void* value, const CsvWri
     } catch (const formats::BadValue& error) {
       throw std::invalid_argument(error.within(field.name).describe("field"));
     }
-    formats::finish_cell(out, start, type->kind >= Kind::kText && type->kind <= Kind::kRawJson, options);
+    const bool is_text = type->kind == Kind::kText;
+    const bool must_quote =
+        is_text && &field == &row.fields.front() && formats::could_start_header(formats::as<std::string>(cell), field);
+    formats::finish_cell(out, start, is_text, must_quote, options);
   }
 }
 

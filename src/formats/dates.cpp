@@ -3,10 +3,13 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 #include <iterator>
 #include <optional>
+#include <vector>
 
 namespace millrace::formats {
 namespace {
@@ -42,7 +45,7 @@ class DateScanner {
             {{parts[0].value / 10'000, 4}, {parts[0].value / 100 % 100, 2}, {parts[0].value % 100, 2}}};
       if (parts[i].digits == 0) parts[i].value = name_among(kMonths);
       if (parts[i].digits == 0 && parts[i].value == 0) return std::nullopt;
-      if (i < 2 && parts[i].digits != 0) static_cast<void>(take("st") || take("nd") || take("rd") || take("th"));
+      if (i < 2 && parts[i].digits != 0) skip_one_of({"st", "nd", "rd", "th"});
     }
     return parts;
   }
@@ -70,7 +73,7 @@ class DateScanner {
  private:
   bool zone(chrono::minutes& offset) {
     skip_any(" ");
-    static_cast<void>(take("z") || take("utc") || take("gmt"));
+    skip_one_of({"z", "utc", "gmt"});
     const bool is_west = take("-");
     if (!is_west && !take("+")) return true;
     const DatePart first = number();
@@ -102,7 +105,9 @@ class DateScanner {
     const std::string_view word(
         rest_.begin(), std::ranges::find_if_not(rest_, [](unsigned char c) { return absl::ascii_isalpha(c); }));
     for (std::size_t i = 0; i < N && word.size() >= 3; ++i) {
-      if (absl::StartsWithIgnoreCase(names[i], word)) return rest_.remove_prefix(word.size()), static_cast<int>(i + 1);
+      if (!absl::StartsWithIgnoreCase(names[i], word)) continue;
+      rest_.remove_prefix(word.size());
+      return static_cast<int>(i + 1);
     }
     return 0;
   }
@@ -115,6 +120,12 @@ class DateScanner {
     return is_there;
   }
 
+  void skip_one_of(std::initializer_list<std::string_view> words) {
+    for (const std::string_view word : words) {
+      if (take(word)) return;
+    }
+  }
+
   void skip_any(std::string_view characters) {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(characters), rest_.size()));
   }
@@ -123,41 +134,65 @@ class DateScanner {
   char separator_ = 0;
 };
 
-bool is_all_numbers_with_year_last(const std::array<DatePart, 3>& parts) {
-  return parts[0].digits - 1 < 2 && parts[1].digits - 1 < 2;
-}
+using DateParts = std::array<DatePart, 3>;
 
-OrderEvidence evidence_in(const std::array<DatePart, 3>& parts) {
-  if (!is_all_numbers_with_year_last(parts)) return {};
-  const int first = parts[0].value;
-  const int second = parts[1].value;
-  if ((first > 12) != (second > 12)) return {first > 12 ? DateOrder::kDayFirst : DateOrder::kMonthFirst};
-  return {.is_ambiguous = first <= 12 && first != second};
-}
+bool is_short_number(const DatePart& part) { return part.digits == 1 || part.digits == 2; }
 
-chrono::year_month_day arrange(std::string_view text, std::array<DatePart, 3> parts, char separator, DateOrder order) {
-  const bool follows_order = is_all_numbers_with_year_last(parts);
-  const OrderEvidence evidence = evidence_in(parts);
-  if (follows_order && order == DateOrder::kUnknown) {
-    // Where dots are written, the day comes first.
-    if (evidence.is_ambiguous && separator != '.')
-      throw BadValue::of(
-          text, "is ambiguous: the day or the month may come first. Set date_order to day_first or month_first");
-    order = evidence.order;
-  }
-  if (follows_order && evidence.order != DateOrder::kUnknown && evidence.order != order)
-    throw BadValue::of(text,
-                       fmt::format("is not a date in the file's date_order, {}", FlagText<DateOrder>::format(order)));
-  if (follows_order && separator == '-' && parts[2].digits == 2)
-    throw BadValue::of(text, "is ambiguous: write the year with four digits");
+/// Unless a year of four digits comes first, or the month has a name, the parts do not show which is which.
+bool needs_order(const DateParts& parts) { return is_short_number(parts[0]) && is_short_number(parts[1]); }
 
-  if (parts[0].digits == 4) std::swap(parts[0], parts[2]);
-  else if (parts[0].digits == 0 || (follows_order && order == DateOrder::kMonthFirst)) std::swap(parts[0], parts[1]);
-  const auto [day, month, year] = parts;
-  if (day.digits - 1 >= 2 || month.digits > 2 || (year.digits != 2 && year.digits != 4))
-    throw BadValue::of(text, "is not a date, such as 2026-01-31");
+/// Absent if a part has too many digits or too few for its place. The date need not be in the calendar.
+std::optional<chrono::year_month_day> in_order(const DateParts& parts, DateOrder order) {
+  const DatePart& year = parts[order == DateOrder::kYearFirst ? 0 : 2];
+  const DatePart& month = parts[order == DateOrder::kMonthFirst ? 0 : 1];
+  const DatePart& day = parts[order == DateOrder::kDayFirst ? 0 : order == DateOrder::kMonthFirst ? 1 : 2];
+  if (!is_short_number(day) || month.digits > 2 || (year.digits != 2 && year.digits != 4)) return std::nullopt;
   const int century = year.digits == 4 ? 0 : year.value < 69 ? 2000 : 1900;  // As POSIX has it.
   return chrono::year(century + year.value) / month.value / day.value;
+}
+
+/// The length of the month is left out, so that a slip such as 31/02/26 is no evidence that the year comes first.
+std::optional<chrono::year_month_day> plausibly_in_order(const DateParts& parts, DateOrder order) {
+  const std::optional<chrono::year_month_day> date = in_order(parts, order);
+  return date && date->month().ok() && date->day().ok() ? date : std::nullopt;
+}
+
+/// The one date that the parts can be, if there is any.
+std::optional<chrono::year_month_day> in_any_order(std::string_view text, const DateParts& parts, char separator) {
+  std::optional<chrono::year_month_day> found;
+  std::vector<std::string> orders;
+  bool is_ambiguous = false;
+  for (const DateOrder order : kDateOrders) {
+    const std::optional<chrono::year_month_day> date = plausibly_in_order(parts, order);
+    // Where dots are written, the day comes before the month.
+    if (!date || (found && order == DateOrder::kMonthFirst && separator == '.')) continue;
+    is_ambiguous = is_ambiguous || (found && *found != *date);
+    found = date;
+    orders.push_back(FlagText<DateOrder>::format(order));
+  }
+  if (is_ambiguous)
+    throw BadValue::of(text, fmt::format("is ambiguous. Set date_order to {}", fmt::join(orders, " or ")));
+  return found;
+}
+
+chrono::year_month_day arrange(std::string_view text, const DateParts& parts, char separator, DateOrder order) {
+  std::optional<chrono::year_month_day> date;
+  if (!needs_order(parts)) {
+    const bool is_year_first =
+        parts[0].digits == 4 || (order == DateOrder::kYearFirst && parts[0].digits == 2 && is_short_number(parts[2]));
+    const DateOrder otherwise = parts[0].digits == 0 ? DateOrder::kMonthFirst : DateOrder::kDayFirst;
+    date = in_order(parts, is_year_first ? DateOrder::kYearFirst : otherwise);
+  } else if (order == DateOrder::kUnknown) {
+    date = in_any_order(text, parts, separator);
+  } else {
+    date = plausibly_in_order(parts, order);
+    if (!date) {
+      throw BadValue::of(
+          text, fmt::format("is not a date in the column's date_order, {}", FlagText<DateOrder>::format(order)));
+    }
+  }
+  if (!date) throw BadValue::of(text, "is not a date, such as 2026-01-31");
+  return *date;
 }
 
 /// For 2026-01-31 alone, which is by far the commonest.
@@ -179,7 +214,21 @@ std::optional<chrono::year_month_day> plain_date(std::string_view text) {
 OrderEvidence order_evidence(std::string_view text) {
   DateScanner scanner(text);
   const auto parts = scanner.date();
-  return parts ? evidence_in(*parts) : OrderEvidence();
+  OrderEvidence evidence{};
+  if (!parts || !needs_order(*parts)) return evidence;
+  for (std::size_t i = 0; i < kDateOrders.size(); ++i)
+    evidence[i] = plausibly_in_order(*parts, kDateOrders[i]).has_value();
+  return evidence;
+}
+
+bool is_date(std::string_view text) {
+  DateScanner scanner(text);
+  const auto parts = scanner.date();
+  chrono::nanoseconds time_of_day{};
+  chrono::minutes offset{};
+  if (!parts || !scanner.time(time_of_day, offset)) return false;
+  return std::ranges::any_of(kDateOrders,
+                             [&](DateOrder order) { return plausibly_in_order(*parts, order).has_value(); });
 }
 
 void read_time(std::string_view text, DateOrder order, const ValueType& type, void* value) {

@@ -4,6 +4,8 @@
 
 #include <charconv>
 
+#include "formats/conventions.h"
+
 namespace millrace::formats {
 namespace {
 
@@ -29,6 +31,7 @@ std::vector<FolderColumn> folder_columns(std::string_view path, const ValueType&
   std::vector<FolderColumn> columns;
   if (folders.find('=') == std::string_view::npos) return columns;
   for (const Field& field : row.fields) {
+    if (!is_scalar(without_optional(field.type()))) continue;
     std::optional<std::string_view> found;
     for (const std::string_view folder : absl::StrSplit(folders, '/')) {
       const std::size_t equals = folder.find('=');
@@ -40,6 +43,23 @@ std::vector<FolderColumn> folder_columns(std::string_view path, const ValueType&
     columns.push_back({&field, is_null ? std::nullopt : std::optional(unescaped(*found))});
   }
   return columns;
+}
+
+void fill_from_folder(const FolderColumn& folder, DateOrder date_order, void* row) {
+  const Field& field = *folder.field;
+  const ValueType* type = &field.type();
+  void* value = member(row, field);
+  try {
+    if (!folder.value || (folder.value->empty() && !is_text(without_optional(*type).kind))) {
+      if (!field.has_default) set_null(*type, value);
+      return;
+    }
+    for (; type->kind == Kind::kOptional; type = &type->element()) value = type->emplace(value);
+    require_utf8(*folder.value);
+    read_scalar(*folder.value, {.date_order = date_order}, field, *type, value);
+  } catch (const BadValue& error) {
+    throw BadValue(std::string("in the folder's name, ") + error.what(), field.name);
+  }
 }
 
 }  // namespace millrace::formats

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/fields.h"
+#include "millrace/formats/read_rows.h"
 
 namespace millrace::formats {
 
@@ -17,5 +18,8 @@ struct FolderColumn {
 
 /// The folders of `path` that name fields of `row`, in the order of the fields. Of two for one field, the inner counts.
 std::vector<FolderColumn> folder_columns(std::string_view path, const ValueType& row);
+
+/// Sets the folder's field in `row`. Throws `BadValue`, which names the field.
+void fill_from_folder(const FolderColumn& folder, DateOrder date_order, void* row);
 
 }  // namespace millrace::formats

@@ -2,13 +2,15 @@
 
 #include <string_view>
 
+// A spreadsheet that opens a CSV file runs cells that look like formulas, unless they start with an apostrophe. Other
+// readers take that apostrophe for data, so it is written only where it is needed.
 namespace millrace::formats {
 
-/// Whether text is written behind an apostrophe, since a spreadsheet would run it. So is such text that has apostrophes
-/// before it already, which lets a reader take exactly one off.
-inline bool needs_formula_guard(std::string_view text) {
-  const std::size_t first = text.find_first_not_of("' ");
-  return first != std::string_view::npos && std::string_view("=+-@\t\r").find(text[first]) != std::string_view::npos;
-}
+/// Whether a spreadsheet would run the text. It runs whatever follows `=`. After `+`, `-` or `@` it takes a function,
+/// a link to another program or file, a cell or a sum, so `+1 555`, `-5` and `@home` are safe.
+bool needs_formula_guard(std::string_view text);
+
+/// Whether the text has an apostrophe before anything that a writer might guard.
+bool has_formula_guard(std::string_view text);
 
 }  // namespace millrace::formats

@@ -3,10 +3,13 @@
 
 #include <algorithm>
 #include <bitset>
+#include <optional>
+#include <utility>
 
-#include "formats/scalar_text.h"
-#include "formats/text_pieces.h"
-#include "millrace/formats/json_io.h"
+#include "formats/byte_order_mark.h"
+#include "formats/folder_columns.h"
+#include "formats/json_layout.h"
+#include "formats/json_records.h"
 
 namespace millrace {
 namespace formats {
@@ -14,19 +17,13 @@ namespace {
 
 namespace ondemand = simdjson::ondemand;
 
-std::string_view without_space(std::string_view text) {
-  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
-  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-  return text;
-}
-
 /// Fills values from JSON. Throws `BadValue`.
 class JsonReader {
  public:
-  explicit JsonReader(const JsonReadOptions& options) : in_text_{.date_order = options.date_order} {}
+  void set_conventions(FileConventions conventions) { conventions_ = std::move(conventions); }
 
-  void set_options(const JsonReadOptions& options) { in_text_.date_order = options.date_order; }
+  /// They fill the fields that the outermost object has no keys for.
+  void set_folders(std::vector<FolderColumn> folders) { folders_ = std::move(folders); }
 
   /// `capacity` bytes can be read from the text's start, which must cover simdjson's padding.
   void read_document(std::string_view text, std::size_t capacity, const ValueType& type, void* value) {
@@ -51,7 +48,7 @@ class JsonReader {
         return type.clear(value);
       return read(json, field, type.element(), type.emplace(value), depth);
     }
-    if (type.kind == Kind::kRawJson) return read_scalar(without_space(json.raw_json()), in_text_, field, type, value);
+    if (type.kind == Kind::kRawJson) return read_scalar(without_space(json.raw_json()), {}, field, type, value);
     if (token.empty()) throw simdjson::simdjson_error(simdjson::TAPE_ERROR);
     if (!is_scalar(type)) return read_parts(json, token, field, type, value, depth);
     if (token.front() == '{' || token.front() == '[')
@@ -59,9 +56,9 @@ class JsonReader {
     if (token.front() == '"') {
       const bool is_plain = token.size() > 1 && token.back() == '"' && token.find('\\') == std::string_view::npos;
       // A string that is left unread is skipped as if it might be a key.
-      return read_scalar(is_plain ? (json.get_raw_json_string().value(), token.substr(1, token.size() - 2))
-                                  : json.get_string(true).value(),
-                         in_text_, field, type, value);
+      if (is_plain) json.get_raw_json_string().value();
+      const std::string_view text = is_plain ? token.substr(1, token.size() - 2) : json.get_string(true).value();
+      return read_scalar(text, conventions_.of(field), field, type, value);
     }
     if (type.kind == Kind::kText) require_json(token);
     read_scalar(token, {{DecimalMark::kPoint}}, field, type, value);
@@ -111,6 +108,13 @@ class JsonReader {
         throw error.within(key);
       }
     }
+    if (depth == 0) {
+      for (const FolderColumn& folder : folders_) {
+        const auto index = static_cast<std::size_t>(folder.field - fields.data());
+        if (!seen.at_all[index]) fill_from_folder(folder, conventions_.others.date_order, value);
+        seen.at_all[index] = true;
+      }
+    }
     for (std::size_t index = 0; index < fields.size(); ++index) {
       if (!seen.at_all[index] && is_required(fields[index]))
         throw BadValue("it is missing, and the field is not a std::optional", fields[index].name);
@@ -135,92 +139,115 @@ class JsonReader {
     std::size_t next = 0;
   };
 
-  static std::size_t find_field(const std::vector<Field>& fields, std::string_view key) {
-    auto found = std::ranges::find(fields, key, &Field::name);
-    if (found == fields.end())
-      found = std::ranges::find_if(fields, [key](const Field& field) { return are_same_name(key, field.name); });
-    return static_cast<std::size_t>(found - fields.begin());
-  }
-
   ondemand::parser parser_;
-  Conventions in_text_;
+  FileConventions conventions_;
+  std::vector<FolderColumn> folders_;
 };
 
-class JsonLinesParser final : public detail::RowParser {
+class JsonParser final : public detail::RowParser {
  public:
-  JsonLinesParser(const ValueType& row, const JsonReadOptions& options) : row_(row), reader_(options) {}
+  JsonParser(const ValueType& row, JsonReadOptions options)
+      : row_(row), options_(std::move(options)), lines_(options_.encoding) {}
 
   void start(detail::FilePiece piece) override {
     piece_ = std::move(piece);
+    JsonLayout layout = JsonLayout::from_bytes(piece_.layout, options_);
+    reader_.set_conventions(std::move(layout.conventions));
+    reader_.set_folders(folder_columns(piece_.file.path, row_));
     std::string& text = piece_.text.edit();
     const std::size_t size = text.size();
     text.append(simdjson::SIMDJSON_PADDING, ' ');
-    rest_ = std::string_view(text).substr(0, size);
+    const std::string_view all = std::string_view(text).substr(0, size);
+    const bool has_lines = layout.shape == JsonLayout::Shape::kLines;
+    lines_left_ = has_lines ? all : "";
+    run_ = has_lines ? "" : all;
+    run_position_ = 0;
   }
 
   Found next(void* row, BadInput& bad) override {
-    while (!rest_.empty()) {
-      const std::string_view whole = rest_.substr(0, size_of_first_line(rest_));
-      const std::size_t capacity = rest_.size() + simdjson::SIMDJSON_PADDING;
-      rest_.remove_prefix(whole.size());
-      // Files that were joined end to end have their byte order marks inside.
-      const std::string_view line = without_space(whole.substr(whole.starts_with("\xEF\xBB\xBF") ? 3 : 0));
-      if (line.empty()) continue;
-      mark_ = whole.data() - piece_.text.text().data();
-      try {
-        if (!line.starts_with('{') || !line.ends_with('}'))
-          throw BadValue::of(line, "is not one whole JSON object, as each line of JSON Lines must be");
-        reader_.read_document(line, capacity - static_cast<std::size_t>(line.data() - whole.data()), row_, row);
-        return Found::kRow;
-      } catch (const BadValue& error) {
-        bad = lines_.bad_row(piece_, static_cast<std::size_t>(whole.data() - piece_.text.text().data()), whole, error,
-                             "key");
-        return Found::kBadInput;
+    while (true) {
+      const bool is_line = run_.empty();
+      if (is_line && lines_left_.empty()) return Found::kEnd;
+      const bool may_be_object = is_line ? take_line() : take_from_run();
+      if (record_.empty()) continue;
+      std::optional<BadValue> error;
+      if (may_be_object && try_read(row, error)) return Found::kRow;
+      if (is_line && is_run_of_objects(record_)) {
+        // Whatever the line has put in the row is from its first object, which is read again.
+        run_ = record_;
+        run_position_ = 0;
+        continue;
       }
+      if (!error)
+        error = BadValue::of(record_, is_line ? "is not one whole JSON object, as each line of JSON Lines must be"
+                                              : "is not a whole JSON object");
+      bad = lines_.bad_row(piece_, static_cast<std::size_t>(mark()), record_, encoding_fault(record_).value_or(*error),
+                           "key");
+      return Found::kBadInput;
     }
-    return Found::kEnd;
   }
 
-  std::int64_t mark() const override { return mark_; }
+  std::int64_t mark() const override { return record_.data() - piece_.text.text().data(); }
   std::string place_of(std::int64_t mark) override { return lines_.place_of(piece_, static_cast<std::size_t>(mark)); }
 
  private:
-  std::int64_t mark_ = 0;
+  // Each of these sets the record, and returns false if that cannot be an object.
+  bool take_line() {
+    const std::string_view line = lines_left_.substr(0, size_of_first_line(lines_left_));
+    lines_left_.remove_prefix(line.size());
+    record_ = without_space(line.substr(line.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
+    return record_.starts_with('{') && record_.ends_with('}');
+  }
+
+  bool take_from_run() {
+    const JsonRecord found = next_json_record(run_, run_position_);
+    record_ = without_space(found.of(run_));
+    run_position_ = found.end;
+    if (found.state == JsonRecord::State::kNone) run_ = {};
+    return found.state == JsonRecord::State::kWhole;
+  }
+
+  bool try_read(void* row, std::optional<BadValue>& error) {
+    try {
+      reader_.read_document(record_, piece_.text.text().size() - static_cast<std::size_t>(mark()), row_, row);
+      return true;
+    } catch (const BadValue& thrown) {
+      error = thrown;
+      return false;
+    }
+  }
+
   const ValueType& row_;
+  JsonReadOptions options_;
   JsonReader reader_;
   detail::FilePiece piece_;
-  std::string_view rest_;
   LineFinder lines_;
+  std::string_view record_;
+  std::string_view lines_left_;
+  std::string_view run_;  ///< Objects that are not found by their lines. They come before any lines that are left.
+  std::size_t run_position_ = 0;
 };
-
-TextCutter::Start begin_json(const FileInfo&, BlockReader& reader) {
-  const std::string_view head = without_space(reader.peek(1024));
-  if (head.starts_with('['))
-    throw std::runtime_error(
-        "this is a JSON array, and not JSON Lines, which has an object on each line; convert it with jq -c '.[]'");
-  if (head.starts_with("{\n") || head.starts_with("{\r"))
-    throw std::runtime_error(
-        "this JSON is spread over lines, but JSON Lines has an object on each; convert it with jq -c .");
-  return {};
-}
 
 }  // namespace
 }  // namespace formats
 
 detail::RowFormat detail::json_format(const ValueType& row, const JsonReadOptions& options) {
-  const auto cut = [](const PCollection<FileInfo>& files) {
-    return formats::cut_text(
-        files,
-        {formats::begin_json, [](std::string_view text, const Bytes&) { return size_of_whole_lines(text); }, true});
+  const auto cut = [&row, options](const PCollection<FileInfo>& files) {
+    try {
+      check_encoding(options.encoding);
+    } catch (const std::exception& error) {
+      builder_of(files).refuse(error.what());
+    }
+    return formats::cut_text(files, formats::json_cutter(row, options));
   };
-  return {cut, [&row, options] { return std::make_unique<formats::JsonLinesParser>(row, options); }};
+  return {cut, [&row, options] { return std::make_unique<formats::JsonParser>(row, options); }};
 }
 
 void detail::read_json(std::string_view text, const ValueType& type, void* value, const JsonReadOptions& options) {
-  thread_local formats::JsonReader reader({});
+  thread_local formats::JsonReader reader;
   thread_local std::string padded;
   padded.assign(text).append(simdjson::SIMDJSON_PADDING, ' ');
-  reader.set_options(options);
+  reader.set_conventions({{{options.decimal_mark}, options.date_order}});
   try {
     reader.read_document(std::string_view(padded).substr(0, text.size()), padded.size(), type, value);
   } catch (const formats::BadValue& error) {

@@ -24,12 +24,18 @@ void write_string(std::string_view text, std::string& out) {
   out.push_back('"');
 }
 
-void write_plain_value(const Field& field, const ValueType& type, const void* value, std::string& out) {
+void write_plain_value(const Field& field, const ValueType& type, const void* value, const JsonWriteOptions& options,
+                       std::string& out) {
   if (type.kind == Kind::kText) return write_string(as<std::string>(value), out);
-  // JSON has no infinity, but the word as a string reads back here and in DuckDB.
-  const bool is_string = type.kind == Kind::kBytes ||
-                         ((type.kind == Kind::kTime || type.kind == Kind::kDate) && field.epoch_unit.count() <= 0) ||
-                         (type.kind == Kind::kFloat && !std::isfinite(get_float(type, value)));
+  // JSON has no NaN or infinity. Polars refuses the bare words, and pyarrow a column that mixes strings with numbers.
+  const bool is_non_finite = type.kind == Kind::kFloat && !std::isfinite(get_float(type, value));
+  if (is_non_finite && !options.spells_non_finite) {
+    out.append("null");
+    return;
+  }
+  // Most readers pass a bare number through a double, which would alter a decimal.
+  const bool is_string = is_non_finite || type.kind == Kind::kBytes || type.kind == Kind::kDecimal ||
+                         ((type.kind == Kind::kTime || type.kind == Kind::kDate) && field.epoch_unit.count() <= 0);
   if (is_string) out.push_back('"');
   const auto start = std::ssize(out);
   write_scalar(field, type, value, out);
@@ -39,11 +45,13 @@ void write_plain_value(const Field& field, const ValueType& type, const void* va
   if (is_string) out.push_back('"');
 }
 
-void write_value(const Field& field, const ValueType& type, const void* value, std::string& out) {
-  if (is_scalar(type)) return write_plain_value(field, type, value, out);
+void write_value(const Field& field, const ValueType& type, const void* value, const JsonWriteOptions& options,
+                 std::string& out) {
+  if (is_scalar(type)) return write_plain_value(field, type, value, options, out);
   if (type.kind == Kind::kOptional) {
-    const void* inner = type.value_or_null(value);
-    return inner == nullptr ? void(out.append("null")) : write_value(field, type.element(), inner, out);
+    if (const void* inner = type.value_or_null(value)) return write_value(field, type.element(), inner, options, out);
+    out.append("null");
+    return;
   }
   out.push_back(type.kind == Kind::kList ? '[' : '{');
   const std::size_t start = out.size();
@@ -51,8 +59,11 @@ void write_value(const Field& field, const ValueType& type, const void* value, s
                               const void* part) {
     if (out.size() > start) out.push_back(',');
     try {
-      if (type.kind != Kind::kList) write_string(key, out), out.push_back(':');
-      write_value(described, part_type, part, out);
+      if (type.kind != Kind::kList) {
+        write_string(key, out);
+        out.push_back(':');
+      }
+      write_value(described, part_type, part, options, out);
     } catch (const BadValue& error) {
       throw type.kind == Kind::kList ? error : error.within(key);
     }
@@ -67,9 +78,9 @@ void write_value(const Field& field, const ValueType& type, const void* value, s
 }  // namespace
 }  // namespace formats
 
-void detail::write_json(const ValueType& type, const void* value, std::string& out) {
+void detail::write_json(const ValueType& type, const void* value, const JsonWriteOptions& options, std::string& out) {
   try {
-    formats::write_value(Field(), type, value, out);
+    formats::write_value(Field(), type, value, options, out);
   } catch (const formats::BadValue& error) {
     throw std::invalid_argument(error.describe("field"));
   }

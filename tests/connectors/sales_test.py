@@ -73,6 +73,8 @@ class Sales(processes.ProcessTest):
             "CR": as_csv(lineterminator="\r"),
             "no last ending": clean.rstrip(),
             "tabs": as_csv(delimiter="\t"),
+            "backslashes": as_csv(doublequote=False, escapechar="\\", quoting=csv.QUOTE_ALL),
+            "a delimiter after each row": as_csv(row=lambda *sale: [*sale, ""]),
             "all quoted": as_csv(quoting=csv.QUOTE_ALL),
             "German": as_csv(
                 row=lambda d, r, p, q, price: [
@@ -120,6 +122,14 @@ class Sales(processes.ProcessTest):
             "mark, CRLF and blank lines": "\ufeff" + as_json(ending="\r\n\r\n", ensure_ascii=False),
             "compact": as_json(separators=(",", ":"), sort_keys=True).rstrip(),
             "more keys": as_json(lambda sale: {"id": 10**30, "of": {"price": [None]}, **sale, "Price": 1}),
+            "array": "[" + as_json(ending=", ")[:-2] + "]",
+            "indented array": "[\r\n" + as_json(ending=",\n", indent=2)[:-2] + "\n]\n",
+            "indented": as_json(indent="\t"),
+            "run together": as_json(ending=""),
+            "run together later": as_json().replace('}\n{"date": "2026-01-05', '}{"date": "2026-01-05'),
+            "months first": as_json(
+                lambda sale: {**sale, "date": f"{datetime.date.fromisoformat(sale['date']):%m/%d/%Y}"}
+            ),
             "capitals": as_json(lambda sale: {name.title(): value for name, value in sale.items()}),
             "all text": as_json(lambda sale: {name: str(value) for name, value in sale.items()}),
             "times": as_json(
@@ -160,16 +170,21 @@ class Sales(processes.ProcessTest):
             ("a.csv", header.replace(",", ";") + "2026-01-31;north;x;1;1.250\n", "ambiguous", "decimal_mark"),
             ("a.csv", header.replace("price", "cost") + good, 'no header has the column "price"', "cost"),
             ("a.csv", header.replace("product", "price") + good, "both named"),
-            ("a.csv", (header + good).encode("utf-16"), "UTF-16"),
-            ("a.csv", (header + good.replace("north", "Île")).encode("cp1252"), "line 2", "not UTF-8"),
+            ("a.csv", (header + good).encode("utf-16"), "UTF-16", "encoding"),
+            ("a.csv", (header + good).encode("utf-16-le"), "line 1", "encoding"),
+            ("a.csv", (header + good.replace("2.50", "€2")).encode("cp1252"), "line 2", "encoding"),
+            ("a.json", '{"date": "2026-01-31", "region": "Île"}'.encode("cp1252"), "a.json, line 1", "encoding"),
+            ("a.csv", (header + good.replace("north", "Île")).encode("cp1252"), "a.csv, line 2", "UTF-8", "encoding"),
             ("a.csv.gz", gzip.compress(as_csv().encode())[:-100], "truncated"),
             (
                 "a.jsonl",
                 as_json() + '{"date": "2026-01-31", "region": "n", "quantity": null, "price": 1}',
                 'line 15001, key "quantity"',
             ),
-            ("a.json", '[\n{"a": 1}\n]', "JSON array"),
-            ("a.json", '{\n"a": 1\n}', "spread over lines"),
+            ("a.json", '[\n{"a": 1}\n]', 'a.json, line 2, key "date"'),
+            ("a.json", "[" + as_json(ending=","), "a.json", "array is never closed"),
+            ("a.csv", header + good * 3 + "2026-01-31,north,x,1,NaN\n" + good, "a.csv, line 8", "not a number"),
+            ("a.json", as_json().replace('"price": ', '"price": NaN, "was": ', 1), "a.json, line 1", "not a number"),
             ("a.parquet", header, "a.parquet", "Parquet"),
             ("a.xlsx", "", "does not end in .csv"),
         ]:
@@ -185,6 +200,20 @@ class Sales(processes.ProcessTest):
             "--decimal_mark=comma",
         ).ends(0)
         self.assertEqual(self.published(), ['"\'=n",2026-04,1250.00'])
+
+    def test_options_read_other_dialects_and_encodings(self):
+        for name, contents, *flags in [
+            ("a.csv", as_csv(quotechar="'"), "--quote='"),
+            ("a.csv", as_csv(quoting=csv.QUOTE_NONE, escapechar="\\"), "--escape=backslash"),
+            ("a.csv", with_dates("%y/%m/%d"), "--date_order=year_first"),
+            ("firehose-1", as_json(ending=""), "--format=json"),
+            ("a.csv", as_csv(delimiter=":"), "--delimiter=:"),
+            ("a.csv", as_csv().encode("cp1252"), "--encoding=windows-1252"),
+            ("a.json", as_json(ensure_ascii=False).encode("utf-16"), "--encoding=UTF-16"),
+        ]:
+            with self.subTest(flags):
+                self.totals(name, contents, *flags).ends(0)
+                self.assertEqual(sorted(csv.reader(self.published())), EXPECTED)
 
     def test_in_a_pipe(self):
         command = [BIN / "core" / "sales_totals", "--input=-", "--output=-"]

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <millrace/formats.h>
 
+#include <cmath>
 #include <map>
 #include <random>
 
@@ -40,9 +41,19 @@ TEST(Dates, AreReadInTheUsualSpellings) {
   EXPECT_EQ(read<sys_days>(R"("03/04/2026")", {DateOrder::kMonthFirst}), sys_days(2026y / 3 / 4));
   EXPECT_THAT(refusal<sys_days>(R"("03/04/2026")"), Mentions("key \"v\"", "ambiguous", "date_order"));
   EXPECT_THAT(refusal<sys_days>(R"("2026-02-30")"), Mentions("no day of the calendar"));
-  EXPECT_THAT(refusal<sys_days>(R"("26-01-31")"), Mentions("four digits"));
   for (const char* text : {"", "2026-01", "2026-01-31x", "Jan Feb 2026", "2026-01-31 25:00", "31/01/202"})
     EXPECT_THAT(refusal<sys_days>(quoted(text)), Mentions("is not a date")) << text;
+}
+
+TEST(Dates, WithShortYearsNeedAnOrderUnlessOnlyOneFits) {
+  for (const char* text : {"26/01/31", "26-01-31", "26.01.31"}) {
+    EXPECT_THAT(refusal<sys_days>(quoted(text)), Mentions("ambiguous", "date_order to day_first or year_first"));
+    EXPECT_EQ(read<sys_days>(quoted(text), {DateOrder::kYearFirst}), sys_days(2026y / 1 / 31));
+    EXPECT_EQ(read<sys_days>(quoted(text), {DateOrder::kDayFirst}), sys_days(2031y / 1 / 26));
+  }
+  for (const char* text : {"99/01/05", "99/1/5", "5.1.99"})
+    EXPECT_EQ(read<sys_days>(quoted(text)), sys_days(1999y / 1 / 5));
+  EXPECT_EQ(read<sys_days>(R"("26-Jan-05")", {DateOrder::kYearFirst}), sys_days(2026y / 1 / 5));
 }
 
 TEST(Times, AreInUtcUnlessTheySayOtherwise) {
@@ -112,18 +123,58 @@ TEST(Numbers, AreNeverTruncated) {
   EXPECT_THAT(refusal<double>(R"("12 apples")"), Mentions("not a number"));
 }
 
+TEST(Numbers, AreReadAsAccountsShowThem) {
+  for (const char* text : {"$ (2.50)", "($   2.50)", "(2,50) €", "-$2.50", "2.50-"}) {
+    EXPECT_EQ(read<double>(quoted(text)), -2.5) << text;
+    EXPECT_EQ(read<Decimal>(quoted(text)), Decimal("-2.5")) << text;
+  }
+  EXPECT_EQ(read<double>(R"(" $ -   ")"), 0);
+  for (const char* text : {"-", "$", "(2.50", "-(2.50)", "-2.50-", "$2.50€"})
+    EXPECT_THAT(refusal<double>(quoted(text)), Mentions("not a number")) << text;
+}
+
+TEST(Decimals, NeverPassThroughADouble) {
+  const Decimal large("12345678901234567890.125");
+  for (const char* json :
+       {"12345678901234567890.125", "1.2345678901234567890125e19", R"("12.345.678.901.234.567.890,125")"})
+    EXPECT_EQ(read<Decimal>(json), large) << json;
+  EXPECT_EQ(to_json(Box<Decimal>{large}), R"({"v":"12345678901234567890.125"})");
+}
+
+TEST(Json, WritesNullForWhatIsNotFiniteUnlessAskedToSpellIt) {
+  const Box<std::vector<double>> box{{NAN, INFINITY, -INFINITY, 1}};
+  EXPECT_EQ(to_json(box), R"({"v":[null,null,null,1]})");
+  const std::string spelt = to_json(box, {.spells_non_finite = true});
+  EXPECT_THAT(from_json<Box<std::vector<double>>>(spelt).v,
+              ::testing::ElementsAre(::testing::IsNan(), INFINITY, -INFINITY, 1));
+}
+
+TEST(CsvRows, AreScannedAFewTimesAtMostWhenEachLineReopensAQuote) {
+  std::string text;
+  for (int line = 0; line < 1'000; ++line) text += "a\",\"b\n";
+  text += "a\"\n";
+  std::size_t scanned = 0;
+  for (formats::CsvScanner scanner(text, {}); scanner.next_row();) {
+    scanned += scanner.row().size();
+    if (count_lines(scanner.row()) > 1) scanner.keep_first_line();
+  }
+  EXPECT_LE(scanned, 2 * text.size());
+}
+
 TEST(CsvBlocks, EndOnlyWhereTheScannerEndsARow) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests repeat.
-  for (int round = 0; round < 20'000; ++round) {
+  const std::vector<formats::CsvDialect> dialects{
+      {}, {.escape = '\\'}, {.escape = '\\', .escapes_outside_quotes = true}};
+  for (int round = 0; round < 30'000; ++round) {
+    const formats::CsvDialect& dialect = dialects[random() % dialects.size()];
     std::string text;
-    while (text.size() < 24) text.push_back("\"\",, a\n\r"[random() % 8]);
+    while (text.size() < 24) text.push_back("\"\",, a\n\r\\"[random() % 9]);
     text.push_back('\n');
     std::vector<std::size_t> ends{0};
-    for (formats::CsvScanner scanner(text, ',');
-         scanner.next_row() && scanner.fault() != formats::CsvScanner::Fault::kUnclosedQuote;)
+    for (formats::CsvScanner scanner(text, dialect); scanner.next_row();)
       ends.push_back(ends.back() + scanner.row().size());
     const std::string_view start = std::string_view(text).substr(0, random() % text.size());
-    ASSERT_THAT(ends, ::testing::Contains(formats::size_of_whole_rows(start, ',')))
+    ASSERT_THAT(ends, ::testing::Contains(formats::size_of_whole_rows(start, dialect, 2)))
         << ::testing::PrintToString(text) << start.size();
   }
 }

@@ -1,22 +1,55 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "millrace/formats/make_row.h"
 #include "millrace/formats/read_rows.h"
+#include "millrace/io/encoding.h"
 
 namespace millrace {
 
+/// A `char` with a role in CSV. As a flag it is the character, or `tab`, `backslash` or `none`.
+class CsvCharacter {
+ public:
+  static constexpr char kNone = '\0';
+
+  // NOLINTBEGIN(google-explicit-constructor): it stands in for a char.
+  constexpr CsvCharacter(char value) : value_(value) {}
+  constexpr operator char() const { return value_; }
+  // NOLINTEND(google-explicit-constructor)
+
+ private:
+  char value_;
+};
+
 /// What is left unknown is found from each file.
 struct CsvReadOptions {
-  std::optional<char> delimiter{};
+  std::optional<CsvCharacter> delimiter{};
   DateOrder date_order = DateOrder::kUnknown;
   DecimalMark decimal_mark = DecimalMark::kUnknown;
-  bool has_header = true;  ///< Otherwise the columns are the fields, in order.
+  bool has_header = true;        ///< Otherwise the columns are the fields, in order.
+  std::string encoding = kUtf8;  ///< Any that iconv knows.
 
-  /// Adds `--date_order` and `--decimal_mark`, which messages about an ambiguous file name.
+  /// If it is not set, it is `"`, and a value in quotes is refused if its lines are plainly rows of their own.
+  std::optional<CsvCharacter> quote{};
+
+  /// Makes a quote, a delimiter, a line ending or itself part of a value. If it is not set, a backslash does so within
+  /// quotes, in a file whose first rows are well-formed only that way.
+  std::optional<CsvCharacter> escape{};
+
+  /// How many lines are above the header, or above the rows if there is none.
+  std::optional<std::size_t> skip_lines{};
+
+  /// Takes a row that is too short to lack its last values, and ignores empty ones beyond the last column.
+  bool allows_ragged_rows = false;
+
+  /// Takes off the apostrophe that `CsvWriteOptions::guards_formulas` adds.
+  bool strips_formula_guards = false;
+
+  /// Adds a flag for each option that a message about a file may advise, unless the program has one of that name.
   void declare(Flags& flags);
 };
 
@@ -24,7 +57,7 @@ struct CsvWriteOptions {
   char delimiter = ',';
   bool has_header = true;
 
-  /// Puts an apostrophe before text that a spreadsheet would run as a formula. `CsvIO` takes it off again.
+  /// Puts an apostrophe before text that a spreadsheet would run as a formula. Other readers keep it as data.
   bool guards_formulas = true;
 };
 
@@ -75,9 +108,9 @@ class CsvIO {
 };
 
 template <>
-struct FlagText<DecimalMark> {
-  static DecimalMark parse(std::string_view text);
-  static std::string format(DecimalMark mark);
+struct FlagText<CsvCharacter> {
+  static CsvCharacter parse(std::string_view text);
+  static std::string format(CsvCharacter character);
 };
 
 }  // namespace millrace

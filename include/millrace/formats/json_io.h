@@ -5,11 +5,24 @@
 #include <utility>
 
 #include "millrace/formats/read_rows.h"
+#include "millrace/io/encoding.h"
 
 namespace millrace {
 
+/// What is left unknown is found from each file.
 struct JsonReadOptions {
   DateOrder date_order = DateOrder::kUnknown;
+  DecimalMark decimal_mark = DecimalMark::kUnknown;  ///< Of numbers in strings.
+  std::string encoding = kUtf8;                      ///< Of files. It is any that iconv knows.
+
+  /// Adds a flag for each, unless the program has one of that name.
+  void declare(Flags& flags);
+};
+
+struct JsonWriteOptions {
+  /// Writes NaN and the infinities as the strings "nan", "inf" and "-inf" instead of null. They read back here, but
+  /// pyarrow refuses them.
+  bool spells_non_finite = false;
 };
 
 namespace detail {
@@ -18,13 +31,15 @@ RowFormat json_format(const ValueType& row, const JsonReadOptions& options);
 
 // Each throws `std::invalid_argument`.
 void read_json(std::string_view text, const ValueType& type, void* value, const JsonReadOptions& options);
-void write_json(const ValueType& type, const void* value, std::string& out);
+void write_json(const ValueType& type, const void* value, const JsonWriteOptions& options, std::string& out);
 
 struct JsonRows {
   template <class T>
-  static auto encoder(FileSink&) {
-    return [](const T& row, std::string& record) { write_json(row_type<T>(), &row, record); };
+  auto encoder(FileSink&) const {
+    return [chosen = options](const T& row, std::string& record) { write_json(row_type<T>(), &row, chosen, record); };
   }
+
+  JsonWriteOptions options;
 };
 
 }  // namespace detail
@@ -39,13 +54,13 @@ T from_json(std::string_view text, const JsonReadOptions& options = {}) {
 
 /// On one line. Throws `std::invalid_argument` for text that is not UTF-8.
 template <class T>
-std::string to_json(const T& value) {
+std::string to_json(const T& value, const JsonWriteOptions& options = {}) {
   std::string text;
-  detail::write_json(detail::value_type<T>(), &value, text);
+  detail::write_json(detail::value_type<T>(), &value, options, text);
   return text;
 }
 
-/// JSON Lines: an object on each line.
+/// Writes JSON Lines, which has an object on each line. Also reads objects in an array, indented or run together.
 class JsonIO {
  public:
   template <class T>
@@ -61,8 +76,9 @@ class JsonIO {
     return {{"ReadJson", line}, detail::json_format(detail::row_type<T>(), options), std::nullopt};
   }
 
-  static FileWrite<detail::JsonRows> write(std::string prefix, SourceLine line = SourceLine::current()) {
-    return {{"WriteJson", line}, {std::move(prefix), ".jsonl"}};
+  static FileWrite<detail::JsonRows> write(std::string prefix, const JsonWriteOptions& options = {},
+                                           SourceLine line = SourceLine::current()) {
+    return {{"WriteJson", line}, {std::move(prefix), ".jsonl"}, {options}};
   }
 };
 

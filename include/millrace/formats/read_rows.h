@@ -163,4 +163,10 @@ struct FlagText<DateOrder> {
   static std::string format(DateOrder order);
 };
 
+template <>
+struct FlagText<DecimalMark> {
+  static DecimalMark parse(std::string_view text);
+  static std::string format(DecimalMark mark);
+};
+
 }  // namespace millrace
