@@ -140,7 +140,9 @@ bool CsvRowChecks::has_swallowed_rows(const CsvScanner& scanner) {
   const bool starts_with_ditto = has_ditto_mark();
   const bool is_well_formed = has_right_width(scanner.cells());
   if (!is_well_formed && starts_with_row) return true;
-  if (is_well_formed && options_.quote) return false;
+  // A stray quote that closes another is itself in a row, unlike the last line of most values.
+  const std::string_view last_line = rest.substr(without_ending(rest).find_last_of("\r\n") + 1);
+  if (is_well_formed && (options_.quote || !is_row_by_itself(last_line))) return false;
 
   for (int rows = 1; rows <= kConvincingRows; ++rows) {
     rest.remove_prefix(std::min(rest.find_first_not_of("\r\n"), rest.size()));

@@ -119,6 +119,8 @@ TEST_F(Csv, LineBreaksInQuotesAreKeptWhereTheLinesAreNoRows) {
   EXPECT_THAT(read<Person>("user,country\nada,\"1 Mill Lane\nLeeds, UK\"\n"),
               Gives(Person{"ada", "1 Mill Lane\nLeeds, UK"}));
   EXPECT_THAT(read(kHeader + "2026-01-05,\"a, b, c\nd, e\",2,1.5\n"), Gives(order_of("a, b, c\nd, e")));
+  const std::string table = "\n" + repeated(kRow, 20);
+  EXPECT_THAT(read(kHeader + "2026-01-05,\"" + table + "\",2,1.5\n"), Gives(order_of(table)));
 }
 
 TEST_F(Csv, AnUnclosedQuoteCostsOneRow) {
