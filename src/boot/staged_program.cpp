@@ -90,8 +90,9 @@ fs::path StagedProgram::install(const portable::Launch& launch) const {
           .append(contents);
       fs::rename(temporary, kept);
     }
-    if (::link(kept.c_str(), (folder / fs::path(name).filename()).c_str()) != 0 && errno != EEXIST)
-      detail::throw_errno("install", name);
+    const fs::path place = folder / portable::place_of_staged(name);
+    fs::create_directories(place.parent_path());
+    if (::link(kept.c_str(), place.c_str()) != 0 && errno != EEXIST) detail::throw_errno("install", name);
   }
   return folder;
 }

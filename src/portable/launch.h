@@ -34,6 +34,12 @@ inline constexpr const char* kOwnExecutable = "/proc/self/exe";
 /// The shared libraries that this process has loaded, but for the C library's, which must be the machine's own.
 std::vector<std::filesystem::path> own_libraries();
 
+/// The files that those libraries load only when they need them, by the names that they are staged under.
+std::map<std::string, std::filesystem::path> own_plugins();
+
+/// Where a staged file belongs, relative to the folder of the worker and its libraries.
+std::filesystem::path place_of_staged(const std::string& name);
+
 /// Throws `std::system_error`.
 std::string read_file(const std::filesystem::path& path);
 

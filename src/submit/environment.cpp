@@ -96,6 +96,7 @@ void Environment::add_artifacts(const PipelineOptions& options) {
   artifacts_[portable::kStagedExecutable] = portable::read_file(portable::kOwnExecutable);
   for (const std::filesystem::path& library : portable::own_libraries())
     artifacts_[library.filename()] = portable::read_file(library);
+  for (const auto& [name, plugin] : portable::own_plugins()) artifacts_[name] = portable::read_file(plugin);
   portable::Launch launch{options.resolved_arguments, std::filesystem::current_path()};
   for (const auto& [name, contents] : artifacts_) launch.files[name] = detail::hash_bytes(contents);
   artifacts_[portable::kStagedLaunch] = detail::encoded(launch).bytes();
