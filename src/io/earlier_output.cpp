@@ -48,23 +48,29 @@ class WrittenWindows {
   std::map<Timestamp, Timestamp> latest_end_;  // Among the windows that start at a time or before it.
 };
 
-std::set<std::string> existing_files(const ShardTemplate& names) {
+/// What has names of the sink's form.
+struct Existing {
+  std::set<std::string> files;
+  std::set<std::string> others;
+};
+
+Existing find_existing(const ShardTemplate& names) {
   const std::string& prefix = names.sink.prefix;
   const std::string folder = folder_of(prefix);
   const auto matches = [&](const std::string& name) { return names.matches(folder + name); };
-  std::set<std::string> paths;
-  for (const FileInfo& file : file_system_for(prefix)->find(folder, prefix.substr(folder.size()), matches)) {
-    if (file.kind == FileInfo::Kind::kFile) paths.insert(file.path);
-  }
-  return paths;
+  Existing existing;
+  for (const FileInfo& file : file_system_for(prefix)->find(folder, prefix.substr(folder.size()), matches))
+    (file.kind == FileInfo::Kind::kFile ? existing.files : existing.others).insert(file.path);
+  return existing;
 }
 
 }  // namespace
 
 EarlierOutput find_earlier_output(const ShardTemplate& names, const std::set<std::string>& paths,
                                   const std::string& job) {
-  if (!names.is_windowed) return {.replaced = existing_files(names), .kept = {}};
-  const WindowsByPath existing = windows_of(names, existing_files(names));
+  const Existing found = find_existing(names);
+  if (!names.is_windowed) return {.replaced = found.files, .kept = {}, .others = found.others};
+  const WindowsByPath existing = windows_of(names, found.files);
   const WrittenWindows written(windows_of(names, paths));
   const std::optional<Ledger::Entries> ledger = Ledger(names).read();
 
@@ -78,7 +84,8 @@ EarlierOutput find_earlier_output(const ShardTemplate& names, const std::set<std
   const bool is_backfill =
       std::ranges::any_of(existing, [&](const auto& file) { return !listed.contains(file.first); });
 
-  EarlierOutput earlier{.replaced = {}, .kept = {}, .has_unknown_files = is_backfill && !ledger};
+  EarlierOutput earlier{
+      .replaced = {}, .kept = {}, .has_unknown_files = is_backfill && !ledger, .others = found.others};
   for (const auto& [path, window] : existing) {
     const auto entry = listed.find(path);
     if (entry == listed.end()) {

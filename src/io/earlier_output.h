@@ -12,6 +12,7 @@ struct EarlierOutput {
   std::set<std::string> replaced;  ///< The job overwrites or removes these.
   Ledger::Entries kept;            ///< Other backfills'.
   bool has_unknown_files = false;  ///< The folder has no ledger, and files that may be a stream's.
+  std::set<std::string> others{};  ///< These have such names too, but are not files.
 };
 
 /// Decides which of them are the job's own. `paths` are the files that it writes in the folder of `names`, and `job`

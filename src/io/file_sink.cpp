@@ -6,6 +6,7 @@
 #include <map>
 
 #include "fs/same_files.h"
+#include "io/overlapped_output.h"
 #include "io/publish.h"
 #include "io/record_blocks.h"
 #include "io/shard_files.h"
@@ -25,17 +26,20 @@ using detail::WrittenShard;
 /// Writes each bundle to files of its own.
 class WriteBundles {
  public:
-  explicit WriteBundles(ShardTemplate names) : writer_(std::move(names)) {}
+  explicit WriteBundles(const ShardTemplate& names) : uploads_(detail::make_uploads(names)), writer_(names) {}
 
   void process(const std::string& record, AbortHandlers& on_abort, const CheckpointInfo& run, MemoryBudget budget) {
-    writer_.add(record, {on_abort, run, budget});
+    writer_.add(record, {on_abort, run, budget, uploads_});
   }
 
   void finish_bundle(Output<WrittenShard>& out) {
-    for (std::string& temporary : writer_.finish()) out.emit({std::move(temporary), ""});
+    std::vector<std::string> temporaries = writer_.finish();
+    uploads_->wait();
+    for (std::string& temporary : temporaries) out.emit({std::move(temporary), ""});
   }
 
  private:
+  detail::Uploads uploads_;
   ShardWriter writer_;
 };
 
@@ -110,10 +114,17 @@ class DealToShards {
 };
 
 template <class Key>
-struct WriteShard {
-  void process(const KV<Key, Iterable<Bytes>>& blocks, const Window& window, const Pane& pane, AbortHandlers& on_abort,
-               const CheckpointInfo& run, MemoryBudget budget, Output<WrittenShard>& out) const {
-    detail::BlockWriter writer(names, {on_abort, run, budget});
+class WriteShard {
+ public:
+  WriteShard(const ShardTemplate& names, bool is_stream)
+      : names_(names),
+        is_stream_(is_stream),
+        uploads_(detail::make_uploads(names)),
+        written_(file_system_for(names.sink.prefix)->calls_at_once()) {}
+
+  void process(const KV<Key, Iterable<Bytes>>& blocks, Timestamp time, const Window& window, const Pane& pane,
+               AbortHandlers& on_abort, const CheckpointInfo& run, MemoryBudget budget, Output<WrittenShard>& out) {
+    detail::BlockWriter writer(names_, {on_abort, run, budget, uploads_});
     FolderAndShard place;
     if constexpr (std::is_same_v<Key, FolderAndShard>) {
       place = blocks.key;
@@ -122,20 +133,31 @@ struct WriteShard {
       place.value = blocks.key;
       for (const Bytes& block : blocks.value) writer.add_lines(block.text());
     }
-    ShardTemplate own = names.below(place.key);
+    ShardTemplate own = names_.below(place.key);
     const std::string stem = own.is_windowed ? own.stem(window, pane, run.generation) : own.sink.prefix;
     const auto shard = static_cast<std::size_t>(place.value);
     // Records that were dealt while the sink had more shards keep theirs, under a count that it fits in.
     const std::size_t count = std::max(own.sink.shards.value_or(1), shard + 1);
     for (std::size_t part = 0; detail::BlockWriter::File& file : writer.finish()) {
       own.sink.suffix = file.suffix;
-      const std::string path = own.path(stem, shard, count, part++);
-      out.emit({std::move(file.temporary), is_stream ? detail::first_free_path(own, path) : path});
+      const WrittenShard written{std::move(file.temporary), own.path(stem, shard, count, part++)};
+      const auto choose_path = [own, written, is_stream = is_stream_] {
+        return is_stream ? WrittenShard{written.temporary, detail::first_free_path(own, written.path)} : written;
+      };
+      written_.add(choose_path, {time, window, pane}, out);
     }
   }
 
-  ShardTemplate names;
-  bool is_stream;
+  void finish_bundle(Output<WrittenShard>& out) {
+    uploads_->wait();
+    written_.finish_bundle(out);
+  }
+
+ private:
+  ShardTemplate names_;
+  bool is_stream_;
+  detail::Uploads uploads_;
+  detail::OverlappedOutput<WrittenShard> written_;  // It holds elements back exactly when uploads are unfinished.
 };
 
 PCollection<std::string> publish_shards(const PCollection<WrittenShard>& written, const ShardTemplate& names) {
@@ -152,7 +174,8 @@ PCollection<std::string> write_by_shard(const PCollection<Record>& records, Shar
   const DealToShards<Record, Key> deal(names.sink, !records.windowing().trigger.counts_elements());
   const auto groups = records | named("Shard", ParDo(deal)) |
                       (names.is_windowed ? once : once.triggering(DefaultTrigger())) | named(grouping, GroupByKey());
-  return publish_shards(groups | named("Write", ParDo(WriteShard<Key>{names, groups.is_unbounded()})), names);
+  const auto make_writer = [names, is_stream = groups.is_unbounded()] { return WriteShard<Key>(names, is_stream); };
+  return publish_shards(groups | named("Write", ParDo(make_writer)), names);
 }
 
 template <class Record>

@@ -1,10 +1,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
+#include <span>
 #include <stdexcept>
 
+#include "fs/concurrent_calls.h"
 #include "io/earlier_output.h"
 #include "io/input_guard.h"
 #include "io/publish.h"
@@ -25,15 +28,20 @@ using Manifest = std::map<std::string, std::string>;
 struct OutputFolder {
   ShardTemplate names;
   std::set<std::string> paths{};
+  EarlierOutput earlier{};
 };
 
-std::vector<OutputFolder> folders_of(const Manifest& manifest, const ShardTemplate& names) {
+/// Looks into each of them.
+std::vector<OutputFolder> folders_of(const Manifest& manifest, const ShardTemplate& names, const std::string& job) {
   std::map<std::string, std::set<std::string>> paths;
   if (!names.has_folders) paths.try_emplace(folder_of(names.sink.prefix));
   for (const auto& [path, temporary] : manifest) paths[folder_of(path)].insert(path);
   std::vector<OutputFolder> folders;
   folders.reserve(paths.size());
   for (auto& [folder, within] : paths) folders.push_back({names.beside(folder), std::move(within)});
+  for_each_at_once(file_system_for(names.sink.prefix)->calls_at_once(), folders, [&job](OutputFolder& folder) {
+    folder.earlier = find_earlier_output(folder.names, folder.paths, job);
+  });
   return folders;
 }
 
@@ -56,6 +64,19 @@ void require_usable(const WrittenShard& shard, const ShardTemplate& names, const
       "and run the job again from the start");
 }
 
+void require_free_names(const OutputFolder& folder, const std::set<std::string>& not_files) {
+  if (folder.paths.empty()) return;
+  const std::string& longest = *std::ranges::max_element(folder.paths, {}, &std::string::size);
+  for (const std::string& path : folder.paths) {
+    bool is_taken = not_files.contains(path);
+    // The listing tells nothing of a name in an earlier form, nor whether a name is too long, for which `stat` throws.
+    if (path == longest || !folder.names.matches(path))
+      is_taken = file_system_for(path)->stat(path).value_or(FileInfo()).kind != FileInfo::Kind::kFile || is_taken;
+    if (is_taken)
+      throw std::runtime_error(fmt::format("cannot write {}: something that is not a file has that name", path));
+  }
+}
+
 /// Does all that can still fail for want of space, a name or the right to it, while the earlier output is untouched.
 struct CompleteShards {
   static constexpr bool kPlacesItsErrors = true;
@@ -70,23 +91,26 @@ struct CompleteShards {
                        shard.temporary);
     }
     std::set<std::string> replaced;
-    for (const OutputFolder& folder : folders_of(manifest, names)) {
-      replaced.merge(find_earlier_output(folder.names, folder.paths, *job).replaced);
+    std::set<std::string> not_files;
+    std::vector<OutputFolder> folders = folders_of(manifest, names, *job);
+    const Uploads uploads = make_uploads(names);
+    for (OutputFolder& folder : folders) {
+      replaced.merge(folder.earlier.replaced);
+      not_files.merge(folder.earlier.others);
       for (std::size_t shard = 0; shard < shards && !names.is_windowed; ++shard) {
-        std::string& temporary = manifest[folder.names.path(folder.names.sink.prefix, shard, shards)];
+        const std::string path = folder.names.path(folder.names.sink.prefix, shard, shards);
+        folder.paths.insert(path);
+        std::string& temporary = manifest[path];
         if (!temporary.empty()) continue;
         ShardWriter empty(names);
-        empty.start_file({on_abort, run, budget});
+        empty.start_file({on_abort, run, budget, uploads});
         temporary = empty.finish().front();
       }
     }
+    uploads->wait();
     guard.check(replaced);
-    for (const auto& [path, temporary] : manifest) {
-      const std::optional<FileInfo> taken = file_system_for(path)->stat(path);
-      if (taken && taken->kind != FileInfo::Kind::kFile) {
-        throw std::runtime_error(fmt::format("cannot write {}: something that is not a file has that name", path));
-      }
-    }
+    for_each_at_once(file_system_for(names.sink.prefix)->calls_at_once(), folders,
+                     [&not_files](const OutputFolder& folder) { require_free_names(folder, not_files); });
     return manifest;
   }
 
@@ -101,11 +125,28 @@ struct PublishShards {
 
   std::set<std::string> operator()(const Manifest& manifest, const CheckpointInfo& run) const {
     require_same_sink(manifest, run);
+    const std::shared_ptr<FileSystem> file_system = file_system_for(names.sink.prefix);
+    const std::size_t at_once = file_system->calls_at_once();
+    const std::vector<OutputFolder> folders = folders_of(manifest, names, *job);
     std::set<std::string> published;
-    for (const OutputFolder& folder : folders_of(manifest, names)) {
-      publish(folder, manifest, run);
+    std::set<std::string> stale;
+    for (const OutputFolder& folder : folders) {
+      warn_of_unknown_files(folder);
       published.insert(folder.paths.begin(), folder.paths.end());
+      std::ranges::set_difference(folder.earlier.replaced, folder.paths, std::inserter(stale, stale.end()));
     }
+    // The ledger lists a file from before it appears until after it has gone, so that a repeat knows it.
+    const std::span<const OutputFolder> with_ledgers(folders.data(), names.is_windowed ? folders.size() : 0);
+    for_each_at_once(at_once, with_ledgers, [&](const OutputFolder& folder) {
+      const Ledger::Entries meanwhile = entries_meanwhile(folder);
+      if (!meanwhile.empty()) Ledger(folder.names).write(meanwhile, temporary_path(names, run));
+    });
+    for_each_at_once(at_once, manifest, [&](const auto& file) { file_system->publish(file.second, file.first); });
+    for_each_at_once(at_once, stale, [&](const std::string& path) { file_system->remove(path); });
+    for_each_at_once(at_once, with_ledgers, [&](const OutputFolder& folder) {
+      const Ledger::Entries after = entries_after(folder);
+      if (after != entries_meanwhile(folder)) Ledger(folder.names).write(after, temporary_path(names, run));
+    });
     return published;
   }
 
@@ -120,29 +161,25 @@ struct PublishShards {
     }
   }
 
-  void publish(const OutputFolder& folder, const Manifest& manifest, const CheckpointInfo& run) const {
-    const EarlierOutput earlier = find_earlier_output(folder.names, folder.paths, *job);
-    if (earlier.has_unknown_files) {
-      log(LogLevel::kWarning, fmt::format("keeping the files of other windows at {}, which may be a stream's; if they "
-                                          "are an earlier run's, remove them",
-                                          folder.names.sink.prefix));
-    }
-    Ledger::Entries after = earlier.kept;
-    for (const std::string& path : folder.paths) {
-      if (folder.names.matches(path)) after.emplace(path, *job);
-    }
-    // The ledger lists a file from before it appears until after it has gone, so that a repeat knows it.
-    Ledger::Entries meanwhile = after;
-    for (const std::string& path : earlier.replaced) meanwhile.emplace(path, *job);
-    const Ledger ledger(folder.names);
-    if (names.is_windowed && !meanwhile.empty()) ledger.write(meanwhile, temporary_path(names, run));
+  static void warn_of_unknown_files(const OutputFolder& folder) {
+    if (!folder.earlier.has_unknown_files) return;
+    log(LogLevel::kWarning, fmt::format("keeping the files of other windows at {}, which may be a stream's; if they "
+                                        "are an earlier run's, remove them",
+                                        folder.names.sink.prefix));
+  }
 
-    const std::shared_ptr<FileSystem> file_system = file_system_for(names.sink.prefix);
-    for (const std::string& path : folder.paths) file_system->publish(manifest.at(path), path);
-    for (const std::string& path : earlier.replaced) {
-      if (!folder.paths.contains(path)) file_system->remove(path);
+  Ledger::Entries entries_after(const OutputFolder& folder) const {
+    Ledger::Entries entries = folder.earlier.kept;
+    for (const std::string& path : folder.paths) {
+      if (folder.names.matches(path)) entries.emplace(path, *job);
     }
-    if (names.is_windowed && after != meanwhile) ledger.write(after, temporary_path(names, run));
+    return entries;
+  }
+
+  Ledger::Entries entries_meanwhile(const OutputFolder& folder) const {
+    Ledger::Entries entries = entries_after(folder);
+    for (const std::string& path : folder.earlier.replaced) entries.emplace(path, *job);
+    return entries;
   }
 
   ShardTemplate names;

@@ -4,9 +4,10 @@
 
 #include "fs/same_files.h"
 #include "io/ledger.h"
+#include "io/overlapped_output.h"
 #include "io/publish.h"
 #include "millrace/base/log.h"
-#include "millrace/transforms/map.h"
+#include "millrace/transforms/par_do.h"
 
 namespace millrace::detail {
 namespace {
@@ -47,6 +48,23 @@ struct PublishShard {
   ShardTemplate names;
 };
 
+class PublishEachShard {
+ public:
+  explicit PublishEachShard(const ShardTemplate& names)
+      : publish_{names}, paths_(file_system_for(names.sink.prefix)->calls_at_once()) {}
+
+  void process(const WrittenShard& shard, Timestamp time, const Window& window, const Pane& pane,
+               Output<std::string>& out) {
+    paths_.add([publish = publish_, shard] { return publish(shard); }, {time, window, pane}, out);
+  }
+
+  void finish_bundle(Output<std::string>& out) { paths_.finish_bundle(out); }
+
+ private:
+  PublishShard publish_;
+  OverlappedOutput<std::string> paths_;
+};
+
 }  // namespace
 
 std::string first_free_path(const ShardTemplate& names, std::string path) {
@@ -58,7 +76,7 @@ std::string first_free_path(const ShardTemplate& names, std::string path) {
 }
 
 PCollection<std::string> publish_stream(const PCollection<WrittenShard>& written, const ShardTemplate& names) {
-  return written | named("Publish", Map(PublishShard{names}).with_stable_input());
+  return written | named("Publish", ParDo([names] { return PublishEachShard(names); }).with_stable_input());
 }
 
 }  // namespace millrace::detail

@@ -15,7 +15,32 @@ std::string owner_label(const ShardTemplate& names, const CheckpointInfo& run) {
   return fmt::format("{:016x}-", hash_value(std::tuple(run.job_id, names.sink.prefix, names.sink.suffix)));
 }
 
+class ClosedInBackground final : public WritableFile {
+ public:
+  ClosedInBackground(std::unique_ptr<WritableFile> file, Uploads uploads)
+      : file_(std::move(file)), uploads_(std::move(uploads)) {}
+
+  void append(std::string_view bytes) override {
+    file_->append(bytes);
+    size_ += bytes.size();
+  }
+
+  void close() override {
+    // The file's size is as much as it can be holding.
+    uploads_->start([file = std::move(file_)] { file->close(); }, size_);
+  }
+
+ private:
+  std::shared_ptr<WritableFile> file_;
+  Uploads uploads_;
+  std::size_t size_ = 0;
+};
+
 }  // namespace
+
+Uploads make_uploads(const ShardTemplate& names) {
+  return std::make_shared<ConcurrentCalls>(file_system_for(names.sink.prefix)->calls_at_once());
+}
 
 std::string temporary_path(const ShardTemplate& names, const CheckpointInfo& run) {
   return temporary_path_beside(names.sink.prefix, fmt::format("{}{}-", owner_label(names, run), run.next));
@@ -30,6 +55,7 @@ void remove_orphans(const ShardTemplate& names, const CheckpointInfo& run) {
   const std::shared_ptr<FileSystem> file_system = file_system_for(names.sink.prefix);
   const std::string owner = owner_label(names, run);
   const std::string folder = folder_of(names.sink.prefix);
+  ConcurrentCalls removals(file_system->calls_at_once());
   for (const FileInfo& file : file_system->find(folder, std::string(kTemporaryStart), [](const std::string& name) {
          return label_of_temporary(name).has_value();
        })) {
@@ -38,8 +64,9 @@ void remove_orphans(const ShardTemplate& names, const CheckpointInfo& run) {
     if (!label.starts_with(owner)) continue;
     std::uint64_t checkpoint = 0;
     std::from_chars(label.data() + owner.size(), std::to_address(label.end()), checkpoint);
-    if (checkpoint > run.resumed) file_system->remove(file.path);
+    if (checkpoint > run.resumed) removals.start([&file_system, path = file.path] { file_system->remove(path); });
   }
+  removals.wait();
 }
 
 void ShardWriter::start_file(const Call& call) {
@@ -47,8 +74,12 @@ void ShardWriter::start_file(const Call& call) {
   const FileSink& sink = format_;
   const std::string& path = paths_.emplace_back(temporary_path(names_, call.run));
   const std::shared_ptr<FileSystem> file_system = file_system_for(path);
-  call.on_abort.add([file_system, path] { file_system->remove(path); });
-  std::unique_ptr<WritableFile> file = compressing(file_system->create(path), compression_of(sink.suffix));
+  call.on_abort.add([file_system, path, uploads = call.uploads] {
+    uploads->abandon();
+    file_system->remove(path);
+  });
+  std::unique_ptr<WritableFile> file = std::make_unique<ClosedInBackground>(file_system->create(path), call.uploads);
+  file = compressing(std::move(file), compression_of(sink.suffix));
   file_ = sink.open ? sink.open(std::move(file), call.budget.buffer_bytes)
                     : std::make_unique<LineFile>(std::move(file), sink.header);
 }

@@ -8,11 +8,18 @@
 #include <string_view>
 #include <vector>
 
+#include "fs/concurrent_calls.h"
 #include "io/shard_template.h"
 #include "millrace/fs/file_system.h"
 #include "millrace/sdk/output.h"
 
 namespace millrace::detail {
+
+/// The closing of a step's files, which in an object store is when a small one is uploaded. It goes on while the step
+/// writes others, so the step must `wait` before it tells anyone of a file.
+using Uploads = std::shared_ptr<ConcurrentCalls>;
+
+Uploads make_uploads(const ShardTemplate& names);
 
 /// Writes records to files under temporary names. They are removed if the job ends badly before a checkpoint refers to
 /// them: at once or, after a crash, by the next run.
@@ -22,6 +29,7 @@ class ShardWriter {
     const AbortHandlers& on_abort;
     const CheckpointInfo& run;
     MemoryBudget budget;
+    const Uploads& uploads;
   };
 
   explicit ShardWriter(ShardTemplate names) : names_(std::move(names)), format_(names_.sink) {}
@@ -37,7 +45,7 @@ class ShardWriter {
 
   void start_file(const Call& call);
 
-  /// Returns the temporary paths since the last call.
+  /// Returns the temporary paths since the last call. The files are whole once the uploads have ended.
   std::vector<std::string> finish();
 
  private:
