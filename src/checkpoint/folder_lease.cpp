@@ -17,6 +17,8 @@ namespace {
 
 constexpr std::string_view kLeaseStart = "lease-";
 
+std::string lease_name(std::uint64_t number) { return fmt::format("{}{:016x}", kLeaseStart, number); }
+
 }  // namespace
 
 FolderLease::FolderLease(const std::string& folder, std::chrono::milliseconds failover_time)
@@ -37,25 +39,30 @@ FolderLease::~FolderLease() {
   }
 }
 
-std::string FolderLease::path_of(std::uint64_t number) const {
-  return fmt::format("{}{}{:016x}", folder_, kLeaseStart, number);
+std::string FolderLease::path_of(std::uint64_t number) const { return folder_ + lease_name(number); }
+
+std::set<std::uint64_t> FolderLease::list_numbers(std::uint64_t least) const {
+  std::set<std::uint64_t> numbers;
+  for (const std::string& name :
+       files_->list_after(folder_, std::string(kLeaseStart), least == 0 ? "" : lease_name(least - 1))) {
+    std::uint64_t number = 0;
+    std::from_chars(name.data() + kLeaseStart.size(), name.data() + name.size(), number, 16);
+    if (name == lease_name(number)) numbers.insert(number);
+  }
+  return numbers;
 }
 
 /// Removes the earlier ones.
 std::optional<std::uint64_t> FolderLease::find_latest() {
-  std::set<std::uint64_t> numbers;
-  for (const FileInfo& file :
-       files_->find(folder_, std::string(kLeaseStart), [](const std::string&) { return true; })) {
-    std::uint64_t number = 0;
-    std::from_chars(file.path.data() + folder_.size() + kLeaseStart.size(), file.path.data() + file.path.size(), number,
-                    16);
-    if (file.path == path_of(number)) numbers.insert(number);
-  }
+  // A bucket with versions keeps a marker for each file that was removed, and a listing must pass over all of them.
+  std::set<std::uint64_t> numbers = list_numbers(least_number_);
+  if (numbers.empty() && least_number_ != 0) numbers = list_numbers(0);
   if (numbers.empty()) return std::nullopt;
   for (const std::uint64_t number : numbers) {
     if (number != *numbers.rbegin()) files_->remove(path_of(number));
   }
-  return *numbers.rbegin();
+  least_number_ = *numbers.rbegin();
+  return least_number_;
 }
 
 bool FolderLease::advance(const std::string& holder) {

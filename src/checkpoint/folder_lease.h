@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <thread>
 
@@ -30,6 +31,7 @@ class FolderLease final : public graph::Lease {
 
  private:
   std::string path_of(std::uint64_t number) const;
+  std::set<std::uint64_t> list_numbers(std::uint64_t least) const;
   std::optional<std::uint64_t> find_latest();
 
   /// Writes the file after `number_`. Returns false if another process has.
@@ -42,7 +44,8 @@ class FolderLease final : public graph::Lease {
   std::chrono::milliseconds failover_time_;
   std::string name_;
   std::uint64_t number_ = 0;
-  bool has_failed_ = false;  // Of the latest renewal.
+  std::uint64_t least_number_ = 0;  // Files before this one have been removed.
+  bool has_failed_ = false;         // Of the latest renewal.
   std::atomic<bool> is_lost_ = false;
   std::jthread renewer_;
 };

@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "fs/concurrent_calls.h"
 #include "millrace/base/log.h"
 
 namespace millrace::checkpoint {
@@ -150,12 +151,12 @@ void Store::create_manifest(Manifest& manifest) {
   const std::string name = manifest_name(manifest.id);
   const std::string bytes = encode_manifest(manifest);
   // The name is free again if a successor has pruned it, but then there is a later one.
-  const auto is_later = [&name](const std::string& other) { return is_named(other, kManifestStart) && other > name; };
+  const auto is_manifest = [](const std::string& other) { return is_named(other, kManifestStart); };
   // An attempt that failed may have written the file all the same.
   if (files_->create_if_absent(folder_ + name, bytes) ||
       (files_->stat(folder_ + name) && read_file(folder_ + name) == bytes)) {
     removable_.insert(name);
-    if (std::ranges::none_of(files_->list(folder_), is_later)) return;
+    if (std::ranges::none_of(files_->list_after(folder_, std::string(kManifestStart), name), is_manifest)) return;
     files_->remove(folder_ + name);
   }
   throw TakenOver(fmt::format("another job has taken over the checkpoint folder {}", folder_));
@@ -185,9 +186,11 @@ void Store::prune() {
   }
   std::erase_if(usage_, [&kept](const auto& each) { return !kept.contains(data_name(each.first)); });
   try {
+    detail::ConcurrentCalls removals(files_->calls_at_once());
     for (const std::string& name : removable_) {
-      if (!kept.contains(name)) files_->remove(folder_ + name);
+      if (!kept.contains(name)) removals.start([this, &name] { files_->remove(folder_ + name); });
     }
+    removals.wait();
   } catch (const std::exception&) {
     // The checkpoint is durable already. The cause is left out, since it has a path, which may hold a secret.
     log(LogLevel::kWarning, "cannot remove an old checkpoint's files, so they stay until the next one");
