@@ -24,5 +24,6 @@ add_custom_target(bench_portable DEPENDS wordcount shuffled_wordcount millrace_b
 add_custom_target(bench_startup DEPENDS ten_elements)
 add_custom_target(bench_kinesis DEPENDS read_stream)
 add_custom_target(bench_formats DEPENDS sales_totals_core)
+add_custom_target(bench_stores DEPENDS connector_job)
 add_custom_target(bench_nexmark DEPENDS nexmark_core nexmark_loop sliding_sum)
 add_custom_target(bench_watching DEPENDS wordcount_core nexmark_core)

@@ -91,7 +91,7 @@ if(MILLRACE_CLOUD)
   millrace_component(cloud cloud)
   target_link_libraries(millrace_cloud
     PUBLIC Millrace::aws
-    PRIVATE aws-cpp-sdk-s3 CURL::libcurl OpenSSL::Crypto absl::strings absl::time re2::re2)
+    PRIVATE aws-cpp-sdk-s3 CURL::libcurl OpenSSL::Crypto absl::crc32c absl::strings absl::time re2::re2)
   target_link_options(millrace_cloud INTERFACE LINKER:--undefined=millrace_cloud_is_linked)
 endif()
 

@@ -1,7 +1,6 @@
 #include "aws/identity.h"
 
 #include <absl/strings/str_replace.h>
-#include <aws/core/auth/AWSCredentialsProviderChain.h>
 #include <aws/core/utils/DateTime.h>
 #include <aws/core/utils/StringUtils.h>
 #include <aws/core/utils/xml/XmlSerializer.h>
@@ -34,14 +33,17 @@ Identity::Identity(Credentials credentials, const Endpoint& user)
         std::make_unique<Transport>("sts", find_endpoint_beside(user, "sts", given_.sts_endpoint_url, ""),
                                     Credentials{given_.access_key_id, given_.secret_access_key, given_.session_token});
   } else if (given_.access_key_id.empty()) {
-    chain_ = std::make_shared<Aws::Auth::DefaultAWSCredentialsProviderChain>();
+    chain_ = std::make_unique<KeyChain>();
   }
 }
 
 void Identity::refresh(const Until& until) {
   const std::scoped_lock lock(refreshing_);
-  if ((!chain_ && !sts_) || SteadyClock::now() < renew_at_) return;
+  const bool has_expired = has_expired_.exchange(false);
+  if ((!chain_ && !sts_) || (!has_expired && SteadyClock::now() < renew_at_)) return;
   try {
+    if (chain_ && has_expired) chain_->renew(GetAWSCredentials(), until);
+    if (chain_ && chain_->GetAWSCredentials().IsEmpty()) chain_->renew({}, until);
     const Aws::Auth::AWSCredentials keys = sts_ ? assume_role(until) : chain_->GetAWSCredentials();
     if (keys.IsEmpty()) {
       throw Error(Error::Kind::kDenied, "",
@@ -54,6 +56,8 @@ void Identity::refresh(const Until& until) {
     renew_at_ = SteadyClock::now() + std::chrono::seconds(10);
   }
 }
+
+void Identity::note_expiry() { has_expired_ = true; }
 
 Aws::Auth::AWSCredentials Identity::assume_role(const Until& until) {
   const auto escaped = [](const std::string& text) { return Aws::Utils::StringUtils::URLEncode(text.c_str()); };

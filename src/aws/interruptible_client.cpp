@@ -3,6 +3,8 @@
 #include <aws/core/client/ClientConfiguration.h>
 #include <aws/core/http/standard/StandardHttpRequest.h>
 
+#include "aws/tls.h"
+
 namespace millrace::aws {
 namespace {
 
@@ -15,7 +17,7 @@ class ClientFactory final : public http::HttpClientFactory {
   std::shared_ptr<http::HttpClient> CreateHttpClient(
       const Aws::Client::ClientConfiguration& configuration) const override {
     if (configuration.appId == InterruptibleClient::kAppId) return std::make_shared<InterruptibleClient>(configuration);
-    return std::make_shared<http::CurlHttpClient>(configuration);
+    return std::make_shared<TrustingClient>(configuration);
   }
 
   std::shared_ptr<http::HttpRequest> CreateHttpRequest(const Aws::String& uri, http::HttpMethod method,
@@ -36,6 +38,17 @@ class ClientFactory final : public http::HttpClientFactory {
 
 }  // namespace
 
+TrustingClient::TrustingClient(const Aws::Client::ClientConfiguration& configuration) : CurlHttpClient(configuration) {
+  try {
+    trusted_ = trusted_by_aws();
+  } catch (const FatalError&) {
+    // The SDK makes clients that never use TLS. One that does then finds no certificates in this file, and fails.
+    trusted_.file = "/dev/null";
+  }
+}
+
+void TrustingClient::OverrideOptionsOnConnectionHandle(CURL* handle) const { use_trust_store(handle, trusted_); }
+
 std::shared_ptr<http::HttpClientFactory> InterruptibleClient::make_factory() {
   return std::make_shared<ClientFactory>();
 }
@@ -49,6 +62,7 @@ std::shared_ptr<http::HttpResponse> InterruptibleClient::send(const std::shared_
 }
 
 void InterruptibleClient::OverrideOptionsOnConnectionHandle(CURL* handle) const {
+  TrustingClient::OverrideOptionsOnConnectionHandle(handle);
   const curl_xferinfo_callback should_abort = [](void*, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
     const bool is_over = present_limit != nullptr ? present_limit->is_over() : Until().is_over();
     return is_over ? 1 : 0;

@@ -1,12 +1,13 @@
 #include "aws/sdk.h"
 
+#include <absl/strings/match.h>
 #include <aws/core/Aws.h>
 #include <aws/core/client/ClientConfiguration.h>
-#include <aws/core/platform/Environment.h>
 
 #include <mutex>
 
 #include "aws/interruptible_client.h"
+#include "aws/tls.h"
 
 namespace millrace::aws {
 
@@ -32,13 +33,9 @@ std::shared_ptr<const void> hold_sdk() {
           }};
 }
 
-std::string configured_region() {
-  const auto sdk = hold_sdk();
-  return Aws::Client::ClientConfiguration({.shouldDisableIMDS = true}).region;
-}
-
 void configure_connections(const Endpoint& endpoint, Aws::Client::ClientConfiguration& configuration) {
-  if (!endpoint.region.empty()) configuration.region = endpoint.region;
+  const std::string region = endpoint.region.empty() ? named_region() : endpoint.region;
+  if (!region.empty()) configuration.region = region;
   configuration.maxConnections = 1024;  // They are made as threads need them.
   configuration.connectTimeoutMs = 3'000;
   configuration.requestTimeoutMs = 10'000;  // Of silence.
@@ -46,7 +43,8 @@ void configure_connections(const Endpoint& endpoint, Aws::Client::ClientConfigur
   configuration.followRedirects = Aws::Client::FollowRedirectsPolicy::NEVER;
   configuration.version = Aws::Http::Version::HTTP_VERSION_1_1;
   configuration.allowSystemProxy = !endpoint.is_loopback;
-  configuration.caFile = Aws::Environment::GetEnv("AWS_CA_BUNDLE");
+  // The client finds this itself, but cannot report a variable that names no file.
+  if (absl::StartsWithIgnoreCase(endpoint.url, "https:")) configuration.caFile = trusted_by_aws().file;
 }
 
 }  // namespace millrace::aws

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
-#include <string>
 
 #include "aws/endpoint.h"
+#include "aws/settings.h"
 
 namespace Aws::Client {
 struct ClientConfiguration;
@@ -11,11 +12,12 @@ struct ClientConfiguration;
 
 namespace millrace::aws {
 
+/// Services refuse a signature whose time is 5 minutes out, or 15 for S3. As in the SDK, a refusal from a service whose
+/// clock differs by this much is put down to that.
+inline constexpr std::chrono::minutes kLeastSkew{4};
+
 /// Keeps AWS's SDK initialised. It must outlive every object of the SDK's.
 std::shared_ptr<const void> hold_sdk();
-
-/// That of the environment or the profile, or else us-east-1.
-std::string configured_region();
 
 void configure_connections(const Endpoint& endpoint, Aws::Client::ClientConfiguration& configuration);
 

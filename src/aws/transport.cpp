@@ -15,6 +15,7 @@
 #include "aws/identity.h"
 #include "aws/interruptible_client.h"
 #include "aws/sdk.h"
+#include "aws/tls.h"
 #include "millrace/base/clock.h"
 
 namespace millrace::aws {
@@ -75,6 +76,17 @@ Transport::Transport(const std::string& service, Endpoint endpoint, const Creden
 Transport::~Transport() = default;
 
 void Transport::send(const Request& request, Reply& reply, const Until& until) const {
+  const Duration signed_with = Timestamp(Duration(parts_->signer.GetSigningTimestamp().Millis())) - system_time();
+  send_once(request, reply, until);
+  if (reply.status != 400 && reply.status != 403) return;
+  if (reply.body.find("ExpiredToken") != std::string::npos) parts_->identity->note_expiry();
+  const Duration skew = reply.date - system_time();
+  if (std::chrono::abs(skew - signed_with) < kLeastSkew) return;
+  parts_->signer.SetClockSkew(skew);
+  send_once(request, reply, until);
+}
+
+void Transport::send_once(const Request& request, Reply& reply, const Until& until) const {
   if (until.is_over()) throw Interrupted();
   parts_->identity->refresh(until);
   reply.body.clear();
@@ -93,7 +105,7 @@ void Transport::send(const Request& request, Reply& reply, const Until& until) c
   if (response->HasClientError()) {
     if (until.is_over()) throw Interrupted();
     throw Error(Error::Kind::kUnreachable, "",
-                fmt::format("cannot reach {}: {}", endpoint_.url, response->GetClientErrorMessage()));
+                fmt::format("cannot reach {}: {}", endpoint_.url, explain_no_reply(response->GetClientErrorMessage())));
   }
   reply.status = static_cast<int>(response->GetResponseCode());
   reply.date = date_of(*response);

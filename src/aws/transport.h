@@ -35,7 +35,8 @@ class Transport {
   Transport(const std::string& service, Endpoint endpoint, const Credentials& credentials);
   ~Transport();
 
-  /// One attempt, which reuses the memory of `reply`. Throws `Error` if there are no credentials or no reply.
+  /// One attempt, which reuses the memory of `reply`. A refusal that this machine's clock explains does not count: the
+  /// request is signed again by the service's clock. Throws `Error` if there are no credentials or no reply.
   void send(const Request& request, Reply& reply, const Until& until) const;
 
   /// The start of a service's message, without the credentials that it may quote.
@@ -45,6 +46,8 @@ class Transport {
 
  private:
   struct Parts;
+
+  void send_once(const Request& request, Reply& reply, const Until& until) const;
 
   Endpoint endpoint_;
   std::unique_ptr<Parts> parts_;

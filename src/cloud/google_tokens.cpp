@@ -1,20 +1,14 @@
 #include "cloud/google_tokens.h"
 
-#include <absl/strings/escaping.h>
 #include <fmt/format.h>
-#include <openssl/evp.h>
-#include <openssl/pem.h>
 
 #include <filesystem>
 #include <fstream>
-#include <memory>
 #include <utility>
 
 #include "base/environment.h"
-#include "cloud/object_store.h"
 #include "cloud/retries.h"
-#include "millrace/base/clock.h"
-#include "millrace/base/time.h"
+#include "millrace/base/log.h"
 
 namespace millrace::cloud {
 namespace {
@@ -26,94 +20,86 @@ bool is_on_google_cloud() {
          !detail::environment_variable("CLOUD_RUN_JOB").empty();
 }
 
-std::string sign_rs256(const std::string& text, const std::string& pem) {
-  const std::unique_ptr<BIO, int (*)(BIO*)> source(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
-  const std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)> key(
-      PEM_read_bio_PrivateKey(source.get(), nullptr, nullptr, nullptr), EVP_PKEY_free);
-  const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  std::size_t size = key ? static_cast<std::size_t>(EVP_PKEY_get_size(key.get())) : 0;
-  std::string signature(size, '\0');
-  if (!key || EVP_DigestSignInit(context.get(), nullptr, EVP_sha256(), nullptr, key.get()) != 1 ||
-      EVP_DigestSign(context.get(), reinterpret_cast<unsigned char*>(signature.data()), &size,
-                     reinterpret_cast<const unsigned char*>(text.data()), text.size()) != 1)
-    throw FatalError("the service account's private key cannot sign");
-  return signature.substr(0, size);
-}
-
 }  // namespace
 
 GoogleTokens::GoogleTokens(std::string credentials_file, bool is_for_google) : source_(std::move(credentials_file)) {
   if (source_.empty()) source_ = detail::environment_variable("GOOGLE_APPLICATION_CREDENTIALS");
-  const std::string login =
-      detail::environment_variable("HOME") + "/.config/gcloud/application_default_credentials.json";
-  if (std::error_code unreadable; source_.empty() && is_for_google && std::filesystem::exists(login, unreadable))
-    source_ = login;
-  if (source_.empty()) {
-    metadata_host_ = detail::environment_variable("GCE_METADATA_HOST");
-    if (metadata_host_.empty() && is_for_google && is_on_google_cloud()) metadata_host_ = "metadata.google.internal";
-    source_ = metadata_host_;
-    return;
-  }
-  // With no exception, whose message would quote the file.
-  credentials_ = nlohmann::json::parse(std::ifstream(source_), nullptr, false);
-  const std::string type = credentials_.is_object() ? credentials_.value("type", "") : "";
-  if (type != "service_account" && type != "authorized_user")
-    throw FatalError(fmt::format("{} is missing, or is neither a service account's key nor gcloud's login", source_));
+  if (std::error_code unreadable;
+      source_.empty() && is_for_google && std::filesystem::exists(path_of_gcloud_login(), unreadable))
+    source_ = path_of_gcloud_login();
+  if (!source_.empty()) return;
+  is_file_ = false;
+  source_ = detail::environment_variable("GCE_METADATA_HOST");
+  if (source_.empty() && is_for_google && is_on_google_cloud()) source_ = "metadata.google.internal";
+}
+
+GoogleTokens::Held GoogleTokens::held() {
+  const std::scoped_lock lock(mutex_);
+  return held_;
+}
+
+void GoogleTokens::hold(Held held) {
+  const std::scoped_lock lock(mutex_);
+  held_ = std::move(held);
 }
 
 std::string GoogleTokens::current() {
-  const std::scoped_lock lock(mutex_);
-  if (source_.empty() || std::chrono::steady_clock::now() < renew_at_) return token_;
-  for (Retries retries("get a token with", source_, has_answered_);;) {
-    const HttpReply reply = ask();
-    const auto answer = nlohmann::json::parse(reply.body, nullptr, false);
-    if (reply.status == 200 && answer.contains("access_token")) {
-      has_answered_ = true;
-      renew_at_ = std::chrono::steady_clock::now() + std::chrono::seconds(answer.value("expires_in", 0) / 2);
-      return token_ = answer.at("access_token");
-    }
-    // A machine may have no account, and can still read what is public.
-    if (reply.status == 404 && !metadata_host_.empty()) return source_.clear(), "";
+  Held now = held();
+  if (source_.empty() || SteadyClock::now() < now.renew_at) return now.token;
+  // While the token is good, no thread waits for another that is renewing it.
+  std::unique_lock lock(renewing_, std::try_to_lock);
+  if (!lock && SteadyClock::now() < now.expires_at) return now.token;
+  if (!lock) lock.lock();
+  now = held();
+  if (SteadyClock::now() >= now.renew_at) fetch(SteadyClock::now() < now.expires_at);
+  return held().token;
+}
+
+bool GoogleTokens::renew(const std::string& refused) {
+  if (source_.empty()) return false;
+  const std::scoped_lock lock(renewing_);
+  // Threads that were refused together share one vain request.
+  if (held().token == refused && SteadyClock::now() >= forced_at_ + std::chrono::seconds(5)) {
+    fetch(false);
+    if (held().token == refused) forced_at_ = SteadyClock::now();
+  }
+  return held().token != refused;
+}
+
+std::string GoogleTokens::explain_refusal() {
+  const Held now = held();
+  if (!now.fault.empty()) return now.fault;
+  return now.token.empty() ? "no Google credentials were found" : "the credentials are wrong, or have expired";
+}
+
+void GoogleTokens::fetch(bool has_usable_token) {
+  // A new pod's metadata server takes some seconds to listen.
+  Retries retries("get a token with", source_, has_answered_, std::chrono::seconds(is_file_ ? 10 : 60));
+  while (true) {
+    const SteadyClock::time_point asked_at = SteadyClock::now();
     try {
-      retries.after(reply.status, reply.status == 0          ? reply.body
-                                  : answer.contains("error") ? answer.at("error").dump()
-                                                             : "");
-    } catch (const Interrupted&) {
-      throw;
-    } catch (const std::runtime_error& error) {
-      throw FatalError(error.what());
+      // The file is read each time, so that logging in again helps a job that is running.
+      AccessToken token =
+          is_file_ ? token_for_credentials(read_google_credentials(source_)) : token_for_machine(source_);
+      has_answered_ = true;
+      return hold({std::move(token.text), "", asked_at + Duration(token.life) / 2, asked_at + token.life});
+    } catch (const TokenError& error) {
+      if (Until().is_over()) throw Interrupted();
+      if (!has_usable_token && is_passing_status(error.status())) {
+        retries.after(error.status(), error.what());
+        continue;
+      }
+      Held next = has_usable_token ? held() : Held();
+      next.fault = fmt::format("cannot get a token with {}: {}", source_, error.what());
+      // A machine may have no account, which is no surprise to one that reads only what is public.
+      const bool has_no_account = !is_file_ && error.status() == 404;
+      if (has_no_account) next.fault = "this machine has no service account";
+      if (!has_no_account && next.fault != held().fault) log(LogLevel::kWarning, next.fault);
+      next.renew_at = SteadyClock::now() + std::chrono::seconds(10);
+      if (has_usable_token) next.renew_at = std::min(next.renew_at, next.expires_at);
+      return hold(std::move(next));
     }
   }
-}
-
-HttpReply GoogleTokens::ask() const {
-  if (!metadata_host_.empty())
-    return send_http(
-        {"GET",
-         fmt::format("http://{}/computeMetadata/v1/instance/service-accounts/default/token", metadata_host_),
-         {"Metadata-Flavor: Google"}});
-  const std::string url = credentials_.value("token_uri", "https://oauth2.googleapis.com/token");
-  std::string form = "grant_type=";
-  if (credentials_.at("type") == "service_account") {
-    form += url_escaped("urn:ietf:params:oauth:grant-type:jwt-bearer") + "&assertion=" + signed_claim(url);
-  } else {
-    form += "refresh_token";
-    for (const char* name : {"client_id", "client_secret", "refresh_token"})
-      form += fmt::format("&{}={}", name, url_escaped(credentials_.value(name, "")));
-  }
-  return send_http({"POST", url, {}, form});
-}
-
-std::string GoogleTokens::signed_claim(const std::string& audience) const {
-  const std::int64_t now = std::chrono::floor<std::chrono::seconds>(system_time()).time_since_epoch().count();
-  const nlohmann::json claim{{"iss", credentials_.value("client_email", "")},
-                             {"scope", "https://www.googleapis.com/auth/devstorage.read_write"},
-                             {"aud", audience},
-                             {"iat", now},
-                             {"exp", now + 3'600}};
-  const std::string text =
-      absl::WebSafeBase64Escape(R"({"alg":"RS256","typ":"JWT"})") + "." + absl::WebSafeBase64Escape(claim.dump());
-  return text + "." + absl::WebSafeBase64Escape(sign_rs256(text, credentials_.value("private_key", "")));
 }
 
 }  // namespace millrace::cloud

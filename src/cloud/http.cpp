@@ -2,11 +2,14 @@
 
 #include <absl/strings/ascii.h>
 #include <curl/curl.h>
+#include <fmt/format.h>
 
+#include <array>
 #include <memory>
 #include <mutex>
 #include <new>
 
+#include "aws/tls.h"
 #include "millrace/base/retry.h"
 
 namespace millrace::cloud {
@@ -53,8 +56,13 @@ HttpReply send_http(const HttpRequest& request) {
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
   }
-  if (request.url.starts_with("http://"))
+  detail::TrustStore trusted;
+  if (request.url.starts_with("http://")) {
     curl_easy_setopt(curl, CURLOPT_PROXY, "");  // Stand-ins and metadata are near.
+  } else {
+    trusted = detail::find_trust_store();
+    aws::use_trust_store(curl, trusted);
+  }
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 3L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -66,7 +74,13 @@ HttpReply send_http(const HttpRequest& request) {
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, append_to_string);
   curl_easy_setopt(curl, CURLOPT_WRITEDATA, &reply.body);
-  if (const CURLcode error = curl_easy_perform(curl); error != CURLE_OK) return {.body = curl_easy_strerror(error)};
+  std::array<char, CURL_ERROR_SIZE> details{};
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, details.data());
+  const CURLcode error = curl_easy_perform(curl);
+  curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, nullptr);
+  if (error == CURLE_PEER_FAILED_VERIFICATION || error == CURLE_SSL_CACERT_BADFILE)
+    return {.body = fmt::format("{} ({})", details.data(), trusted.advice())};
+  if (error != CURLE_OK) return {.body = curl_easy_strerror(error)};
 
   long status = 0;
   curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);

@@ -8,18 +8,18 @@
 
 #include "base/process_name.h"
 #include "cloud/object_files.h"
+#include "cloud/prefetcher.h"
 #include "millrace/base/hash.h"
 #include "millrace/base/shared.h"
 
 namespace millrace::cloud {
 namespace {
 
-constexpr int kPageSize = 1'000;
-
 ObjectName name_of(const std::string& path) {
-  static const RE2 form(R"((?s)\w+://([A-Za-z0-9][\w.-]*)(?:/(.*))?)");
+  // It is never destroyed, since files may still be being fetched ahead while the process exits.
+  static const auto* const form = new RE2(R"((?s)\w+://([A-Za-z0-9][\w.-]*)(?:/(.*))?)");
   ObjectName name{path, "", ""};
-  if (RE2::FullMatch(path, form, &name.bucket, &name.key)) return name;
+  if (RE2::FullMatch(path, *form, &name.bucket, &name.key)) return name;
   throw std::runtime_error(
       fmt::format("{} must look like {}://BUCKET/KEY, in UTF-8", path, path.substr(0, path.find(':'))));
 }
@@ -35,44 +35,51 @@ FileInfo describe(std::string path, const ObjectStore::Object& object) {
 /// A folder is a prefix of keys that ends in a slash, and exists while any does.
 class ObjectFileSystem final : public FileSystem {
  public:
-  explicit ObjectFileSystem(std::function<std::unique_ptr<ObjectStore>()> connect) : store_(std::move(connect)) {}
+  explicit ObjectFileSystem(std::function<std::shared_ptr<ObjectStore>()> connect) : store_(std::move(connect)) {}
 
   std::optional<FileInfo> stat(const std::string& path) override {
     const bool may_be_file = !name_of(path).key.empty() && !path.ends_with('/');
     if (const auto object = may_be_file ? store().head(name_of(path)) : std::nullopt) return describe(path, *object);
     std::optional<FileInfo> folder;
-    store().list(name_of(path.ends_with('/') ? path : path + "/"), 1, [&](const ObjectStore::Object&) {
+    store().list(name_of(path.ends_with('/') ? path : path + "/"), {.page_size = 1}, [&](const ObjectStore::Object&) {
       folder = {.path = path, .kind = FileInfo::Kind::kFolder};
       return false;
     });
     return folder;
   }
 
-  std::vector<std::string> list(const std::string& folder) override {
+  std::vector<std::string> list(const std::string& folder) override { return list_after(folder, "", ""); }
+
+  std::vector<FileInfo> find(const std::string& folder, const std::string& start,
+                             const std::function<bool(const std::string&)>& is_wanted) override {
+    return find_after(folder, start, "", is_wanted);
+  }
+
+  std::vector<std::string> list_after(const std::string& folder, const std::string& start,
+                                      const std::string& after) override {
     std::set<std::string> names;
-    for (const FileInfo& info : find(folder, "", [](const std::string&) { return true; }))
+    for (const FileInfo& info :
+         find_after(folder, start, after, [&after](const std::string& name) { return name > after; }))
       names.insert(info.path.substr(folder.size()));
     return {names.begin(), names.end()};
   }
 
-  std::vector<FileInfo> find(const std::string& folder, const std::string& start,
-                             const std::function<bool(const std::string&)>& is_wanted) override {
-    std::vector<FileInfo> found;
-    // MinIO refuses a prefix whose last name is dots.
-    store().list(name_of(folder + start.substr(0, start.find_last_not_of('.') + 1)), kPageSize,
-                 [&, skipped = name_of(folder).key.size()](const ObjectStore::Object& object) {
-                   const bool is_folder = object.key.ends_with('/');
-                   // Some tools mark a folder with an empty object of its own name.
-                   if (object.key.size() <= skipped + (is_folder ? 1 : 0)) return true;
-                   const std::string name =
-                       object.key.substr(skipped, object.key.size() - skipped - (is_folder ? 1 : 0));
-                   if (name.starts_with(start) && is_wanted(name)) found.push_back(describe(folder + name, object));
-                   return true;
-                 });
-    return found;
+  std::unique_ptr<ReadableFile> open(const std::string& path) override { return open_object(store(), name_of(path)); }
+
+  std::unique_ptr<ReadableFile> open_found(const FileInfo& file) override {
+    return open_object(store(), name_of(file.path),
+                       {.version = file.version,
+                        .size = static_cast<std::uint64_t>(file.size),
+                        .contents = Prefetcher::instance().take(file)});
   }
 
-  std::unique_ptr<ReadableFile> open(const std::string& path) override { return open_object(store(), name_of(path)); }
+  void expect_reads(std::span<const FileInfo> files) override {
+    if (files.empty()) return;
+    Prefetcher::instance().expect(files, [store = *store_](const std::string& path, std::size_t size) {
+      return store->read(name_of(path), 0, size);
+    });
+  }
+
   std::unique_ptr<WritableFile> create(const std::string& path) override {
     return create_object(store(), name_of(path));
   }
@@ -118,9 +125,28 @@ class ObjectFileSystem final : public FileSystem {
   bool needs_leases() const override { return true; }
 
   bool shows_unfinished_files() const override { return false; }
+  std::size_t calls_at_once() const override { return 32; }
 
  private:
   ObjectStore& store() const { return **store_; }
+
+  std::vector<FileInfo> find_after(const std::string& folder, const std::string& start, const std::string& after,
+                                   const std::function<bool(const std::string&)>& is_wanted) const {
+    const std::string prefix = name_of(folder).key;
+    std::vector<FileInfo> found;
+    const auto take = [&](const ObjectStore::Object& object) {
+      const std::size_t slashes = object.key.ends_with('/') ? 1 : 0;
+      // Some tools mark a folder with an empty object of its own name.
+      if (object.key.size() <= prefix.size() + slashes) return true;
+      const std::string name = object.key.substr(prefix.size(), object.key.size() - prefix.size() - slashes);
+      if (name.starts_with(start) && is_wanted(name)) found.push_back(describe(folder + name, object));
+      return true;
+    };
+    // MinIO refuses a prefix whose last name is dots.
+    store().list(name_of(folder + start.substr(0, start.find_last_not_of('.') + 1)),
+                 {.after = after.empty() ? "" : prefix + after}, take);
+    return found;
+  }
 
   /// False also for an object that has just been removed.
   bool has_contents(const std::string& path, const std::string& contents) const {
@@ -132,7 +158,7 @@ class ObjectFileSystem final : public FileSystem {
     }
   }
 
-  Shared<std::unique_ptr<ObjectStore>> store_;  // So that a job with no such path pays nothing.
+  Shared<std::shared_ptr<ObjectStore>> store_;  // So that a job with no such path pays nothing.
 };
 
 }  // namespace

@@ -1,14 +1,23 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <string>
 
 #include "cloud/object_store.h"
 #include "millrace/fs/file_system.h"
 
 namespace millrace::cloud {
 
+/// What a listing has told of an object, which may have been replaced since.
+struct KnownObject {
+  std::string version{};  ///< Empty if nothing is known.
+  std::uint64_t size = 0;
+  std::shared_ptr<const std::string> contents{};  ///< Null unless they have been fetched.
+};
+
 /// It reads ahead while it is read in order, and throws if the object is replaced meanwhile.
-std::unique_ptr<ReadableFile> open_object(ObjectStore& store, ObjectName name);
+std::unique_ptr<ReadableFile> open_object(ObjectStore& store, ObjectName name, KnownObject known = {});
 
 std::unique_ptr<WritableFile> create_object(ObjectStore& store, ObjectName name);
 

@@ -19,8 +19,8 @@ struct ObjectName {
   std::string key;
 };
 
-/// What S3 and GCS have in common. Each call retries for a while, and then throws `FatalError`; a refusal is a
-/// `std::runtime_error`. Thread-safe.
+/// What S3 and GCS have in common. Each call retries for a while, and then throws `FatalError`. Only a refusal that
+/// concerns one object alone is a plain `std::runtime_error`. Thread-safe.
 class ObjectStore {
  public:
   struct Object {
@@ -36,11 +36,22 @@ class ObjectStore {
     std::string version;  ///< Empty beyond the end.
   };
 
-  /// Nothing appears unless the last part is added.
+  struct Listing {
+    int page_size = 1'000;
+    std::string after{};  ///< The store may leave out this key, and those that sort before it.
+  };
+
+  /// Nothing appears unless it is finished. Parts are numbered from 0.
   class Upload {
    public:
     virtual ~Upload() = default;
-    virtual void add(std::string_view part, bool is_last) = 0;
+
+    /// How many calls of `add` may overlap.
+    virtual std::size_t parts_at_once() const = 0;
+    virtual void add(std::size_t index, std::string_view part) = 0;
+
+    /// Every call of `add` must have returned.
+    virtual void finish(std::size_t index, std::string_view last_part) = 0;
   };
 
   virtual ~ObjectStore() = default;
@@ -48,7 +59,8 @@ class ObjectStore {
   virtual std::optional<Object> head(const ObjectName& name) = 0;
 
   /// The keys that start with the name's, up to their next slash, for as long as `take` returns true.
-  virtual void list(const ObjectName& start, int page_size, const std::function<bool(const Object&)>& take) = 0;
+  virtual void list(const ObjectName& start, const Listing& listing,
+                    const std::function<bool(const Object&)>& take) = 0;
 
   virtual Range read(const ObjectName& name, std::uint64_t offset, std::size_t size) = 0;
 

@@ -15,7 +15,12 @@ add_executable(formats_tests ${sources})
 target_link_libraries(formats_tests PRIVATE test_support Millrace::formats)
 gtest_discover_tests(formats_tests DISCOVERY_MODE PRE_TEST)
 
-add_custom_target(connector_tests DEPENDS connector_job types_job formats_tests sales_totals_core enrich_logs_core sales_totals wordcount)
+file(GLOB sources CONFIGURE_DEPENDS cloud/*_test.cpp)
+add_executable(cloud_tests ${sources})
+target_link_libraries(cloud_tests PRIVATE test_support Millrace::cloud)
+gtest_discover_tests(cloud_tests DISCOVERY_MODE PRE_TEST)
+
+add_custom_target(connector_tests DEPENDS connector_job types_job cloud_tests kinesis_tail_core formats_tests sales_totals_core enrich_logs_core sales_totals wordcount)
 
 add_dependencies(connector_tests kafka_job)
 

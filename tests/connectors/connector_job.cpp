@@ -1,4 +1,5 @@
 // The pipelines that the tests of formats, object stores and Kafka run.
+#include <millrace/cloud.h>
 #include <millrace/formats.h>
 #include <millrace/kafka.h>
 #include <millrace/millrace.h>
@@ -22,6 +23,8 @@ struct Options {
   std::optional<std::int64_t> most_failures;
   std::int64_t count = 0;
   std::int64_t rate = 1'000'000'000;
+  mr::cloud::S3Options s3;
+  mr::cloud::GcsOptions gcs;
   mr::kafka::ReadOptions kafka{.cluster = {"none"}, .topics = {"none"}};
 
   void declare(mr::Flags& flags) {
@@ -34,6 +37,9 @@ struct Options {
     flags.add("most_failures", most_failures, "Of the input");
     flags.add("count", count, "Of numbers");
     flags.add("rate", rate, "Of numbers, in a second");
+    flags.add("kms_key_id", s3.kms_key_id, "For S3");
+    flags.add("requester_pays", s3.requester_pays, "For S3");
+    flags.add("billing_project", gcs.billing_project, "For GCS");
     kafka.declare(flags);
   }
 };
@@ -152,6 +158,8 @@ int main(int argc, char** argv) {
         {"to_folders", to_folders}, {"copy_lines", copy_lines},  {"sizes", sizes},
         {"tally", tally},           {"produce", produce},        {"mirror", mirror},
         {"windows", windows},       {"watch_lines", watch_lines}};
+    mr::cloud::use_s3(options.s3);
+    mr::cloud::use_gcs(options.gcs);
     trials.at(options.trial)(p, options);
   });
 }

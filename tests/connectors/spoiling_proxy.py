@@ -2,6 +2,7 @@
 
 import contextlib
 import http.client
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -35,17 +36,27 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = serve
 
     def handle(self):
-        with contextlib.suppress(ConnectionError):
+        with contextlib.suppress(ConnectionError, ssl.SSLError):
             super().handle()
 
 
 class SpoilingProxy(ThreadingHTTPServer):
-    """`intercept` gets each request. It returns None, "lose the reply", or a status, headers and a body."""
+    """`intercept` gets each request. It returns None, "lose the reply", or a status, headers and a body.
 
-    def __init__(self, target, intercept=lambda request: None):
-        super().__init__(("127.0.0.1", 0), Handler)
+    With `key_and_certificate`, a PEM file, it speaks TLS.
+    """
+
+    request_queue_size = 256
+
+    def __init__(self, target, intercept=lambda request: None, key_and_certificate=None, port=0):
+        super().__init__(("127.0.0.1", port), Handler)
         self.target, self.intercept, self.requests = target, intercept, []
         self.url = f"http://127.0.0.1:{self.server_port}"
+        if key_and_certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(key_and_certificate)
+            self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+            self.url = self.url.replace("http:", "https:")
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def __exit__(self, *_):

@@ -1,29 +1,19 @@
 """s3:// against MinIO, and gs:// against fake-gcs-server."""
 
-import base64
 import concurrent.futures
-import itertools
-import json
-import os
 import random
 import signal
 import time
-import urllib.parse
 
 import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import padding, rsa
 
-import local_aws
 import local_stores
 import processes
 from clusters import BIN
-from spoiling_proxy import SpoilingProxy
-from trials import FLAT, TrialTest, by_id, flat_rows
-
-buckets = (f"bucket-{number}" for number in itertools.count())
+from store_trials import GcsTest, S3Test
+from trials import FLAT, by_id, flat_rows
 
 
 def by_window(files):
@@ -32,34 +22,6 @@ def by_window(files):
 
 
 class OnAnyStore:
-    """The oracle is pyarrow's client, `self.files`."""
-
-    def setUp(self):
-        super().setUp()
-        self.bucket = next(buckets)
-        self.files.create_dir(self.bucket)
-        self.root = f"{self.scheme}://{self.bucket}"
-        os.environ[self.endpoint_variable] = self.url
-
-    def put(self, key, contents):
-        with self.files.open_output_stream(f"{self.bucket}/{key}", compression=None) as stream:
-            stream.write(contents)
-
-    def get_all(self, folder):
-        listed = self.files.get_file_info(
-            pa.fs.FileSelector(f"{self.bucket}/{folder}", allow_not_found=True, recursive=True)
-        )
-        return {
-            info.path.removeprefix(f"{self.bucket}/{folder}/"): self.files.open_input_file(info.path).read()
-            for info in listed
-            if info.is_file
-        }
-
-    def proxy(self, *intercept):
-        proxy = self.enterContext(SpoilingProxy(self.url, *intercept))
-        os.environ[self.endpoint_variable] = proxy.url
-        return proxy
-
     def test_watched_objects_are_known_by_their_contents(self):
         job = self.trial("watch_lines", f"--input={self.root}/in/*", "--checkpoint_dir=state")
         expected = []
@@ -97,7 +59,8 @@ class OnAnyStore:
             list(pool.map(lambda key: self.put(key, key.encode()), keys))
         self.run_trial("copy_lines", f"--input={self.root}/in/**/*.txt")
         self.assertCountEqual(self.published(), keys[:-2])
-        self.run_trial("copy_lines", f"--input={self.root}/in", status=1, saying=["is a folder"])
+        self.run_trial("copy_lines", f"--input={self.root}/in/deep")
+        self.assertEqual(self.published(), [keys[-3]])
         self.run_trial("copy_lines", f"--input={self.root}/none*", status=1, saying=["no file matches"])
         self.run_trial(
             "copy_lines", f"--input={self.scheme}://no-such-bucket/a*", status=1, saying=["no-such-bucket", "404"]
@@ -151,19 +114,7 @@ class OnAnyStore:
         job.ends(1, f"cannot read {self.root}/a", "onnect", seconds=15)
 
 
-class S3(OnAnyStore, TrialTest):
-    scheme, endpoint_variable = "s3", "AWS_ENDPOINT_URL"
-
-    @classmethod
-    def setUpClass(cls):
-        super().setUpClass()
-        os.environ.update(local_stores.MINIO_KEYS)
-        cls.url = local_stores.start_minio(cls.servers)
-        keys = dict(zip(["access_key", "secret_key"], local_stores.MINIO_KEYS.values(), strict=True))
-        cls.files = pa.fs.S3FileSystem(
-            endpoint_override=cls.url, region="us-east-1", allow_bucket_creation=True, **keys
-        )
-
+class S3(OnAnyStore, S3Test):
     def test_rolling_deploys(self):
         new_job = self.tally()
         old = new_job().start()
@@ -194,69 +145,13 @@ class S3(OnAnyStore, TrialTest):
         self.assertNotIn(
             "wrong-secret", job.start(AWS_SECRET_ACCESS_KEY="wrong-secret").ends(1, "credentials are wrong").said()
         )
-        rule = {
-            "Effect": "Allow",
-            "Principal": "*",
-            "Action": "s3:GetObject",
-            "Resource": f"arn:aws:s3:::{self.bucket}/*",
-        }
-        s3 = local_aws.client("s3", self.url, *local_stores.MINIO_KEYS.values())
-        s3.put_bucket_policy(Bucket=self.bucket, Policy=json.dumps({"Version": "2012-10-17", "Statement": [rule]}))
+        self.open_to_all("s3:GetObject")
         job.start(**nobody).ends(0)
         self.assertIn("be: 2", self.published())
 
-    def test_bucket_in_another_region(self):
-        self.put("a", b"found")
-        moved = (301, {"x-amz-bucket-region": "us-east-1"}, b"")
-        self.proxy(lambda request: moved if "eu-west-1" in request.headers["authorization"] else None)
-        self.run_trial("copy_lines", f"--input={self.root}/a", AWS_REGION="eu-west-1")
-        self.assertEqual(self.published(), ["found"])
 
-
-class Gcs(OnAnyStore, TrialTest):
-    scheme, endpoint_variable = "gs", "STORAGE_EMULATOR_HOST"
-
-    @classmethod
-    def setUpClass(cls):
-        super().setUpClass()
-        cls.url = local_stores.start_fake_gcs(cls.servers)
-        address = cls.url.removeprefix("http://")
-        cls.files = pa.fs.GcsFileSystem(anonymous=True, scheme="http", endpoint_override=address, project_id="test")
-
-    def test_each_kind_of_credentials_gives_its_token(self):
-        self.put("a", b"found")
-        key = rsa.generate_private_key(65537, 2048)
-
-        def give_token(request):
-            if "token" not in request.path:
-                return None
-            form = dict(urllib.parse.parse_qsl(request.body.decode()))
-            if "assertion" in form:
-                text, _, signature = form["assertion"].rpartition(".")
-                key.public_key().verify(
-                    base64.urlsafe_b64decode(signature + "=="), text.encode(), padding.PKCS1v15(), hashes.SHA256()
-                )
-                form["who"] = json.loads(base64.urlsafe_b64decode(text.partition(".")[2] + "=="))["iss"]
-            token = form.get("who") or form.get("refresh_token") or request.headers["Metadata-Flavor"]
-            return 200, {}, json.dumps({"access_token": token, "expires_in": 3600}).encode()
-
-        proxy = self.proxy(give_token)
-        pem = key.private_bytes(
-            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-        ).decode()
-        for kind, fields in {
-            "service_account": {"client_email": "robot", "private_key": pem},
-            "authorized_user": {"refresh_token": "a/b&c"},
-        }.items():
-            (self.scratch / kind).write_text(json.dumps({"type": kind, "token_uri": f"{proxy.url}/token", **fields}))
-        for variables, expected in [
-            ({}, None),
-            ({"GOOGLE_APPLICATION_CREDENTIALS": "service_account"}, "Bearer robot"),
-            ({"GOOGLE_APPLICATION_CREDENTIALS": "authorized_user"}, "Bearer a/b&c"),
-            ({"GCE_METADATA_HOST": proxy.url.removeprefix("http://")}, "Bearer Google"),
-        ]:
-            self.run_trial("copy_lines", f"--input={self.root}/a", **variables)
-            self.assertEqual((self.published(), proxy.requests[-1][2]["Authorization"]), (["found"], expected))
+class Gcs(OnAnyStore, GcsTest):
+    pass
 
 
 if __name__ == "__main__":

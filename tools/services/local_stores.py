@@ -71,6 +71,26 @@ def kafka() -> str:
     )
 
 
+class PrivateAuthority:
+    """A certificate authority, and a key and certificate that it has issued for 127.0.0.1."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        self.certificate, self.server_pem = folder / "authority.pem", folder / "server.pem"
+
+        def issue(*arguments: str) -> None:
+            new_key = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes"]
+            subprocess.run([*new_key, *arguments], cwd=folder, check=True, capture_output=True)
+
+        issue("-keyout", "authority.key", "-out", "authority.pem", "-subj", f"/CN={folder.name}")
+        issue(
+            *("-keyout", "server.key", "-out", "server.crt", "-subj", "/CN=127.0.0.1"),
+            *("-CA", "authority.pem", "-CAkey", "authority.key"),
+            *("-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"),
+        )
+        self.server_pem.write_text((folder / "server.key").read_text() + (folder / "server.crt").read_text())
+
+
 class KafkaBroker:
     """One node in KRaft mode. Its second listener has TLS, and SASL for the user `reader`."""
 
@@ -81,22 +101,8 @@ class KafkaBroker:
         self.address, self.secure_address, controller = (
             f"127.0.0.1:{port}" for port in (self._port, free_port(), free_port())
         )
-        self.certificate, key = servers.folder / "certificate.pem", servers.folder / "key.pem"
-        subject = ["-subj", "/CN=127.0.0.1", "-addext", "subjectAltName=IP:127.0.0.1"]
-        make_key = [
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "rsa:2048",
-            "-nodes",
-            "-keyout",
-            str(key),
-            "-out",
-            str(self.certificate),
-        ]
-        subprocess.run([*make_key, *subject], check=True, capture_output=True)
-        key.write_text(key.read_text() + self.certificate.read_text())
+        authority = PrivateAuthority(servers.folder / "kafka-tls")
+        self.certificate, key = authority.certificate, authority.server_pem
         login = "org.apache.kafka.common.security.plain.PlainLoginModule"
         settings = {
             "process.roles": "broker,controller",

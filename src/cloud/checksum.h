@@ -1,0 +1,20 @@
+#pragma once
+
+#include <absl/crc/crc32c.h>
+#include <absl/strings/escaping.h>
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+namespace millrace::cloud {
+
+/// As both stores take it: its four bytes, big-endian, in base 64.
+inline std::string checksum_text(absl::crc32c_t checksum) {
+  const auto value = static_cast<std::uint32_t>(checksum);
+  const std::array bytes{static_cast<char>(value >> 24U), static_cast<char>(value >> 16U),
+                         static_cast<char>(value >> 8U), static_cast<char>(value)};
+  return absl::Base64Escape({bytes.data(), bytes.size()});
+}
+
+}  // namespace millrace::cloud
