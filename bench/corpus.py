@@ -22,17 +22,13 @@ def unpack_package(folder: Path) -> None:
 
 
 def dictionary_text() -> bytes:
+    """Its three stray bytes are not UTF-8, which most programs refuse. Here they are U+FFFD, which is no letter."""
     root = Path("/") if ("/" / DICTIONARY).exists() else cached(WORK / "dict-gcide", unpack_package)
-    return gzip.decompress((root / DICTIONARY).read_bytes()) + b"\n"
+    return gzip.decompress((root / DICTIONARY).read_bytes()).decode(errors="replace").encode() + b"\n"
 
 
 def text_file() -> Path:
-    return cached(WORK / "gcide.txt", lambda path: path.write_bytes(dictionary_text() * COPIES))
-
-
-def valid_utf8_text() -> bytes:
-    """Some peers refuse its three stray bytes, so here they are U+FFFD, which is no letter either."""
-    return dictionary_text().decode(errors="replace").encode()
+    return cached(WORK / "gcide-utf8.txt", lambda path: path.write_bytes(dictionary_text() * COPIES))
 
 
 def write_halves(folder: Path, text: bytes) -> None:

@@ -89,6 +89,7 @@ add_subdirectory(connectors)
 add_subdirectory(status)
 add_subdirectory(upgrade)
 add_subdirectory(campaign)
+add_subdirectory(fuzz)
 
 add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job
                                 runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import downloads
 from clusters import JAVA, JOB_ENDPOINT, REST_PORT, flink_says, start_flink
-from corpus import COPIES, checksum_of_lines, valid_utf8_text, write_halves
+from corpus import COPIES, checksum_of_lines, dictionary_text, write_halves
 from downloads import cached
 from flink_peer import SOURCES
 from harness import BIN, WORK, Command, Targets, measure, print_table, use_two_cores
@@ -97,8 +97,8 @@ def main() -> None:
     rounds = parser.parse_args().rounds
     use_two_cores()
     WORK.mkdir(parents=True, exist_ok=True)
-    whole = cached(WORK / "portable-whole", lambda path: write_halves(path, valid_utf8_text() * COPIES))
-    tenth = cached(WORK / "portable-tenth", lambda path: write_halves(path, valid_utf8_text()))
+    whole = cached(WORK / "portable-whole", lambda path: write_halves(path, dictionary_text() * COPIES))
+    tenth = cached(WORK / "portable-tenth", lambda path: write_halves(path, dictionary_text()))
     tiny = cached(WORK / "portable-tiny", lambda path: write_halves(path, b"to be\nor not\nto be\n"))
     fast = {
         "Millrace": millrace("wordcount"),

@@ -9,7 +9,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from corpus import COPIES, checksum_of_lines, text_file, valid_utf8_text, write_halves
+from corpus import checksum_of_lines, text_file, write_halves
 from downloads import cached
 from flink_peer import flink_command
 from harness import BIN, CORES, WORK, Command, Targets, measure, print_table, use_two_cores
@@ -95,7 +95,7 @@ def main() -> None:
         millrace(text, 1),
         loop(text, "millrace"),
         loop(text, "abseil"),
-        duckdb(cached(WORK / "gcide-utf8.txt", lambda path: path.write_bytes(valid_utf8_text() * COPIES))),
+        duckdb(text),
         flink(cached(WORK / "gcide-halves", lambda path: write_halves(path, text.read_bytes()))),
     ]
     two, one, by_hand, _, duck, on_flink = race(f"{text.stat().st_size / 1e6:.0f} MB of English", contenders, rounds)

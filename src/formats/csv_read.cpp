@@ -162,6 +162,17 @@ void check_options(const ValueType& row, const CsvReadOptions& options) {
 }  // namespace
 }  // namespace formats
 
+formats::TextCutter formats::csv_cutter(const ValueType& row, const CsvReadOptions& options) {
+  const auto begin = [&row, options](const FileInfo& file, BlockReader& reader) {
+    return survey_csv(file, reader, row, options);
+  };
+  const auto boundary = [options](std::string_view text, const Bytes& stored) {
+    const auto layout = CsvLayout::from_bytes(stored, options);
+    return size_of_whole_rows(text, layout.dialect, layout.usual_width);
+  };
+  return {.encoding = options.encoding, .begin = begin, .boundary = boundary};
+}
+
 detail::RowFormat detail::csv_format(const ValueType& row, const CsvReadOptions& options) {
   const auto cut = [&row, options](const PCollection<FileInfo>& files) {
     try {
@@ -169,14 +180,7 @@ detail::RowFormat detail::csv_format(const ValueType& row, const CsvReadOptions&
     } catch (const std::exception& error) {
       builder_of(files).refuse(error.what());
     }
-    const auto begin = [&row, options](const FileInfo& file, BlockReader& reader) {
-      return formats::survey_csv(file, reader, row, options);
-    };
-    const auto boundary = [options](std::string_view text, const Bytes& stored) {
-      const auto layout = formats::CsvLayout::from_bytes(stored, options);
-      return formats::size_of_whole_rows(text, layout.dialect, layout.usual_width);
-    };
-    return formats::cut_text(files, {.encoding = options.encoding, .begin = begin, .boundary = boundary});
+    return formats::cut_text(files, formats::csv_cutter(row, options));
   };
   return {cut, [&row, options] { return std::make_unique<formats::CsvParser>(row, options); }};
 }

@@ -9,4 +9,6 @@ namespace millrace::formats {
 TextCutter::Start survey_csv(const FileInfo& file, BlockReader& reader, const ValueType& row,
                              const CsvReadOptions& options);
 
+TextCutter csv_cutter(const ValueType& row, const CsvReadOptions& options);
+
 }  // namespace millrace::formats

@@ -61,12 +61,16 @@ void BlockReader::open_text() {
 }
 
 std::string_view BlockReader::peek(std::size_t bytes) {
-  constexpr std::size_t kMostAtOnce = std::size_t{1} << 20U;
+  constexpr std::int64_t kLeastAtOnce = std::int64_t{4} << 10U;
+  constexpr std::int64_t kMostAtOnce = std::int64_t{1} << 20U;
   while (buffer_.size() < bytes && !at_end_ && stream_->is_ready()) {
     if (!has_opened_text_) open_text();
     const std::size_t had = buffer_.size();
-    check_held_bytes(had, position_ + std::ssize(buffer_), *stream_, file_.path);
-    buffer_.resize(std::min(bytes, had + kMostAtOnce));
+    const std::int64_t reached = position_ + std::ssize(buffer_);
+    check_held_bytes(had, reached, *stream_, file_.path);
+    // Clearing much more room than a small file needs would take longer than reading it.
+    const std::int64_t room = std::clamp(std::max(file_.size, reached), kLeastAtOnce, kMostAtOnce);
+    buffer_.resize(std::min(bytes, had + static_cast<std::size_t>(room)));
     buffer_.resize(had + stream_->read(std::span(buffer_).subspan(had)));
     at_end_ = buffer_.size() == had;
   }

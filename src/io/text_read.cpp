@@ -28,6 +28,8 @@ void check_format(const graph::Builder& builder, const TextFormat& format) {
 
 /// Positions are the offsets at which lines start.
 struct ReadLines {
+  static constexpr bool kPlacesItsErrors = true;
+
   /// A file that is read in order has no end that is known. Finding out whether a file is compressed takes a read, so
   /// one that is too small to be split is left to its reader.
   OffsetRange initial_restriction(const FileInfo& file) const {

@@ -114,7 +114,8 @@ void detail::refuse_unmarked_utf16(std::string_view start, const std::string& pa
   // More zeros than two are the hole that a log gets when it is truncated under its writer.
   if (start.size() < 4 || std::ranges::count(start.substr(0, 4), '\0') < 2 || start.find_first_not_of('\0') > 3) return;
   throw std::runtime_error(fmt::format(
-      R"({}, line 1: the text has zero bytes, and is not UTF-8; set encoding to the file's own, such as "UTF-16{}")",
+      "{}, line 1: the file has zero bytes, so it is not UTF-8 text. If it is UTF-16, set encoding to \"UTF-16{}\"; if "
+      "it is compressed in another way, such as Snappy, decompress it first",
       name_for_errors(path), start.front() == '\0' ? "BE" : "LE"));
 }
 
