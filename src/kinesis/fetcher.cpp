@@ -119,7 +119,7 @@ void Fetcher::poll(const std::shared_ptr<Feed>& feed, std::unique_lock<std::mute
   bytes_coming_ += expected;
 
   lock.unlock();
-  auto [page, pause] = feed->poller.poll(*roster_(), store_.spare(), {stop});
+  auto [page, pause] = feed->poller.poll(*roster_(), store_.spare(expected), {stop});
   const bool has_ended = page && page->end.has_ended();
   std::unique_ptr<PageStore::Stored> stored;
   if (page) stored = std::make_unique<PageStore::Stored>(store_, *std::move(page));

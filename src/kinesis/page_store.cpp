@@ -1,9 +1,32 @@
 #include "kinesis/page_store.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
 #include <cstring>
+#include <memory>
 #include <utility>
 
 namespace millrace::kinesis {
+namespace {
+
+// A smaller reply has memory of its own. A larger one has a buffer that as a rule never needs to grow.
+constexpr std::size_t kSmallestInBuffer = std::size_t{64} << 10U;
+constexpr std::size_t kBufferCapacity = std::size_t{4} << 20U;
+
+/// Lets the system have the memory well past the end of `text`, which an earlier and longer reply may have used. So a
+/// buffer costs about what it holds, whatever its capacity.
+void release_unused(std::string& text) {
+  static const auto page_size = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t kept = std::min(text.size() + text.size() / 8 + 1, text.capacity());
+  void* unused = text.data() + kept;
+  std::size_t size = text.capacity() - kept;
+  if (std::align(page_size, page_size, unused, size) != nullptr)
+    madvise(unused, size - size % page_size, MADV_DONTNEED);
+}
+
+}  // namespace
 
 bool PageStore::has_room(std::size_t coming) const {
   const auto fits = [coming](std::size_t used, ByteSize limit) {
@@ -13,22 +36,36 @@ bool PageStore::has_room(std::size_t coming) const {
                                                              : fits(on_disk_, options_.disk_buffer);
 }
 
-Page PageStore::spare() {
-  const std::scoped_lock lock(sparing_);
-  if (spares_.empty()) return {};
-  Page page = std::move(spares_.back());
-  spares_.pop_back();
+Page PageStore::spare(std::size_t expected_bytes) {
+  Page page;
+  if (expected_bytes < kSmallestInBuffer) return page;
+  std::unique_lock lock(sparing_);
+  if (!spares_.empty()) {
+    page = std::move(spares_.back());
+    spares_.pop_back();
+    spare_bytes_ -= std::max(page.size(), kSmallestInBuffer);
+  }
+  lock.unlock();
+  if (page.bytes.capacity() < kBufferCapacity) page.bytes.reserve(kBufferCapacity);
+  if (page.bytes.size() > expected_bytes) {
+    page.bytes.resize(expected_bytes);
+    release_unused(page.bytes);
+  }
   return page;
 }
 
 void PageStore::recycle(Page& page) {
-  constexpr std::size_t kSmallest = std::size_t{64} << 10U;
-  constexpr std::size_t kLargest = std::size_t{8} << 20U;
-  constexpr std::size_t kMostSpares = 8;
   Page spare{std::move(page.bytes), std::move(page.entries)};
-  const std::scoped_lock lock(sparing_);
-  if (spare.bytes.capacity() >= kSmallest && spare.bytes.capacity() <= kLargest && spares_.size() < kMostSpares)
+  if (spare.bytes.capacity() < kBufferCapacity) return;
+  std::unique_lock lock(sparing_);
+  if (spare_bytes_ <= options_.memory_buffer.bytes) {
+    spare_bytes_ += std::max(spare.size(), kSmallestInBuffer);
     spares_.push_back(std::move(spare));
+    return;
+  }
+  lock.unlock();
+  spare.bytes.clear();
+  release_unused(spare.bytes);
 }
 
 PageStore::Stored::Stored(PageStore& store, Page page)
@@ -47,7 +84,9 @@ PageStore::Stored::Stored(PageStore& store, Page page)
         {reinterpret_cast<const char*>(page_.entries.data()), page_.entries.size() * sizeof(Page::Entry)});
     on_disk_ = store.file_.finish();
     store.recycle(page_);
-  } else if (page_.bytes.size() < page_.bytes.capacity() / 4) {
+  } else if (text_bytes_ >= kSmallestInBuffer) {
+    release_unused(page_.bytes);
+  } else if (page_.bytes.capacity() >= kBufferCapacity) {
     Page tight{page_.bytes, page_.entries};
     store.recycle(page_);
     page_.bytes = std::move(tight.bytes);
@@ -64,7 +103,7 @@ PageStore::Stored::~Stored() {
 
 Page& PageStore::Stored::page() {
   if (!on_disk_.allocation) return page_;
-  page_.bytes = store_.spare().bytes;
+  page_.bytes = store_.spare(size_).bytes;
   page_.bytes.clear();
   std::exchange(on_disk_, {}).read(page_.bytes);
   page_.entries.resize((size_ - text_bytes_) / sizeof(Page::Entry));

@@ -44,8 +44,9 @@ class PageStore {
   /// Whether to fetch more, while this much is on its way.
   bool has_room(std::size_t coming) const;
 
-  /// An empty page, with the memory of an earlier one. The allocator would scatter these over its threads' arenas.
-  Page spare();
+  /// A page for a reply of about that size, with the memory of an earlier one. The allocator would scatter these over
+  /// its threads' arenas.
+  Page spare(std::size_t expected_bytes);
 
  private:
   void recycle(Page& page);
@@ -55,8 +56,9 @@ class PageStore {
   std::atomic<std::size_t> on_disk_ = 0;
   std::mutex writing_;
   SpillWriter file_;
-  std::mutex sparing_;
+  std::mutex sparing_;  // Guards the two below.
   std::vector<Page> spares_;
+  std::size_t spare_bytes_ = 0;
 };
 
 }  // namespace millrace::kinesis
