@@ -12,15 +12,15 @@
 namespace millrace::formats {
 namespace {
 
-ColumnReader read_field(const arrow::Array& column, const Field& field, RowAllowance& allowance) {
-  ColumnReader read = read_column(column, field, field.type(), allowance);
+ColumnReader read_field(const arrow::Array& column, const Field& field, ReadContext& context) {
+  ColumnReader read = read_column(column, field, field.type(), context);
   if (!field.has_default) return read;
   return [&column, read = std::move(read)](std::int64_t row, void* value) {
     if (!column.IsNull(row)) read(row, value);
   };
 }
 
-ColumnReader read_structs(const arrow::StructArray& array, const ValueType& type, RowAllowance& allowance) {
+ColumnReader read_structs(const arrow::StructArray& array, const ValueType& type, ReadContext& context) {
   std::vector<std::string> names;
   names.reserve(array.type()->fields().size());
   for (const auto& column : array.type()->fields()) names.push_back(column->name());
@@ -30,7 +30,7 @@ ColumnReader read_structs(const arrow::StructArray& array, const ValueType& type
       const int index = find_name(field, names);
       if (index < 0 && is_required(field))
         throw BadValue("the file has no such column, and the field is not a std::optional");
-      if (index >= 0) readers.emplace_back(&field, read_field(*array.field(index), field, allowance));
+      if (index >= 0) readers.emplace_back(&field, read_field(*array.field(index), field, context));
     } catch (const BadValue& error) {
       throw error.within(field.name);
     }
@@ -49,11 +49,11 @@ ColumnReader read_structs(const arrow::StructArray& array, const ValueType& type
 /// `keys` is empty for a list.
 template <class Array>
 ColumnReader read_items(const arrow::Array& array, const ColumnReader& keys, const arrow::Array& items,
-                        const Field& field, const ValueType& type, RowAllowance& allowance) {
+                        const Field& field, const ValueType& type, ReadContext& context) {
   const std::size_t item_bytes = type.element().size + (keys ? sizeof(std::string) : 0);
-  return [&lists = static_cast<const Array&>(array), keys, read = read_column(items, field, type.element(), allowance),
-          &type, item_bytes, &allowance](std::int64_t row, void* value) {
-    allowance.spend(static_cast<std::size_t>(lists.value_length(row)) * item_bytes);
+  return [&lists = static_cast<const Array&>(array), keys, read = read_column(items, field, type.element(), context),
+          &type, item_bytes, &context](std::int64_t row, void* value) {
+    context.allowance.spend(static_cast<std::size_t>(lists.value_length(row)) * item_bytes);
     type.clear(value);
     std::string key;
     for (std::int64_t item = lists.value_offset(row), end = item + lists.value_length(row); item < end; ++item) {
@@ -64,55 +64,55 @@ ColumnReader read_items(const arrow::Array& array, const ColumnReader& keys, con
 }
 
 template <class Array>
-ColumnReader read_lists_of(const arrow::Array& array, const Field& field, const ValueType& type,
-                           RowAllowance& allowance) {
-  return read_items<Array>(array, {}, *static_cast<const Array&>(array).values(), field, type, allowance);
+ColumnReader read_lists_of(const arrow::Array& array, const Field& field, const ValueType& type, ReadContext& context) {
+  return read_items<Array>(array, {}, *static_cast<const Array&>(array).values(), field, type, context);
 }
 
-ColumnReader read_lists(const arrow::Array& array, const Field& field, const ValueType& type, RowAllowance& allowance) {
+ColumnReader read_lists(const arrow::Array& array, const Field& field, const ValueType& type, ReadContext& context) {
   switch (array.type_id()) {
     case arrow::Type::LIST:
     case arrow::Type::MAP:  // Each item is a struct of a key and a value.
-      return read_lists_of<arrow::ListArray>(array, field, type, allowance);
+      return read_lists_of<arrow::ListArray>(array, field, type, context);
     case arrow::Type::LARGE_LIST:
-      return read_lists_of<arrow::LargeListArray>(array, field, type, allowance);
+      return read_lists_of<arrow::LargeListArray>(array, field, type, context);
     case arrow::Type::FIXED_SIZE_LIST:
-      return read_lists_of<arrow::FixedSizeListArray>(array, field, type, allowance);
+      return read_lists_of<arrow::FixedSizeListArray>(array, field, type, context);
     case arrow::Type::LIST_VIEW:
-      return read_lists_of<arrow::ListViewArray>(array, field, type, allowance);
+      return read_lists_of<arrow::ListViewArray>(array, field, type, context);
     case arrow::Type::LARGE_LIST_VIEW:
-      return read_lists_of<arrow::LargeListViewArray>(array, field, type, allowance);
+      return read_lists_of<arrow::LargeListViewArray>(array, field, type, context);
     default:
       refuse_column(array);
   }
 }
 
-ColumnReader read_maps(const arrow::MapArray& maps, const Field& field, const ValueType& type,
-                       RowAllowance& allowance) {
-  const ColumnReader keys = read_column(*maps.keys(), field, detail::value_type<std::string>(), allowance);
-  return read_items<arrow::MapArray>(maps, keys, *maps.items(), field, type, allowance);
+ColumnReader read_maps(const arrow::MapArray& maps, const Field& field, const ValueType& type, ReadContext& context) {
+  const ColumnReader keys = read_column(*maps.keys(), field, detail::value_type<std::string>(), context);
+  return read_items<arrow::MapArray>(maps, keys, *maps.items(), field, type, context);
 }
 
 ColumnReader read_dictionary(const arrow::DictionaryArray& codes, const Field& field, const ValueType& type,
-                             RowAllowance& allowance) {
+                             ReadContext& context) {
   const bool is_text = type.kind >= Kind::kText && type.kind <= Kind::kRawJson;
-  return [&codes, read = read_column(*codes.dictionary(), field, type, allowance), is_text, &allowance](
-             std::int64_t row, void* value) {
+  return [&codes, read = read_column(*codes.dictionary(), field, type, context), is_text, &context](std::int64_t row,
+                                                                                                    void* value) {
     const std::int64_t code = codes.GetValueIndex(row);
     if (code < 0 || code >= codes.dictionary()->length()) throw BadValue("it is not in its column's dictionary");
     read(code, value);
-    if (is_text) allowance.spend(as<std::string>(value).size());
+    if (is_text) context.allowance.spend(as<std::string>(value).size());
   };
 }
 
 /// Reads a column of JSON text into a struct, a list or a map.
-ColumnReader read_documents(const arrow::Array& texts, const Field& field, const ValueType& type) {
-  return [read_text = read_scalars(texts, field, detail::value_type<std::string>()), &type](std::int64_t row,
-                                                                                            void* value) {
+ColumnReader read_documents(const arrow::Array& texts, const Field& field, const ValueType& type,
+                            const Conventions& conventions) {
+  const JsonReadOptions options{.date_order = conventions.date_order, .decimal_mark = conventions.numbers.mark};
+  return [read_text = read_scalars(texts, field, detail::value_type<std::string>(), {}), options, &type](
+             std::int64_t row, void* value) {
     std::string text;
     read_text(row, &text);
     try {
-      detail::read_json(text, type, value, {});
+      detail::read_json(text, type, value, options);
     } catch (const std::invalid_argument& error) {
       throw BadValue(error.what());
     }
@@ -120,28 +120,27 @@ ColumnReader read_documents(const arrow::Array& texts, const Field& field, const
 }
 
 /// For rows that are not null.
-ColumnReader read_present(const arrow::Array& array, const Field& field, const ValueType& type,
-                          RowAllowance& allowance) {
+ColumnReader read_present(const arrow::Array& array, const Field& field, const ValueType& type, ReadContext& context) {
   const arrow::Type::type id = array.type_id();
   if (type.kind == Kind::kOptional)
-    return [&type, read = read_present(array, field, type.element(), allowance)](std::int64_t row, void* value) {
+    return [&type, read = read_present(array, field, type.element(), context)](std::int64_t row, void* value) {
       read(row, type.emplace(value));
     };
   if (id == arrow::Type::NA) return [](std::int64_t, void*) {};
   if (id == arrow::Type::DICTIONARY)
-    return read_dictionary(static_cast<const arrow::DictionaryArray&>(array), field, type, allowance);
-  if (is_scalar(type)) return read_scalars(array, field, type);
+    return read_dictionary(static_cast<const arrow::DictionaryArray&>(array), field, type, context);
+  if (is_scalar(type)) return read_scalars(array, field, type, context.conventions);
   if (id == arrow::Type::EXTENSION) {
     const auto& extended = static_cast<const arrow::ExtensionArray&>(array);
     if (extended.extension_type()->extension_name() == "arrow.json")
-      return read_documents(*extended.storage(), field, type);
-    return read_present(*extended.storage(), field, type, allowance);
+      return read_documents(*extended.storage(), field, type, context.conventions);
+    return read_present(*extended.storage(), field, type, context);
   }
-  if (type.kind == Kind::kList) return read_lists(array, field, type, allowance);
+  if (type.kind == Kind::kList) return read_lists(array, field, type, context);
   if (type.kind == Kind::kStruct && id == arrow::Type::STRUCT)
-    return read_structs(static_cast<const arrow::StructArray&>(array), type, allowance);
+    return read_structs(static_cast<const arrow::StructArray&>(array), type, context);
   if (type.kind == Kind::kMap && id == arrow::Type::MAP)
-    return read_maps(static_cast<const arrow::MapArray&>(array), field, type, allowance);
+    return read_maps(static_cast<const arrow::MapArray&>(array), field, type, context);
   refuse_column(array);
 }
 
@@ -154,9 +153,8 @@ void RowAllowance::spend(std::size_t bytes) {
   bytes_left_ -= bytes;
 }
 
-ColumnReader read_column(const arrow::Array& array, const Field& field, const ValueType& type,
-                         RowAllowance& allowance) {
-  ColumnReader read = read_present(array, field, type, allowance);
+ColumnReader read_column(const arrow::Array& array, const Field& field, const ValueType& type, ReadContext& context) {
+  ColumnReader read = read_present(array, field, type, context);
   if (array.null_count() == 0) return read;
   return [&array, &type, read = std::move(read)](std::int64_t row, void* value) {
     if (array.IsNull(row)) {

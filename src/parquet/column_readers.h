@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "formats/fields.h"
+#include "formats/scalar_text.h"
 #include "millrace/base/byte_size.h"
 
 namespace millrace::formats {
@@ -29,7 +29,13 @@ class RowAllowance {
   std::size_t bytes_left_ = kLargestParquetRow.bytes;
 };
 
-/// The array and the allowance must outlive it. Throws `BadValue` if no value of the column could fit the type.
-ColumnReader read_column(const arrow::Array& array, const Field& field, const ValueType& type, RowAllowance& allowance);
+/// What all the readers of a row share.
+struct ReadContext {
+  Conventions conventions{};  ///< Of the dates and numbers that are stored as strings.
+  RowAllowance allowance{};
+};
+
+/// The array and the context must outlive it. Throws `BadValue` if no value of the column could fit the type.
+ColumnReader read_column(const arrow::Array& array, const Field& field, const ValueType& type, ReadContext& context);
 
 }  // namespace millrace::formats

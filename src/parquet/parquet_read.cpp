@@ -13,7 +13,8 @@ using detail::FilePiece;
 
 class ParquetParser final : public detail::RowParser {
  public:
-  explicit ParquetParser(const ValueType& row) : row_(row) {}
+  ParquetParser(const ValueType& row, const ParquetReadOptions& options)
+      : row_(row), context_{{.numbers = {options.decimal_mark}, .date_order = options.date_order}} {}
 
   void start(FilePiece piece) override {
     piece_ = std::move(piece);
@@ -33,7 +34,7 @@ class ParquetParser final : public detail::RowParser {
     }
     const std::int64_t line = piece_.line++;
     try {
-      allowance_.renew();
+      context_.allowance.renew();
       read_(next_++, row);
       return Found::kRow;
     } catch (const BadValue& error) {
@@ -59,7 +60,7 @@ class ParquetParser final : public detail::RowParser {
     }
     rows_ = file_->next_rows();
     if (!rows_) return false;
-    read_ = read_column(*rows_, whole_, row_, allowance_);
+    read_ = read_column(*rows_, whole_, row_, context_);
     next_ = 0;
     end_ = rows_->length();
     return true;
@@ -70,7 +71,7 @@ class ParquetParser final : public detail::RowParser {
   FilePiece piece_;
   std::unique_ptr<ParquetFile> file_;
   std::shared_ptr<arrow::Array> rows_;
-  RowAllowance allowance_;
+  ReadContext context_;
   ColumnReader read_;
   std::int64_t next_ = 0;
   std::int64_t end_ = 0;
@@ -94,8 +95,8 @@ struct CutParquet {
       const std::shared_ptr<parquet::FileMetaData> metadata = opened.metadata();
       if (metadata->num_row_groups() == 0) return {};
       // A column that cannot fit is then the file's one fault, and not each row's.
-      RowAllowance allowance;
-      read_column(*opened.no_rows(), Field(), *row, allowance);
+      ReadContext context;
+      read_column(*opened.no_rows(), Field(), *row, context);
       std::vector<Group> groups;
       const int count = metadata->num_row_groups();
       std::int64_t line = 1;
@@ -119,9 +120,9 @@ struct CutParquet {
 }  // namespace
 }  // namespace formats
 
-detail::RowFormat detail::parquet_format(const ValueType& row) {
+detail::RowFormat detail::parquet_format(const ValueType& row, const ParquetReadOptions& options) {
   return {[&row](const PCollection<FileInfo>& files) { return files | named("Cut", ParDo(formats::CutParquet{&row})); },
-          [&row] { return std::make_unique<formats::ParquetParser>(row); }};
+          [&row, options] { return std::make_unique<formats::ParquetParser>(row, options); }};
 }
 
 }  // namespace millrace

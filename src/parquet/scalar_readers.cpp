@@ -19,6 +19,16 @@ bool takes_numbers(const ValueType& type) { return type.kind <= Kind::kFloat; }
 /// Whether the field takes a number as the text that spells it. A date takes 20260131, as it does in a text format.
 bool takes_numerals(const ValueType& type) { return type.kind != Kind::kBytes; }
 
+/// `get(row)` gives text, which is read as in a text format.
+template <class Get>
+ColumnReader from_text(const Field& field, const ValueType& type, const Conventions& conventions, Get get) {
+  if (type.kind == Kind::kText || type.kind == Kind::kBytes)
+    return [get](std::int64_t row, void* value) { as<std::string>(value) = get(row); };
+  return [&field, &type, conventions, get](std::int64_t row, void* value) {
+    read_scalar(get(row), conventions, field, type, value);
+  };
+}
+
 /// Whether all the values are known at a glance to be UTF-8, which spares checking each.
 template <class Array>
 bool is_all_ascii(const Array& strings) {
@@ -31,11 +41,12 @@ bool is_all_ascii(const Array& strings) {
 }
 
 template <class Array>
-ColumnReader from_strings(const arrow::Array& array, const Field& field, const ValueType& type) {
+ColumnReader from_strings(const arrow::Array& array, const Field& field, const ValueType& type,
+                          const Conventions& conventions) {
   const auto& strings = static_cast<const Array&>(array);
   if (type.kind != Kind::kText || is_all_ascii(strings))
-    return from_text(field, type, [&strings](std::int64_t row) { return strings.GetView(row); });
-  return from_text(field, type, [&strings](std::int64_t row) {
+    return from_text(field, type, conventions, [&strings](std::int64_t row) { return strings.GetView(row); });
+  return from_text(field, type, conventions, [&strings](std::int64_t row) {
     const std::string_view text = strings.GetView(row);
     require_utf8(text);
     return text;
@@ -43,13 +54,14 @@ ColumnReader from_strings(const arrow::Array& array, const Field& field, const V
 }
 
 ColumnReader from_uuids(const arrow::Array& storage, const Field& field, const ValueType& type) {
-  if (type.kind == Kind::kBytes) return from_strings<arrow::FixedSizeBinaryArray>(storage, field, type);
+  if (type.kind == Kind::kBytes) return from_strings<arrow::FixedSizeBinaryArray>(storage, field, type, {});
   if (type.kind != Kind::kText) throw BadValue("its type, UUID, does not fit the field; make that a std::string");
-  return from_text(field, type, [&uuids = static_cast<const arrow::FixedSizeBinaryArray&>(storage)](std::int64_t row) {
-    std::string text = absl::BytesToHexString(uuids.GetView(row));
-    for (const std::size_t hyphen : {8U, 13U, 18U, 23U}) text.insert(hyphen, 1, '-');
-    return text;
-  });
+  return from_text(field, type, {},
+                   [&uuids = static_cast<const arrow::FixedSizeBinaryArray&>(storage)](std::int64_t row) {
+                     std::string text = absl::BytesToHexString(uuids.GetView(row));
+                     for (const std::size_t hyphen : {8U, 13U, 18U, 23U}) text.insert(hyphen, 1, '-');
+                     return text;
+                   });
 }
 
 /// `get(row)` gives an integer or a floating-point number.
@@ -62,7 +74,7 @@ ColumnReader convert_numbers(const arrow::Array& array, const Field& field, cons
     return [get, &type](std::int64_t row, void* value) { set_number(type, value, Widest{get(row)}); };
   }
   if (!takes_numerals(type)) refuse_column(array);
-  return from_text(field, type, [get](std::int64_t row) { return fmt::to_string(get(row)); });
+  return from_text(field, type, {}, [get](std::int64_t row) { return fmt::to_string(get(row)); });
 }
 
 template <class Number>
@@ -87,7 +99,7 @@ ColumnReader from_flags(const arrow::Array& array, const Field& field, const Val
   if (takes_numbers(type))
     return [&flags, &type](std::int64_t row, void* value) { set_number(type, value, Wide{flags.Value(row)}); };
   if (type.kind != Kind::kText && type.kind != Kind::kRawJson) refuse_column(array);
-  return from_text(field, type, [&flags](std::int64_t row) { return flags.Value(row) ? "true" : "false"; });
+  return from_text(field, type, {}, [&flags](std::int64_t row) { return flags.Value(row) ? "true" : "false"; });
 }
 
 /// Arrow would write a small number with an exponent.
@@ -135,10 +147,11 @@ ColumnReader from_decimals(const arrow::Array& array, const Field& field, const 
   };
 }
 
-ColumnReader from_extension(const arrow::Array& array, const Field& field, const ValueType& type) {
+ColumnReader from_extension(const arrow::Array& array, const Field& field, const ValueType& type,
+                            const Conventions& conventions) {
   const auto& extended = static_cast<const arrow::ExtensionArray&>(array);
   if (extended.extension_type()->extension_name() == "arrow.uuid") return from_uuids(*extended.storage(), field, type);
-  return read_scalars(*extended.storage(), field, type);
+  return read_scalars(*extended.storage(), field, type, conventions);
 }
 
 }  // namespace
@@ -147,7 +160,8 @@ void refuse_column(const arrow::Array& array, std::string_view advice) {
   throw BadValue(fmt::format("its type, {}, does not fit the field{}", array.type()->ToString(), advice));
 }
 
-ColumnReader read_scalars(const arrow::Array& array, const Field& field, const ValueType& type) {
+ColumnReader read_scalars(const arrow::Array& array, const Field& field, const ValueType& type,
+                          const Conventions& conventions) {
   switch (array.type_id()) {
     case arrow::Type::INT8:
       return from_numbers<std::int8_t>(array, field, type);
@@ -179,22 +193,22 @@ ColumnReader read_scalars(const arrow::Array& array, const Field& field, const V
       return from_decimals<arrow::Decimal256Array, arrow::Decimal256>(array, field, type);
     case arrow::Type::STRING:
     case arrow::Type::BINARY:
-      return from_strings<arrow::BinaryArray>(array, field, type);
+      return from_strings<arrow::BinaryArray>(array, field, type, conventions);
     case arrow::Type::LARGE_STRING:
     case arrow::Type::LARGE_BINARY:
-      return from_strings<arrow::LargeBinaryArray>(array, field, type);
+      return from_strings<arrow::LargeBinaryArray>(array, field, type, conventions);
     case arrow::Type::STRING_VIEW:
     case arrow::Type::BINARY_VIEW:
-      return from_strings<arrow::BinaryViewArray>(array, field, type);
+      return from_strings<arrow::BinaryViewArray>(array, field, type, conventions);
     case arrow::Type::FIXED_SIZE_BINARY:
       if (type.kind == Kind::kDuration) return read_intervals(array, type);
-      return from_strings<arrow::FixedSizeBinaryArray>(array, field, type);
+      return from_strings<arrow::FixedSizeBinaryArray>(array, field, type, conventions);
     case arrow::Type::HALF_FLOAT:
       return from_half_floats(array, field, type);
     case arrow::Type::BOOL:
       return from_flags(array, field, type);
     case arrow::Type::EXTENSION:
-      return from_extension(array, field, type);
+      return from_extension(array, field, type, conventions);
     default:
       return read_times(array, type);
   }

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <string>
 #include <string_view>
 
-#include "formats/scalar_text.h"
 #include "parquet/column_readers.h"
 
 // Columns into fields that have no parts. Each reader is only for rows that are not null.
 namespace millrace::formats {
 
 /// Any column that is not nested. Throws `BadValue` if none of its values could fit the type.
-ColumnReader read_scalars(const arrow::Array& array, const Field& field, const ValueType& type);
+ColumnReader read_scalars(const arrow::Array& array, const Field& field, const ValueType& type,
+                          const Conventions& conventions);
 
 /// The same, for a column of dates, timestamps, times of day or durations.
 ColumnReader read_times(const arrow::Array& array, const ValueType& type);
@@ -19,13 +18,5 @@ ColumnReader read_times(const arrow::Array& array, const ValueType& type);
 ColumnReader read_intervals(const arrow::Array& array, const ValueType& type);
 
 [[noreturn]] void refuse_column(const arrow::Array& array, std::string_view advice = "");
-
-/// `get(row)` gives text, which is read as in a text format.
-template <class Get>
-ColumnReader from_text(const Field& field, const ValueType& type, Get get) {
-  if (type.kind == Kind::kText || type.kind == Kind::kBytes)
-    return [get](std::int64_t row, void* value) { as<std::string>(value) = get(row); };
-  return [&field, &type, get](std::int64_t row, void* value) { read_scalar(get(row), {}, field, type, value); };
-}
 
 }  // namespace millrace::formats

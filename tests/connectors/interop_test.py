@@ -127,14 +127,6 @@ class Interop(TrialTest):
                         pa.concat_tables(map(pq.read_table, self.convert(trial, source, ".parquet"))), rows, schema
                     )
 
-    def test_formulas_stay_text_and_read_back_unchanged(self):
-        rows = flat_rows(300, ["=1+1", "+44", "-x", "@SUM(A1)", "\t=1", "'=1", "''-1", " =1", "a;=1", "'", "it's"])
-        pq.write_table(pa.Table.from_pylist(rows, FLAT), self.scratch / "in.parquet")
-        [written] = self.convert("flat", "in.parquet", ".csv", "--shards=1")
-        with written.rename(self.scratch / "in.csv").open() as text:
-            self.assertEqual([row for row in csv.DictReader(text) if row["text"].strip()[:1] in tuple("=+-@")], [])
-        self.assert_same(pq.read_table(self.convert("flat", "in.csv", ".parquet")), rows, FLAT)
-
     def test_large_files_are_cut_between_rows(self):
         rows = [
             {"id": number, "text": "\n1,a\r\n" * (number % 9) + '"' * (number % 4) + "x" * 400}

@@ -176,6 +176,11 @@ class ParquetTypes(TypesTest):
             ]
         )
 
+    def test_options_settle_ambiguous_strings(self):
+        self.assert_refused([("day", one("01/02/2026"), "date_order"), ("exact", one("1,125"), "decimal_mark")])
+        self.convert("scalars", "in/*.parquet", ".jsonl", "--date_order=day_first", "--decimal_mark=comma")
+        self.assertCountEqual([row["day"] or row["exact"] for row in self.records()], ["2026-02-01", "1.125"])
+
     def test_nanoseconds_are_written_only_on_request(self):
         table = pa.table({"id": [1, 2], "fine_time": pa.array([1_999, -1], pa.timestamp("ns", "UTC"))})
         for trial, unit, counts in [("scalars", "us", [-1, 1]), ("instant", "ns", [-1, 1_999])]:

@@ -18,6 +18,7 @@ struct Options {
   std::string output;
   std::string suffix;
   optional<std::int64_t> most_failures;
+  mr::ParquetReadOptions parquet;
 
   void declare(mr::Flags& flags) {
     flags.add("trial", trial, "Which pipeline").required();
@@ -25,6 +26,8 @@ struct Options {
     flags.add("output", output, "A prefix");
     flags.add("suffix", suffix, "Of the output, which says its format");
     flags.add("most_failures", most_failures, "Of the input");
+    flags.add("date_order", parquet.date_order, "Of strings in Parquet");
+    flags.add("decimal_mark", parquet.decimal_mark, "Of strings in Parquet");
   }
 };
 
@@ -76,7 +79,8 @@ struct Instant {
 
 template <class T>
 mr::PCollection<T> read(mr::Pipeline& p, const Options& options) {
-  const mr::ReadRows<T> rows = options.input.ends_with(".parquet") ? mr::ParquetIO::read<T>(options.input)
+  const mr::ReadRows<T> rows = options.input.ends_with(".parquet")
+                                   ? mr::ParquetIO::read<T>(options.input, options.parquet)
                                : options.input.ends_with(".jsonl") ? mr::JsonIO::read<T>(options.input)
                                                                    : mr::CsvIO::read<T>(options.input);
   if (!options.most_failures) return p | rows;

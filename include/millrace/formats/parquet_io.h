@@ -7,9 +7,16 @@
 #include "millrace/formats/read_rows.h"
 
 namespace millrace {
+
+/// For dates and numbers that a file stores as strings. While one is unknown, a value that depends on it is a bad row.
+struct ParquetReadOptions {
+  DateOrder date_order = DateOrder::kUnknown;
+  DecimalMark decimal_mark = DecimalMark::kUnknown;
+};
+
 namespace detail {
 
-RowFormat parquet_format(const ValueType& row);
+RowFormat parquet_format(const ValueType& row, const ParquetReadOptions& options = {});
 
 /// Makes the sink write Parquet from packed rows. Each throws `std::invalid_argument`.
 void write_as_parquet(const ValueType& row, MakeRow make_row, FileSink& sink);
@@ -29,14 +36,16 @@ class ParquetIO {
  public:
   /// Reads only the columns that `T` has. One that a file lacks may be in its path, as a folder `NAME=VALUE`.
   template <class T>
-  static ReadRows<T> read(std::string pattern, SourceLine line = SourceLine::current()) {
-    return {
-        {"ReadParquet", line}, detail::parquet_format(detail::row_type<T>()), FileIO::match(std::move(pattern), line)};
+  static ReadRows<T> read(std::string pattern, const ParquetReadOptions& options = {},
+                          SourceLine line = SourceLine::current()) {
+    return {{"ReadParquet", line},
+            detail::parquet_format(detail::row_type<T>(), options),
+            FileIO::match(std::move(pattern), line)};
   }
 
   template <class T>
-  static ReadRows<T> read_files(SourceLine line = SourceLine::current()) {
-    return {{"ReadParquet", line}, detail::parquet_format(detail::row_type<T>()), std::nullopt};
+  static ReadRows<T> read_files(const ParquetReadOptions& options = {}, SourceLine line = SourceLine::current()) {
+    return {{"ReadParquet", line}, detail::parquet_format(detail::row_type<T>(), options), std::nullopt};
   }
 
   static FileWrite<detail::ParquetRows> write(std::string prefix, SourceLine line = SourceLine::current()) {
