@@ -6,6 +6,7 @@
 #include <re2/re2.h>
 #include <simdjson.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <iterator>
@@ -42,6 +43,23 @@ void write_epoch_count(const Field& field, Wide nanoseconds, std::string& out) {
   if (size % unit == 0) return;
   const std::string fraction = fmt::format("{:.15f}", static_cast<double>(size % unit) / static_cast<double>(unit));
   out.append(fraction, 1, fraction.find_last_not_of('0'));
+}
+
+void write_float(const Field& field, const ValueType& type, const void* value, std::string& out) {
+  const auto end = std::back_inserter(out);
+  if (field.decimals) {
+    fmt::format_to(end, "{:.{}f}", get_float(type, value), *field.decimals);
+    return;
+  }
+  const std::size_t start = out.size();
+  if (type.size == sizeof(float)) {
+    fmt::format_to(end, "{}", as<float>(value));
+  } else {
+    fmt::format_to(end, "{}", as<double>(value));
+  }
+  // Readers guess a column's type from its first rows. If those look like integers, DuckDB rounds the rest.
+  const auto fits_an_integer = [](char c) { return c == '-' || (c >= '0' && c <= '9'); };
+  if (std::ranges::all_of(std::string_view(out).substr(start), fits_an_integer)) out += ".0";
 }
 
 /// Reads hours, minutes and perhaps seconds, as a time of day or a stopwatch shows them.
@@ -120,9 +138,7 @@ void write_scalar(const Field& field, const ValueType& type, const void* value, 
       out += as<Decimal>(value).to_string(field.decimals.value_or(0));
       break;
     case Kind::kFloat:
-      if (field.decimals) fmt::format_to(end, "{:.{}f}", get_float(type, value), *field.decimals);
-      else if (type.size == sizeof(float)) fmt::format_to(end, "{}", as<float>(value));
-      else fmt::format_to(end, "{}", as<double>(value));
+      write_float(field, type, value, out);
       break;
     default:
       fmt::format_to(end, "{}", get_integer(type, value));

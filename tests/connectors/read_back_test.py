@@ -77,10 +77,10 @@ class ReadBack(TypesTest):
         self.assert_all_read(self.written("scalars", TABLE, ".csv"), TABLE, readers)
 
     def test_json_lines(self):
-        # These two cannot be asked for some types in JSON, so they read the strings and convert them.
+        # These two cannot be asked for some types in JSON, so they read others and convert them.
         types = with_types(TABLE.schema, day=pa.string(), fine_time=pa.timestamp("ns", "UTC"))
         decimals = {name: POLARS_TYPES[name] for name in ("exact", "money")}
-        polars_types = {**POLARS_TYPES, **dict.fromkeys(decimals, pl.String)}
+        polars_types = {**POLARS_TYPES, **dict.fromkeys(decimals, pl.String), "tiny": pl.Int64}
         readers = {
             "DuckDB": lambda path: duckdb.sql(f"FROM read_json('{path}', columns = {DUCKDB_TYPES})").to_arrow_table(),
             "pyarrow": lambda path: pa.json.read_json(path, parse_options=pa.json.ParseOptions(types)),
@@ -103,6 +103,14 @@ class ReadBack(TypesTest):
             with self.subTest(suffix=suffix, reader=reader):
                 found = read(self.written("scalars", TABLE, suffix)).select(sure.column_names).cast(sure.schema)
                 self.assert_tables_equal(found.filter(pc.is_in(found["id"], sure["id"])), sure)
+
+    def test_whole_doubles_are_not_taken_for_integers(self):
+        table = pa.table({"id": range(25_000), "number": [3.0] * 24_999 + [1.5]})
+        for suffix, read_in_polars in [(".csv", pl.read_csv), (".jsonl", pl.read_ndjson)]:
+            with self.subTest(suffix=suffix):
+                path = self.written("scalars", table, suffix)
+                self.assertEqual(duckdb.sql(f"SELECT min(number) FROM '{path}'").fetchone(), (1.5,))
+                self.assertEqual(read_in_polars(path)["number"].min(), 1.5)
 
 
 if __name__ == "__main__":
