@@ -46,6 +46,14 @@ Position position_in(const Json& item) {
   throw std::invalid_argument(fmt::format("its row for {} has no checkpoint of KCL's", text_in(item, "leaseKey")));
 }
 
+/// Our times let a quiet shard be opened after its position. They must not undo an operator's setting of that back.
+Progress progress_in(const Json& item) {
+  const std::string written = text_in(item, "millraceCheckpoint");
+  if (!written.empty() && written != text_in(item, "checkpoint")) return {position_in(item)};
+  return {position_in(item), time_in(item, "millraceReadThrough"), time_in(item, "millraceLastArrival"),
+          time_in(item, "millraceLatestEvent")};
+}
+
 }  // namespace
 
 bool is_lease(const Json& item) { return !item.contains("entityType") || text_in(item, "entityType") == "LEASE"; }
@@ -63,8 +71,7 @@ LeaseRow parse_lease_row(const Json& item) {
           .owner = text_in(item, "leaseOwner"),
           .counter = text_in(item, "leaseCounter", "N"),
           .stream = text_in(item, "millraceStream"),
-          .progress = {position_in(item), time_in(item, "millraceReadThrough"), time_in(item, "millraceLastArrival"),
-                       time_in(item, "millraceLatestEvent")},
+          .progress = progress_in(item),
           .says_latest = text_in(item, "checkpoint") == "LATEST",
           .heading = {text_in(item, "millraceLastInitialShard"), time_in(item, "millraceStart"),
                       text_in(item, "millraceJob"), time_in(item, "millraceBatchEnd")}};
@@ -73,7 +80,9 @@ LeaseRow parse_lease_row(const Json& item) {
 Json attributes_of(const Progress& progress) {
   const Position& position = progress.position;
   const std::array<std::string, 4> checkpoints{"TRIM_HORIZON", "AT_TIMESTAMP", position.sequence_number, "SHARD_END"};
-  return {{"checkpoint", text_value(checkpoints.at(static_cast<std::size_t>(position.kind)))},
+  const Json checkpoint = text_value(checkpoints.at(static_cast<std::size_t>(position.kind)));
+  return {{"checkpoint", checkpoint},
+          {"millraceCheckpoint", checkpoint},
           {"checkpointSubSequenceNumber", number_value(position.sub_sequence_number)},
           {"ownerSwitchesSinceCheckpoint", number_value(0)},
           {"pendingCheckpoint", nullptr},

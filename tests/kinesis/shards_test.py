@@ -38,6 +38,19 @@ class Silence(consumers.FakeTest):
         self.fall_silent(job)
         self.assert_no_scan(job.stop().start())
 
+    def test_it_is_scanned_if_an_operator_sets_the_position_back(self):
+        job = self.job("tail", checkpoints=False)
+        self.fall_silent(job)
+        job.stop()
+        self.kinesis.longest_stretch = 24 * 3600
+        self.dynamodb.update_item(
+            TableName=self.name,
+            Key={"leaseKey": {"S": self.stream.shards[0].id}},
+            AttributeUpdates={"checkpoint": {"Value": {"S": "TRIM_HORIZON"}}},
+        )
+        job.start()
+        self.until("the record again", lambda: self.published() == ["k0:0", "k0:0"], job)
+
     def test_a_new_iterator_does_not_scan_it_nor_miss_a_record_that_is_stamped_early(self):
         job = self.job("tail")
         self.fall_silent(job)
