@@ -58,6 +58,23 @@ bool is_hidden_in_table(const std::string& name) {
          is_bookkeeping(name);
 }
 
+constexpr std::string_view kDeltaLog = "_delta_log";
+constexpr std::string_view kHudiLog = ".hoodie";
+
+/// Such a table keeps the files of its earlier versions, and only its log tells them from the current ones.
+void refuse_table_with_history(const std::string& folder, const std::string& log, FileSystem& file_system) {
+  if (log == kDeltaLog) {
+    const auto is_later_version = [](const std::string& name) {
+      return name.ends_with(".json") && name.find_first_not_of('0') != name.find('.');
+    };
+    if (std::ranges::none_of(file_system.list(folder + log + "/"), is_later_version)) return;
+  }
+  throw std::runtime_error(
+      fmt::format("{0} is a {1} table, whose files may hold rows that were since changed or deleted. Export it first "
+                  "or, if rows were only ever added, read \"{0}**/*.parquet\"",
+                  folder, log == kDeltaLog ? "Delta Lake" : "Hudi"));
+}
+
 bool name_matches(const std::string& name, const std::string& pattern) {
   if (name == pattern) return true;
   return ::fnmatch(pattern.c_str(), name.c_str(), FNM_PERIOD) == 0 &&
@@ -77,8 +94,12 @@ struct Search {
     if (kind == Kind::kPath) {
       if (const std::optional<FileInfo> info = file_system.stat(path)) add_whole(*info);
     } else if (kind == Kind::kTable) {
-      const auto is_shown = [](const std::string& name) { return !is_hidden_in_table(name); };
-      std::vector<FileInfo> found = file_system.find(path, "", is_shown);
+      std::string log;
+      std::vector<FileInfo> found = file_system.find(path, "", [&log](const std::string& name) {
+        if (name == kDeltaLog || name == kHudiLog) log = name;
+        return !is_hidden_in_table(name);
+      });
+      if (!log.empty()) refuse_table_with_history(path, log, file_system);
       // A folder counts under the first of its paths, which should be its own rather than a link's.
       std::ranges::stable_sort(found, {}, &FileInfo::is_link);
       for (const FileInfo& info : found) add_whole(info);

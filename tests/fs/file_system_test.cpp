@@ -75,6 +75,15 @@ TEST(Glob, SkipsWhatSparkAndHiveLeaveAmongATablesFiles) {
   EXPECT_THAT(matches(folder, "t/_temporary"), ElementsAre("t/_temporary/0/part-0.csv"));
 }
 
+TEST(Glob, RefusesATableWhoseLogSaysWhichFilesCount) {
+  const Scratch folder;
+  for (const char* name : {"t/a.parquet", "t/_delta_log/00000000000000000000.json"}) folder.write(name, "");
+  EXPECT_THAT(matches(folder, "t"), ElementsAre("t/a.parquet"));
+  folder.write("t/_delta_log/00000000000000000001.json", "");
+  EXPECT_THAT(message_of([&] { matches(folder, "t"); }), Mentions("Delta Lake", "t/**/*.parquet"));
+  EXPECT_THAT(matches(folder, "t/**/*.parquet"), ElementsAre("t/a.parquet"));
+}
+
 TEST(Glob, FollowsLinksInAFolderButCountsEachFolderOnce) {
   const Scratch folder;
   for (const char* name : {"t/b/1", "elsewhere/2"}) folder.write(name, "");
