@@ -133,7 +133,7 @@ bool CsvRowChecks::has_swallowed_rows(const CsvScanner& scanner) {
   if (named_width_ < 2) return false;
   const auto has_ditto_mark = [this] {
     return std::ranges::any_of(line_scanner_.cells(),
-                               [](const Cell& cell) { return cell.has_stray_quote && trimmed(cell.text).size() == 1; });
+                               [](const Cell& cell) { return cell.has_stray_quote && cell.text.size() == 1; });
   };
   std::string_view rest = scanner.row();
   const bool starts_with_row = is_row_by_itself(take_line(rest));
