@@ -95,6 +95,7 @@ void build(mr::Pipeline& p, const Options& options) {
   if (!options.format.empty() && options.format != "csv" && options.format != "json" && options.format != "parquet")
     throw mr::OptionsError("--format takes csv, json or parquet");
   const mr::JsonReadOptions json{options.csv.date_order, options.csv.decimal_mark, options.csv.encoding};
+  const mr::ParquetReadOptions parquet{options.csv.date_order, options.csv.decimal_mark};
   const auto files =
       p | mr::FileIO::match(options.input) |
       mr::Partition(3, [chosen = options.format](const mr::FileInfo& file) { return format_of(file, chosen); });
@@ -102,7 +103,7 @@ void build(mr::Pipeline& p, const Options& options) {
   mr::PCollectionList(
       files[kCsv].apply(mr::CsvIO::read_files<Sale>(options.csv)).apply("CsvRevenue", mr::Map(to_millionths)),
       files[kJson].apply(mr::JsonIO::read_files<Sale>(json)).apply("JsonRevenue", mr::Map(to_millionths)),
-      files[kParquet].apply(mr::ParquetIO::read_files<Sale>()).apply("ParquetRevenue", mr::Map(to_millionths)))
+      files[kParquet].apply(mr::ParquetIO::read_files<Sale>(parquet)).apply("ParquetRevenue", mr::Map(to_millionths)))
       .apply(mr::Flatten())
       .apply("Sum", mr::Sum::per_key())
       .apply("Format", mr::Map(to_total))

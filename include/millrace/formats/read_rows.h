@@ -45,10 +45,10 @@ class RowParser {
   virtual Found next(void* row, BadInput& bad) = 0;
 
   /// Stands for the row that `next` last gave. It is cheap enough to ask for every row.
-  virtual std::int64_t mark() const { return 0; }
+  virtual std::int64_t mark() const = 0;
 
   /// Where the row of a mark of the present piece is, such as "sales.csv, line 12". It may read the file again.
-  virtual std::string place_of(std::int64_t /*mark*/) { return ""; }
+  virtual std::string place_of(std::int64_t mark) = 0;
 };
 
 struct RowFormat {
