@@ -110,8 +110,9 @@ std::string read_head(const FileInfo& file, BlockReader& reader) {
 TextCutter::Start survey_csv(const FileInfo& file, BlockReader& reader, const ValueType& row,
                              const CsvReadOptions& options) {
   const std::string head = read_head(file, reader);
-  if (head.starts_with("PK\x03\x04") || head.starts_with("\xD0\xCF\x11\xE0"))
-    throw std::runtime_error("this is a workbook or an archive, and not text; save it as CSV");
+  // Libarchive knows the workbooks of today, which are zip archives, but not Excel's older ones.
+  if (head.starts_with("\xD0\xCF\x11\xE0"))
+    throw std::runtime_error("this is a workbook, and not text; save it as CSV");
   CsvHeader header = find_csv_header(head, row, folder_columns(file.path, row), options);
   CsvLayout& layout = header.layout;
   const std::size_t end = header.end;

@@ -117,7 +117,7 @@ class Files(TrialTest):
     def test_whole_files_and_those_that_cannot_be_read(self):
         for name, contents in {
             "a.gz": gzip.compress(b"12345"),
-            "b.gz": b"not gzip",
+            "b.gz": gzip.compress(b"12345")[:10] + b"\xff is no block of deflated data",
             "c.gz": gzip.compress(bytes(10**7)),
         }.items():
             (self.scratch / name).write_bytes(contents)
