@@ -2,6 +2,8 @@
 #include <re2/re2.h>
 
 #include <cstdlib>
+#include <map>
+#include <mutex>
 #include <set>
 #include <stdexcept>
 #include <utility>
@@ -31,6 +33,30 @@ FileInfo describe(std::string path, const ObjectStore::Object& object) {
           .version = object.version,
           .modified_at = object.modified_at};
 }
+
+/// The sizes of the temporary files that this process has written, which spare a request as each is published. Such a
+/// name is written only once. Thread-safe.
+class TemporarySizes {
+ public:
+  void note(const std::string& path, std::int64_t size) {
+    constexpr std::size_t kMost = 100'000;
+    if (!label_of_temporary(path.substr(folder_of(path).size()))) return;
+    const std::scoped_lock lock(mutex_);
+    // On a cluster, another process may be the one that publishes them.
+    if (sizes_.size() >= kMost) sizes_.clear();
+    sizes_[path] = size;
+  }
+
+  std::optional<std::int64_t> take(const std::string& path) {
+    const std::scoped_lock lock(mutex_);
+    const auto known = sizes_.extract(path);
+    return known ? std::optional(known.mapped()) : std::nullopt;
+  }
+
+ private:
+  std::mutex mutex_;  // Guards `sizes_`.
+  std::map<std::string, std::int64_t> sizes_;
+};
 
 /// A folder is a prefix of keys that ends in a slash, and exists while any does.
 class ObjectFileSystem final : public FileSystem {
@@ -81,7 +107,7 @@ class ObjectFileSystem final : public FileSystem {
   }
 
   std::unique_ptr<WritableFile> create(const std::string& path) override {
-    return create_object(store(), name_of(path));
+    return create_object(store(), name_of(path), [this, path](std::int64_t size) { sizes_.note(path, size); });
   }
 
   bool create_if_absent(const std::string& path, std::string_view contents) override {
@@ -93,10 +119,8 @@ class ObjectFileSystem final : public FileSystem {
 
   void publish(const std::string& temporary, const std::string& path) override {
     const ObjectName from = name_of(temporary);
-    const std::optional<ObjectStore::Object> source = store().head(from);
     try {
-      if (!source) throw std::runtime_error(fmt::format("cannot publish {}: {} is gone", path, temporary));
-      store().copy(from, name_of(path), source->size);
+      copy(temporary, path);
     } catch (const std::runtime_error&) {
       if (store().head(from) || !store().head(name_of(path))) throw;
     }
@@ -111,11 +135,7 @@ class ObjectFileSystem final : public FileSystem {
         fmt::format("{}{}{:016x}.claim", folder, kTemporaryStart, detail::hash_bytes(path.substr(folder.size())));
     if (!create_if_absent(claim, temporary) && !has_contents(claim, temporary)) return false;
     const bool is_free = !store().head(name_of(path));
-    if (is_free) {
-      const std::optional<ObjectStore::Object> source = store().head(name_of(temporary));
-      if (!source) throw std::runtime_error(fmt::format("cannot publish {}: {} is gone", path, temporary));
-      store().copy(name_of(temporary), name_of(path), source->size);
-    }
+    if (is_free) copy(temporary, path);
     remove(claim);
     if (is_free) remove(temporary);
     return is_free;
@@ -129,6 +149,16 @@ class ObjectFileSystem final : public FileSystem {
 
  private:
   ObjectStore& store() const { return **store_; }
+
+  void copy(const std::string& temporary, const std::string& path) {
+    std::optional<std::int64_t> size = sizes_.take(temporary);
+    if (!size) {
+      const std::optional<ObjectStore::Object> source = store().head(name_of(temporary));
+      if (!source) throw std::runtime_error(fmt::format("cannot publish {}: {} is gone", path, temporary));
+      size = source->size;
+    }
+    store().copy(name_of(temporary), name_of(path), *size);
+  }
 
   std::vector<FileInfo> find_after(const std::string& folder, const std::string& start, const std::string& after,
                                    const std::function<bool(const std::string&)>& is_wanted) const {
@@ -159,6 +189,7 @@ class ObjectFileSystem final : public FileSystem {
   }
 
   Shared<std::shared_ptr<ObjectStore>> store_;  // So that a job with no such path pays nothing.
+  TemporarySizes sizes_;
 };
 
 }  // namespace

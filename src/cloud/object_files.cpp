@@ -115,9 +115,11 @@ class ObjectReader final : public ReadableFile {
 
 class ObjectWriter final : public WritableFile {
  public:
-  ObjectWriter(ObjectStore& store, ObjectName name) : store_(store), name_(std::move(name)) {}
+  ObjectWriter(ObjectStore& store, ObjectName name, std::function<void(std::int64_t)> on_closed)
+      : store_(store), name_(std::move(name)), on_closed_(std::move(on_closed)) {}
 
   void append(std::string_view bytes) override {
+    size_ += std::ssize(bytes);
     while (buffer_.size() + bytes.size() > part_size()) {
       const std::size_t taken = part_size() - buffer_.size();
       buffer_.append(bytes.substr(0, taken));
@@ -128,12 +130,13 @@ class ObjectWriter final : public WritableFile {
   }
 
   void close() override {
-    if (!upload_) {
+    if (upload_) {
+      sending_->wait();
+      upload_->finish(parts_, buffer_);
+    } else {
       store_.put(name_, buffer_, "");
-      return;
     }
-    sending_->wait();
-    upload_->finish(parts_, buffer_);
+    on_closed_(size_);
   }
 
  private:
@@ -153,6 +156,8 @@ class ObjectWriter final : public WritableFile {
 
   ObjectStore& store_;
   ObjectName name_;
+  std::function<void(std::int64_t)> on_closed_;
+  std::int64_t size_ = 0;
   std::string buffer_;
   std::size_t parts_ = 0;
   std::unique_ptr<ObjectStore::Upload> upload_;
@@ -166,8 +171,9 @@ std::unique_ptr<ReadableFile> open_object(ObjectStore& store, ObjectName name, K
   return std::make_unique<ObjectReader>(store, std::move(name), std::move(known));
 }
 
-std::unique_ptr<WritableFile> create_object(ObjectStore& store, ObjectName name) {
-  return std::make_unique<ObjectWriter>(store, std::move(name));
+std::unique_ptr<WritableFile> create_object(ObjectStore& store, ObjectName name,
+                                            std::function<void(std::int64_t)> on_closed) {
+  return std::make_unique<ObjectWriter>(store, std::move(name), std::move(on_closed));
 }
 
 }  // namespace millrace::cloud

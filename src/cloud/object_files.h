@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -19,6 +20,8 @@ struct KnownObject {
 /// It reads ahead while it is read in order, and throws if the object is replaced meanwhile.
 std::unique_ptr<ReadableFile> open_object(ObjectStore& store, ObjectName name, KnownObject known = {});
 
-std::unique_ptr<WritableFile> create_object(ObjectStore& store, ObjectName name);
+/// `on_closed` is told the size, once the object exists.
+std::unique_ptr<WritableFile> create_object(ObjectStore& store, ObjectName name,
+                                            std::function<void(std::int64_t)> on_closed);
 
 }  // namespace millrace::cloud

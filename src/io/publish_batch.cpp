@@ -11,9 +11,9 @@
 #include "io/earlier_output.h"
 #include "io/input_guard.h"
 #include "io/publish.h"
-#include "millrace/fs/contents.h"
 #include "millrace/base/log.h"
 #include "millrace/fs/compression.h"
+#include "millrace/fs/contents.h"
 #include "millrace/transforms/sources.h"
 #include "millrace/transforms/views.h"
 #include "millrace/transforms/window.h"
@@ -64,14 +64,20 @@ void require_usable(const WrittenShard& shard, const ShardTemplate& names, const
       "and run the job again from the start");
 }
 
-void require_free_names(const OutputFolder& folder, const std::set<std::string>& not_files) {
-  if (folder.paths.empty()) return;
-  const std::string& longest = *std::ranges::max_element(folder.paths, {}, &std::string::size);
-  for (const std::string& path : folder.paths) {
+/// `not_files` is what listings found. They tell nothing of a name in an earlier form, nor whether a name or a path is
+/// too long, for which `stat` throws.
+void require_free_names(const Manifest& manifest, const ShardTemplate& names, const std::set<std::string>& not_files) {
+  if (manifest.empty()) return;
+  const auto path_size = [](const Manifest::value_type& file) { return file.first.size(); };
+  const auto name_size = [](const Manifest::value_type& file) {
+    return file.first.size() - folder_of(file.first).size();
+  };
+  const std::set<std::string> longest{std::ranges::max_element(manifest, {}, path_size)->first,
+                                      std::ranges::max_element(manifest, {}, name_size)->first};
+  for (const auto& [path, temporary] : manifest) {
     bool is_taken = not_files.contains(path);
-    // The listing tells nothing of a name in an earlier form, nor whether a name is too long, for which `stat` throws.
-    if (path == longest || !folder.names.matches(path))
-      is_taken = file_system_for(path)->stat(path).value_or(FileInfo()).kind != FileInfo::Kind::kFile || is_taken;
+    if (!is_taken && (longest.contains(path) || !names.beside(path).matches(path)))
+      is_taken = file_system_for(path)->stat(path).value_or(FileInfo()).kind != FileInfo::Kind::kFile;
     if (is_taken)
       throw std::runtime_error(fmt::format("cannot write {}: something that is not a file has that name", path));
   }
@@ -92,15 +98,12 @@ struct CompleteShards {
     }
     std::set<std::string> replaced;
     std::set<std::string> not_files;
-    std::vector<OutputFolder> folders = folders_of(manifest, names, *job);
     const Uploads uploads = make_uploads(names);
-    for (OutputFolder& folder : folders) {
+    for (OutputFolder& folder : folders_of(manifest, names, *job)) {
       replaced.merge(folder.earlier.replaced);
       not_files.merge(folder.earlier.others);
       for (std::size_t shard = 0; shard < shards && !names.is_windowed; ++shard) {
-        const std::string path = folder.names.path(folder.names.sink.prefix, shard, shards);
-        folder.paths.insert(path);
-        std::string& temporary = manifest[path];
+        std::string& temporary = manifest[folder.names.path(folder.names.sink.prefix, shard, shards)];
         if (!temporary.empty()) continue;
         ShardWriter empty(names);
         empty.start_file({on_abort, run, budget, uploads});
@@ -109,8 +112,7 @@ struct CompleteShards {
     }
     uploads->wait();
     guard.check(replaced);
-    for_each_at_once(file_system_for(names.sink.prefix)->calls_at_once(), folders,
-                     [&not_files](const OutputFolder& folder) { require_free_names(folder, not_files); });
+    require_free_names(manifest, names, not_files);
     return manifest;
   }
 

@@ -152,12 +152,12 @@ class Elsewhere(processes.ProcessTest):
         settings = ["security.protocol=SASL_SSL", "sasl.mechanism=PLAIN", "sasl.username=reader"]
         flags = [
             *("--trial=windows", "--output=out/x", "--topic=topic", f"--brokers={broker.secure_address}"),
-            *("--max_out_of_order=100ms", *(f"--kafka_setting={each}" for each in settings)),
+            *("--max_out_of_order=100ms", "--idle_after=100ms", *(f"--kafka_setting={each}" for each in settings)),
         ]
         secret = {"MILLRACE_KAFKA_SECRET": f"sasl.password={broker.PASSWORD}"}
 
         def start(**way):
-            return self.start("connector_job", f"--group=group-{len(self.jobs)}", *flags, **secret, **way)
+            return self.start("connector_job", *flags, **secret, **way)
 
         self.check(start, broker.certificate)
         job = start(SSL_CERT_FILE=broker.certificate)
