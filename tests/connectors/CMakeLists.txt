@@ -20,7 +20,7 @@ add_executable(cloud_tests ${sources})
 target_link_libraries(cloud_tests PRIVATE test_support Millrace::cloud)
 gtest_discover_tests(cloud_tests DISCOVERY_MODE PRE_TEST)
 
-add_custom_target(connector_tests DEPENDS connector_job types_job cloud_tests kinesis_tail_core formats_tests sales_totals_core enrich_logs_core sales_totals wordcount)
+add_custom_target(connector_tests DEPENDS connector_job types_job cloud_tests kinesis_tail_core millrace_boot formats_tests sales_totals_core enrich_logs_core sales_totals wordcount)
 
 add_dependencies(connector_tests kafka_job)
 

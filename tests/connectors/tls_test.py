@@ -11,10 +11,13 @@ from pathlib import Path
 import kafka
 import kafka.admin
 
+import clusters
+import downloads
 import local_aws
 import local_stores
 import processes
 from clusters import BIN
+from servers import free_port, is_listening
 from spoiling_proxy import SpoilingProxy
 
 OF_THE_C_LIBRARY = re.compile(r"ld-linux|lib(c|m|mvec|dl|pthread|rt|resolv|util)\.")
@@ -165,6 +168,20 @@ class Elsewhere(processes.ProcessTest):
         if (self.copy / "sasl2").exists():
             self.assertIn(str(self.copy / "sasl2"), Path(f"/proc/{job.process.pid}/maps").read_text())
 
+    def test_kerberos_plugin_is_staged_beside_a_workers_libraries(self):
+        if not (self.copy / "sasl2").exists():
+            self.skipTest("the SASL library has no plugins")
+        clusters.start_prism(self.servers)
+        port = free_port()
+        self.servers.start("pool", [BIN / "millrace_boot", f"--worker_pool={port}"], {"TMPDIR": str(self.scratch)})
+        self.servers.wait_until("the pool", lambda: is_listening(port))
+        (self.scratch / "in").write_text("found")
+        flags = ["--runner=prism", f"--job_endpoint={clusters.JOB_ENDPOINT}", "--environment_type=external"]
+        job = self.process(BIN / "connector_job", "--trial=copy_lines", "--input=in", "--output=out/x", *flags)
+        job.start(f"--environment_config=127.0.0.1:{port}").ends(0)
+        [library] = self.scratch.glob("millrace-programs-*/*/libsasl2.*")
+        self.assertTrue((library.parent / "sasl2" / "libgssapiv2.so").is_file())
+
 
 if __name__ == "__main__":
-    processes.main(local_stores.fake_gcs, local_stores.kafka, local_aws.node_modules)
+    processes.main(local_stores.fake_gcs, local_stores.kafka, local_aws.node_modules, downloads.prism)
