@@ -34,7 +34,7 @@ class Prefetcher {
   struct Limits {
     std::size_t largest_file = MiB(8).bytes;
     std::size_t bytes = MiB(64).bytes;  ///< Of all that is kept or on its way.
-    std::size_t files_ahead = 32;
+    std::size_t files_ahead = 64;
     std::size_t expected_files = 200'000;
   };
 
