@@ -121,8 +121,12 @@ void read_number(std::string_view text, NumberStyle style, const ValueType& type
   if (read_plain(plain, type, value)) return;
   const bool has_exponent = plain.find_first_of("eE") != std::string::npos;
   const bool is_integer = type.kind != Kind::kFloat && type.kind != Kind::kDecimal;
-  if (double number = 0; is_integer && has_exponent && parse_whole(plain, number))
-    return set_number(type, value, number);
+  if (Decimal exact; is_integer && has_exponent && read_decimal(plain, &exact)) {
+    if (exact.places() > 0) throw BadValue::of(text, "is not a whole number");
+    // Whatever wrote an exponent most likely had the number in a double.
+    if (abs(exact) > (std::int64_t{1} << 53)) throw BadValue::of(text, "is too large to be an exact integer");
+    return set_number(type, value, exact.to_units(0));
+  }
   const bool has_fraction = is_integer && !has_exponent && plain.find('.') != std::string::npos;
   throw BadValue::of(text, has_fraction ? "is not a whole number" : "is outside the field's range");
 }

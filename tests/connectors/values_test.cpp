@@ -114,6 +114,8 @@ TEST(Numbers, AreNeverTruncated) {
   EXPECT_EQ(read<double>(R"j("($1,234.50)")j"), -1234.5);
   EXPECT_EQ(read<double>(R"("1 234,5 €")"), 1234.5);
   EXPECT_THAT(refusal<int>("2.5"), Mentions("not a whole number"));
+  EXPECT_THAT(refusal<std::int64_t>("174451844674407307370001e-9"), Mentions("not a whole number"));
+  EXPECT_THAT(refusal<std::int64_t>("9007199254740993e0"), Mentions("too large"));
   EXPECT_THAT(refusal<std::int8_t>("128"), Mentions("-128 to 127"));
   EXPECT_THAT(refusal<unsigned>("-1"), Mentions("range"));
   EXPECT_THAT(refusal<std::int64_t>("99999999999999999999"), Mentions("range"));
