@@ -110,7 +110,7 @@ class BoundedInflation final : public InputStream {
       : source_(std::move(source)), name_(std::move(name)) {}
 
   std::size_t read(std::span<char> buffer) override {
-    constexpr auto kAlwaysAllowed = static_cast<std::int64_t>(MiB(256).bytes);
+    constexpr auto kAlwaysAllowed = static_cast<std::int64_t>(MiB(128).bytes);
     constexpr std::int64_t kLargestRatio = 1000;
     const std::size_t count = source_->read(buffer);
     inflated_ += static_cast<std::int64_t>(count);

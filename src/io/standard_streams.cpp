@@ -47,6 +47,8 @@ struct InputLines {
 };
 
 struct ReadAllInput : InputLines {
+  static constexpr bool kPlacesItsErrors = true;
+
   Continuation process(const Bytes&, CursorTracker<std::int64_t>& tracker, Output<std::string>& out) const {
     return read(tracker, [&out](std::string_view line) { out.emit(line); });
   }
