@@ -39,7 +39,7 @@ std::string to_line(const WordCount& count) { return fmt::format("{}: {}", count
 
 int main(int argc, char** argv) {
   return mr::run_main<Options>(argc, argv, [](mr::Pipeline& p, const Options& options) {
-    p | mr::TextIO::read(options.input).with_encoding(options.encoding) | CountWords{} | mr::named("Format", mr::Map(to_line)) |
-        mr::TextIO::write(options.output);
+    p | mr::TextIO::read(options.input).with_encoding(options.encoding) | CountWords{} |
+        mr::named("Format", mr::Map(to_line)) | mr::TextIO::write(options.output);
   });
 }

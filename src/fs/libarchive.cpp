@@ -138,7 +138,8 @@ class FilterStream final : public InputStream {
 class FilterFile final : public WritableFile {
  public:
   FilterFile(std::unique_ptr<WritableFile> file, Compression compression) : file_(std::move(file)) {
-    check(archive_write_add_filter(writer_.get(), std::ranges::find(kFilters, compression, &Filter::compression)->code));
+    check(
+        archive_write_add_filter(writer_.get(), std::ranges::find(kFilters, compression, &Filter::compression)->code));
     check(archive_write_set_format_raw(writer_.get()));
     // By default the output is padded to whole blocks, as for a tape.
     check(archive_write_set_bytes_in_last_block(writer_.get(), 1));

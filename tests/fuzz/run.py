@@ -1,4 +1,4 @@
-"""Builds and runs fuzz targets under ASan and UBSan. Each keeps its corpus, and any input that broke it, in build/fuzz."""
+"""Builds and runs fuzz targets under ASan and UBSan. Their corpora, logs and findings are kept in build/fuzz."""
 
 import argparse
 import os

@@ -43,7 +43,7 @@ class BlockReader {
   std::string next(const Boundary& boundary);
 
  private:
-  /// Puts what decompresses and converts in front of the stored bytes. That takes a look at them, so a pipe must be ready.
+  /// Starts to decompress and convert. That takes a look at the first bytes, so a pipe must be ready.
   void open_text();
 
   FileInfo file_;

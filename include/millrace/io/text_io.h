@@ -48,8 +48,8 @@ class TextIO {
 
     [[nodiscard]] Read with_delimiter(std::string delimiter) const;
 
-    /// The files' encoding, such as "windows-1252" or "UTF-16", from which lines are converted to UTF-8. With `kRawBytes`,
-    /// lines are neither converted nor checked.
+    /// The files' encoding, such as "windows-1252" or "UTF-16", from which lines are converted to UTF-8. With
+    /// `kRawBytes`, lines are neither converted nor checked.
     [[nodiscard]] Read with_encoding(std::string encoding) const;
 
     /// At the start of each file.
