@@ -41,7 +41,7 @@ std::map<std::string, std::filesystem::path> own_plugins() {
 }
 
 std::filesystem::path place_of_staged(const std::string& name) {
-  const std::string file = std::filesystem::path(name).filename();
+  std::string file = std::filesystem::path(name).filename();
   if (!file.starts_with(kStagedPluginStart)) return file;
   return std::filesystem::path(kSaslFolder) / file.substr(kStagedPluginStart.size());
 }

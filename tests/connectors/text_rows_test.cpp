@@ -52,8 +52,9 @@ class Csv : public ::testing::Test {
 };
 
 TEST_F(Csv, RowsAboveTheHeaderAreNoTitle) {
+  const std::string table = kHeader + kRow;
   for (const std::string& above : {kRow, kRow + "\n", std::string("1.5,2,2026-01-05,bolt\n")})
-    EXPECT_THAT(read(above + kHeader + kRow), FailsOnce(0, "line 1 looks like a row", "header", "skip_lines")) << above;
+    EXPECT_THAT(read(above + table), FailsOnce(0, "line 1 looks like a row", "header", "skip_lines")) << above;
   EXPECT_THAT(read<Person>("ada,UK\nuser,country\nbo,SE\n"), FailsOnce(0, "set skip_lines to 1"));
   EXPECT_THAT(read<Person>("ada,UK\nuser,country\nbo,SE\n", {.skip_lines = 1}), Gives(Person{"bo", "SE"}));
   EXPECT_THAT(read("Orders,,,\nPrinted,2026-03-01,,\nRows:,1\n\n" + kHeader + kRow), Gives(kBolt));
@@ -193,9 +194,9 @@ class JsonFile : public ::testing::Test {
 TEST_F(JsonFile, MayBeAnArrayOrIndentedOrRunTogether) {
   const std::string awkward = "{\"user\": \"}{\\\"\",\n \"more\": [{\"user\": \"]\"}],\n \"country\": \"\\\\\"}";
   const Person person{"}{\"", "\\"};
-  for (const std::string& text : {"[" + awkward + "," + awkward + "]", awkward + awkward, awkward + "\r\n" + awkward,
-                                  "[" + awkward + "]\n[" + awkward + "]\n"})
-    EXPECT_THAT(read<Person>(text), Gives(person, person)) << text;
+  const std::vector<std::string> texts{"[" + awkward + "," + awkward + "]", awkward + awkward,
+                                       awkward + "\r\n" + awkward, "[" + awkward + "]\n[" + awkward + "]\n"};
+  for (const std::string& text : texts) EXPECT_THAT(read<Person>(text), Gives(person, person)) << text;
   EXPECT_THAT(read(" [\n]\n"), Gives());
 }
 
@@ -209,8 +210,8 @@ TEST_F(JsonFile, ABrokenObjectCostsOneRow) {
 }
 
 TEST_F(JsonFile, AnArrayThatIsCutShortIsNoticed) {
-  for (const char* end : {"", ",", "\n"})
-    EXPECT_THAT(read("[" + kObject + "," + kObject + end), FailsOnce(2, "a.json", "never closed"));
+  const std::string unclosed = "[" + kObject + "," + kObject;
+  for (const char* end : {"", ",", "\n"}) EXPECT_THAT(read(unclosed + end), FailsOnce(2, "a.json", "never closed"));
 }
 
 TEST_F(JsonFile, DatesAndNumbersAreSettledByOtherRows) {

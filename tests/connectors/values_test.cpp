@@ -144,7 +144,7 @@ TEST(Decimals, NeverPassThroughADouble) {
 }
 
 TEST(Json, WritesNullForWhatIsNotFiniteUnlessAskedToSpellIt) {
-  const Box<std::vector<double>> box{{NAN, INFINITY, -INFINITY, 1}};
+  const Box<std::vector<double>> box{{std::nan(""), HUGE_VAL, -HUGE_VAL, 1}};
   EXPECT_EQ(to_json(box), R"({"v":[null,null,null,1.0]})");
   const std::string spelt = to_json(box, {.spells_non_finite = true});
   EXPECT_THAT(from_json<Box<std::vector<double>>>(spelt).v,

@@ -24,7 +24,8 @@ TEST(Encoding, ChecksEveryCharacterWhereverItsBufferEnds) {
                 ElementsAre("a", start.substr(2) + "😀世é", "z"));
     for (const std::string bad : {"\xF0\x9F\x98", "\xE9", "\xED\xA0\x80", "\xC0\x80"}) {
       for (const std::string after : {"", "\n", "\nz", "z\n"})
-        EXPECT_THAT(read_failure(TextIO::read(folder.write("text", start + bad + after))), Mentions("line 2:"));
+        EXPECT_THAT(read_failure(TextIO::read(folder.write("text", fmt::format("{}{}{}", start, bad, after)))),
+                    Mentions("line 2:"));
     }
   }
 }
