@@ -5,7 +5,8 @@ function(millrace_component name)
   foreach(folder IN LISTS ARGN)
     file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
     target_sources(millrace_${name} PRIVATE ${sources})
-    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
+    string(REPLACE / _ group ${folder})
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
   endforeach()
   set_target_properties(millrace_${name} PROPERTIES UNITY_BUILD ${MILLRACE_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
   add_library(Millrace::${name} ALIAS millrace_${name})
@@ -25,7 +26,8 @@ millrace_find_plain(Millrace::cli11 CLI/CLI.hpp)
 millrace_find_plain(Millrace::xxhash xxhash.h)
 millrace_find_plain(Millrace::beast boost/beast/http/read.hpp)
 
-millrace_component(core base coders metrics options fs graph stage checkpoint engine status sdk transforms io dstream)
+millrace_component(core base coders metrics options fs graph stage state checkpoint
+  engine engine/plan engine/lanes engine/schedule engine/execute engine/recovery status sdk transforms io dstream)
 target_link_libraries(millrace_core
   PUBLIC fmt::fmt Millrace::boost_pfr Threads::Threads
   PRIVATE Millrace::utf8proc Millrace::zstd ZLIB::ZLIB LibArchive::LibArchive Iconv::Iconv simdjson::simdjson re2::re2
@@ -64,7 +66,7 @@ target_link_libraries(millrace_testing PUBLIC Millrace::core)
 if(MILLRACE_FORMATS)
   millrace_find_dependencies_of(formats)
   # Parquet is apart, so that a program without it does not load Arrow.
-  millrace_component(formats formats parquet)
+  millrace_component(formats connectors/formats connectors/parquet)
   target_link_libraries(millrace_formats
     PUBLIC Millrace::core
     PRIVATE Parquet::parquet_shared simdjson::simdjson simdutf::simdutf absl::strings absl::time re2::re2)
@@ -72,7 +74,7 @@ endif()
 
 if(MILLRACE_KINESIS OR MILLRACE_CLOUD)
   millrace_find_dependencies_of(aws)
-  millrace_component(aws aws)
+  millrace_component(aws connectors/aws)
   target_link_libraries(millrace_aws
     PUBLIC Millrace::core nlohmann_json::nlohmann_json
     PRIVATE aws-cpp-sdk-core CURL::libcurl absl::strings re2::re2)
@@ -80,7 +82,7 @@ endif()
 
 if(MILLRACE_KINESIS)
   millrace_find_dependencies_of(kinesis)
-  millrace_component(kinesis kinesis)
+  millrace_component(kinesis connectors/kinesis)
   target_link_libraries(millrace_kinesis
     PUBLIC Millrace::aws
     PRIVATE aws-cpp-sdk-core simdjson::simdjson simdutf::simdutf absl::strings absl::time re2::re2)
@@ -88,7 +90,7 @@ endif()
 
 if(MILLRACE_CLOUD)
   millrace_find_dependencies_of(cloud)
-  millrace_component(cloud cloud)
+  millrace_component(cloud connectors/cloud)
   target_link_libraries(millrace_cloud
     PUBLIC Millrace::aws
     PRIVATE aws-cpp-sdk-s3 CURL::libcurl OpenSSL::Crypto absl::crc32c absl::strings absl::time re2::re2)
@@ -97,13 +99,13 @@ endif()
 
 if(MILLRACE_KAFKA)
   millrace_find_dependencies_of(kafka)
-  millrace_component(kafka kafka)
+  millrace_component(kafka connectors/kafka)
   target_link_libraries(millrace_kafka PUBLIC Millrace::core PRIVATE Millrace::rdkafka ${CMAKE_DL_LIBS})
 endif()
 
 # It is apart from Kafka, so that only a program that logs in by IAM needs AWS's SDK.
 if(TARGET millrace_kafka AND TARGET millrace_aws)
-  millrace_component(msk msk)
+  millrace_component(msk connectors/msk)
   target_link_libraries(millrace_msk
     PUBLIC Millrace::kafka Millrace::aws
     PRIVATE aws-cpp-sdk-core absl::strings re2::re2)
@@ -113,13 +115,13 @@ if(MILLRACE_PORTABLE)
   millrace_find_dependencies_of(portable)
   include("${PROJECT_SOURCE_DIR}/cmake/BeamProtos.cmake")
 
-  millrace_component(portable portable harness submit)
+  millrace_component(portable beam/portable beam/harness beam/submit)
   target_link_libraries(millrace_portable
     PUBLIC Millrace::core
     PRIVATE $<BUILD_INTERFACE:millrace_beam_protos> gRPC::grpc++ protobuf::libprotobuf absl::strings)
   target_link_options(millrace_portable INTERFACE LINKER:--undefined=millrace_portable_is_linked)
 
-  file(GLOB sources CONFIGURE_DEPENDS boot/*.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS beam/boot/*.cpp)
   add_executable(millrace_boot ${sources})
   set_target_properties(millrace_boot PROPERTIES EXPORT_NAME boot UNITY_BUILD ${MILLRACE_UNITY_BUILD})
   target_include_directories(millrace_boot PRIVATE .)

@@ -30,7 +30,7 @@ target_link_libraries(unit_tests PRIVATE yaml-cpp::yaml-cpp re2::re2)
 gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST PROPERTIES ENVIRONMENT ${test_environment})
 
 option(MILLRACE_TEST_TRANSFORMS "Test the library of transforms, which nearly doubles a sanitizer's build" ON)
-set(engine_folders stage engine sdk io testing streaming checkpoint)
+set(engine_folders stage state engine sdk io testing streaming checkpoint)
 if(MILLRACE_TEST_TRANSFORMS)
   list(APPEND engine_folders transforms dstream)
 endif()

@@ -3,7 +3,8 @@
 set -euo pipefail
 cd "$1"
 
-# "org" is Beam's protocol.
+# A layer is known by the last name of its folder. "org" is Beam's protocol.
+below_engine="base coders metrics options fs graph stage state runner checkpoint"
 declare -A may_include=(
   [base]=""
   [coders]="base"
@@ -12,11 +13,18 @@ declare -A may_include=(
   [fs]="base"
   [graph]="base"
   [stage]="base coders metrics graph"
+  [state]="base coders fs stage"
   [runner]="base metrics options graph"
   [checkpoint]="base coders fs graph"
-  [engine]="base coders metrics options fs graph stage runner checkpoint"
+  [plan]="$below_engine"
+  [lanes]="$below_engine plan"
+  [schedule]="$below_engine plan lanes"
+  [job]="$below_engine plan lanes schedule"
+  [execute]="$below_engine plan lanes schedule job"
+  [recovery]="$below_engine plan lanes schedule job"
+  [engine]="$below_engine plan lanes schedule job execute recovery"
   [status]="base metrics options graph runner"
-  [sdk]="base coders metrics options graph stage runner engine status"
+  [sdk]="base coders metrics options graph stage runner engine plan status"
   [transforms]="base coders metrics graph stage sdk"
   [io]="base coders metrics fs stage sdk transforms"
   [formats]="base coders options io"
@@ -41,5 +49,5 @@ while IFS=: read -r file included; do
     echo "$file must not include $included/"
     status=1
   fi
-done < <(grep -roP '#include "(millrace/)?\K\w+(?=/)(?<!millrace)' src/*/ include/millrace/*/)
+done < <(grep -roP '#include "(millrace/|beam/|connectors/|engine/(?=\w+/))?+\K\w+(?=/)' src/*/ include/millrace/*/ --exclude-dir=page)
 exit $status

@@ -26,9 +26,18 @@ struct Blob {
   std::uint64_t checksum = 0;
 };
 
+enum class PartKind : std::uint8_t {
+  kRecords,  ///< A sorted run, a batch or a list of files, as the step's role says.
+  kPages,    ///< Pages of a keyed step's large values.
+};
+
 struct Part {
   std::uint32_t key_group = 0;
   Blob blob{};
+  PartKind kind = PartKind::kRecords;
+
+  /// For a batch that was in a keyed step's queue, the watermark that had come before it.
+  std::optional<Timestamp> watermark{};
 };
 
 struct Hold {
@@ -62,6 +71,10 @@ struct SavedStep {
   std::optional<SavedDigest> digest{};
   std::vector<Part> parts{};
   std::vector<Hold> holds{};
+
+  /// Set for the queue of a step that only a counter tells from another. It is a hash of the names of all the job's
+  /// steps, since the counter means the same only while those do.
+  std::optional<std::uint64_t> step_names{};
 
   bool has_state() const { return role == Role::kImpulse || !parts.empty(); }
 

@@ -80,6 +80,7 @@ KV<Unit, WholeBatch> assemble(const KV<Unit, Iterable<OutputPiece>>& pieces, con
 struct RunOutputs {
   struct State {};
   static constexpr bool kPlacesItsErrors = true;
+  static constexpr bool kCompletesOutput = true;
 
   void process(KV<Unit, WholeBatch>&& element, State&) const {
     WholeBatch& batch = element.value;

@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "checkpoint/folder_lease.h"
-#include "engine/checkpointer.h"
+#include "engine/execute/worker.h"
 #include "engine/job_context.h"
-#include "engine/restore.h"
-#include "engine/settler.h"
-#include "engine/worker.h"
+#include "engine/recovery/checkpointer.h"
+#include "engine/recovery/restore.h"
+#include "engine/recovery/settler.h"
 #include "millrace/base/log.h"
 #include "runner/end_state.h"
 
@@ -140,7 +140,8 @@ class EmbeddedJob final : public runner::Job {
           return;
         }
         if (checkpointer_ || context_.graph().stops_in_order ||
-            std::ranges::any_of(context_.graph().steps, &graph::Step::finalizes)) {
+            std::ranges::any_of(context_.graph().steps,
+                                [](const graph::Step& step) { return step.traits().finalizes; })) {
           others.emplace_back([&] {
             guarded("cannot take a checkpoint", [&] {
               const InterruptScope scope(context_.aborted());

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/plan.h"
+#include "engine/plan/plan.h"
 #include "millrace/graph/graph.h"
 #include "millrace/options/pipeline_options.h"
 #include "runner/job.h"

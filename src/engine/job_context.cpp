@@ -6,9 +6,9 @@
 #include <iterator>
 #include <utility>
 
-#include "engine/awaiting_lane.h"
-#include "engine/grouping_lane.h"
-#include "engine/keyed_lane.h"
+#include "engine/lanes/awaiting_lane.h"
+#include "engine/lanes/grouping_lane.h"
+#include "engine/lanes/keyed_lane.h"
 #include "millrace/base/log.h"
 
 namespace millrace::engine {
@@ -35,9 +35,8 @@ JobContext::JobContext(std::shared_ptr<const graph::Graph> graph, Plan plan, Pip
 std::unique_ptr<Lane> JobContext::make_lane(const PlannedStage& stage) {
   const graph::Step& head = graph_->steps[stage.head];
   if (stage.root == Root::kGrouping)
-    return std::make_unique<GroupingLane>(static_cast<const stage::GroupingLogic&>(*head.logic), budget_.spill);
-  if (stage.root == Root::kKeyed)
-    return std::make_unique<KeyedLane>(static_cast<const stage::KeyedLogic&>(*head.logic), budget_.spill);
+    return std::make_unique<GroupingLane>(*head.as<graph::GroupByKey>().grouping, budget_.spill);
+  if (stage.root == Root::kKeyed) return std::make_unique<KeyedLane>(*head.keyed_logic(), budget_.spill);
   if (stage.root == Root::kView) {
     auto view = std::make_unique<ViewLane>(*graph_, head, stage.reader_lateness, takes_checkpoints());
     views_[head.id] = view.get();
@@ -141,7 +140,7 @@ std::optional<PipelineError> JobContext::error() const {
 void JobContext::release() {
   const bool succeeded = !scheduler_.stopped() && !error();
   for (const graph::Step& step : graph_->steps) {
-    if (succeeded && step.collected) collected_[step.id] = views_[step.id]->contents({});
+    if (succeeded && step.is_collected()) collected_[step.id] = views_[step.id]->contents({});
   }
   scheduler_.discard_queues();
   lanes_.clear();

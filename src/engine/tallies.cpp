@@ -19,8 +19,8 @@ Tallies::Tallies(const graph::Graph& graph, const Plan& plan, std::size_t worker
 
 double Tallies::size_of(StageId id, stage::Values& restrictions) const {
   const graph::Step& head = graph_.steps[plan_.stages[id].head];
-  if (plan_.stages[id].root != Root::kSplittable || head.unbounded) return 0;
-  return static_cast<const stage::OperatorFactory&>(*head.logic).work_in(restrictions);
+  if (plan_.stages[id].root != Root::kSplittable || head.is_unbounded_source()) return 0;
+  return head.as<graph::ParDo>().factory->work_in(restrictions);
 }
 
 void Tallies::note_restrictions(StageId id, stage::Values& restrictions) {
@@ -76,7 +76,7 @@ void Tallies::report_steps(runner::JobStatus& status) const {
     for (const graph::CollectionId input : step.inputs) each.received += elements[input];
     // A Flatten's elements may go straight from its inputs to a queue.
     for (const graph::CollectionId output : step.outputs)
-      each.emitted += elements[output] = step.kind == graph::StepKind::kFlatten ? each.received : elements_of(output);
+      each.emitted += elements[output] = step.is<graph::Flatten>() ? each.received : elements_of(output);
     for (const stage::Meter& meter : meters_) each.busy += meter.time_in(step.id);
     each.spilled_bytes = steps_[step.id].spilled_bytes;
     each.late = steps_[step.id].late;

@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
-#include "engine/idlers.h"
-#include "engine/plan.h"
+#include "engine/plan/plan.h"
+#include "engine/schedule/idlers.h"
 #include "runner/job_status.h"
 #include "stage/meter.h"
 

@@ -69,7 +69,7 @@ StepId Builder::add_step(Step step) {
   step.name = state_->open.back().name;
   step.stored_name = state_->stored_names.back();
   step.transform = std::ranges::find_if(state_->open.begin(), state_->open.end() - 1, &Application::built_in)->name;
-  if (step.kind == StepKind::kGroupByKey) step.combiner = state_->open.back().kind;
+  if (auto* grouping = std::get_if<GroupByKey>(&step.operation)) grouping->combiner = state_->open.back().kind;
   step.line = state_->open.back().line;
   if (step.id > 0 && graph_->steps.back().name == step.name) {
     refuse("apply each transform within a composite with | or apply(); do not call its expand()");
@@ -77,7 +77,7 @@ StepId Builder::add_step(Step step) {
   std::vector<std::string_view>& kinds = state_->kinds[step.id];
   kinds.clear();
   for (const Application& enclosing : state_->open) kinds.push_back(enclosing.kind);
-  if (step.kind == StepKind::kGroupByKey) {
+  if (step.is<GroupByKey>()) {
     if (std::string fault = pane_fault(*this, step); !fault.empty()) refuse(std::move(fault));
   }
   for (const CollectionId input : step.inputs) graph_->collections[input].consumers.push_back(step.id);
@@ -88,9 +88,9 @@ StepId Builder::add_step(Step step) {
 CollectionId Builder::add_output(StepId step, const detail::ElementType& type, const Windowing* windowing) {
   Step& producer = graph_->steps[step];
   Collection collection{.type = &type, .producer = step};
-  collection.unbounded = producer.unbounded || std::ranges::any_of(producer.inputs, [this](CollectionId input) {
-                           return graph_->collections[input].unbounded;
-                         });
+  collection.unbounded =
+      producer.is_unbounded_source() ||
+      std::ranges::any_of(producer.inputs, [this](CollectionId input) { return graph_->collections[input].unbounded; });
   if (windowing != nullptr) {
     collection.windowing = *windowing;
   } else if (!producer.inputs.empty()) {

@@ -24,8 +24,8 @@ class Grouping {
   bool has_mode() const { return windowing().accumulating.has_value(); }
 
   bool is_in(std::string_view transform) const { return builder_.is_within(step_.id, transform); }
-  bool is_combine() const { return step_.combiner != "GroupByKey"; }
-  bool is(std::string_view combine) const { return step_.combiner == combine && !is_in("Latest"); }
+  bool is_combine() const { return step_.as<GroupByKey>().combiner != "GroupByKey"; }
+  bool is(std::string_view combine) const { return step_.as<GroupByKey>().combiner == combine && !is_in("Latest"); }
 
   /// In these views, a later value takes the place of an earlier one.
   bool is_view_of_latest() const { return is_in("AsMap") || is_in("AsSingleton"); }
@@ -45,12 +45,12 @@ std::vector<Grouping> groupings_before(const Builder& builder, const Step& group
   for (std::vector<CollectionId> pending = grouping.inputs; !pending.empty();) {
     const Step& step = graph.steps[graph.collections[pending.back()].producer];
     pending.pop_back();
-    if (!seen.insert(step.id).second || step.reads_pane) continue;
-    if (step.kind == StepKind::kGroupByKey) {
+    if (!seen.insert(step.id).second || step.traits().reads_pane) continue;
+    if (step.is<GroupByKey>()) {
       const Grouping earlier(builder, step);
       if (earlier.has_several_panes()) found.push_back(earlier);
       if (earlier.is_combine()) continue;
-    } else if (step.keyed && !builder.is_within(step.id, "GroupIntoBatches")) {
+    } else if (step.keyed_logic() != nullptr && !builder.is_within(step.id, "GroupIntoBatches")) {
       continue;
     }
     pending.insert(pending.end(), step.inputs.begin(), step.inputs.end());

@@ -45,10 +45,12 @@ std::vector<OutputFolder> folders_of(const Manifest& manifest, const ShardTempla
   return folders;
 }
 
-/// Two jobs with the same sources are runs of one job, and have the same tag in a ledger.
+/// Two jobs with the same sources are runs of one job, and have the same tag in a ledger. Ledgers store the tag,
+/// so the way that it is computed must not change.
 std::string tag_of_job(const graph::Graph& graph) {
   std::set<std::uint64_t> sources;
-  for (const graph::Step& step : graph.steps) sources.insert(hash_value(step.source));
+  for (const graph::Step& step : graph.steps)
+    sources.insert(hash_value(step.is<graph::Impulse>() ? step.as<graph::Impulse>().source : SourceIdentity{}));
   return fmt::format("{:016x}", hash_value(std::vector(sources.begin(), sources.end())));
 }
 
@@ -124,6 +126,7 @@ struct CompleteShards {
 /// Safe to repeat. Stale files go last, so that a crash leaves too much rather than too little.
 struct PublishShards {
   static constexpr bool kPlacesItsErrors = true;
+  static constexpr bool kCompletesOutput = true;
 
   std::set<std::string> operator()(const Manifest& manifest, const CheckpointInfo& run) const {
     require_same_sink(manifest, run);

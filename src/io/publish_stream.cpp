@@ -50,6 +50,8 @@ struct PublishShard {
 
 class PublishEachShard {
  public:
+  static constexpr bool kCompletesOutput = true;
+
   explicit PublishEachShard(const ShardTemplate& names)
       : publish_{names}, paths_(file_system_for(names.sink.prefix)->calls_at_once()) {}
 

@@ -10,20 +10,21 @@ namespace millrace::detail {
 
 void ElementwiseSettings::add_side_input(const PBegin& pipeline, graph::StepId view) {
   side_input_pipelines.push_back(pipeline);
-  step.side_inputs.push_back(view);
+  side_inputs.push_back(view);
 }
 
 graph::StepId ElementwiseSettings::add_step(const PBegin& pipeline, graph::CollectionId input,
-                                            const ElementType* main_output, graph::Step kind) const {
+                                            const ElementType* main_output, graph::ParDo par_do) const {
   graph::Builder& builder = builder_of(pipeline);
   for (const PBegin& other : side_input_pipelines) require_same_pipeline(pipeline, other);
-  if (step.failures && step.failures->limit.value_or(0) < 0) builder.refuse("the limit on failures cannot be negative");
-  if (step.retries && step.retries->attempts < 1) builder.refuse("there must be at least one attempt");
-  const bool has_timers = kind.keyed && static_cast<const stage::KeyedLogic&>(*kind.logic).has_timers();
-  if (step.stable_input && (kind.splittable || has_timers)) {
+  if (options.failures && options.failures->limit.value_or(0) < 0)
+    builder.refuse("the limit on failures cannot be negative");
+  if (options.retries && options.retries->attempts < 1) builder.refuse("there must be at least one attempt");
+  const bool has_timers = par_do.keyed && par_do.keyed->has_timers();
+  if (options.stable_input && (par_do.restrictions != graph::ParDo::Restrictions::kNone || has_timers)) {
     builder.refuse("a DoFn that is splittable or has timers cannot have stable input; publish in a step after it");
   }
-  for (const graph::StepId view : step.side_inputs) {
+  for (const graph::StepId view : side_inputs) {
     const graph::Graph& graph = builder.graph();
     if (graph.collections[input].windowing.is_global() &&
         !graph.collections[graph.steps[view].inputs.front()].windowing.is_global()) {
@@ -36,16 +37,8 @@ graph::StepId ElementwiseSettings::add_step(const PBegin& pipeline, graph::Colle
                                tags.front().name, tags.front().type->name));
   }
 
-  graph::Step full = step;
-  full.inputs = {input};
-  full.logic = std::move(kind.logic);
-  full.splittable = kind.splittable;
-  full.unbounded = kind.unbounded;
-  full.keyed = kind.keyed;
-  full.finalizes = kind.finalizes;
-  full.reads_pane = kind.reads_pane;
-  full.shares_memory = kind.shares_memory;
-  full.places_its_errors = kind.places_its_errors;
+  par_do.options = options;
+  graph::Step full{.operation = std::move(par_do), .inputs = {input}, .side_inputs = side_inputs};
   for (const Tag& tag : tags) {
     if (std::ranges::count(full.output_tags, tag.name) != 0)
       builder.refuse(fmt::format("two outputs have the tag \"{}\"", tag.name));

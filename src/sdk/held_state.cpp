@@ -16,13 +16,13 @@ bool holds(const graph::Graph& graph, const graph::Step& step, Reach reach, bool
   const auto is_unbounded = [&graph](graph::StepId view) {
     return graph.collections[graph.steps[view].inputs.front()].unbounded;
   };
-  if (step.splittable || step.kind == graph::StepKind::kView || std::ranges::any_of(step.side_inputs, is_unbounded))
+  if (step.is_splittable() || step.is<graph::View>() || std::ranges::any_of(step.side_inputs, is_unbounded))
     return true;
-  if (step.stable_input && !is_embedded) return true;
+  if (step.has_stable_input() && !is_embedded) return true;
   if (reach == Reach::kInItsBatches && is_embedded) return false;
-  if (step.kind == graph::StepKind::kGroupByKey) return true;
-  if (!step.keyed) return false;
-  const auto& logic = static_cast<const stage::KeyedLogic&>(*step.logic);
+  if (step.is<graph::GroupByKey>()) return true;
+  if (step.keyed_logic() == nullptr) return false;
+  const auto& logic = *step.keyed_logic();
   return logic.has_timers() || !logic.schemas().empty();
 }
 
@@ -40,7 +40,7 @@ const graph::Step* find_state_after(const graph::Graph& graph, const graph::Step
     for (const graph::CollectionId input : step.inputs) reach = std::max(reach, reaches[input]);
     if (reach == Reach::kNone) continue;
     if (holds(graph, step, reach, is_embedded)) return &step;
-    if (step.kind == graph::StepKind::kWindowInto && !step.keeps_windows) reach = Reach::kInOtherWindows;
+    if (step.assigns_windows()) reach = Reach::kInOtherWindows;
     for (const graph::CollectionId output : step.outputs) reaches[output] = reach;
   }
   return nullptr;

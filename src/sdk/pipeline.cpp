@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "engine/embedded_job.h"
-#include "engine/outline.h"
+#include "engine/plan/outline.h"
 #include "millrace/base/log.h"
 #include "runner/remote.h"
 #include "status/monitor.h"

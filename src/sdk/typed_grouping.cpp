@@ -9,9 +9,10 @@ graph::CollectionId add_grouping_step(graph::Builder& builder, graph::Collection
   const graph::Collection pairs = builder.graph().collections[input];
   if (const std::string fault = pairs.windowing.grouping_fault(pairs.unbounded); !fault.empty()) builder.refuse(fault);
 
-  graph::Step step{.kind = graph::StepKind::kGroupByKey, .inputs = {input}, .logic = logic};
-  step.keyed = !pairs.windowing.has_one_pane(pairs.unbounded);
-  if (step.keyed) step.logic = stage::make_triggered_grouping(std::move(logic), pairs.windowing);
+  graph::GroupByKey operation{.grouping = std::move(logic)};
+  if (!pairs.windowing.has_one_pane(pairs.unbounded))
+    operation.triggered = stage::make_triggered_grouping(operation.grouping, pairs.windowing);
+  graph::Step step{.operation = std::move(operation), .inputs = {input}};
   const graph::Windowing windowing = pairs.windowing.after_grouping();
   return builder.add_output(builder.add_step(std::move(step)), output, &windowing);
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "millrace/stage/keyed.h"
 #include "stage/step_guard.h"
 #include "stage/window_into.h"
 
@@ -28,12 +29,12 @@ void flush_outputs(const Operator& op) {
 bool readers_assign_windows(const graph::Graph& graph, const StageSpec& spec, graph::CollectionId collection,
                             const Limits& limits) {
   const graph::Step& producer = graph.steps[graph.collections[collection].producer];
-  if (collection == spec.input || producer.kind != graph::StepKind::kWindowInto || producer.keeps_windows) return false;
+  if (collection == spec.input || !producer.assigns_windows()) return false;
   if (std::ranges::count(spec.exits, collection, &StageSpec::Exit::collection) != 0) return false;
   return std::ranges::all_of(spec.steps, [&](graph::StepId id) {
     const graph::Step& step = graph.steps[id];
-    const auto* factory = dynamic_cast<const OperatorFactory*>(step.logic.get());
-    return step.inputs.front() != collection || (factory != nullptr && factory->can_assign_windows(limits));
+    return step.inputs.front() != collection ||
+           (step.is<graph::ParDo>() && step.as<graph::ParDo>().factory->can_assign_windows(limits));
   });
 }
 
@@ -66,15 +67,17 @@ void Executor::add_operator(const graph::Step& step, const StageSpec& spec) {
   StepContext context{step, host_};
   for (const graph::CollectionId output : step.outputs) context.outputs.push_back(&add_outlet(output, true));
   context.assigns_windows = readers_assign_windows(graph_, spec, step.inputs.front(), host_.limits());
-  if (step.kind == graph::StepKind::kWindowInto &&
-      (step.keeps_windows || readers_assign_windows(graph_, spec, step.outputs.front(), host_.limits()))) {
+  if (step.is<graph::WindowInto>() &&
+      (!step.assigns_windows() || readers_assign_windows(graph_, spec, step.outputs.front(), host_.limits()))) {
     operators_.push_back(make_pass_on(std::move(context)));
-  } else if (step.kind == graph::StepKind::kWindowInto) {
+  } else if (step.is<graph::WindowInto>()) {
     operators_.push_back(make_window_into(std::move(context), graph_.collections[step.outputs.front()].windowing));
-  } else if (step.kind == graph::StepKind::kSplitLate) {
+  } else if (step.is<graph::SplitLate>()) {
     operators_.push_back(make_split_late(std::move(context), graph_.collections[step.inputs.front()].windowing));
+  } else if (step.is<graph::GroupByKey>()) {
+    operators_.push_back(step.keyed_logic()->create(std::move(context)));
   } else {
-    operators_.push_back(static_cast<const OperatorFactory&>(*step.logic).create(std::move(context)));
+    operators_.push_back(step.as<graph::ParDo>().factory->create(std::move(context)));
   }
 }
 

@@ -12,7 +12,7 @@
 namespace millrace::stage {
 
 Operator::Operator(StepContext context) : context_(std::move(context)) {
-  for (Outlet* output : outputs()) output->allow_skew(step().allowed_skew);
+  for (Outlet* output : outputs()) output->allow_skew(step().options().allowed_skew);
 }
 Operator::~Operator() = default;
 
@@ -24,7 +24,8 @@ void ElementwiseOperator::set_stamp(const Stamp& stamp) {
 void ElementwiseOperator::process(Batch& batch) {
   std::size_t row = 0;
   try {
-    const bool ignores_stamps = is_one_for_one() && !step().failures && !step().retries && step().side_inputs.empty();
+    const bool ignores_stamps =
+        is_one_for_one() && !step().options().failures && !step().options().retries && step().side_inputs.empty();
     if (!ignores_stamps) {
       process_runs(batch, row);
     } else if (place_finder() != nullptr) {
@@ -41,7 +42,7 @@ void ElementwiseOperator::process(Batch& batch) {
 
 void ElementwiseOperator::process_runs(Batch& batch, std::size_t& row) {
   const Stamps& stamps = batch.stamps;
-  const bool is_guarded = step().failures || step().retries;
+  const bool is_guarded = step().options().failures || step().options().retries;
   const bool differ_only_in_time = keeps_output_stamps() && stamps.windows().is_shared() && stamps.panes().is_shared();
   while (row < batch.size()) {
     const std::size_t end = run_end(stamps, row);
@@ -102,8 +103,8 @@ void ElementwiseOperator::fetch_side_inputs() {
 
 void ElementwiseOperator::process_guarded(Values& values, std::size_t row) {
   std::optional<std::string> message = attempt(values, row);
-  if (message && step().retries) {
-    Backoff backoff(*step().retries);
+  if (message && step().options().retries) {
+    Backoff backoff(*step().options().retries);
     while (message) {
       const std::optional<Duration> delay = backoff.next_delay();
       if (!delay) break;
@@ -114,7 +115,7 @@ void ElementwiseOperator::process_guarded(Values& values, std::size_t row) {
   }
   if (!message) return;
 
-  const std::optional<graph::FailurePolicy>& policy = step().failures;
+  const std::optional<graph::FailurePolicy>& policy = step().options().failures;
   if (!policy) throw FatalError(*message);
   const std::int64_t count = host().count_failure(step().id);
   if (policy->limit && count > *policy->limit) {
@@ -151,7 +152,7 @@ void ElementwiseOperator::fail(const Values& values, std::size_t row, std::strin
   detail::Printer element;
   const bool is_impulse = values.type().same_as(detail::element_type<Bytes>()) && row < values.size() &&
                           static_cast<const Bytes*>(values.at(row))->empty();
-  if (values.type().print != nullptr && row < values.size() && !is_impulse && !step().places_its_errors) {
+  if (values.type().print != nullptr && row < values.size() && !is_impulse && !step().traits().places_its_errors) {
     if (keeps_failed_element()) {
       values.type().print(values.at(row), element);
     } else {

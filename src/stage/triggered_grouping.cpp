@@ -210,7 +210,6 @@ class TriggeredGroupingLogic final : public KeyedLogic {
     return std::make_unique<TriggeredGrouping>(std::move(context), *grouping_, windowing_);
   }
 
-  const GroupingLogic& grouping() const { return *grouping_; }
   const KeyCodec& keys() const override { return grouping_->keys(); }
   Schemas schemas() const override { return {{std::string(PaneEntry::kSchema), grouping_->value_coder()}}; }
   bool has_timers() const override { return true; }
@@ -230,11 +229,6 @@ class TriggeredGroupingLogic final : public KeyedLogic {
 std::shared_ptr<const KeyedLogic> make_triggered_grouping(std::shared_ptr<const GroupingLogic> grouping,
                                                           graph::Windowing windowing) {
   return std::make_shared<TriggeredGroupingLogic>(std::move(grouping), std::move(windowing));
-}
-
-const GroupingLogic& grouping_of(const graph::Step& step) {
-  if (step.keyed) return static_cast<const TriggeredGroupingLogic&>(*step.logic).grouping();
-  return static_cast<const GroupingLogic&>(*step.logic);
 }
 
 }  // namespace millrace::stage

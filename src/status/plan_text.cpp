@@ -20,7 +20,7 @@ std::string mention(std::string_view relation, std::vector<std::size_t> stages) 
 
 std::string remarks_on(const Subject& job, const graph::Step& step) {
   std::vector<std::string> remarks;
-  if (step.kind == graph::StepKind::kWindowInto)
+  if (step.is<graph::WindowInto>())
     remarks.push_back(job.shown(job.graph().collections[step.outputs.front()].windowing.describe_windows()));
   for (const graph::StepId view : step.side_inputs) remarks.push_back("reads " + job.name(view));
   return remarks.empty() ? "" : fmt::format("  ({})", fmt::join(remarks, "; "));

@@ -15,7 +15,7 @@ std::vector<graph::StepId> find_readers(const graph::Graph& graph) {
   std::set<std::string_view> sources;
   std::vector<graph::StepId> readers;
   for (const graph::Step& step : graph.steps) {
-    if (step.splittable) sources.insert(step.transform);
+    if (step.is_splittable()) sources.insert(step.transform);
     if (!sources.contains(step.transform) || step.outputs.empty()) continue;
     const auto is_within = [&](graph::StepId other) { return graph.steps[other].transform == step.transform; };
     if (std::ranges::none_of(graph.collections[step.outputs.front()].consumers, is_within)) readers.push_back(step.id);

@@ -6,7 +6,7 @@ namespace millrace::detail {
 
 graph::CollectionId add_test_stream(graph::Builder& builder, const stage::TestStreamScript& script,
                                     const ElementType& type) {
-  if (std::ranges::count(builder.graph().steps, graph::StepKind::kTestStream, &graph::Step::kind) != 0) {
+  if (std::ranges::any_of(builder.graph().steps, &graph::Step::is<graph::TestStream>)) {
     builder.refuse("a pipeline can have one TestStream, since it sets the clock; divide its elements with Partition");
   }
   Timestamp watermark = kMinTimestamp;
@@ -17,9 +17,8 @@ graph::CollectionId add_test_stream(graph::Builder& builder, const stage::TestSt
     if (watermark >= kMaxTimestamp) builder.refuse("nothing can follow the last watermark");
     watermark = event.watermark.value_or(watermark);
   }
-  const graph::StepId step = builder.add_step({.kind = graph::StepKind::kTestStream,
-                                               .logic = std::make_shared<stage::TestStreamScript>(script),
-                                               .unbounded = true});
+  const graph::StepId step =
+      builder.add_step({.operation = graph::TestStream{std::make_shared<stage::TestStreamScript>(script)}});
   return builder.add_output(step, type);
 }
 

@@ -39,8 +39,7 @@ graph::ValuesDigest Impulse::digest(const detail::ElementType& type, std::uint64
 }
 
 PCollection<Bytes> Impulse::expand(const PBegin& pipeline) const {
-  return detail::add_step<Bytes>(
-      pipeline, {.kind = graph::StepKind::kImpulse, .source = source_, .digest_values = digest_values_});
+  return detail::add_step<Bytes>(pipeline, {.operation = graph::Impulse{source_, digest_values_}});
 }
 
 PCollection<std::int64_t> GenerateSequence::expand(const PBegin& pipeline) const {

@@ -23,22 +23,22 @@ Duration::rep grain_of_windows(const graph::Windowing& windowing) {
 /// A step that takes the batches themselves, and not their elements, is content with a batch's own timestamp.
 Duration::rep grain_of_step(const graph::Builder& builder, const graph::Step& step, bool takes_batches) {
   const graph::Graph& graph = builder.graph();
-  if (step.kind == graph::StepKind::kWindowInto)
-    return step.keeps_windows ? kAnyTime : grain_of_windows(graph.collections[step.outputs.front()].windowing);
+  if (step.is<graph::WindowInto>())
+    return step.assigns_windows() ? grain_of_windows(graph.collections[step.outputs.front()].windowing) : kAnyTime;
   if (takes_batches) return kAnyTime;
-  if (step.kind == graph::StepKind::kGroupByKey) {
+  if (step.is<graph::GroupByKey>()) {
     const TimestampCombiner combiner = graph.collections[step.inputs.front()].windowing.timestamp_combiner;
     return combiner == TimestampCombiner::kEndOfWindow ? kAnyTime : kExactTime;
   }
-  if (step.keyed) {
-    const auto& logic = static_cast<const stage::KeyedLogic&>(*step.logic);
+  if (step.keyed_logic() != nullptr) {
+    const auto& logic = *step.keyed_logic();
     return logic.has_timers() && !logic.has_processing_timers() ? kExactTime : kAnyTime;
   }
   return builder.is_within(step.id, "Latest") || builder.is_within(step.id, "Reify") ? kExactTime : kAnyTime;
 }
 
 bool sets_timestamps(const graph::Builder& builder, const graph::Step& step) {
-  return step.kind == graph::StepKind::kGroupByKey || builder.is_within(step.id, "WithTimestamps") ||
+  return step.is<graph::GroupByKey>() || builder.is_within(step.id, "WithTimestamps") ||
          builder.is_within(step.id, "FromPCollection");
 }
 

@@ -23,7 +23,7 @@ graph::CollectionId keeping_earlier_panes(graph::Builder& builder, graph::Collec
   windowing.keeps_earlier_panes = true;
   const graph::Builder::Scope scope(builder, {.name = "KeepPanes"});
   const graph::StepId step =
-      builder.add_step({.kind = graph::StepKind::kWindowInto, .inputs = {input}, .keeps_windows = true});
+      builder.add_step({.operation = graph::WindowInto{.keeps_windows = true}, .inputs = {input}});
   return builder.add_output(step, type, &windowing);
 }
 

@@ -26,7 +26,7 @@ graph::CollectionId WindowSettings::add_step(graph::Builder& builder, graph::Col
       builder.refuse("with a trigger, choose .with_allowed_lateness(...)");
   }
   const graph::StepId step =
-      builder.add_step({.kind = graph::StepKind::kWindowInto, .inputs = {input}, .keeps_windows = !window_fn});
+      builder.add_step({.operation = graph::WindowInto{.keeps_windows = !window_fn}, .inputs = {input}});
   return builder.add_output(step, type, &windowing);
 }
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <random>
 
-#include "formats/csv_scanner.h"
+#include "connectors/formats/csv_scanner.h"
 #include "millrace/io/block_reader.h"
 #include "support/errors.h"
 

@@ -1,4 +1,4 @@
-#include "engine/grouping_lane.h"
+#include "engine/lanes/grouping_lane.h"
 
 #include <map>
 #include <unordered_map>
@@ -67,7 +67,7 @@ class LaneUnderTest : engine::LaneHost {
 
   Pipeline pipeline_;
   graph::CollectionId output_;
-  engine::GroupingLane lane_{static_cast<const stage::GroupingLogic&>(*graph().steps.back().logic),
+  engine::GroupingLane lane_{*graph().steps.back().as<graph::GroupByKey>().grouping,
                              {.page_bytes = 32, .resident_group_bytes = 64, .merge_fan_in = 2}};
   SpillWriter file_{""};
   FakeHost host_;

@@ -1,16 +1,16 @@
-#include "engine/queue.h"
+#include "engine/schedule/queue.h"
 
 #include "support/pipelines.h"
 
 namespace millrace::test {
 namespace {
 
-engine::Parcel parcel_of(std::size_t rows) {
+engine::QueuedBatch parcel_of(std::size_t rows) {
   stage::Batch batch(detail::element_type<Number>());
   batch.values.reserve(rows);
   for (std::size_t row = 0; row < rows; ++row) batch.values.emplace<Number>(7);
   batch.stamps.extend(rows, {});
-  return engine::Parcel::of(std::move(batch));
+  return engine::QueuedBatch::of(std::move(batch));
 }
 
 TEST(Queue, AppliesAWatermarkAfterTheDataBeforeItAndTakesTheSlowestPort) {
@@ -32,7 +32,7 @@ TEST(Queue, AppliesAWatermarkAfterTheDataBeforeItAndTakesTheSlowestPort) {
 TEST(Queue, HoldsItsWatermarkForWorkThatWasHandedBack) {
   engine::QueueTotals totals;
   engine::Queue queue(0, totals);
-  engine::Parcel residual = parcel_of(1);
+  engine::QueuedBatch residual = parcel_of(1);
   residual.hold = at(5);
   queue.push_front(std::move(residual));
   EXPECT_EQ(queue.watermark(), at(5));

@@ -4,9 +4,9 @@
 #include <array>
 #include <string>
 
-#include "aws/sdk.h"
+#include "connectors/aws/sdk.h"
+#include "connectors/kinesis/aggregate.h"
 #include "fuzz/target.h"
-#include "kinesis/aggregate.h"
 
 namespace millrace::test {
 namespace {

@@ -1,5 +1,5 @@
 // Any text is a time or a bad value, and a time that was read is the same once it has been written and read again.
-#include "formats/dates.h"
+#include "connectors/formats/dates.h"
 #include "fuzz/target.h"
 
 namespace millrace::test {

@@ -1,7 +1,7 @@
 // Any file gives rows and faults, whatever its pieces, and its rows can be written and read back.
 #include <map>
 
-#include "formats/json_layout.h"
+#include "connectors/formats/json_layout.h"
 #include "fuzz/table_reading.h"
 #include "millrace/coders/decimal.h"
 #include "millrace/formats/json_io.h"

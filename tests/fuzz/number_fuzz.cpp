@@ -1,7 +1,7 @@
 // Any text is a number or a bad value, and all kinds of field that take it agree on which number it is.
 #include <cstdlib>
 
-#include "formats/numerals.h"
+#include "connectors/formats/numerals.h"
 #include "fuzz/target.h"
 #include "millrace/coders/decimal.h"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/text_pieces.h"
+#include "connectors/formats/text_pieces.h"
 #include "fuzz/memory_files.h"
 #include "fuzz/target.h"
 #include "millrace/coders/encode.h"

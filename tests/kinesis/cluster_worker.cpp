@@ -9,7 +9,7 @@
 #include <set>
 #include <string>
 
-#include "kinesis/consumer.h"
+#include "connectors/kinesis/consumer.h"
 
 namespace mr = millrace;
 

@@ -3,11 +3,11 @@
 
 #include <tuple>
 
-#include "kinesis/cursor.h"
-#include "kinesis/lease_row.h"
-#include "kinesis/position.h"
-#include "kinesis/records_parser.h"
-#include "kinesis/stream_api.h"
+#include "connectors/kinesis/cursor.h"
+#include "connectors/kinesis/lease_row.h"
+#include "connectors/kinesis/position.h"
+#include "connectors/kinesis/records_parser.h"
+#include "connectors/kinesis/stream_api.h"
 #include "millrace/kinesis/options.h"
 #include "support/errors.h"
 

@@ -5,11 +5,11 @@
 #include <deque>
 #include <map>
 
-#include "harness/dispatcher.h"
-#include "harness/finalizations.h"
-#include "harness/inbox.h"
-#include "portable/error_text.h"
-#include "submit/translate.h"
+#include "beam/harness/dispatcher.h"
+#include "beam/harness/finalizations.h"
+#include "beam/harness/inbox.h"
+#include "beam/portable/error_text.h"
+#include "beam/submit/translate.h"
 
 namespace millrace::harness {
 namespace {

@@ -15,9 +15,6 @@
 
 namespace millrace {
 
-/// When the checkpoint that stable input waits for is taken. Other runners than the embedded one keep their interval.
-enum class CheckpointWhen : std::uint8_t { kDue, kAtOnce };
-
 /// The result of a transform under `with_failures()`.
 template <class Result, class In>
 struct WithFailures {
@@ -34,18 +31,32 @@ struct ElementwiseSettings {
     const ElementType* type;
   };
 
-  /// Adds the step and, if it has tags, their outputs. `main_output` is the type of its `Output<T>`, if any, and `kind`
-  /// has its logic and the flags that go with that.
+  /// Adds the step and, if it has tags, their outputs. `main_output` is the type of its `Output<T>`, if any.
+  /// `par_do` has all but its options.
   graph::StepId add_step(const PBegin& pipeline, graph::CollectionId input, const ElementType* main_output,
-                         graph::Step kind) const;
+                         graph::ParDo par_do) const;
 
   void add_side_input(const PBegin& pipeline, graph::StepId view);
 
-  graph::Step step{};
+  graph::ParDoOptions options{};
+  std::vector<graph::StepId> side_inputs{};
   std::vector<PBegin> side_input_pipelines{};
   std::vector<Tag> tags{};
   std::size_t partitions = 0;
 };
+
+/// The library's own functions declare the last three traits, as constants that are true.
+template <class ThisCall>
+constexpr graph::FunctionTraits traits_of() {
+  using Fn = typename ThisCall::Fn;
+  constexpr bool kFinalizes = !std::is_void_v<typename ThisCall::template AnyParam<Role::kFinalizer>>;
+  return {.uses_bundles = kFinalizes || requires { &Fn::finish_bundle; } || requires(Fn& fn) { fn.start_bundle(); },
+          .finalizes = kFinalizes,
+          .reads_pane = !std::is_void_v<typename ThisCall::template AnyParam<Role::kPane>>,
+          .shares_memory = requires { requires Fn::kSharesMemory; },
+          .places_its_errors = requires { requires Fn::kPlacesItsErrors; },
+          .completes_output = requires { requires Fn::kCompletesOutput; }};
+}
 
 /// ParDo, Map, FlatMap, Filter and their kin: a function, and a policy that says what becomes of its result.
 template <class Policy, class Source, Features Chosen = Features{}, class... Views>
@@ -75,7 +86,7 @@ class Elementwise : public LibraryTransform {
   /// than `limit` of them, the job fails.
   [[nodiscard]] auto with_failures(std::optional<std::int64_t> limit = std::nullopt) const {
     ElementwiseSettings settings = settings_;
-    settings.step.failures = {limit};
+    settings.options.failures = {limit};
     return Elementwise<Policy, Source, Features{Chosen.tagged, true, Chosen.retries}, Views...>(*this, source_,
                                                                                                 std::move(settings));
   }
@@ -83,7 +94,7 @@ class Elementwise : public LibraryTransform {
   /// An element whose function throws is tried again, after a growing pause and without its earlier output.
   [[nodiscard]] auto with_retries(const RetryPolicy& policy = {}) const {
     ElementwiseSettings settings = settings_;
-    settings.step.retries = policy;
+    settings.options.retries = policy;
     return Elementwise<Policy, Source, Features{Chosen.tagged, Chosen.diverts, true}, Views...>(*this, source_,
                                                                                                 std::move(settings));
   }
@@ -91,7 +102,7 @@ class Elementwise : public LibraryTransform {
   /// Lets an output's timestamp be this much earlier than its input's. Such an element may be late.
   [[nodiscard]] Elementwise with_allowed_skew(Duration skew) const {
     Elementwise copy = *this;
-    copy.settings_.step.allowed_skew = skew;
+    copy.settings_.options.allowed_skew = skew;
     return copy;
   }
 
@@ -99,8 +110,7 @@ class Elementwise : public LibraryTransform {
   /// sees the same one. In a bounded job it also waits until every step that does not follow one has succeeded.
   [[nodiscard]] Elementwise with_stable_input(CheckpointWhen when = CheckpointWhen::kDue) const {
     Elementwise copy = *this;
-    copy.settings_.step.stable_input = true;
-    copy.settings_.step.is_urgent = when == CheckpointWhen::kAtOnce;
+    copy.settings_.options.stable_input = when;
     return copy;
   }
 
@@ -114,16 +124,16 @@ class Elementwise : public LibraryTransform {
     } else if constexpr (ThisCall::kSplittable) {
       return expand_splittable<ThisCall>(input);
     } else if constexpr (ThisCall::kStateful) {
-      return add_step<ThisCall>(input,
-                                {.logic = std::make_shared<StatefulLogic<ThisCall>>(source_, input), .keyed = true});
+      const auto logic = std::make_shared<StatefulLogic<ThisCall>>(source_, input);
+      return add_step<ThisCall>(input, {.factory = logic, .keyed = logic});
     } else if constexpr (Chosen.diverts) {
       graph::Builder& builder = builder_of(input);
-      auto output = add_step<ThisCall>(input, {.logic = factory_of<PlainOperator<ThisCall>>()});
+      auto output = add_step<ThisCall>(input, {.factory = factory_of<PlainOperator<ThisCall>>()});
       const graph::CollectionId failures =
           builder.add_output(builder.graph().steps.back().id, element_type<Failure<In>>());
       return WithFailures<decltype(output), In>{std::move(output), {input.pipeline(), failures}};
     } else {
-      return add_step<ThisCall>(input, {.logic = factory_of<PlainOperator<ThisCall>>()});
+      return add_step<ThisCall>(input, {.factory = factory_of<PlainOperator<ThisCall>>()});
     }
   }
 
@@ -135,29 +145,28 @@ class Elementwise : public LibraryTransform {
       const graph::Builder::Scope scope(builder, {.name = "Split"});
 
       return detail::add_step<RestrictedElement<ThisCall>>(
-          input.pipeline(), {.inputs = {input.id()}, .logic = factory_of<SplitOperator<ThisCall>>()});
+          input.pipeline(),
+          {.operation = graph::ParDo{.factory = factory_of<SplitOperator<ThisCall>>()}, .inputs = {input.id()}});
     }();
-    constexpr bool kUnbounded = !std::is_void_v<typename ThisCall::Estimator>;
-    return add_step<ThisCall>(
-        pairs, {.logic = factory_of<SplittableOperator<ThisCall>>(), .splittable = true, .unbounded = kUnbounded});
+    using enum graph::ParDo::Restrictions;
+    return add_step<ThisCall>(pairs,
+                              {.factory = factory_of<SplittableOperator<ThisCall>>(),
+                               .restrictions = std::is_void_v<typename ThisCall::Estimator> ? kBounded : kUnbounded});
   }
 
   template <class Operator>
-  std::shared_ptr<const graph::StepLogic> factory_of() const {
+  std::shared_ptr<const stage::OperatorFactory> factory_of() const {
     return std::make_shared<DoFnFactory<Operator, Source>>(source_);
   }
 
   template <class ThisCall, class In>
-  auto add_step(const PCollection<In>& input, graph::Step kind) const {
+  auto add_step(const PCollection<In>& input, graph::ParDo par_do) const {
     using Out = typename Policy::template Out<ThisCall>;
     const ElementType* out_type = nullptr;
     if constexpr (!std::is_void_v<Out>) out_type = &element_type<Out>();
     const PBegin& pipeline = input.pipeline();
-    kind.finalizes = !std::is_void_v<typename ThisCall::template AnyParam<Role::kFinalizer>>;
-    kind.reads_pane = !std::is_void_v<typename ThisCall::template AnyParam<Role::kPane>>;
-    kind.shares_memory = requires { ThisCall::Fn::kSharesMemory; };
-    kind.places_its_errors = requires { ThisCall::Fn::kPlacesItsErrors; };
-    const graph::StepId step = settings_.add_step(pipeline, input.id(), out_type, std::move(kind));
+    par_do.traits = traits_of<ThisCall>();
+    const graph::StepId step = settings_.add_step(pipeline, input.id(), out_type, std::move(par_do));
 
     if constexpr (Chosen.tagged) {
       return PCollectionTuple(pipeline, step);

@@ -241,8 +241,9 @@ auto add_combine(const PCollection<In>& input, const Fn& fn) {
   using Pair = typename TypedPartialTable<In, Keying, Fn>::Pair;
   const auto partial = [&] {
     const graph::Builder::Scope scope(builder_of(input), {.name = "Partial"});
-    auto logic = std::make_shared<PartialCombineFactory<In, Keying, Fn>>(fn, input.windowing());
-    return add_step<Pair>(input.pipeline(), {.inputs = {input.id()}, .logic = std::move(logic)});
+    graph::ParDo par_do{.factory = std::make_shared<PartialCombineFactory<In, Keying, Fn>>(fn, input.windowing()),
+                        .traits = {.uses_bundles = true}};
+    return add_step<Pair>(input.pipeline(), {.operation = std::move(par_do), .inputs = {input.id()}});
   }();
   return add_grouping<typename Pair::Key>(partial, MergeAccumulators<Fn>{fn});
 }

@@ -83,8 +83,9 @@ class Grouper {
 };
 
 /// The logic of a GroupByKey step.
-class GroupingLogic : public graph::StepLogic {
+class GroupingLogic {
  public:
+  virtual ~GroupingLogic() = default;
   virtual const KeyCodec& keys() const = 0;
   virtual CoderTree value_coder() const = 0;
   virtual std::unique_ptr<PaneContents> decode_contents(Decoder& in, std::size_t count) const = 0;

@@ -62,8 +62,9 @@ class Operator {
 };
 
 /// The logic of a ParDo step.
-class OperatorFactory : public graph::StepLogic {
+class OperatorFactory {
  public:
+  virtual ~OperatorFactory() = default;
   virtual std::unique_ptr<Operator> create(StepContext context) const = 0;
 
   /// Whether its operator can do the work of a WindowInto before it, and gains by that.

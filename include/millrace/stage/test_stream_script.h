@@ -4,13 +4,12 @@
 #include <optional>
 #include <vector>
 
-#include "millrace/graph/graph.h"
 #include "millrace/stage/batch.h"
 
 namespace millrace::stage {
 
 /// The logic of a TestStream step. A runner plays each event once all that came of the one before is done.
-struct TestStreamScript final : graph::StepLogic {
+struct TestStreamScript {
   /// One of: a bundle of elements, a new watermark, or a move of the clock.
   struct Event {
     std::function<Batch()> elements{};

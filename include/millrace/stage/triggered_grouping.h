@@ -12,7 +12,4 @@ namespace millrace::stage {
 std::shared_ptr<const KeyedLogic> make_triggered_grouping(std::shared_ptr<const GroupingLogic> grouping,
                                                           graph::Windowing windowing);
 
-/// The logic of a GroupByKey step, whether or not it is triggered.
-const GroupingLogic& grouping_of(const graph::Step& step);
-
 }  // namespace millrace::stage

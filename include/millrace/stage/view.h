@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <memory>
 
-#include "millrace/graph/graph.h"
 #include "millrace/stage/values.h"
 
 namespace millrace::stage {
@@ -19,8 +18,9 @@ class ViewBuilder {
 };
 
 /// The logic of a view step. Thread-safe.
-class ViewLogic : public graph::StepLogic {
+class ViewLogic {
  public:
+  virtual ~ViewLogic() = default;
   virtual std::unique_ptr<ViewBuilder> make_builder() const = 0;
 
   /// Whether each input element is a whole pane, which replaces its window's contents.

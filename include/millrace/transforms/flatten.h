@@ -13,7 +13,7 @@ class Flatten : public LibraryTransform {
 
   template <class T>
   static PCollection<T> expand(const PCollectionList<T>& list) {
-    graph::Step step{.kind = graph::StepKind::kFlatten};
+    graph::Step step{.operation = graph::Flatten{}};
     for (const PCollection<T>& each : list) {
       detail::require_same_pipeline(list.pipeline(), each.pipeline());
       step.inputs.push_back(each.id());

@@ -152,7 +152,7 @@ struct PartitionPolicy : ForwardingPolicy {
   template <class Out, class In, class Result>
   static void deliver(In&& element, Result result, const stage::Operator& step) {
     const std::uint64_t index = widen(result);
-    const std::size_t partitions = step.outputs().size() - (step.step().failures ? 1 : 0);
+    const std::size_t partitions = step.outputs().size() - (step.step().options().failures ? 1 : 0);
     if (index >= partitions) throw_bad_partition(static_cast<std::int64_t>(index), partitions);
     step.outputs()[index]->emplace<Out>(std::forward<In>(element));
   }

@@ -12,7 +12,7 @@ class Reshuffle : public LibraryTransform {
   template <class T>
   static auto expand(const PCollection<T>& input) {
     if constexpr (detail::require_coder<T>()) {
-      return detail::add_step<T>(input.pipeline(), {.kind = graph::StepKind::kReshuffle, .inputs = {input.id()}});
+      return detail::add_step<T>(input.pipeline(), {.operation = graph::Reshuffle{}, .inputs = {input.id()}});
     } else {
       return detail::Rejected{};
     }

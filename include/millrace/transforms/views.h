@@ -189,10 +189,8 @@ graph::CollectionId keeping_earlier_panes(graph::Builder& builder, graph::Collec
 template <bool Refreshed, class Row, class MakeFill>
 graph::StepId add_view_step(const PCollection<Row>& input, MakeFill make, bool collected = false) {
   return builder_of(input).add_step(
-      {.kind = graph::StepKind::kView,
-       .inputs = {input.id()},
-       .logic = std::make_shared<TypedViewLogic<Row, Refreshed, MakeFill>>(std::move(make)),
-       .collected = collected});
+      {.operation = graph::View{std::make_shared<TypedViewLogic<Row, Refreshed, MakeFill>>(std::move(make)), collected},
+       .inputs = {input.id()}});
 }
 
 template <class View, class T, class MakeFill>

@@ -94,7 +94,7 @@ class SplitLate : public LibraryTransform {
   template <class T>
   static OnTimeAndLate<T> expand(const PCollection<T>& input) {
     const auto on_time =
-        detail::add_step<T>(input.pipeline(), {.kind = graph::StepKind::kSplitLate, .inputs = {input.id()}});
+        detail::add_step<T>(input.pipeline(), {.operation = graph::SplitLate{}, .inputs = {input.id()}});
     graph::Builder& builder = builder_of(input);
     const graph::Windowing global;
     return {

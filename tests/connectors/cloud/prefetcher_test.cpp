@@ -1,4 +1,4 @@
-#include "cloud/prefetcher.h"
+#include "connectors/cloud/prefetcher.h"
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>

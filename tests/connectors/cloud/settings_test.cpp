@@ -1,5 +1,5 @@
 // Nothing here connects to the hosts that it names.
-#include "aws/settings.h"
+#include "connectors/aws/settings.h"
 
 #include <arpa/inet.h>
 #include <gmock/gmock.h>
@@ -15,8 +15,8 @@
 #include <string>
 #include <thread>
 
-#include "aws/endpoint.h"
-#include "cloud/google_credentials.h"
+#include "connectors/aws/endpoint.h"
+#include "connectors/cloud/google_credentials.h"
 
 namespace millrace::aws {
 namespace {

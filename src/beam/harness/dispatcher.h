@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "beam/harness/finalizations.h"
+#include "beam/harness/processor.h"
+
+namespace millrace::harness {
+
+/// Answers a runner's instructions. Thread-safe.
+class Dispatcher {
+ public:
+  using FetchDescriptor = std::function<fn_api::ProcessBundleDescriptor(const std::string& id)>;
+
+  Dispatcher(const portable::Program& program, RunnerLink& link, FetchDescriptor fetch);
+
+  /// Whether answering runs the user's code, and so may take any time.
+  static bool may_block(const fn_api::InstructionRequest& request);
+
+  /// Calls `reply` once. A failure is in the response.
+  void answer(const fn_api::InstructionRequest& request,
+              const std::function<void(const fn_api::InstructionResponse&)>& reply);
+
+  /// Makes each bundle end soon, in failure.
+  void stop();
+
+ private:
+  using Descriptor = std::shared_ptr<const fn_api::ProcessBundleDescriptor>;
+
+  void dispatch(const fn_api::InstructionRequest& request, fn_api::InstructionResponse& response);
+  Processor::Outcome process(const std::string& instruction, const fn_api::ProcessBundleRequest& request);
+  void deliver(Processor::Outcome outcome);
+  std::shared_ptr<Processor> take_processor(const std::string& descriptor_id);
+  void finalize(const std::string& instruction);
+
+  /// Some runners read only the full form of a metric, and some only the short. Needs the lock.
+  template <class Response>
+  void add_short_forms(Response& response);
+
+  Resources resources_;
+  FetchDescriptor fetch_;
+  std::mutex mutex_;
+  bool stopped_ = false;
+  std::optional<PipelineError> failure_;  // Of the job, if one bundle's is that.
+  std::map<std::string, Descriptor> descriptors_;
+  std::map<std::string, std::vector<std::shared_ptr<Processor>>> idle_;  // By descriptor.
+  std::map<std::string, std::shared_ptr<Processor>> running_;            // By instruction.
+  Finalizations finalizations_{resources_.program.target().runner == RunnerKind::kFlink};
+  std::map<std::string, std::string> short_ids_;          // By a metric's URN and labels.
+  std::map<std::string, model::MonitoringInfo> metrics_;  // By short id.
+};
+
+}  // namespace millrace::harness

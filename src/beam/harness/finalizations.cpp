@@ -1,0 +1,35 @@
+#include "beam/harness/finalizations.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace millrace::harness {
+
+bool Finalizations::add(const std::string& instruction, const std::string& descriptor, runner::Callbacks callbacks) {
+  // A runner may never ask for some, and finalizing is only best effort.
+  constexpr std::size_t kMostUnfinalized = 10'000;
+  const auto waits = [&descriptor](const Ended& other) {
+    return other.descriptor == descriptor && !other.callbacks.empty();
+  };
+  if (callbacks.empty() && !(runner_is_early_ && std::ranges::any_of(bundles_, waits))) return false;
+  bundles_.push_back({instruction, descriptor, std::move(callbacks), ++clock_});
+  if (bundles_.size() > kMostUnfinalized) bundles_.pop_front();
+  return true;
+}
+
+runner::Callbacks Finalizations::take(const std::string& instruction) {
+  const auto found = std::ranges::find(bundles_, instruction, &Ended::instruction);
+  if (found == bundles_.end()) return {};
+  found->finalized_at = ++clock_;
+  runner::Callbacks due;
+  for (Ended& each : bundles_) {
+    if (runner_is_early_ ? each.descriptor == found->descriptor && each.finalized_at < found->ended_at
+                         : &each == &*found)
+      std::ranges::move(std::exchange(each.callbacks, {}), std::back_inserter(due));
+  }
+  std::erase_if(bundles_, [](const Ended& each) { return each.callbacks.empty() && each.finalized_at != UINT64_MAX; });
+  return due;
+}
+
+}  // namespace millrace::harness

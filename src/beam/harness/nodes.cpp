@@ -1,0 +1,132 @@
+#include "beam/harness/nodes.h"
+
+#include <functional>
+#include <random>
+#include <stdexcept>
+#include <utility>
+
+#include "beam/harness/stages.h"
+#include "beam/harness/wire_format.h"
+#include "millrace/coders/compare.h"
+
+namespace millrace::harness {
+namespace {
+
+class SinkNode final : public Node {
+ public:
+  explicit SinkNode(Site site) : site_(std::move(site)) {
+    fn_api::RemoteGrpcPort port;
+    if (!port.ParseFromString(site_.transform.spec().payload())) throw std::runtime_error("a sink is malformed");
+    endpoint_ = port.api_service_descriptor().url();
+    windows_ = read_coder(site_.bundle.descriptor, port.coder_id()).components.at(1);
+  }
+
+  void receive(const Stamp& stamp, std::string_view element) override {
+    constexpr std::size_t kMessageBytes = std::size_t{256} << 10U;
+    put_header(windows_, stamp, buffer_);
+    buffer_.put_raw(element);
+    if (buffer_.size() >= kMessageBytes) send(false);
+  }
+
+  void finish_bundle() override {
+    if (buffer_.size() != 0) send(false);
+    send(true);
+  }
+
+ private:
+  void send(bool is_last) {
+    fn_api::Elements message;
+    fn_api::Elements::Data& data = *message.add_data();
+    data.set_instruction_id(site_.bundle.instruction);
+    data.set_transform_id(site_.id);
+    data.set_data(buffer_.bytes());
+    data.set_is_last(is_last);
+    buffer_.clear();
+    site_.bundle.output.add(endpoint_, message);
+  }
+
+  Site site_;
+  std::string endpoint_;
+  CoderTree windows_;
+  Encoder buffer_;
+};
+
+/// A transform that keeps nothing.
+class FunctionNode final : public Node {
+ public:
+  using Function = std::function<void(const Stamp&, std::string_view)>;
+  explicit FunctionNode(Function function) : function_(std::move(function)) {}
+  void receive(const Stamp& stamp, std::string_view element) override { function_(stamp, element); }
+
+ private:
+  Function function_;
+};
+
+std::unique_ptr<Node> make_appender(Edge& out, std::string suffix) {
+  return std::make_unique<FunctionNode>([&out, suffix = std::move(suffix)](const Stamp& stamp, std::string_view each) {
+    out.emit(stamp, std::string(each) + suffix);
+  });
+}
+
+/// Gives each element the next of many keys, and packs its stamp with it, to cross a grouping in the global window.
+std::unique_ptr<Node> make_scatter(const Site& site) {
+  constexpr unsigned kKeys = 1024;
+  return std::make_unique<FunctionNode>([&out = site.only_output(),
+                                         windows = window_coder_of(site.bundle.descriptor, site.input()),
+                                         next = std::random_device()()](const Stamp& stamp, auto element) mutable {
+    Encoder value;
+    put_header(windows, stamp, value);
+    value.put_raw(element);
+    Encoder pair;
+    pair.put_sized(std::to_string(++next % kKeys));
+    pair.put_sized(value.bytes());
+    out.emit({.time = stamp.time}, pair.bytes());
+  });
+}
+
+std::unique_ptr<Node> make_gather(const Site& site) {
+  const CoderTree windows = window_coder_of(site.bundle.descriptor, site.transform.outputs().begin()->second);
+  return std::make_unique<FunctionNode>([&out = site.only_output(), windows](const Stamp&, std::string_view group) {
+    Decoder in(group);
+    in.get_sized();
+    in.get_each([&] {
+      Decoder value(in.get_sized());
+      const WindowedHeader header = decode_windowed_header(windows, value);
+      out.emit({header.time, header.windows.at(0), header.pane}, value.get_raw(value.remaining()));
+    });
+  });
+}
+
+}  // namespace
+
+std::unique_ptr<Node> make_node(const Site& site) {
+  namespace urn = portable::urn;
+  const std::string& kind = site.transform.spec().urn();
+  if (kind == "beam:runner:sink:v1") return std::make_unique<SinkNode>(site);
+  if (kind == urn::kFlatten) return make_appender(site.only_output(), "");
+
+  // The runner's element holds our restriction, already split. The runner's restriction is what is left of that, and
+  // is empty until it has been started.
+  if (kind == "beam:transform:sdf_pair_with_restriction:v1") return make_appender(site.only_output(), {'\0'});
+  if (kind == "beam:transform:sdf_split_and_size_restrictions:v1")
+    return make_appender(site.only_output(), std::string(detail::encoded(kRestrictionSize).bytes()));
+
+  const bool is_splittable = kind == "beam:transform:sdf_process_sized_element_and_restrictions:v1";
+  const bool truncates = kind == "beam:transform:sdf_truncate_sized_restrictions:v1";
+  model::ParDoPayload payload;
+  if ((kind == urn::kParDo || is_splittable || truncates) && payload.ParseFromString(site.transform.spec().payload())) {
+    if (payload.do_fn().urn() == urn::kScatter) return make_scatter(site);
+    if (payload.do_fn().urn() == urn::kGather) return make_gather(site);
+    if (payload.do_fn().urn() == urn::kStage) {
+      const portable::Program& program = site.bundle.resources.program;
+      const portable::Stage& stage = program.resolve(payload.do_fn().payload());
+      if (!truncates) return make_stage_node(site, stage, is_splittable);
+      // A drain ends a source that has no end, and lets any other finish.
+      if (!program.graph().steps[stage.head].is_unbounded_source()) return make_appender(site.only_output(), "");
+      return std::make_unique<FunctionNode>([](const Stamp&, std::string_view) {});
+    }
+  }
+  throw std::runtime_error("the runner asked for a transform that this worker does not have: " + kind);
+}
+
+}  // namespace millrace::harness

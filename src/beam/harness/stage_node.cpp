@@ -1,0 +1,120 @@
+#include "beam/harness/stage_node.h"
+
+#include <array>
+#include <stdexcept>
+#include <utility>
+
+#include "millrace/stage/view.h"
+#include "stage/step_guard.h"
+
+namespace millrace::harness {
+
+StageNode::StageNode(Site site, const portable::Stage& stage)
+    : Host(site.bundle.resources.limits, site.bundle.stopped, site.bundle.must_yield),
+      site_(std::move(site)),
+      graph_(bundle().resources.program.graph()),
+      stage_(stage),
+
+      pending_(*input().type) {
+  for (const stage::StageSpec::Exit& exit : stage.spec.exits)
+    exits_.push_back(make_exit(bundle().resources, exit, *site_.outputs.at(portable::exit_name(exits_.size()))));
+}
+
+void StageNode::start_bundle() {
+  if (!executor_) executor_ = std::make_unique<stage::Executor>(graph_, stage_.spec, *this);
+  executor_->start_bundle();
+}
+
+void StageNode::receive(const Stamp& stamp, std::string_view element) {
+  try {
+    Decoder in(element);
+    take(stamp, in);
+  } catch (const stage::Aborted&) {
+    throw;
+  } catch (...) {
+    abort(head().error(detail::current_exception_message()));
+  }
+}
+
+void StageNode::add_block(const Stamp& stamp, const Block& block) {
+  Decoder in(block.values);
+  for (std::size_t i = 0; i < block.count; ++i) pending_.values.append_decoded(in);
+  pending_.stamps.extend(pending_.size(), stamp);
+  pending_bytes_ += block.values.size();
+  if (pending_.size() >= limits().batch_rows || pending_bytes_ >= limits().batch_bytes) process_pending();
+}
+
+void StageNode::process_pending() {
+  inlet().deliver(pending_);
+  pending_.clear();
+  pending_bytes_ = 0;
+}
+
+void StageNode::finish_bundle() {
+  stage::run_as(head(), *this, [this] { process_pending(); });
+  executor_->finish_bundle();
+  for (std::size_t exit = 0; exit < exits_.size(); ++exit)
+    stage::run_as(graph_.steps[stage_.spec.exits[exit].consumer], *this, [&] { exits_[exit]->finish_bundle(); });
+}
+
+detail::MetricCells& StageNode::metrics(graph::StepId step) {
+  const std::scoped_lock lock(cells_mutex_);
+  return cells_[step];
+}
+
+void StageNode::report(MetricResults& results) const {
+  const std::scoped_lock lock(cells_mutex_);
+  for (const auto& [step, cells] : cells_)
+    detail::MetricCells::report(graph_.steps[step].name, std::array{&cells}, results);
+}
+
+std::shared_ptr<const void> StageNode::side_input(graph::StepId view, const Window& window) {
+  const graph::Step& step = graph_.steps[view];
+  const graph::Windowing& windowing = graph_.collections[step.inputs.front()].windowing;
+  const Window side =
+      windowing.is_global() ? Window{} : windowing.window_fn->side_input_window(window).value_or(window);
+  // A view that can be read is final, so without a token it lasts until a restart gives the stage a new descriptor.
+  const std::string token = bundle().side_input_token(site_.id, portable::side_input_name(view));
+  const std::string version = token.empty() ? bundle().descriptor.id() : token;
+  const auto load = [&] {
+    std::shared_ptr<const void> contents;
+    stage::run_as(step, *this, [&] { contents = load_view(step, side); });
+    return contents;
+  };
+  return bundle().resources.views.get(view, version, side, load);
+}
+
+std::shared_ptr<const void> StageNode::load_view(const graph::Step& view, const Window& window) {
+  using enum CoderTree::Kind;
+  Encoder encoded_window;
+  encode_window({.kind = window.is_global() ? kGlobalWindow : kIntervalWindow}, window, encoded_window);
+  fn_api::StateKey key;
+  key.mutable_iterable_side_input()->set_transform_id(site_.id);
+  key.mutable_iterable_side_input()->set_side_input_id(portable::side_input_name(view.id));
+  key.mutable_iterable_side_input()->set_window(encoded_window.bytes());
+  const std::string blocks = bundle().finish_reading(key, bundle().start_reading(key));
+
+  const std::unique_ptr<stage::ViewBuilder> builder = view.as<graph::View>().logic->make_builder();
+  stage::Values values(*graph_.collections[view.inputs.front()].type);
+
+  for (Decoder in(blocks); in.remaining() != 0; values.truncate(0)) {
+    const Block block = take_block(in);
+    for (Decoder each(block.values); values.size() < block.count;) values.append_decoded(each);
+    builder->add(values, 0, values.size());
+  }
+  return builder->finish();
+}
+
+void StageNode::defer(stage::Batch, const stage::Resumption&) { throw std::logic_error("the stage is not splittable"); }
+stage::KeyState StageNode::key_state(std::size_t) { throw std::logic_error("the stage is not keyed"); }
+
+std::string StageNode::redact(const std::string& text) const {
+  return bundle().resources.program.options().redact(text);
+}
+
+void StageNode::fail(const PipelineError& error) {
+  if (!bundle().error) bundle().error = error;
+  bundle().stopped = true;
+}
+
+}  // namespace millrace::harness

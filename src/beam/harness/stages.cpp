@@ -1,0 +1,103 @@
+#include "beam/harness/stages.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "beam/harness/stage_node.h"
+#include "millrace/stage/test_stream_script.h"
+#include "millrace/stage/triggered_grouping.h"
+#include "stage/step_guard.h"
+
+namespace millrace::harness {
+namespace {
+
+class BlocksNode final : public StageNode {
+  using StageNode::StageNode;
+  void take(const Stamp& stamp, Decoder& element) override { add_block(stamp, take_block(element)); }
+};
+
+class ImpulseNode final : public StageNode {
+  using StageNode::StageNode;
+  void take(const Stamp&, Decoder&) override {
+    if (head().is<graph::Impulse>()) inlet().emplace<Bytes>();
+  }
+};
+
+/// Flink corrupts any element of a TestStream but a number, and the worker has the script anyway.
+class ScriptNode final : public StageNode {
+ public:
+  ScriptNode(const Site& site, const portable::Stage& stage) : StageNode(site, stage), elements_(*input().type) {
+    for (const auto& event : head().as<graph::TestStream>().script->events) {
+      if (!event.elements) continue;
+      stage::Batch batch = event.elements();
+      elements_.append_moved(batch.values, 0, batch.size());
+    }
+  }
+
+ private:
+  void take(const Stamp& stamp, Decoder& element) override {
+    pending().values.append_copied(elements_, element.get_varint(), 1);
+    pending().stamps.extend(pending().size(), {.time = stamp.time});
+  }
+
+  stage::Values elements_;
+};
+
+class GroupsNode final : public StageNode {
+ public:
+  GroupsNode(const Site& site, const portable::Stage& stage)
+      : StageNode(site, stage), grouper_(head().as<graph::GroupByKey>().grouping->make_grouper()) {}
+
+ private:
+  void take(const Stamp& stamp, Decoder& group) override {
+    const std::string_view key = group.get_sized();
+    std::size_t count = 0;
+    values_.clear();
+    group.get_each([&] {
+      const Block block = take_block(group);
+      count += block.count;
+      values_ += block.values;
+    });
+    inlet().set_stamp(stamp_of_pane(stamp));
+    const detail::MetricScope scope(metrics(head().id));
+    std::unique_ptr<stage::PaneContents> nothing;
+    count == 0 ? grouper_->emit_pane(key, nothing, false, inlet())
+               : grouper_->emit_stored(key, values_, count, inlet());
+  }
+
+  /// Runners differ on what a window's only pane is, and some leave it unsaid. Files are named by it.
+  Stamp stamp_of_pane(Stamp stamp) const {
+    const graph::Windowing& windowing = input().windowing;
+    if (windowing.timestamp_combiner == TimestampCombiner::kEndOfWindow) stamp.time = stamp.window.max_timestamp();
+    const bool has_late_panes = windowing.has_late_panes(input().unbounded);
+    if (stamp.pane.timing == Pane::Timing::kUnknown || !(windowing.trigger.may_fire_early() || has_late_panes))
+      stamp.pane = {.timing = Pane::Timing::kOnTime};
+    return stamp;
+  }
+
+  std::unique_ptr<stage::Grouper> grouper_;
+  std::string values_;
+};
+
+}  // namespace
+
+std::unique_ptr<Node> make_stage_node(const Site& site, const portable::Stage& stage, bool is_splittable) {
+  using enum portable::Stage::Input;
+  switch (stage.input) {
+    case kBlocks:
+      return std::make_unique<BlocksNode>(site, stage);
+    case kScript:
+      return std::make_unique<ScriptNode>(site, stage);
+    case kGroups:
+      return std::make_unique<GroupsNode>(site, stage);
+    case kKeyed:
+      return make_stateful_node(site, stage);
+    case kRestrictions:
+      return make_restrictions_node(site, stage, is_splittable);
+    default:
+      return std::make_unique<ImpulseNode>(site, stage);
+  }
+}
+
+}  // namespace millrace::harness

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "beam/harness/node.h"
+
+// A node for each kind of stage input.
+namespace millrace::harness {
+
+/// What a runner is told of any restriction's size. Ours are split to about the same size already.
+inline constexpr double kRestrictionSize = 1;
+
+/// `is_splittable` if the runner knows the stage as a splittable DoFn.
+std::unique_ptr<Node> make_stage_node(const Site& site, const portable::Stage& stage, bool is_splittable);
+
+std::unique_ptr<Node> make_stateful_node(const Site& site, const portable::Stage& stage);
+std::unique_ptr<Node> make_restrictions_node(const Site& site, const portable::Stage& stage, bool is_splittable);
+
+}  // namespace millrace::harness

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "millrace/graph/graph.h"
+#include "millrace/options/pipeline_options.h"
+
+namespace millrace::portable {
+
+/// The `--runner_option` by which Flink takes no checkpoints.
+inline constexpr std::string_view kNoCheckpoints = "checkpointing_interval=-1";
+
+/// A `--runner_option`, NAME=VALUE, with its name in snake case.
+std::string in_beam_spelling(std::string_view option);
+
+/// The runner that a job goes to, and how it will run it. An unknown runner is taken to have the whole model.
+struct Target {
+  Target(const graph::Graph& graph, const PipelineOptions& options);
+
+  /// As in "on Flink in batch mode".
+  std::string_view name() const;
+
+  bool fires_triggers() const { return streaming || (runner != RunnerKind::kFlink && runner != RunnerKind::kSpark); }
+
+  /// Whether it makes results durable while the job runs, and repeats work after a failure.
+  bool commits() const { return unbounded && !scripted && !checkpoints_are_off && runner != RunnerKind::kPrism; }
+
+  bool finalizes_bundles() const { return commits() || runner == RunnerKind::kPrism; }
+
+  /// Otherwise the worker resumes a restriction itself. Flink and Spark never split one, and so have no use for
+  /// knowing of any that ends.
+  bool schedules_restrictions(const graph::Step& step) const {
+    return step.is_unbounded_source() || (runner != RunnerKind::kFlink && runner != RunnerKind::kSpark);
+  }
+
+  RunnerKind runner;
+  bool unbounded;
+  bool streaming;
+  bool scripted;  ///< It has a TestStream.
+  bool checkpoints_are_off;
+};
+
+}  // namespace millrace::portable

@@ -1,0 +1,121 @@
+#include "beam/submit/job_options.h"
+
+#include <absl/strings/ascii.h>
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <map>
+#include <random>
+
+namespace millrace::submit {
+namespace {
+
+using Settings = std::map<std::string, std::vector<std::string>>;
+
+Settings passed_options(const ClusterOptions& options) {
+  Settings settings;
+  for (const std::string& given : options.runner_option) {
+    const std::string option = portable::in_beam_spelling(given);
+    const std::size_t equals = option.find('=');
+    settings[option.substr(0, equals)].push_back(option.substr(equals + 1));
+  }
+  return settings;
+}
+
+/// Dataflow allows only lower-case letters, digits and hyphens. The random end tells apart a program's jobs on Flink.
+std::string unique_job_name(const std::string& name) {
+  std::string text = "millrace-";
+  for (const char c : absl::AsciiStrToLower(name)) text += absl::ascii_isalnum(static_cast<unsigned char>(c)) ? c : '-';
+  return fmt::format("{}-{:08x}", text, std::random_device()());
+}
+
+void add_flink_defaults(const portable::Program& program, Settings& settings) {
+  const PipelineOptions& options = program.options();
+  // A source's turn ends only with its bundle, which would otherwise stay open for a second.
+  if (program.target().streaming) settings["max_bundle_time_mills"] = {"100"};
+  // Or a script's events would overtake each other.
+  if (program.target().scripted) settings["parallelism"] = settings["max_bundle_size"] = {"1"};
+  if (!program.target().commits()) return;
+  settings["checkpointing_interval"] = {std::to_string(options.checkpoint_interval.count())};
+  // Or a checkpoint keeps back the output of the bundle that it ends until more input comes, as the watermark passes
+  // it.
+  settings["finish_bundle_before_checkpointing"] = {"true"};
+  settings["number_of_execution_retries"] = {"10"};
+  settings["execution_retry_delay"] = {"2000"};
+  if (options.checkpoint_dir.empty()) return;
+  const bool is_local = options.checkpoint_dir.find("://") == std::string::npos;
+  settings["state_backend"] = {"filesystem"};
+  settings["state_backend_storage_path"] = {
+      is_local ? "file://" + std::filesystem::absolute(options.checkpoint_dir).string() : options.checkpoint_dir};
+}
+
+Settings default_options(const portable::Program& program) {
+  const PipelineOptions& options = program.options();
+  const portable::Target& target = program.target();
+  Settings settings;
+  const auto add_if_given = [&settings](const std::string& name, const std::string& value) {
+    if (!value.empty()) settings[name] = {value};
+  };
+  settings["job_name"] = {unique_job_name(options.job_name)};
+  if (target.streaming) settings["streaming"] = {"true"};
+  if (options.cluster.parallelism) settings["parallelism"] = {std::to_string(*options.cluster.parallelism)};
+  // Or each stage of a batch job starts workers of its own.
+  if (target.runner == RunnerKind::kFlink || target.runner == RunnerKind::kSpark)
+    settings["environment_cache_millis"] = {"10000"};
+  if (target.runner == RunnerKind::kFlink) add_flink_defaults(program, settings);
+  if (target.runner != RunnerKind::kDataflow) return settings;
+  add_if_given("project", options.cluster.project);
+  add_if_given("region", options.cluster.region);
+  add_if_given("temp_location", options.temp_location);
+  add_if_given("staging_location",
+               options.cluster.staging_location.empty() ? options.temp_location : options.cluster.staging_location);
+  add_if_given("sdk_container_image", options.cluster.sdk_container_image);
+  return settings;
+}
+
+void refuse_unusable(const portable::Program& program, const Settings& settings) {
+  const PipelineOptions& options = program.options();
+  const portable::Target& target = program.target();
+  if (!options.rename_state.empty() || !options.drop_state.empty())
+    throw OptionsError("--rename_state and --drop_state are for the embedded runner");
+  if (!options.rename_field.empty() || !options.drop_field.empty())
+    throw OptionsError("--rename_field and --drop_field are for the embedded runner");
+  if (!options.checkpoint_dir.empty() && !(target.runner == RunnerKind::kFlink && target.commits()))
+    throw OptionsError(fmt::format("--checkpoint_dir would do nothing for this job on {}", target.name()));
+  if (target.runner == RunnerKind::kSpark && target.streaming) throw OptionsError("--streaming does not work on Spark");
+  if (target.runner != RunnerKind::kDataflow) return;
+  for (const char* name : {"project", "region", "temp_location"}) {
+    if (!settings.contains(name)) throw OptionsError(fmt::format("--runner=dataflow needs --{}", name));
+  }
+}
+
+}  // namespace
+
+google::protobuf::Struct job_options(const portable::Program& program) {
+  Settings settings = passed_options(program.options().cluster);
+  if (settings.contains("streaming")) throw OptionsError("give --streaming itself, not as a --runner_option");
+  settings.merge(default_options(program));
+  refuse_unusable(program, settings);
+
+  // Numbers stay text, since a protobuf value would make them doubles.
+  google::protobuf::Struct proto;
+  for (const auto& [name, texts] : settings) {
+    google::protobuf::Value& value = (*proto.mutable_fields())[fmt::format("beam:option:{}:v1", name)];
+    if (texts.size() > 1 || name == "experiments") {
+      for (const std::string& text : texts) value.mutable_list_value()->add_values()->set_string_value(text);
+    } else if (texts[0] == "true" || texts[0] == "false") {
+      value.set_bool_value(texts[0] == "true");
+    } else {
+      value.set_string_value(texts[0]);
+    }
+  }
+  return proto;
+}
+
+std::vector<std::string> passed_option_names(const ClusterOptions& options) {
+  std::vector<std::string> names;
+  for (const auto& [name, texts] : passed_options(options)) names.push_back(name);
+  return names;
+}
+
+}  // namespace millrace::submit

@@ -1,0 +1,46 @@
+#include "connectors/aws/json_client.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <utility>
+
+namespace millrace::aws {
+
+Timestamp from_epoch_seconds(double seconds) { return Timestamp(Duration(std::llround(seconds * 1000))); }
+
+JsonClient::JsonClient(Service service, Endpoint endpoint, const Credentials& credentials)
+    : service_(std::move(service)), transport_(service_.signing_name, std::move(endpoint), credentials) {}
+
+JsonClient::Answer JsonClient::call(std::string_view operation, const Json& body, const Until& until) {
+  for (int failures = 1;; ++failures) {
+    try {
+      Reply reply;
+      attempt(operation, body, reply, until);
+      return {Json::parse(reply.body), reply.served_after, reply.date};
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::kRefused) throw;
+      until.sleep_for(patience_.after(operation, error, failures));
+    }
+  }
+}
+
+void JsonClient::attempt(std::string_view operation, const Json& body, Reply& reply, const Until& until) {
+  const std::string target = fmt::format("{}.{}", service_.target_prefix, operation);
+  transport_.send({{{"content-type", service_.content_type}, {"x-amz-target", target}}, body.dump()}, reply, until);
+  if (reply.status == 200 && reply.body.starts_with('{')) return patience_.note_success(operation);
+
+  const Json fault = Json::parse(reply.body, nullptr, false);
+  std::string name = member_or<std::string>(fault, "__type", "");
+  name = transport_.quote(name.substr(name.rfind('#') + 1));
+  std::string cause = fmt::format("HTTP status {}, in a reply that is not {}'s", reply.status, service_.title);
+  if (!name.empty())
+    cause = name + ": " + transport_.quote(member_or(fault, "message", member_or<std::string>(fault, "Message", "")));
+  const Error error = Error::from_reply(reply.status, name, "");
+  throw Error(
+      error.kind(), name,
+      fmt::format("{} at {} {} {}: {}", service_.title, endpoint().url,
+                  error.kind() == Error::Kind::kDenied ? "denied these credentials" : "failed", operation, cause));
+}
+
+}  // namespace millrace::aws

@@ -1,0 +1,109 @@
+#include "connectors/kafka/admin.h"
+
+#include <span>
+#include <string_view>
+
+namespace millrace::kafka {
+namespace {
+
+using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
+
+/// Calls `send(options, queue)`, and returns the reply, or null if it is an error.
+template <class Send>
+Event ask(const Client& client, rd_kafka_admin_op_t operation, Duration time, const Send& send) {
+  const Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
+      rd_kafka_AdminOptions_new(client.get(), operation));
+  rd_kafka_AdminOptions_set_request_timeout(options.get(), static_cast<int>(time.count()), nullptr, 0);
+  const Queue replies(rd_kafka_queue_new(client.get()));
+  send(options.get(), replies.get());
+  // librdkafka sends a reply of its own when the time is up, so this limit is only a safeguard.
+  Event reply(rd_kafka_queue_poll(replies.get(), static_cast<int>(2 * time.count())));
+  if (!reply || rd_kafka_event_error(reply.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return nullptr;
+  return reply;
+}
+
+Offsets list_offsets(const Client& client, const std::vector<Partition>& partitions, rd_kafka_OffsetSpec_t which,
+                     Duration time) {
+  Offsets asked;
+  for (const Partition& partition : partitions) asked[partition] = which;
+  const Event reply = ask(client, RD_KAFKA_ADMIN_OP_LISTOFFSETS, time, [&](auto* options, auto* queue) {
+    rd_kafka_error_destroy(
+        rd_kafka_AdminOptions_set_isolation_level(options, RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED));
+    rd_kafka_ListOffsets(client.get(), to_list(asked).get(), options, queue);
+  });
+  if (!reply) return {};
+
+  Offsets offsets;
+  std::size_t count = 0;
+  const auto* const results = rd_kafka_ListOffsets_result_infos(rd_kafka_event_ListOffsets_result(reply.get()), &count);
+  for (const rd_kafka_ListOffsetsResultInfo_t* result : std::span(results, count)) {
+    const rd_kafka_topic_partition_t& each = *rd_kafka_ListOffsetsResultInfo_topic_partition(result);
+    if (each.err == RD_KAFKA_RESP_ERR_NO_ERROR && each.offset >= 0) offsets[{each.topic, each.partition}] = each.offset;
+  }
+  return offsets;
+}
+
+}  // namespace
+
+Offsets find_beginnings(const Client& client, const std::vector<Partition>& partitions, Duration time) {
+  return list_offsets(client, partitions, RD_KAFKA_OFFSET_SPEC_EARLIEST, time);
+}
+
+Offsets find_high_watermarks(const Client& client, const std::vector<Partition>& partitions, Duration time) {
+  return list_offsets(client, partitions, RD_KAFKA_OFFSET_SPEC_LATEST, time);
+}
+
+std::map<std::string, std::string> find_topic_ids(const Client& client, const std::vector<std::string>& topics,
+                                                  Duration time) {
+  std::vector<const char*> names;
+  names.reserve(topics.size());
+  for (const std::string& topic : topics) names.push_back(topic.c_str());
+  const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> asked(
+      rd_kafka_TopicCollection_of_topic_names(names.data(), names.size()));
+  const Event reply = ask(client, RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, time, [&](auto* options, auto* queue) {
+    rd_kafka_DescribeTopics(client.get(), asked.get(), options, queue);
+  });
+  if (!reply) return {};
+
+  std::map<std::string, std::string> ids;
+  std::size_t count = 0;
+  const auto* const results =
+      rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(reply.get()), &count);
+  for (const rd_kafka_TopicDescription_t* topic : std::span(results, count)) {
+    if (rd_kafka_error_code(rd_kafka_TopicDescription_error(topic)) != RD_KAFKA_RESP_ERR_NO_ERROR) continue;
+    const rd_kafka_Uuid_t* id = rd_kafka_TopicDescription_topic_id(topic);
+    const bool has_id = rd_kafka_Uuid_most_significant_bits(id) != 0 || rd_kafka_Uuid_least_significant_bits(id) != 0;
+    ids[rd_kafka_TopicDescription_name(topic)] = has_id ? rd_kafka_Uuid_base64str(id) : "";
+  }
+  return ids;
+}
+
+std::map<std::string, bool> find_log_append_topics(const Client& client, const std::vector<std::string>& topics,
+                                                   Duration time) {
+  std::vector<Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy>> owners;
+  std::vector<rd_kafka_ConfigResource_t*> asked;
+  asked.reserve(topics.size());
+  for (const std::string& topic : topics)
+    asked.push_back(owners.emplace_back(rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str())).get());
+  const Event reply = ask(client, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, time, [&](auto* options, auto* queue) {
+    rd_kafka_DescribeConfigs(client.get(), asked.data(), asked.size(), options, queue);
+  });
+  if (!reply) return {};
+
+  std::map<std::string, bool> answers;
+  std::size_t count = 0;
+  const auto* const results =
+      rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(reply.get()), &count);
+  for (const rd_kafka_ConfigResource_t* topic : std::span(results, count)) {
+    std::size_t entry_count = 0;
+    const auto* const entries = rd_kafka_ConfigResource_configs(topic, &entry_count);
+    for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, entry_count)) {
+      const char* value = rd_kafka_ConfigEntry_value(entry);
+      if (std::string_view(rd_kafka_ConfigEntry_name(entry)) == "message.timestamp.type" && value != nullptr)
+        answers[rd_kafka_ConfigResource_name(topic)] = std::string_view(value) == "LogAppendTime";
+    }
+  }
+  return answers;
+}
+
+}  // namespace millrace::kafka

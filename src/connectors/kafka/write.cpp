@@ -1,0 +1,166 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <stdexcept>
+#include <utility>
+
+#include "connectors/kafka/client.h"
+#include "millrace/base/shared.h"
+
+namespace millrace {
+namespace kafka {
+namespace {
+
+/// What has become of one worker's records. Any worker's poll may report on them, even after that one has gone.
+struct Receipts {
+  std::atomic<std::size_t> awaited = 0;
+  std::atomic<rd_kafka_resp_err_t> error = RD_KAFKA_RESP_ERR_NO_ERROR;
+  std::atomic<std::size_t> failed_bytes = 0;  ///< The size of the value that had the error.
+};
+
+Role producer_role() {
+  const auto on_delivery = [](rd_kafka_t*, const rd_kafka_message_t* message, void*) {
+    Receipts& receipts = *static_cast<Receipts*>(message->_private);
+    if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      receipts.failed_bytes = message->len;
+      receipts.error = message->err;
+    }
+    --receipts.awaited;
+  };
+  // Keys go where Java's clients put them. Idempotence keeps their order through retries. A record may be as large
+  // as the queue allows, so that the limit that counts is the topic's; `batch.size` keeps batches to the usual size.
+  return {RD_KAFKA_PRODUCER,
+          {{"enable.idempotence", "true"},
+           {"partitioner", "murmur2_random"},
+           {"queue.buffering.max.kbytes", "32768"},
+           {"message.max.bytes", "33000000"}},
+          {{"delivery.report.only.error", "false"}},
+          on_delivery};
+}
+
+using Headers = Owned<rd_kafka_headers_t, rd_kafka_headers_destroy>;
+
+Headers headers_of(const Record& record) {
+  if (record.headers.empty()) return nullptr;
+  Headers headers(rd_kafka_headers_new(record.headers.size()));
+  for (std::size_t index = 0; index < record.headers.size(); ++index) {
+    const auto& [name, value] = record.headers[index];
+    const bool is_null = value.empty() && std::ranges::count(record.null_headers, index) != 0;
+    rd_kafka_header_add(headers.get(), name.data(), std::ssize(name), is_null ? nullptr : value.str().data(),
+                        static_cast<ssize_t>(value.size()));
+  }
+  return headers;
+}
+
+/// One for all of a process's workers, since a key's records may pass from one to another.
+struct Producer {
+  Producer(const Cluster& cluster, const std::string& topic) : client(cluster, producer_role()) {
+    client.require_partitions(topic);
+    queue_bytes = std::stoull(value_of(rd_kafka_conf(client.get()), "queue.buffering.max.kbytes")) << 10U;
+  }
+
+  Receipts& add_worker() const {
+    const std::scoped_lock lock(mutex);
+    return receipts.emplace_back();
+  }
+
+  mutable std::mutex mutex;
+  mutable std::deque<Receipts> receipts;
+  mutable Client client;
+  std::size_t queue_bytes = 0;
+};
+
+class Produce {
+ public:
+  Produce(Shared<Producer> producer, std::string topic) : producer_(std::move(producer)), topic_(std::move(topic)) {}
+
+  void setup() { receipts_ = &producer_->add_worker(); }
+
+  void process(const Record& record, AbortHandlers& job) {
+    Headers headers = headers_of(record);
+    std::array<rd_kafka_vu_t, 6> parts{{{RD_KAFKA_VTYPE_TOPIC, {}},
+                                        {RD_KAFKA_VTYPE_MSGFLAGS, {}},
+                                        {RD_KAFKA_VTYPE_OPAQUE, {}},
+                                        {RD_KAFKA_VTYPE_KEY, {}},
+                                        {RD_KAFKA_VTYPE_VALUE, {}},
+                                        {RD_KAFKA_VTYPE_HEADERS, {}}}};
+    parts[0].u.cstr = topic_.c_str();
+    parts[1].u.i = RD_KAFKA_MSG_F_COPY;
+    parts[2].u.ptr = receipts_;
+    parts[3].u.mem = {record.key ? const_cast<char*>(record.key->str().data()) : nullptr,
+                      record.key ? record.key->size() : 0};
+    parts[4].u.mem = {record.is_tombstone ? nullptr : const_cast<char*>(record.value.str().data()),
+                      record.is_tombstone ? 0 : record.value.size()};
+    parts[5].u.headers = headers.get();
+
+    ++receipts_->awaited;
+    while (const Owned<rd_kafka_error_t, rd_kafka_error_destroy> error{
+        rd_kafka_produceva(producer_->client.get(), parts.data(), parts.size() - (headers ? 0 : 1))}) {
+      const rd_kafka_resp_err_t code = rd_kafka_error_code(error.get());
+      const bool is_queue_full = code == RD_KAFKA_RESP_ERR__QUEUE_FULL;
+      if (is_queue_full && record.value.size() <= producer_->queue_bytes) {
+        await_receipts(job);
+        continue;
+      }
+      --receipts_->awaited;
+      const bool is_too_large = is_queue_full || code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
+      throw std::runtime_error(
+          fmt::format("cannot write a record of {} bytes to \"{}\": {}", record.value.size(), topic_,
+                      is_too_large ? "it must fit within the settings message.max.bytes and queue.buffering.max.kbytes"
+                                   : rd_kafka_error_string(error.get())));
+    }
+    std::ignore = headers.release();
+  }
+
+  void finish_bundle(AbortHandlers& job) {
+    constexpr std::chrono::seconds kLongWait{10};
+    for (const Timestamp start = wall_time(); receipts_->awaited > 0; await_receipts(job)) {
+      if (wall_time() - start > kLongWait) producer_->client.warn("");
+    }
+    throw_if_failed();
+  }
+
+ private:
+  void await_receipts(AbortHandlers& job) {
+    producer_->client.poll(Duration(5));
+    throw_if_failed();
+    job.sleep_for(Duration(receipts_->awaited > 0 ? 1 : 0));
+  }
+
+  void throw_if_failed() {
+    const rd_kafka_resp_err_t error = receipts_->error.exchange(RD_KAFKA_RESP_ERR_NO_ERROR);
+    if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
+    if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
+      throw FatalError(fmt::format(
+          "cannot write to \"{}\": a batch with a record of {} bytes is over the topic's max.message.bytes. Raise "
+          "that, "
+          "or give the setting compression.type; or, if the record alone would fit, a batch.size below that limit",
+          topic_, receipts_->failed_bytes.load()));
+    }
+    throw FatalError(fmt::format("cannot write to \"{}\": {}", topic_, rd_kafka_err2str(error)));
+  }
+
+  Shared<Producer> producer_;
+  std::string topic_;
+  Receipts* receipts_ = nullptr;
+};
+
+}  // namespace
+}  // namespace kafka
+
+PDone KafkaIO::Write::expand(const PCollection<kafka::Record>& records) const {
+  try {
+    kafka::configure(cluster_, kafka::producer_role());
+  } catch (const std::invalid_argument& error) {
+    builder_of(records).refuse(error.what());
+  }
+  const Shared<kafka::Producer> producer(
+      [cluster = cluster_, topic = topic_] { return kafka::Producer(cluster, topic); });
+  return records | named("Produce", ParDo(kafka::Produce(producer, topic_)));
+}
+
+}  // namespace millrace

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connectors/kinesis/stream_api.h"
+
+namespace millrace::kinesis {
+
+/// Puts records for all of a process's workers, since a key's records may pass from one worker to another. PutRecords
+/// keeps no order, so only one record of a key is ever on its way. Thread-safe.
+class Producer {
+ public:
+  /// What one worker has added that Kinesis has not yet accepted.
+  struct Backlog {
+    std::size_t records = 0;
+    std::size_t bytes = 0;
+  };
+
+  Producer(const StreamAddress& address, const aws::Credentials& credentials) : api_(address, credentials) {}
+
+  /// Returns the backlog as it then is. Throws `std::invalid_argument` for a record that Kinesis would refuse.
+  Backlog add(const std::string& key, std::string data, const std::shared_ptr<Backlog>& backlog);
+  Backlog look_at(const Backlog& backlog);
+
+  /// Makes one call, with anyone's records, unless it is too soon after a failure. Returns how long to wait before the
+  /// next. Throws `FatalError`.
+  SteadyClock::duration put_some();
+
+ private:
+  struct Waiting {
+    std::string data;
+    std::shared_ptr<Backlog> backlog;
+  };
+  using Queues = std::map<std::string, std::deque<Waiting>>;
+
+  using Batch = std::vector<Queues::iterator>;
+
+  void require_room_for(const std::string& key, std::size_t size);
+  Batch take_batch(aws::Json& records, std::size_t& largest_record);
+  void settle(const Batch& batch, const std::vector<bool>& accepted);
+  void put(const aws::Json& request, const Batch& batch, std::vector<bool>& accepted);
+  void await_stream(const aws::Error& error);
+  void hold_off(SteadyClock::duration time);
+
+  StreamApi api_;
+  RetryWarnings warnings_;
+
+  std::mutex mutex_;  // Guards the rest.
+  Queues queues_;
+  std::deque<Queues::iterator> ready_;  // Those whose first record is not on its way.
+  SteadyClock::time_point not_before_{};
+  int failures_ = 0;          // Calls in a row of which no record was accepted.
+  int partial_failures_ = 0;  // Calls in a row of which some were not.
+  std::optional<SteadyClock::time_point> missing_since_;
+  std::size_t size_known_to_fit_ = 0;
+};
+
+}  // namespace millrace::kinesis

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "connectors/kinesis/consumer.h"
+#include "millrace/graph/lease.h"
+#include "millrace/kinesis/kinesis_io.h"
+
+namespace millrace::kinesis {
+
+/// What one application of `KinesisIO::read` shares within a process.
+class Source final : public graph::Lease {
+ public:
+  /// Throws `std::invalid_argument`.
+  Source(const StreamOptions& options, KinesisIO::Read::Timing timing);
+
+  /// Before the job runs. Throws `PipelineError` if it could lose state.
+  void fit_to(const graph::Graph& graph, graph::StepId reader, const graph::RunSettings& run);
+
+  bool acquire(const std::stop_token& stop) override;
+  void confirm(const std::stop_token& ending) override;
+  void close();
+
+  /// On other runners than the embedded one, the first call starts it.
+  std::shared_ptr<Consumer> consumer_for(const std::string& job);
+
+  const StreamOptions& options() const { return settings_.options; }
+  const KinesisIO::Read::Timing& timing() const { return timing_; }
+  bool has_limit() const { return options().max_records || options().max_read_time; }
+  bool is_bounded() const { return has_limit() && !timing_.batches; }
+  bool is_embedded() const { return settings_.is_sole_process; }
+
+  /// Whether results depend on records that the table has moved past.
+  bool keeps_state() const { return keeps_state_; }
+
+ private:
+  ConsumerSettings settings_;
+  KinesisIO::Read::Timing timing_;
+  bool keeps_state_ = false;
+
+  std::mutex mutex_;
+  std::shared_ptr<Consumer> consumer_;
+};
+
+}  // namespace millrace::kinesis

@@ -1,0 +1,47 @@
+#include "state/batch_codec.h"
+
+#include "millrace/coders/windowed.h"
+
+// The format is a series of runs of rows that share a stamp: a count, the stamp, then the values.
+namespace millrace::state {
+
+bool can_store(const stage::Batch& batch) {
+  const detail::ElementType& type = batch.values.type();
+  return type.coder != nullptr && !type.holds_paged_values(batch.values.at(0), batch.size());
+}
+
+Extent store_batch(const stage::Batch& batch, SpillWriter& writer) {
+  const detail::ElementType& type = batch.values.type();
+  Encoder out;
+  for (std::size_t row = 0; row < batch.size();) {
+    const std::size_t end = batch.stamps.run_end(row);
+    const Stamp stamp = batch.stamps[row];
+    out.put_varint(end - row);
+    encode(stamp.time, out);
+    encode(stamp.window, out);
+    encode_pane(stamp.pane, out);
+    for (; row < end; ++row) type.encode(batch.values.at(row), out);
+  }
+  writer.append(out.bytes());
+  return writer.finish();
+}
+
+stage::Batch load_batch(const Extent& extent, const detail::ElementType& type, const detail::Evolution* evolution) {
+  std::string bytes;
+  extent.read(bytes);
+  stage::Batch batch(type);
+  for (Decoder in(bytes); in.remaining() != 0;) {
+    const std::size_t end = batch.size() + in.get_varint();
+    const Stamp stamp{decode<Timestamp>(in), decode<Window>(in), decode_pane(in)};
+    while (batch.size() < end) {
+      Encoder converted;
+      if (evolution != nullptr) evolution->convert(in, converted);
+      Decoder current(converted.bytes());
+      batch.values.append_decoded(evolution != nullptr ? current : in);
+    }
+    batch.stamps.extend(end, stamp);
+  }
+  return batch;
+}
+
+}  // namespace millrace::state

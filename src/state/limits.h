@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+
+namespace millrace::state {
+
+/// The sizes by which keyed state is written out and merged back.
+struct SpillLimits {
+  std::size_t page_bytes = 0;            ///< The most of a key's values in one record, and the size of a read buffer.
+  std::size_t resident_group_bytes = 0;  ///< A spilled key with more than this is handed on as pages.
+  std::size_t merge_fan_in = 0;          ///< This many runs of like size are merged into one.
+};
+
+}  // namespace millrace::state
