@@ -7,26 +7,26 @@
 namespace millrace::cloud {
 
 struct S3Options {
-  std::string endpoint_url{};  ///< By default `AWS_ENDPOINT_URL_S3`, `AWS_ENDPOINT_URL`, the profile's, or AWS's.
-  std::string region{};        ///< Only a first guess: a bucket says where it is.
+  std::string endpoint_url{};  ///< The default is `AWS_ENDPOINT_URL_S3`, `AWS_ENDPOINT_URL`, the profile's, or AWS's.
+  std::string region{};        ///< This is only a first guess, since a bucket says where it is.
 
-  /// By default, AWS's chain finds them. If it finds none, requests are anonymous.
+  /// By default, AWS's chain finds the keys. If it finds none, requests are anonymous.
   std::string access_key_id{};
   std::string secret_access_key{};
   std::string session_token{};
 
-  /// `AES256`, `aws:kms` or `aws:kms:dsse`, for a bucket whose policy demands the header. By default the bucket
+  /// Set this to `AES256`, `aws:kms` or `aws:kms:dsse` if a bucket's policy demands the header. By default the bucket
   /// decides.
   std::string server_side_encryption{};
-  std::string kms_key_id{};  ///< Alone, it implies `aws:kms`.
+  std::string kms_key_id{};  ///< If only this is set, it implies `aws:kms`.
 
   bool requester_pays = false;  ///< Accepts the charges of buckets that pass them on.
 };
 
 struct GcsOptions {
-  std::string endpoint_url{};  ///< By default `STORAGE_EMULATOR_HOST`, or else Google's.
+  std::string endpoint_url{};  ///< The default is `STORAGE_EMULATOR_HOST`, or else Google's endpoint.
 
-  /// By default, Google's application default credentials. If there are none, requests are anonymous.
+  /// If this is empty, Google's application default credentials are used. If there are none, requests are anonymous.
   std::string credentials_file{};
 
   std::string billing_project{};  ///< The project that is charged, which a bucket with Requester Pays demands.

@@ -14,7 +14,7 @@
 #include "millrace/options/flags.h"
 #include "millrace/transforms/map.h"
 
-// Apache Kafka, for programs that link Millrace::kafka.
+// This header reads and writes Apache Kafka, for programs that link Millrace::kafka.
 namespace millrace {
 namespace kafka {
 
@@ -36,7 +36,7 @@ struct Record {
   friend bool operator==(const Record&, const Record&) = default;
 };
 
-/// One of librdkafka's, such as {"security.protocol", "SASL_SSL"}.
+/// One of librdkafka's settings, such as {"security.protocol", "SASL_SSL"}.
 struct Setting {
   std::string name;
   std::string value;
@@ -44,17 +44,17 @@ struct Setting {
 
 struct SecretSetting : Setting {};
 
-/// For a login by SASL/OAUTHBEARER. It is never stored, logged or sent to a runner.
+/// A token for a login by SASL/OAUTHBEARER. It is never stored, logged or sent to a runner.
 struct Token {
   std::string value{};
   Timestamp expires_at{};
-  std::vector<KV<std::string, std::string>> extensions{};  ///< Such as Confluent Cloud's `logicalCluster`.
+  std::vector<KV<std::string, std::string>> extensions{};  ///< One example is Confluent Cloud's `logicalCluster`.
 };
 
 struct Cluster {
-  std::string brokers{};  ///< HOST:PORT, with commas between several.
+  std::string brokers{};  ///< Each is HOST:PORT, with commas between several.
   std::vector<Setting> settings{};
-  std::vector<SecretSetting> secret_settings{};  ///< In code, these may as well be among the others.
+  std::vector<SecretSetting> secret_settings{};  ///< In code, secrets may as well be among the other settings.
 
   /// If set, clients log in with its tokens, over TLS. It is called again when half of a token's life is left, and
   /// perhaps by several threads at once.
@@ -71,14 +71,14 @@ struct ReadOptions {
   /// If set, a new job starts from this group's offsets, and offsets are committed to it once results are.
   std::string group{};
 
-  /// For a new job whose group has no offsets. By default it starts at the beginning.
+  /// A new job whose group has no offsets starts at the end of each partition. By default it starts at the beginning.
   bool starts_at_end = false;
 
-  /// A record's timestamp. By default, Kafka's own.
+  /// Returns a record's timestamp. By default a record has the one that Kafka stores.
   std::function<Timestamp(const Record&)> time_of{};
   Duration max_out_of_order{5'000};
 
-  std::size_t readers = 16;        ///< How many parts the partitions are dealt into. Fixed when a job first starts.
+  std::size_t readers = 16;  ///< The partitions are dealt among this many readers. It is fixed when a job first starts.
   bool accept_lost_state = false;  ///< Go on from the group's offsets, though the state that goes with them is missing.
   bool accept_lost_records = false;  ///< Go on, though a log has lost records or been replaced. None is read twice.
 
@@ -140,7 +140,7 @@ class KafkaIO {
     return {std::move(options), line};
   }
 
-  /// At least once, and each key's records in the order in which they come.
+  /// Writes each record at least once, and each key's records in the order in which they come.
   static Write write(kafka::Cluster cluster, std::string topic, SourceLine line = SourceLine::current()) {
     return {std::move(cluster), std::move(topic), line};
   }

@@ -2,70 +2,88 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <cstdio>
-#include <mutex>
+#include <string>
 #include <utility>
 
 #include "base/progress_log.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace {
 namespace {
 
-void write_if_wanted(LogLevel level, std::string_view message);
+void default_sink(LogLevel level, std::string_view message);
 
 struct Logger {
-  std::mutex mutex;
-  LogSink sink = write_if_wanted;
-  LogLevel least = LogLevel::kWarning;
-  bool has_status_line = false;
+  detail::Mutex sink_mutex;
+  LogSink sink MILLRACE_GUARDED_BY(sink_mutex) = default_sink;
+
+  // With these two, a message that nobody would see is dropped without taking a lock.
+  std::atomic<bool> has_default_sink = true;
+  std::atomic<LogLevel> lowest_level = LogLevel::kWarning;
+
+  detail::Mutex terminal_mutex;
+  bool has_status_line MILLRACE_GUARDED_BY(terminal_mutex) = false;
 };
 
-// Never destroyed: a pipeline with static storage may log while the process exits.
+// It is never destroyed, since a pipeline with static storage may log while the process exits.
 Logger& logger() {
   static auto* const instance = new Logger;
   return *instance;
 }
 
-/// In place of the status line, if there is one.
-void write_to_standard_error(std::string_view text) {
-  const std::string bytes = fmt::format("{}{}", std::exchange(logger().has_status_line, false) ? "\r\x1b[K" : "", text);
+/// The default sink writes a progress message whatever its level, even if another sink passes the message on to it.
+thread_local bool is_logging_progress = false;
+
+/// The text takes the place of the status line, if there is one.
+void write_to_standard_error(std::string_view text, bool is_status_line) {
+  Logger& state = logger();
+  const detail::Lock lock(state.terminal_mutex);
+  const std::string bytes = fmt::format("{}{}", state.has_status_line ? "\r\x1b[K" : "", text);
   std::fwrite(bytes.data(), 1, bytes.size(), stderr);
+  state.has_status_line = is_status_line;
 }
 
-void write_if_wanted(LogLevel level, std::string_view message) {
-  if (level < logger().least) return;
-  const char* const name = level == LogLevel::kError ? "error" : level == LogLevel::kWarning ? "warning" : "info";
-  write_to_standard_error(fmt::format("{}: {}\n", name, message));
+std::string_view name_of_level(LogLevel level) {
+  if (level == LogLevel::kError) return "error";
+  return level == LogLevel::kWarning ? "warning" : "info";
+}
+
+void default_sink(LogLevel level, std::string_view message) {
+  if (level < logger().lowest_level && !is_logging_progress) return;
+  write_to_standard_error(fmt::format("{}: {}\n", name_of_level(level), message), false);
+}
+
+void send_to_sink(LogLevel level, std::string_view message, bool is_progress) {
+  Logger& state = logger();
+  const detail::Lock lock(state.sink_mutex);
+  is_logging_progress = is_progress;
+  if (state.sink) state.sink(level, message);
+  is_logging_progress = false;
 }
 
 }  // namespace
 
 LogSink set_log_sink(LogSink sink) {
-  const std::scoped_lock lock(logger().mutex);
-  return std::exchange(logger().sink, std::move(sink));
+  Logger& state = logger();
+  const detail::Lock lock(state.sink_mutex);
+  const auto* function = sink.target<decltype(&default_sink)>();
+  state.has_default_sink = function != nullptr && *function == default_sink;
+  return std::exchange(state.sink, std::move(sink));
 }
 
-void set_log_level(LogLevel least) {
-  const std::scoped_lock lock(logger().mutex);
-  logger().least = least;
-}
+void set_log_level(LogLevel least) { logger().lowest_level = least; }
 
 void log(LogLevel level, std::string_view message) {
-  const std::scoped_lock lock(logger().mutex);
-  if (logger().sink) logger().sink(level, message);
+  if (logger().has_default_sink && level < logger().lowest_level) return;
+  send_to_sink(level, message, false);
 }
 
-void detail::log_progress(std::string_view message) {
-  const std::scoped_lock lock(logger().mutex);
-  const LogLevel least = std::exchange(logger().least, LogLevel::kInfo);
-  if (logger().sink) logger().sink(LogLevel::kInfo, message);
-  logger().least = least;
-}
+void detail::log_progress(std::string_view message) { send_to_sink(LogLevel::kInfo, message, true); }
 
 void detail::show_status_line(std::string_view line) {
-  const std::scoped_lock lock(logger().mutex);
-  write_to_standard_error(line.empty() ? "" : fmt::format("\r{}", line));
-  logger().has_status_line = !line.empty();
+  write_to_standard_error(line.empty() ? "" : fmt::format("\r{}", line), !line.empty());
 }
 
 }  // namespace millrace

@@ -4,7 +4,7 @@
 
 namespace millrace::detail {
 
-/// Logs it as information that the first sink writes whatever its level.
+/// Logs a message as information, which the default sink writes whatever the log level.
 void log_progress(std::string_view message);
 
 /// Writes a line with no ending to standard error, which is a terminal. The next line or log message takes its place,

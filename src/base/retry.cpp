@@ -26,9 +26,10 @@ std::stop_token InterruptScope::token() { return interrupting_token; }
 Until Until::within(SteadyClock::duration time) const { return {stop, std::min(deadline, SteadyClock::now() + time)}; }
 
 bool Until::wait_for(SteadyClock::duration time) const {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_until(lock, stop, within(time).deadline, [] { return false; });
+  // The mutex guards nothing. A condition variable is the standard library's only wait that a stop token can end.
+  detail::Mutex mutex;
+  detail::Lock lock(mutex);
+  std::condition_variable_any().wait_until(lock.native(), stop, within(time).deadline, [] { return false; });
   return !is_over();
 }
 
@@ -65,7 +66,7 @@ void Backoff::wait_or_fail(std::string_view cause) {
 void RetryWarnings::warn(std::string_view cause) {
   constexpr std::chrono::seconds kInterval{30};
   {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     if (SteadyClock::now() < next_at_) return;
     next_at_ = SteadyClock::now() + kInterval;
   }

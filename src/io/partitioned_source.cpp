@@ -29,12 +29,12 @@ std::optional<std::string> PartitionedSource::Settings::fault() const {
 }
 
 void PartitionedSource::note_time(Timestamp time) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   latest_ = std::max(latest_, time);
 }
 
 Timestamp PartitionedSource::latest_time() {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   return latest_;
 }
 
@@ -48,7 +48,7 @@ Duration PartitionedSource::time_watched(std::optional<Instant>& last, Instant n
 
 Timestamp PartitionedSource::exchange_hold(std::size_t reader, std::optional<Timestamp> hold, Timestamp latest,
                                            Timestamp clock) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   const Instant now = std::chrono::steady_clock::now();
   const Duration elapsed = time_watched(latest_at_, now);
   readers_[reader].hold = hold;
@@ -183,12 +183,11 @@ void ReaderTurn::count_quiet_and_report(std::span<Part* const> parts, const Hold
   constexpr std::chrono::milliseconds kBusyReportInterval{200};
   constexpr std::size_t kMostReported = 1'000;
 
-  std::unique_lock lock(source_.mutex_);
+  detail::Lock lock(source_.mutex_);
   PartitionedSource::Reader& reader = source_.readers_[reader_];
   const auto now = std::chrono::steady_clock::now();
   const Duration elapsed = source_.time_watched(reader.last_turn_at, now);
   // A reader that is about to sleep always reports, since the page would otherwise show its last but one turn.
-
   const bool reports = !has_more_ || !reader.reported_at || now - *reader.reported_at >= kBusyReportInterval;
   if (reports) reader.reported_at = now;
   lock.unlock();
@@ -212,13 +211,13 @@ void ReaderTurn::count_quiet_and_report(std::span<Part* const> parts, const Hold
 }
 
 Signal ReaderSignals::of(std::size_t reader) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   return signals_[reader];
 }
 
 void ReaderSignals::notify_all() {
   // A signal takes the scheduler's lock, so ours is let go first.
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   const std::map<std::size_t, Signal> signals = signals_;
   lock.unlock();
   for (const auto& [reader, signal] : signals) signal.notify();

@@ -10,46 +10,59 @@ namespace {
 
 thread_local MetricCells* current_cells = nullptr;
 
-using MetricName = std::tuple<MetricCells::Kind, std::string, std::string>;
+/// Gives each metric of the process a number.
+class Registry {
+ public:
+  std::size_t id_of(const MetricCells::Name& name) {
+    const Lock lock(mutex_);
+    const auto [entry, is_new] = ids_.try_emplace(name, names_.size());
+    if (is_new) names_.push_back(name);
+    return entry->second;
+  }
 
-struct Registry {
-  std::mutex mutex;
-  std::map<MetricName, std::size_t> ids;
-  std::vector<MetricName> names;
+  MetricCells::Name name_of(std::size_t id) {
+    const Lock lock(mutex_);
+    return names_[id];
+  }
+
+ private:
+  Mutex mutex_;
+  std::map<MetricCells::Name, std::size_t> ids_ MILLRACE_GUARDED_BY(mutex_);
+  std::vector<MetricCells::Name> names_ MILLRACE_GUARDED_BY(mutex_);
 };
 
-// Never destroyed: metrics are often constants with static storage.
+// It is never destroyed, since metrics are often constants with static storage.
 Registry& registry() {
   static auto* const instance = new Registry;
   return *instance;
 }
 
-MetricName name_of(std::size_t id) {
-  const std::scoped_lock lock(registry().mutex);
-  return registry().names[id];
-}
-
 }  // namespace
 
 std::size_t MetricCells::id_of(Kind kind, std::string_view name_space, std::string_view name) {
-  const std::scoped_lock lock(registry().mutex);
-  const auto [entry, is_new] = registry().ids.try_emplace(MetricName(kind, name_space, name), registry().names.size());
-  if (is_new) registry().names.push_back(entry->first);
-  return entry->second;
+  if (current_cells == nullptr) return registry().id_of(Name(kind, name_space, name));
+  auto& known_ids = current_cells->known_ids_;
+  if (const auto known = known_ids.find(std::tuple(kind, name_space, name)); known != known_ids.end()) {
+    return known->second;
+  }
+  Name full_name(kind, name_space, name);
+  const std::size_t id = registry().id_of(full_name);
+  known_ids.emplace(std::move(full_name), id);
+  return id;
 }
 
 MetricCells* MetricCells::current() { return current_cells; }
 
 MetricCells::Cell& MetricCells::add_cell(std::size_t id) {
-  const std::scoped_lock lock(mutex_);
-  if (id >= cells_.size()) cells_.resize(id + 1);
-  cells_[id] = std::make_unique<Cell>();
-  return *cells_[id];
+  const Lock lock(mutex_);
+  if (id >= cells_by_id_.size()) cells_by_id_.resize(id + 1);
+  cells_by_id_[id] = &cells_[id];
+  return *cells_by_id_[id];
 }
 
 void MetricCells::set_parts(std::size_t reader, std::vector<PartReport> parts) {
   static std::atomic<std::uint64_t> reports = 0;
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   reports_[reader] = {++reports, std::move(parts)};
 }
 
@@ -62,24 +75,22 @@ void MetricCells::report(std::string_view step, std::span<const MetricCells* con
   std::map<std::size_t, Total> totals;
   std::map<std::size_t, ReaderReport> readers;
   for (const MetricCells* thread : threads) {
-    const std::scoped_lock lock(thread->mutex_);
+    const Lock lock(thread->mutex_);
     for (const auto& [reader, each] : thread->reports_) {
       if (each.number > readers[reader].number) readers[reader] = each;
     }
-    for (std::size_t id = 0; id < thread->cells_.size(); ++id) {
-      const Cell* cell = thread->cells_[id].get();
-      if (cell == nullptr) continue;
+    for (const auto& [id, cell] : thread->cells_) {
       Total& total = totals[id];
-      __builtin_add_overflow(total.sum, cell->value.load(), &total.sum);
-      total.distribution.merge({cell->count, cell->value, cell->min, cell->max});
-      if (cell->set_at > total.gauge.nanoseconds_since_epoch) total.gauge = {cell->value, cell->set_at};
+      __builtin_add_overflow(total.sum, cell.value.load(), &total.sum);
+      total.distribution.merge({cell.count, cell.value, cell.min, cell.max});
+      if (cell.set_at > total.gauge.nanoseconds_since_epoch) total.gauge = {cell.value, cell.set_at};
     }
   }
   for (const auto& [reader, each] : readers) {
     for (const PartReport& part : each.parts) results.parts.push_back({std::string(step), "", part.name, part});
   }
   for (const auto& [id, total] : totals) {
-    const auto [kind, name_space, name] = name_of(id);
+    const auto [kind, name_space, name] = registry().name_of(id);
     if (kind == Kind::kCounter) results.counters.push_back({std::string(step), name_space, name, total.sum});
     if (kind == Kind::kGauge) results.gauges.push_back({std::string(step), name_space, name, total.gauge});
     if (kind == Kind::kDistribution) {

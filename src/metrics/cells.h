@@ -3,13 +3,15 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
-#include <memory>
-#include <mutex>
 #include <span>
+#include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
+#include "millrace/base/mutex.h"
 #include "millrace/metrics/metrics.h"
 
 namespace millrace::detail {
@@ -19,7 +21,9 @@ class MetricCells {
  public:
   enum class Kind : std::uint8_t { kCounter, kDistribution, kGauge };
 
-  /// On a cache line of its own, since it is written for every element.
+  using Name = std::tuple<Kind, std::string, std::string>;
+
+  /// A cell has a cache line of its own, since it is written for every element.
   struct alignas(64) Cell {
     std::atomic<std::int64_t> value = 0;  ///< The total, or a gauge's reading.
     std::atomic<std::int64_t> count = 0;
@@ -28,13 +32,14 @@ class MetricCells {
     std::atomic<std::int64_t> set_at = 0;
   };
 
-  /// The number by which this process knows a metric.
+  /// Returns the number by which this process knows a metric. A running step takes the process's lock only the first
+  /// time that it asks for a name, so it may make a metric for each element or each turn.
   static std::size_t id_of(Kind kind, std::string_view name_space, std::string_view name);
 
   /// The cells of the step that this thread is running, or null.
   static MetricCells* current();
 
-  Cell& cell(std::size_t id) { return id < cells_.size() && cells_[id] ? *cells_[id] : add_cell(id); }
+  Cell& cell(std::size_t id) { return id < cells_by_id_.size() && cells_by_id_[id] ? *cells_by_id_[id] : add_cell(id); }
 
   void set_parts(std::size_t reader, std::vector<PartReport> parts);
 
@@ -50,9 +55,13 @@ class MetricCells {
 
   Cell& add_cell(std::size_t id);
 
-  mutable std::mutex mutex_;  // Guards `reports_` and the growth of `cells_` against readers.
-  std::vector<std::unique_ptr<Cell>> cells_;
-  std::map<std::size_t, ReaderReport> reports_;
+  // Only the writing thread uses these two.
+  std::vector<Cell*> cells_by_id_;
+  std::map<Name, std::size_t, std::less<>> known_ids_;
+
+  mutable Mutex mutex_;
+  std::map<std::size_t, Cell> cells_ MILLRACE_GUARDED_BY(mutex_);
+  std::map<std::size_t, ReaderReport> reports_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 /// Makes `cells` current on this thread for its lifetime.

@@ -6,8 +6,8 @@
 
 namespace millrace::aws {
 
-/// Who signs requests. By default, whoever AWS's chain finds: the environment, a profile, or the container's or the
-/// machine's role. None of this is stored, logged or sent to a runner.
+/// The identity that signs requests. By default it is the one that AWS's chain finds: the environment, a profile, or
+/// the container's or the machine's role. None of this is stored, logged or sent to a runner.
 struct Credentials {
   std::string access_key_id{};
   std::string secret_access_key{};

@@ -8,17 +8,17 @@ namespace millrace {
 
 using SourceLine = std::source_location;
 
-/// "file:line", as compilers print it.
+/// Formats the line as "file:line", as compilers print it.
 std::string to_string(const SourceLine& line);
 
 /// A pipeline that cannot be built, or a job that failed. `what()` holds every detail that is known.
 class PipelineError : public std::runtime_error {
  public:
   struct Details {
-    std::string step{};         ///< The full name. Empty when no one step is at fault.
+    std::string step{};         ///< The step's full name. It is empty when no one step is at fault.
     std::string source_line{};  ///< Where the step was written.
     std::string cause{};
-    std::string element{};  ///< Empty when there is none, or it cannot be printed.
+    std::string element{};  ///< It is empty when no element is at fault, or the element cannot be printed.
   };
 
   explicit PipelineError(Details details);

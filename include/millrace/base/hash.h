@@ -22,12 +22,12 @@ constexpr std::uint64_t hash_integer(std::uint64_t value) {
   return value ^ (value >> 31U);
 }
 
-/// Depends on the order of the parts.
+/// Adds one part to a hash. The result depends on the order of the parts.
 constexpr std::uint64_t hash_combine(std::uint64_t so_far, std::uint64_t part) {
   return hash_integer((so_far * 31) + part);
 }
 
-/// XXH3, 64 bits, unseeded.
+/// Computes the 64-bit XXH3 hash, with no seed.
 std::uint64_t hash_bytes(std::string_view bytes);
 
 }  // namespace millrace::detail

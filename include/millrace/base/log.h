@@ -8,14 +8,14 @@ namespace millrace {
 
 enum class LogLevel : std::uint8_t { kInfo, kWarning, kError };
 
-/// Called from any thread, one call at a time. It must not log.
+/// A sink is called from any thread, one call at a time. It must not log.
 using LogSink = std::function<void(LogLevel, std::string_view message)>;
 
-/// Replaces the process's sink and returns the former one. The first sink writes warnings and errors to standard
+/// Replaces the process's sink and returns the former one. The default sink writes warnings and errors to standard
 /// error; an empty one discards everything.
 LogSink set_log_sink(LogSink sink);
 
-/// What the first sink writes. Any other gets every message.
+/// Sets the lowest level that the default sink writes. Any other sink gets every message.
 void set_log_level(LogLevel least);
 
 void log(LogLevel level, std::string_view message);

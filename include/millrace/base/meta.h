@@ -16,11 +16,11 @@ inline constexpr bool kIsInstanceOf = false;
 template <template <class...> class Template, class... Args>
 inline constexpr bool kIsInstanceOf<Template<Args...>, Template> = true;
 
-/// False, but only once instantiated: for a `static_assert` in a discarded branch.
+/// This is false, but only once it is instantiated, so a `static_assert` in a discarded branch can use it.
 template <class...>
 inline constexpr bool kNever = false;
 
-/// The type as the compiler spells it. For people to read: never stored, since compilers differ.
+/// Returns the type's name as the compiler spells it. It is only for people to read, since compilers differ.
 template <class T>
 constexpr auto type_name() {
   const std::string_view function = __PRETTY_FUNCTION__;

@@ -1,15 +1,15 @@
 #pragma once
 
 #include <chrono>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string_view>
 
 #include "millrace/base/error.h"
+#include "millrace/base/mutex.h"
 #include "millrace/base/retry_policy.h"
 
-// Trying again, for users' steps and for every connector, in a way that the end of a job can interrupt.
+// Users' steps and every connector retry through these classes, so that the end of a job can interrupt their waits.
 namespace millrace {
 
 using SteadyClock = std::chrono::steady_clock;
@@ -29,14 +29,14 @@ class InterruptScope {
   InterruptScope& operator=(const InterruptScope&) = delete;
   ~InterruptScope();
 
-  /// That of the thread's innermost scope, or one that is never stopped.
+  /// Returns the token of the thread's innermost scope or, outside any scope, one that is never stopped.
   static std::stop_token token();
 
  private:
   std::stop_token outer_;
 };
 
-/// How long a call may go on.
+/// Limits how long a call may go on, by a stop token and a deadline.
 struct Until {
   std::stop_token stop = InterruptScope::token();
   SteadyClock::time_point deadline = SteadyClock::time_point::max();
@@ -44,10 +44,10 @@ struct Until {
   Until within(SteadyClock::duration time) const;
   bool is_over() const { return stop.stop_requested() || SteadyClock::now() >= deadline; }
 
-  /// Returns false as soon as the time for the call is over.
+  /// Waits for `time`, and returns true. It returns false as soon as the call is stopped or its deadline passes.
   bool wait_for(SteadyClock::duration time) const;
 
-  /// The same, but it throws `Interrupted`.
+  /// Waits as `wait_for` does, but throws `Interrupted` where that returns false.
   void sleep_for(SteadyClock::duration time) const;
 };
 
@@ -55,7 +55,7 @@ struct Until {
 /// again together.
 Duration retry_delay(const RetryPolicy& policy, int failures);
 
-/// The tries of one piece of work.
+/// Counts the failed attempts at one piece of work, and spaces them out.
 class Backoff {
  public:
   explicit Backoff(const RetryPolicy& policy) : policy_(policy) {}
@@ -81,8 +81,8 @@ class RetryWarnings {
   void warn(std::string_view cause);
 
  private:
-  std::mutex mutex_;  // Guards `next_at_`.
-  SteadyClock::time_point next_at_{};
+  detail::Mutex mutex_;
+  SteadyClock::time_point next_at_ MILLRACE_GUARDED_BY(mutex_){};
 };
 
 }  // namespace millrace

@@ -3,12 +3,12 @@
 #include <atomic>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <type_traits>
 #include <utility>
 
 #include "millrace/base/error.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace {
 
@@ -30,13 +30,13 @@ class Shared {
  private:
   struct State {
     std::function<T()> load;
-    std::mutex mutex;
-    std::unique_ptr<const T> value;
+    detail::Mutex mutex;
+    std::unique_ptr<const T> value MILLRACE_GUARDED_BY(mutex);
     std::atomic<const T*> published = nullptr;
   };
 
   const T& load_once() const {
-    const std::scoped_lock lock(state_->mutex);
+    const detail::Lock lock(state_->mutex);
     if (!state_->value) {
       try {
         // NOLINTNEXTLINE(modernize-make-unique): that would move the resource, which may not be movable.

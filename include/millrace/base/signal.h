@@ -18,8 +18,8 @@ class Signal {
 
   void notify() const;
 
-  /// A moment, in the order of all signals' notifications. A runner takes one before a source looks for input, so that
-  /// a notification between that look and `listen` is not lost.
+  /// Returns the present moment, in the order of all signals' notifications. A runner takes one before a source looks
+  /// for input, so that a notification between that look and `listen` is not lost.
   static std::uint64_t moment();
 
   /// Tells the listener of the next notification, or returns false if there has been one since `since`.

@@ -17,18 +17,19 @@ using Timestamp = std::chrono::sys_time<Duration>;
 
 inline constexpr Timestamp kMinTimestamp{Duration{-9223372036854775}};
 
-/// As a watermark, says that no more elements will come.
+/// A watermark at this time says that no more elements will come.
 inline constexpr Timestamp kMaxTimestamp{Duration{9223372036854775}};
 
 inline constexpr Timestamp kEndOfGlobalWindow = kMaxTimestamp - std::chrono::hours(24);
 
-/// Later than any watermark or clock: for a timer that is not set.
+/// This is later than any watermark or clock, so it stands for a timer that is not set.
 inline constexpr Timestamp kNoTime = Timestamp::max();
 
 /// The time of day. It follows the system's clock, but never steps: see `SmoothClock`.
 Timestamp wall_time();
 
-/// As in ISO 8601, like 2026-01-31T12:00:00.000Z; or in milliseconds, if the year has more than four digits.
+/// Formats a time as in ISO 8601, like 2026-01-31T12:00:00.000Z, or in milliseconds if the year has more than four
+/// digits.
 std::string format_time(Timestamp time);
 
 /// The latest of `origin + n * step` that is not after `time`.
@@ -37,7 +38,7 @@ constexpr Timestamp floor_to(Timestamp time, Duration step, Duration origin = {}
   return time - (into < Duration(0) ? into + step : into);
 }
 
-/// The interval [start, end). By default, the global window.
+/// A window is the interval [start, end). The default is the global window.
 struct Window {
   Timestamp start = kMinTimestamp;
   Timestamp end = kEndOfGlobalWindow + Duration(1);
@@ -68,7 +69,7 @@ inline bool has_passed(Timestamp watermark, const Window& window) {
   return watermark >= window.end || watermark == kMaxTimestamp;
 }
 
-/// Which firing of its window an element came from. By default, that of an element that was never grouped.
+/// Says which firing of its window an element came from. The default is the pane of an element that was never grouped.
 struct Pane {
   enum class Timing : std::uint8_t { kEarly, kOnTime, kLate, kUnknown };
 
@@ -76,12 +77,12 @@ struct Pane {
   bool is_last = true;
   Timing timing = Timing::kUnknown;
   std::int64_t index = 0;
-  std::int64_t on_time_index = 0;  ///< -1 for an early pane.
+  std::int64_t on_time_index = 0;  ///< It is -1 for an early pane.
 
   friend constexpr bool operator==(const Pane&, const Pane&) = default;
 };
 
-/// All that the model attaches to an element.
+/// The timestamp, window and pane that Beam's model attaches to an element.
 struct Stamp {
   Timestamp time = kMinTimestamp;
   Window window{};

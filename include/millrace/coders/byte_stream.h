@@ -8,7 +8,7 @@
 
 namespace millrace {
 
-/// Bytes that are not an encoding of the type asked for.
+/// The bytes are not an encoding of the type that was asked for.
 class DecodeError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -32,7 +32,7 @@ class Encoder {
     size_ += static_cast<std::size_t>(at - start);
   }
 
-  /// The low `width` bytes of `value`, most significant first.
+  /// Appends the low `width` bytes of `value`, most significant first.
   void put_big_endian(std::uint64_t value, std::size_t width) {
     char* const at = room(sizeof value);
     value <<= 64 - (8 * width);
@@ -40,13 +40,13 @@ class Encoder {
     size_ += width;
   }
 
-  /// A varint length, then the bytes.
+  /// Appends a varint length, and then the bytes.
   void put_sized(std::string_view bytes) {
     put_varint(bytes.size());
     put_raw(bytes);
   }
 
-  /// The element count that starts an iterable.
+  /// Appends the element count that starts an iterable.
   void put_count(std::size_t count);
 
   std::string_view bytes() const { return {buffer_.data(), size_}; }
@@ -54,7 +54,7 @@ class Encoder {
   void clear() { size_ = 0; }
 
  private:
-  /// Where `count` more bytes may go.
+  /// Returns the place where `count` more bytes may be written.
   char* room(std::size_t count) {
     if (size_ + count > buffer_.size()) grow(count);
     return buffer_.data() + size_;
@@ -62,7 +62,8 @@ class Encoder {
 
   void grow(std::size_t count);
 
-  std::string buffer_;  // Of which `size_` bytes are written: appending to a string is several times slower.
+  // Only its first `size_` bytes are written. Appending to a string would be several times slower.
+  std::string buffer_;
   std::size_t size_ = 0;
 };
 
@@ -93,7 +94,7 @@ class Decoder {
 
   std::string_view get_sized() { return get_raw(get_varint()); }
 
-  /// A byte that must be 0 or 1.
+  /// Reads a byte that must be 0 or 1.
   bool get_flag();
 
   /// Calls `read_one` once for each element of an iterable, in its counted or its block form.

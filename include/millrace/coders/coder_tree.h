@@ -10,7 +10,7 @@
 
 namespace millrace {
 
-/// A coder as a run-time value: of a C++ type, or as a runner describes one.
+/// A coder as a run-time value. It describes a C++ type, or a coder that a runner has sent.
 struct CoderTree {
   enum class Kind : std::uint8_t {
     kBytes,
@@ -30,15 +30,17 @@ struct CoderTree {
   };
 
   Kind kind = Kind::kMillrace;
-  std::string label{};  ///< What the kind leaves open, such as an integer's width.
+  std::string label{};  ///< Says what the kind leaves open, such as an integer's width.
   std::vector<CoderTree> components{};
 
-  // Set on the tree of a C++ type, for reading what an earlier form of the type wrote.
+  // These are set only on the tree of a C++ type. They serve to read what an earlier form of the type wrote.
   void (*skip)(Decoder& in) = nullptr;
-  std::vector<std::string> (*field_defaults)() = nullptr;  ///< Encoded. Only for a struct that has defaults.
+
+  /// Returns the fields' encoded defaults. It is null unless the type is a struct that has defaults.
+  std::vector<std::string> (*field_defaults)() = nullptr;
   std::vector<std::string> (*field_names)() = nullptr;
-  std::uint32_t levels_up = 0;  ///< Where a type contains itself, how far above this node it is described.
-  bool is_map_entry = false;    ///< A pair whose first half must stay unique.
+  std::uint32_t levels_up = 0;  ///< Where a type contains itself, this says how far above this node it is described.
+  bool is_map_entry = false;    ///< The node is a pair whose first half must stay unique.
 
   /// Throws `DecodeError` if no kind has this URN.
   static Kind kind_of_urn(std::string_view urn);

@@ -7,8 +7,8 @@
 #include "millrace/base/hash.h"
 #include "millrace/coders/encode.h"
 
-// Equality and hashing by structure. For a key type, both agree with the encoded bytes, by which other runners group:
-// a type's own `operator==` is consulted only if it has no coder.
+// These functions compare and hash values by their structure. For a key type, both agree with the encoded bytes, by
+// which other runners group: a type's own `operator==` is consulted only if it has no coder.
 namespace millrace::detail {
 
 template <class T>
@@ -53,7 +53,7 @@ bool values_equal(const T& a, const T& b) {
   }
 }
 
-/// Stable: see `base/hash.h`.
+/// The result is the same in every process and release, as `base/hash.h` explains.
 template <class T>
 std::uint64_t hash_value(const T& value) {
   using enum Shape;

@@ -16,12 +16,12 @@
 
 namespace millrace {
 
-/// Where a number goes when digits are dropped from it.
+/// Says which way a number goes when digits are dropped from it.
 enum class Rounding : std::uint8_t {
-  kHalfUp,    ///< To the nearest, and away from zero on a tie, as in SQL and spreadsheets.
-  kHalfEven,  ///< To the nearest, and to an even digit on a tie.
-  kDown,      ///< Toward zero.
-  kUp,        ///< Away from zero.
+  kHalfUp,    ///< Rounds to the nearest, and away from zero on a tie, as SQL and spreadsheets do.
+  kHalfEven,  ///< Rounds to the nearest, and to an even digit on a tie.
+  kDown,      ///< Rounds toward zero.
+  kUp,        ///< Rounds away from zero.
   kFloor,
   kCeiling,
 };
@@ -50,7 +50,7 @@ class Decimal {
   /// digits.
   explicit Decimal(std::string_view text);
 
-  /// Is empty if the text is no number. Throws `std::overflow_error` if it has too many digits.
+  /// Returns nothing if the text is no number. Throws `std::overflow_error` if it has too many digits.
   static std::optional<Decimal> parse(std::string_view text);
 
   /// The number `units` / 10^`places`, so `from_units(1999, 2)` is 19.99.
@@ -71,7 +71,7 @@ class Decimal {
   /// The nearest double.
   double to_double() const;
 
-  /// Never has an exponent. Zeros are added until at least `least_places` digits follow the point.
+  /// Formats the number without an exponent. Zeros are added until at least `least_places` digits follow the point.
   std::string to_string(int least_places = 0) const;
 
   /// Negative places round to tens, hundreds and so on.
@@ -125,7 +125,7 @@ class Decimal {
 
 std::ostream& operator<<(std::ostream& out, const Decimal& number);
 
-/// A byte of places, then the units' zigzag form as two varints, the low half first.
+/// The encoding is a byte of places, and then the units' zigzag form as two varints, the low half first.
 template <>
 struct Coder<Decimal> {
   static constexpr std::string_view name = "millrace.decimal";
@@ -156,7 +156,8 @@ class DecimalTotal {
 
   Decimal sum() const;
 
-  /// Rounded half up to 18 places, or to as many as the sum has if that is more, within a Decimal's 38 digits.
+  /// The mean is rounded half up to 18 places, or to as many as the sum has if that is more, within a Decimal's 38
+  /// digits.
   Decimal mean(std::int64_t count) const;
 
  private:
@@ -166,7 +167,7 @@ class DecimalTotal {
   MILLRACE_FIELDS(part_, excess_)
 };
 
-/// What stands between the braces of a format, which is `[[fill]align][sign][0][width][.places][f]`.
+/// Parses what stands between the braces of a format, which is `[[fill]align][sign][0][width][.places][f]`.
 class DecimalFormat {
  public:
   constexpr const char* parse(fmt::format_parse_context& context) {

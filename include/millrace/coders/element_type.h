@@ -29,19 +29,19 @@ struct ElementType {
   void (*move_rows)(void* from, std::span<const std::uint32_t> rows, void* to) = nullptr;
   std::size_t (*heap_size)(const void* values, std::size_t count) = nullptr;
 
-  /// Null for a move-only type.
+  /// This is null for a move-only type.
   void (*copy)(const void* from, std::size_t count, void* to) = nullptr;
 
-  /// Null for a type that cannot be printed.
+  /// This is null for a type that cannot be printed.
   void (*print)(const void* value, Printer& out) = nullptr;
 
-  // Null for a type that has no coder.
+  // These are null for a type that has no coder.
   CoderTree (*coder)() = nullptr;
   void (*encode)(const void* value, Encoder& out) = nullptr;
   void (*decode)(Decoder& in, void* to) = nullptr;
   bool (*holds_paged_values)(const void* values, std::size_t count) = nullptr;
 
-  // Null unless the coder is deterministic. Both agree with the encoded bytes.
+  // These are null unless the coder is deterministic. Both agree with the encoded bytes.
   bool (*equal)(const void* a, const void* b) = nullptr;
   std::uint64_t (*hash)(const void* value) = nullptr;
 

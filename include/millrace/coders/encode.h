@@ -76,8 +76,9 @@ Array decode_array(Decoder& in) {
     for (Element& element : array) element = millrace::decode<Element>(in);
     return array;
   } else {
+    const auto decode_element = [&in](std::size_t /*index*/) { return millrace::decode<Element>(in); };
     return [&]<std::size_t... Is>(std::index_sequence<Is...>) {
-      return Array{(static_cast<void>(Is), millrace::decode<Element>(in))...};
+      return Array{decode_element(Is)...};
     }(std::make_index_sequence<std::tuple_size_v<Array>>{});
   }
 }

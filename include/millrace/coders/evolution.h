@@ -10,9 +10,9 @@
 
 #include "millrace/coders/coder_tree.h"
 
-// Reading what an earlier form of a type wrote. A struct's fields are matched by name, so they may be added, reordered
-// and removed. Where either form has no names, as a tuple has none, they are matched by position, and may only be added
-// at the end.
+// These classes read what an earlier form of a type wrote. A struct's fields are matched by name, so they may be added,
+// reordered and removed. Where either form has no names, as a tuple has none, they are matched by position, and may
+// only be added at the end.
 namespace millrace::detail {
 
 /// What is stored of a `CoderTree`. It is part of the checkpoint format.
@@ -20,14 +20,14 @@ struct StoredCoder {
   std::string name{};  ///< The node's own part of the fingerprint.
   std::vector<StoredCoder> components{};
   std::vector<std::string> fields{};  ///< The components' names, if they have any.
-  std::uint32_t levels_up = 0;        ///< As in `CoderTree`; 0 if it is not known.
+  std::uint32_t levels_up = 0;        ///< It means the same as in `CoderTree`, and is 0 if it is not known.
 
   static StoredCoder of(const CoderTree& tree);
   std::string fingerprint() const;
 };
 
-/// The user's word on changes to fields that could be meant in two ways. Each applies in every struct, but only where
-/// the change would otherwise be impossible.
+/// What the user has said about changes to fields that could be meant in two ways. Each entry applies in every struct,
+/// but only where the change would otherwise be impossible.
 struct FieldChanges {
   std::vector<std::string> renamed{};  ///< Each is "OLD=NEW".
   std::vector<std::string> dropped{};  ///< Fields whose stored values are not wanted.
@@ -36,10 +36,10 @@ struct FieldChanges {
 /// Converts encoded values from an earlier form of a type to the present one. Copies share their plan.
 class Evolution {
  public:
-  /// Why values cannot be converted.
+  /// Says why values cannot be converted.
   struct Obstacle {
     std::string cause{};
-    std::string field{};      ///< Dropping this field would remove the obstacle; empty if none would.
+    std::string field{};      ///< Dropping this field would remove the obstacle. It is empty if no field would.
     std::string successor{};  ///< A new field that may be the same one under another name.
   };
 
@@ -57,7 +57,7 @@ class Evolution {
   /// Copies one value, with the defaults of any new fields.
   void convert(Decoder& in, Encoder& out) const;
 
-  /// The same for all the values in `bytes`.
+  /// Converts all the values in `bytes`.
   std::string convert_all(std::string_view bytes, std::size_t count) const;
 
  private:

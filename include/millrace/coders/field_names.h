@@ -57,7 +57,8 @@ std::vector<std::string> names_in_addresses(std::initializer_list<std::string_vi
 /// Splits the arguments of `MILLRACE_FIELDS`.
 std::vector<std::string> names_in_list(std::string_view list);
 
-/// Empty if the addresses are no constants, as where a struct binds to its fields through a `get` of its own.
+/// Returns no names if the addresses are not constants, as where a struct binds to its fields through a `get` of its
+/// own.
 template <class T, std::size_t... Is>
 std::vector<std::string> plain_field_names(std::index_sequence<Is...>) {
   if constexpr ((requires { typename Constant<field_address<T, Is>()>; } && ...)) {

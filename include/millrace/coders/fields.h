@@ -62,7 +62,7 @@ struct AnyFieldOf {
   template <class Field>
     requires(!std::is_same_v<Field, T>)
   operator Field() const&& {
-    std::terminate();  // Never called.
+    std::terminate();  // It is never called.
   }
 };
 
@@ -71,7 +71,7 @@ struct NotABaseOf {
   template <class Field>
     requires(!std::is_base_of_v<Field, T>)
   operator Field() const&& {
-    std::terminate();  // Never called.
+    std::terminate();  // It is never called.
   }
 };
 

@@ -8,13 +8,14 @@
 
 namespace millrace::detail {
 
-/// What the allocator adds to a block, on average, for its header and rounding.
+/// The allocator adds about this much to a block, for its header and for rounding.
 inline constexpr std::size_t kAllocationOverhead = 16;
 
-/// The links of a list, tree or hash node.
+/// A node of a list, tree or hash table takes about this much beside its value.
 inline constexpr std::size_t kNodeOverhead = 32 + kAllocationOverhead;
 
-/// Charged for a value that cannot be looked into. It may be an image, so batches of such values are kept short.
+/// A value that cannot be looked into is taken to own this much. It may be an image, so batches of such values are kept
+/// short.
 inline constexpr std::size_t kOpaqueHeapGuess = std::size_t{16} << 10U;
 
 constexpr std::size_t block_size(std::size_t bytes) { return bytes == 0 ? 0 : bytes + kAllocationOverhead; }

@@ -66,7 +66,11 @@ void print(const T& value, Printer& out) {
   } else if constexpr (Shaped<T, kDuration>) {
     out.add_duration(static_cast<double>(value.count()), T::period::num, T::period::den);
   } else if constexpr (Shaped<T, kOptional>) {
-    value ? print_item(*value) : out.add("nullopt");
+    if (value) {
+      print_item(*value);
+    } else {
+      out.add("nullopt");
+    }
   } else if constexpr (Shaped<T, kVariant>) {
     std::visit(print_item, value);
   } else if constexpr (Shaped<T, kPair>) {

@@ -38,7 +38,7 @@ namespace detail {
 enum class Shape : std::uint8_t {
   kCustom,
   kBool,
-  kInteger,  ///< Enumerations too.
+  kInteger,  ///< Enumerations have this shape too.
   kFloat,
   kText,
   kBytes,
@@ -47,7 +47,7 @@ enum class Shape : std::uint8_t {
   kOptional,
   kVariant,
   kPair,
-  kSequence,  ///< Sets, maps and `Iterable` too.
+  kSequence,  ///< Sets, maps and `Iterable` have this shape too.
   kArray,
   kRecord,
   kView,
@@ -61,7 +61,7 @@ concept HasCustomCoder = requires(const T& value, Encoder& out, Decoder& in) {
   { Coder<T>::decode(in) } -> std::same_as<T>;
 };
 
-/// Known by name too, since a class that merely looks like a container may hold more than its elements.
+/// A container must also have a known name, since a class that merely looks like one may hold more than its elements.
 template <class T>
 concept LibraryContainer = requires(const T& container) {
   typename T::value_type;
@@ -158,12 +158,12 @@ using SecondOf = std::remove_cvref_t<decltype(second_of(std::declval<const Pair&
 template <class T>
 using IntegerOf = typename std::conditional_t<std::is_enum_v<T>, std::underlying_type<T>, std::type_identity<T>>::type;
 
-/// What holds of a type and of everything in it.
+/// The properties that hold of a type and of everything in it.
 struct Facts {
   bool has_coder = true;
   bool deterministic = true;  ///< Equal values encode to equal bytes.
   bool owns_data = true;
-  bool copyable = true;  ///< The standard trait says yes for a container of move-only values.
+  bool copyable = true;  ///< The standard trait will not do, since it is true of a container of move-only values.
   bool heap_free = true;
 
   constexpr Facts operator&(const Facts& other) const {

@@ -5,7 +5,7 @@
 #include "millrace/base/time.h"
 #include "millrace/coders/shape.h"
 
-/// Any window, with its extra fields. The global window takes one byte.
+/// Encodes any window, with its extra fields. The global window takes one byte.
 template <>
 struct millrace::Coder<millrace::Window> {
   static constexpr std::string_view name = "millrace.Window";

@@ -25,13 +25,13 @@ class CsvCharacter {
   char value_;
 };
 
-/// What is left unknown is found from each file.
+/// Whatever these options leave unknown is found from each file.
 struct CsvReadOptions {
   std::optional<CsvCharacter> delimiter{};
   DateOrder date_order = DateOrder::kUnknown;
   DecimalMark decimal_mark = DecimalMark::kUnknown;
   bool has_header = true;        ///< Otherwise the columns are the fields, in order.
-  std::string encoding = kUtf8;  ///< Any that iconv knows.
+  std::string encoding = kUtf8;  ///< It may be any encoding that iconv knows.
 
   /// If it is not set, it is `"`, and a value in quotes is refused if its lines are plainly rows of their own.
   std::optional<CsvCharacter> quote{};
@@ -43,7 +43,7 @@ struct CsvReadOptions {
   /// How many lines are above the header, or above the rows if there is none.
   std::optional<std::size_t> skip_lines{};
 
-  /// Takes a row that is too short to lack its last values, and ignores empty ones beyond the last column.
+  /// Accepts a row that lacks its last values, and ignores empty values beyond the last column.
   bool allows_ragged_rows = false;
 
   /// Takes off the apostrophe that `CsvWriteOptions::guards_formulas` adds.

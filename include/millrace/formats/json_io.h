@@ -9,13 +9,13 @@
 
 namespace millrace {
 
-/// What is left unknown is found from each file.
+/// Whatever these options leave unknown is found from each file.
 struct JsonReadOptions {
   DateOrder date_order = DateOrder::kUnknown;
-  DecimalMark decimal_mark = DecimalMark::kUnknown;  ///< Of numbers in strings.
-  std::string encoding = kUtf8;                      ///< Of files. It is any that iconv knows.
+  DecimalMark decimal_mark = DecimalMark::kUnknown;  ///< It applies to numbers in strings.
+  std::string encoding = kUtf8;                      ///< Files may be in any encoding that iconv knows.
 
-  /// Adds a flag for each, unless the program has one of that name.
+  /// Adds a flag for each option, unless the program has one of that name.
   void declare(Flags& flags);
 };
 
@@ -29,7 +29,7 @@ namespace detail {
 
 RowFormat json_format(const ValueType& row, const JsonReadOptions& options);
 
-// Each throws `std::invalid_argument`.
+// Each of these throws `std::invalid_argument` for a value that it cannot convert.
 void read_json(std::string_view text, const ValueType& type, void* value, const JsonReadOptions& options);
 void write_json(const ValueType& type, const void* value, const JsonWriteOptions& options, std::string& out);
 
@@ -52,7 +52,7 @@ T from_json(std::string_view text, const JsonReadOptions& options = {}) {
   return value;
 }
 
-/// On one line. Throws `std::invalid_argument` for text that is not UTF-8.
+/// Returns the value as one line of JSON. Throws `std::invalid_argument` for text that is not UTF-8.
 template <class T>
 std::string to_json(const T& value, const JsonWriteOptions& options = {}) {
   std::string text;

@@ -8,7 +8,8 @@
 
 namespace millrace {
 
-/// For dates and numbers that a file stores as strings. While one is unknown, a value that depends on it is a bad row.
+/// These options apply to dates and numbers that a file stores as strings. While one is unknown, a value that depends
+/// on it is a bad row.
 struct ParquetReadOptions {
   DateOrder date_order = DateOrder::kUnknown;
   DecimalMark decimal_mark = DecimalMark::kUnknown;

@@ -16,24 +16,24 @@
 
 namespace millrace {
 
-/// Of a date like 03/04/2026 or 26/04/03.
+/// The order of the parts of a date like 03/04/2026 or 26/04/03.
 enum class DateOrder : std::uint8_t { kUnknown, kDayFirst, kMonthFirst, kYearFirst };
 
 enum class DecimalMark : std::uint8_t { kUnknown, kPoint, kComma };
 
 namespace detail {
 
-/// Some whole rows of a file; or the reason why the rest of it cannot be read.
+/// A piece holds some whole rows of a file, or else the reason why the rest of the file cannot be read.
 struct FilePiece {
   FileInfo file{};
-  std::int64_t position = 0;  ///< In bytes, or row groups.
-  std::int64_t line = 0;      ///< Of its first row; 0 if that is not known.
+  std::int64_t position = 0;  ///< It counts bytes or, in Parquet, row groups.
+  std::int64_t line = 0;      ///< The line of the piece's first row, or 0 if that is not known.
   Bytes text{};
   Bytes layout{};  ///< What the format found out about the file.
   std::string fault{};
 };
 
-/// One worker's.
+/// Turns the pieces of files into rows. Each worker has a parser of its own.
 class RowParser {
  public:
   enum class Found : std::uint8_t { kRow, kBadInput, kEnd };
@@ -41,13 +41,13 @@ class RowParser {
   virtual ~RowParser() = default;
   virtual void start(FilePiece piece) = 0;
 
-  /// `row` is as its default constructor leaves it.
+  /// Parses the next row into `row`, which must be as its default constructor leaves it.
   virtual Found next(void* row, BadInput& bad) = 0;
 
-  /// Stands for the row that `next` last gave. It is cheap enough to ask for every row.
+  /// Returns a number that stands for the row that `next` last gave. It is cheap enough to ask for every row.
   virtual std::int64_t mark() const = 0;
 
-  /// Where the row of a mark of the present piece is, such as "sales.csv, line 12". It may read the file again.
+  /// Says where in the present piece a marked row is, such as "sales.csv, line 12". It may read the file again.
   virtual std::string place_of(std::int64_t mark) = 0;
 };
 
@@ -56,7 +56,7 @@ struct RowFormat {
   std::function<std::unique_ptr<RowParser>()> make_parser;
 };
 
-/// The marks of as many rows as a batch can hold.
+/// Remembers the marks of the latest rows, as many as a batch can hold.
 class RecentMarks {
  public:
   void add(std::int64_t mark) { marks_[count_++ % kKept] = mark; }

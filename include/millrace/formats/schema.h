@@ -15,7 +15,7 @@
 #include "millrace/coders/decimal.h"
 #include "millrace/coders/shape.h"
 
-// A struct, described at run time, so that each format's code is compiled once.
+// These types describe a struct at run time, so that each format's code is compiled once.
 namespace millrace {
 
 /// A field that holds any JSON value, as its text.
@@ -32,7 +32,7 @@ struct ValueType;
 struct Field {
   std::string name{};
   std::size_t offset = 0;
-  const ValueType& (*type)() = nullptr;  // A function, since a struct may contain itself.
+  const ValueType& (*type)() = nullptr;  // It is a function, since a struct may contain itself.
   std::chrono::nanoseconds epoch_unit{};
   std::optional<int> decimals{};
   bool has_default = false;
@@ -66,11 +66,11 @@ struct ValueType {
   const ValueType& (*element)() = nullptr;
   void (*clear)(void* container) = nullptr;
 
-  // Of an optional.
+  // These are set for an optional.
   void* (*emplace)(void* optional) = nullptr;
   const void* (*value_or_null)(const void* optional) = nullptr;
 
-  // Of a list, whose keys are empty, or a map.
+  // These are set for a map, and for a list, whose keys are empty.
   void (*add)(void* container, std::string_view key, const std::function<void(void*)>& fill) = nullptr;
   void (*for_each)(const void* container,
                    const std::function<void(std::string_view key, const void*)>& visit) = nullptr;
@@ -78,7 +78,7 @@ struct ValueType {
   std::vector<Field> fields{};
 };
 
-/// From the text of `MILLRACE_FIELDS`, without trailing underscores.
+/// Splits the text of `MILLRACE_FIELDS` into names, without trailing underscores.
 std::vector<std::string> split_field_names(std::string_view list);
 
 }  // namespace detail
@@ -87,19 +87,19 @@ class FieldOptions {
  public:
   explicit FieldOptions(detail::Field& field) : field_(field) {}
 
-  /// Its column or key.
+  /// Gives the field's column or key this name.
   FieldOptions named(std::string name) const {
     field_.name = std::move(name);
     return *this;
   }
 
-  /// A time that is a count of these since the epoch, as in `epoch_unit(1s)`. Text is still read as text.
+  /// The time is stored as a count of `unit` since the epoch, as in `epoch_unit(1s)`. Text is still read as text.
   FieldOptions epoch_unit(std::chrono::nanoseconds unit) const {
     field_.epoch_unit = unit;
     return *this;
   }
 
-  /// Where it is missing or null, it keeps the value that the struct starts it with.
+  /// Where the field is missing or null, it keeps the value that the struct starts it with.
   FieldOptions or_default() const {
     field_.has_default = true;
     return *this;

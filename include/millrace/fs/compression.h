@@ -10,7 +10,8 @@ namespace millrace {
 
 enum class Compression : std::uint8_t { kNone, kGzip, kZstd, kBzip2, kXz, kLz4, kLzip, kLzma, kCompress };
 
-/// What a name's extension promises, such as `.gz` or `.XZ`. It says how to write a file; reading goes by contents.
+/// Returns the compression that a name's extension promises, such as `.gz` or `.XZ`. It says how to write a file;
+/// reading goes by contents.
 Compression compression_of(std::string_view path);
 
 /// Whether a name's extension promises an archive or a compression that cannot be written, as `.zip` does.

@@ -26,8 +26,8 @@ class TruncatedFile : public DamagedFile {
 /// What a file holds once any compression is undone.
 struct Contents {
   std::unique_ptr<InputStream> stream;
-  Compression compression = Compression::kNone;  ///< The outermost, if there are several.
-  std::string archive{};                         ///< Such as "zip", if the stream is an archive of other files.
+  Compression compression = Compression::kNone;  ///< If there are several layers, this is the outermost.
+  std::string archive{};  ///< If the stream is an archive of other files, this is its kind, such as "zip".
 };
 
 /// Recognises compression by the first bytes of `stored`, whatever the file is called. This and reading throw

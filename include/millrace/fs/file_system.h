@@ -14,7 +14,7 @@
 
 namespace millrace {
 
-/// As a source's pattern or a sink's prefix, standard input or output.
+/// As a source's pattern this means standard input, and as a sink's prefix it means standard output.
 inline constexpr std::string_view kStandardStream = "-";
 
 struct FileInfo {
@@ -41,12 +41,12 @@ class ReadableFile {
   /// Whether each read waits for a network, so that few, large and concurrent ones pay.
   virtual bool is_remote() const { return false; }
 
-  /// As `read_at`, for a caller that plans its own reads: it fetches no more than it is asked for. If the file is
-  /// remote, several threads may call this at once, and beside one that calls `read_at`.
+  /// Reads as `read_at` does, but fetches no more than it is asked for, since the caller plans its own reads. If the
+  /// file is remote, several threads may call this at once, and beside one that calls `read_at`.
   virtual std::size_t read_range(std::uint64_t offset, std::span<char> buffer) { return read_at(offset, buffer); }
 };
 
-/// Destroying one that was not closed may leave an incomplete file.
+/// A file that is being written. Destroying one that was not closed may leave an incomplete file.
 class WritableFile {
  public:
   virtual ~WritableFile() = default;
@@ -63,13 +63,14 @@ class FileSystem {
  public:
   virtual ~FileSystem() = default;
 
-  /// Empty if nothing has that path.
+  /// Describes the file or folder, or returns nothing if there is none at that path.
   virtual std::optional<FileInfo> stat(const std::string& path) = 0;
 
-  /// The names directly within `folder`, which is empty or ends in a slash. None if it does not exist.
+  /// Lists the names directly within `folder`, which is empty or ends in a slash. A folder that does not exist has
+  /// none.
   virtual std::vector<std::string> list(const std::string& folder) = 0;
 
-  /// Those of them that begin with `start` and are wanted, described. An object store does it in one listing.
+  /// Describes the entries of `folder` that begin with `start` and are wanted. An object store does it in one listing.
   virtual std::vector<FileInfo> find(const std::string& folder, const std::string& start,
                                      const std::function<bool(const std::string& name)>& is_wanted);
 
@@ -104,8 +105,8 @@ class FileSystem {
   /// Does nothing if the file does not exist.
   virtual void remove(const std::string& path) = 0;
 
-  /// Takes a lock on a folder, which lasts until the result is dropped or the process ends. Null if someone has it.
-  /// A file system that has no locks grants every request.
+  /// Takes a lock on a folder, which lasts until the result is dropped or the process ends. Returns null if someone
+  /// else has it. A file system that has no locks grants every request.
   virtual std::shared_ptr<const void> try_lock(const std::string& folder);
 
   /// Whether jobs take turns in a checkpoint folder by a lease, as where there are no locks and many machines.
@@ -121,13 +122,14 @@ class FileSystem {
 /// Serves paths that start with `scheme://` from now on.
 void register_file_system(const std::string& scheme, std::shared_ptr<FileSystem> file_system);
 
-/// The local file system for a path with no scheme. Throws for a scheme that nothing serves.
+/// Returns the file system of the path's scheme, or the local one if it has none. Throws for a scheme that nothing
+/// serves.
 std::shared_ptr<FileSystem> file_system_for(std::string_view path);
 
-/// All of a small file, as it is stored.
+/// Reads all of a small file, as it is stored.
 std::string read_file(const std::string& path);
 
-/// The path up to and including its last slash; empty if it has none.
+/// Returns the path up to and including its last slash, or an empty string if it has none.
 std::string folder_of(std::string_view path);
 
 inline constexpr std::string_view kTemporaryStart = ".millrace-";
@@ -135,7 +137,7 @@ inline constexpr std::string_view kTemporaryStart = ".millrace-";
 /// A path beside `path` that no one else uses, and that a wildcard does not match.
 std::string temporary_path_beside(std::string_view path, std::string_view label = "");
 
-/// The label of a name that `temporary_path_beside` made; empty for any other name.
+/// Returns the label of a name that `temporary_path_beside` made, or nothing for any other name.
 std::optional<std::string_view> label_of_temporary(std::string_view name);
 
 }  // namespace millrace

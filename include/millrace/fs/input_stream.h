@@ -17,10 +17,11 @@ class InputStream {
   /// Reads at least one byte into a buffer that is not empty, or none at the end.
   virtual std::size_t read(std::span<char> buffer) = 0;
 
-  /// False if a pipe stays silent for a moment, so that `read` might wait for ever.
+  /// Returns false if a pipe stays silent for a moment, so that `read` might wait for ever.
   virtual bool is_ready() { return true; }
 
-  /// How far it has read in the file as that is stored.
+  /// Returns how many of the file's stored bytes have been read, which differs from the text's size if it is
+  /// compressed.
   virtual std::int64_t stored_position() const { return 0; }
 };
 
@@ -28,7 +29,7 @@ class InputStream {
 /// `file.size`.
 std::unique_ptr<InputStream> open_stored(const FileInfo& file, std::uint64_t offset = 0);
 
-/// The path, or "standard input".
+/// Returns the path, or "standard input".
 std::string name_for_errors(const std::string& path);
 
 }  // namespace millrace

@@ -11,17 +11,20 @@ namespace millrace {
 /// A row or a file that could not be read.
 struct BadInput {
   std::string path{};
-  std::int64_t line = 0;  ///< Or a row's number in a Parquet file, from 1. For the file, or all the rest of it, 0.
-  std::string text{};     ///< The row, in a text format.
-  std::string cause{};    ///< With the path and the place.
+
+  /// In Parquet it is the row's number, from 1. It is 0 if the whole file, or all the rest of it, is bad.
+  std::int64_t line = 0;
+  std::string text{};   ///< The row's text, if the format is one of text.
+  std::string cause{};  ///< The message, which includes the path and the place.
 };
 
 namespace detail {
 
-/// Makes failures of them, and fails the job at one more than `limit`.
+/// Turns bad inputs into failures, and fails the job at one more than `limit`.
 PCollection<Failure<BadInput>> to_failures(const PCollection<BadInput>& inputs, std::optional<std::int64_t> limit);
 
-/// The exception being handled, as the reason why a file cannot be read. Throws it again if it is not the file's fault.
+/// Describes the exception being handled as the reason why a file cannot be read. Throws it again if it is not the
+/// file's fault.
 BadInput unreadable_file(const std::string& path);
 
 }  // namespace detail

@@ -35,11 +35,12 @@ class BlockReader {
   std::int64_t stored_position() const { return stream_->stored_position(); }
   bool has_ended() const { return at_end_ && buffer_.empty(); }
 
-  /// At least this much of what comes next, unless the file ends or a pipe pauses first.
+  /// Returns at least this much of what comes next, unless the file ends or a pipe pauses first.
   std::string_view peek(std::size_t bytes);
   void skip(std::size_t bytes);
 
-  /// Empty at the end, and while a pipe has no whole record. Throws for a record of over 256 MiB.
+  /// Returns the next block. That is empty at the end, and while a pipe has no whole record. Throws for a record of
+  /// over 256 MiB.
   std::string next(const Boundary& boundary);
 
  private:

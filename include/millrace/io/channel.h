@@ -5,15 +5,15 @@
 #include <cstddef>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
 
 #include "millrace/base/log.h"
+#include "millrace/base/mutex.h"
 #include "millrace/transforms/sources.h"
 
-// For a pipeline inside a server: a way in from any thread, and a way out.
+// A pipeline inside a server takes its input from any thread through a `Channel`, and gives its output to a `Callback`.
 namespace millrace {
 
 /// A bounded queue that one pipeline reads as an unbounded collection. Copies are the same channel. Thread-safe.
@@ -30,7 +30,7 @@ class Channel {
   /// Waits while the channel is full. Returns false if it is closed, which it is once its job is ending.
   bool push(T value, Timestamp time = wall_time()) const { return add({std::move(value), time}, true); }
 
-  /// Returns false rather than wait.
+  /// Pushes if there is room, and otherwise returns false at once.
   bool try_push(T value, Timestamp time = wall_time()) const { return add({std::move(value), time}, false); }
 
   /// Promises that nothing earlier than `time` will be pushed from now on. Nothing else moves the watermark.
@@ -41,7 +41,7 @@ class Channel {
 
   auto read(SourceLine line = SourceLine::current()) const {
     return detail::Composite("ReadChannel", line, [state = state_](const PBegin& pipeline) {
-      if (const std::scoped_lock lock(state->mutex); std::exchange(state->has_reader, true)) {
+      if (const detail::Lock lock(state->mutex); std::exchange(state->has_reader, true)) {
         builder_of(pipeline).refuse("this channel is read already; branch that collection instead");
       }
       builder_of(pipeline).note_volatile_source();
@@ -59,14 +59,14 @@ class Channel {
 
  private:
   struct Item {
-    std::optional<T> value;  ///< Empty for a watermark.
+    std::optional<T> value;  ///< An item with no value moves the watermark.
     Timestamp time;
   };
 
   struct State {
     void close() {
       {
-        const std::scoped_lock lock(mutex);
+        const detail::Lock lock(mutex);
         closed = true;
       }
       has_room.notify_all();
@@ -74,20 +74,20 @@ class Channel {
     }
 
     void report_unread() {
-      std::unique_lock lock(mutex);
+      detail::Lock lock(mutex);
       const auto unread = std::ranges::count_if(items, [](const Item& item) { return item.value.has_value(); });
       lock.unlock();
       if (unread != 0)
         log(LogLevel::kWarning, "the job ended without reading " + std::to_string(unread) + " of a channel's elements");
     }
 
-    std::mutex mutex;
-    std::condition_variable has_room;
-    Signal readable;
-    std::deque<Item> items;
     std::size_t capacity = 0;
-    bool closed = false;
-    bool has_reader = false;
+    Signal readable;
+    detail::Mutex mutex;
+    std::condition_variable has_room;
+    std::deque<Item> items MILLRACE_GUARDED_BY(mutex);
+    bool closed MILLRACE_GUARDED_BY(mutex) = false;
+    bool has_reader MILLRACE_GUARDED_BY(mutex) = false;
   };
 
   struct ReadFn {
@@ -97,10 +97,11 @@ class Channel {
 
     Continuation process(const Bytes&, CursorTracker<Unit>&, ManualWatermark& watermark, const CheckpointInfo& run,
                          Output<T>& out) const {
-      std::unique_lock lock(state->mutex);
+      detail::Lock lock(state->mutex);
       std::deque<Item> items = std::exchange(state->items, {});
+      const bool was_closed = state->closed;
       // On the last turn it takes nothing more, so that a stop or a drain loses nothing that was pushed.
-      const bool was_closed = std::exchange(state->closed, state->closed || run.is_last_turn);
+      if (run.is_last_turn) state->closed = true;
       lock.unlock();
       state->has_room.notify_all();
       for (Item& item : items) {
@@ -119,10 +120,12 @@ class Channel {
   };
 
   bool add(Item item, bool waits) const {
-    std::unique_lock lock(state_->mutex);
-    const auto is_ready = [this] { return state_->closed || state_->items.size() < state_->capacity; };
-    if (waits) state_->has_room.wait(lock, is_ready);
-    if (state_->closed || !is_ready()) return false;
+    detail::Lock lock(state_->mutex);
+    while (!state_->closed && state_->items.size() >= state_->capacity) {
+      if (!waits) return false;
+      state_->has_room.wait(lock.native());
+    }
+    if (state_->closed) return false;
     const bool was_empty = state_->items.empty();
     state_->items.push_back(std::move(item));
     lock.unlock();
@@ -135,21 +138,29 @@ class Channel {
 
 namespace detail {
 
+/// A user's function that all workers share, and call one at a time.
+template <class Fn>
+struct SharedCallback {
+  explicit SharedCallback(Fn callback) : fn(std::move(callback)) {}
+
+  Mutex mutex;
+  Fn fn MILLRACE_GUARDED_BY(mutex);
+};
+
 template <class Fn, class T>
 struct CallbackFn {
   static constexpr bool kSharesMemory = true;
 
   void process(const T& element, Timestamp time, const Window& window, const Pane& pane) const {
-    const std::scoped_lock lock(*mutex);
+    const Lock lock(shared->mutex);
     if constexpr (std::is_invocable_v<Fn&, const T&, Timestamp, const Window&, const Pane&>)
-      (*fn)(element, time, window, pane);
-    else if constexpr (std::is_invocable_v<Fn&, const T&, Timestamp, const Window&>) (*fn)(element, time, window);
-    else if constexpr (std::is_invocable_v<Fn&, const T&, Timestamp>) (*fn)(element, time);
-    else (*fn)(element);
+      shared->fn(element, time, window, pane);
+    else if constexpr (std::is_invocable_v<Fn&, const T&, Timestamp, const Window&>) shared->fn(element, time, window);
+    else if constexpr (std::is_invocable_v<Fn&, const T&, Timestamp>) shared->fn(element, time);
+    else shared->fn(element);
   }
 
-  std::shared_ptr<Fn> fn;
-  std::shared_ptr<std::mutex> mutex = std::make_shared<std::mutex>();
+  std::shared_ptr<SharedCallback<Fn>> shared;
 };
 
 }  // namespace detail
@@ -158,10 +169,10 @@ struct CallbackFn {
 /// After the element, it may take a `Timestamp`, a `Window` and a `Pane`, in that order.
 template <class Fn>
 auto Callback(Fn fn, SourceLine line = SourceLine::current()) {
-  return detail::Composite("Callback", line,
-                           [fn = std::make_shared<Fn>(std::move(fn))]<class T>(const PCollection<T>& input) {
-                             return ParDo(detail::CallbackFn<Fn, T>{fn}).expand(input);
-                           });
+  const auto shared = std::make_shared<detail::SharedCallback<Fn>>(std::move(fn));
+  return detail::Composite("Callback", line, [shared]<class T>(const PCollection<T>& input) {
+    return ParDo(detail::CallbackFn<Fn, T>{shared}).expand(input);
+  });
 }
 
 }  // namespace millrace

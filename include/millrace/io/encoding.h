@@ -11,7 +11,7 @@ namespace millrace {
 
 inline constexpr const char* kUtf8 = "UTF-8";
 
-/// In place of an encoding, has `TextIO` give each line's bytes as they are, whether or not they are text.
+/// Given in place of an encoding, this makes `TextIO` give each line's bytes as they are, whether or not they are text.
 inline constexpr const char* kRawBytes = "raw";
 
 /// Throws `std::invalid_argument` unless text can be converted from that encoding.
@@ -19,7 +19,7 @@ void check_encoding(const std::string& encoding);
 
 bool is_utf8(std::string_view text);
 
-/// What to tell the user whose file is not UTF-8. `setting` is the name of the one that takes an encoding.
+/// Returns the advice for a user whose file is not UTF-8. `setting` names the option that takes an encoding.
 std::string not_utf8_advice(std::string_view setting);
 
 /// Whether offsets into the file's text are offsets into the file, so that reading can start at any of them. This

@@ -57,17 +57,17 @@ class FileIO {
     bool allow_empty_ = false;
   };
 
-  /// The files that `pattern` matches: see `match_files`. The pattern `-` is standard input.
+  /// Emits the files that `pattern` matches, as `match_files` defines. The pattern `-` is standard input.
   static Match match(std::string pattern, SourceLine line = SourceLine::current()) {
     return {std::move(pattern), line};
   }
 
-  /// The same, for a collection of patterns, any of which may match nothing.
+  /// Emits the files that a collection of patterns match. Any of the patterns may match nothing.
   static auto match_all(SourceLine line = SourceLine::current()) {
     return detail::elementwise<detail::ParDoPolicy>("MatchFiles", line, detail::MatchFiles{true});
   }
 
-  /// Each file whole and decompressed. An archive stays one. It takes `with_failures()`.
+  /// Reads each file whole, and decompresses it. An archive is not unpacked. It takes `with_failures()`.
   static auto read_matches(ByteSize largest = GiB(1), SourceLine line = SourceLine::current()) {
     const auto read = [whole = detail::ReadWholeFile{largest}](const FileInfo& file, Output<FileContents>& out) {
       out.emit(whole(file));

@@ -13,7 +13,8 @@
 #include "millrace/fs/file_system.h"
 #include "millrace/sdk/pcollection.h"
 
-// What every file sink does once its elements are records: strings that stand for a line or a row each.
+// Every file sink shares this part. It begins once the elements are records, which are strings that stand for a line or
+// a row each.
 namespace millrace {
 
 /// One file of some format, as it is written.
@@ -31,7 +32,7 @@ class RecordFile {
 using OpenRecordFile =
     std::function<std::unique_ptr<RecordFile>(std::unique_ptr<WritableFile>, std::size_t buffer_bytes)>;
 
-/// What becomes of records that were encoded before the program changed, and have waited in a checkpoint.
+/// Says what becomes of records that were encoded before the program changed, and have waited in a checkpoint.
 struct EarlierRecords {
   /// Appends the present form of a record or, for text, of several with line feeds between them. If this is empty,
   /// they have no such form, and go to a file of their own.
@@ -51,10 +52,11 @@ struct FileSink {
   /// By default each record is a line.
   OpenRecordFile open{};
 
-  /// For a format whose records do not name their fields, a description of those. Checkpoints hold it with the records.
+  /// Describes the fields, if the format's records do not name them. Checkpoints hold it with the records.
   std::string layout{};
 
-  /// Goes with a `layout`, and is given another one. That is empty for records of checkpoint version 1, which had none.
+  /// Says how to treat records that were stored with another `layout`. It is given that layout, which is empty for
+  /// records of checkpoint version 1. It must be set if `layout` is.
   std::function<EarlierRecords(std::string_view layout)> adapt{};
 };
 

@@ -31,16 +31,23 @@ struct PartitionLevel {
 
   template <class Value>
   void add(const Value& value, std::string& folder) const {
-    if constexpr (kIsInstanceOf<Value, std::optional>)
-      value ? add(*value, folder) : append_partition(name, std::nullopt, folder);
-    else if constexpr (std::is_convertible_v<Value, std::string_view>)
+    if constexpr (kIsInstanceOf<Value, std::optional>) {
+      if (value) {
+        add(*value, folder);
+      } else {
+        append_partition(name, std::nullopt, folder);
+      }
+    } else if constexpr (std::is_convertible_v<Value, std::string_view>) {
       append_partition(name, std::string_view(value), folder);
-    else if constexpr (std::is_same_v<Value, std::chrono::sys_days>) append_partition(name, format_day(value), folder);
-    else if constexpr (std::is_integral_v<Value>) append_partition(name, std::to_string(value), folder);
-    else
+    } else if constexpr (std::is_same_v<Value, std::chrono::sys_days>) {
+      append_partition(name, format_day(value), folder);
+    } else if constexpr (std::is_integral_v<Value>) {
+      append_partition(name, std::to_string(value), folder);
+    } else {
       static_assert(
           kNever<Value>,
           "partitioned_by: the function must return text, an integer or std::chrono::sys_days, or an optional of one.");
+    }
   }
 
   std::string name;
@@ -87,17 +94,17 @@ class FileWrite : public LibraryTransform {
   FileWrite(const LibraryTransform& base, FileSink sink, Format format = {}, std::tuple<Levels...> levels = {})
       : LibraryTransform(base), sink_(std::move(sink)), format_(std::move(format)), levels_(std::move(levels)) {}
 
-  /// Exactly this many files, in each folder. By default each worker that has elements writes its own, which is faster;
-  /// or there is one for each folder and pane.
+  /// Writes exactly this many files in each folder. By default each worker that has elements writes its own, which is
+  /// faster; or there is one for each folder and pane.
   [[nodiscard]] FileWrite with_num_shards(std::size_t count) const { return with(&FileSink::shards, count); }
 
   /// A shard goes on in another file rather than pass this size. For text, that is before compression.
   [[nodiscard]] FileWrite with_max_file_size(ByteSize limit) const { return with(&FileSink::max_file_size, limit); }
 
-  /// For text, one that ends in `.gz` or `.zst` also compresses the files.
+  /// Ends each file's name. For text, a suffix that ends in `.gz` or `.zst` also compresses the files.
   [[nodiscard]] FileWrite with_suffix(std::string suffix) const { return with(&FileSink::suffix, std::move(suffix)); }
 
-  /// For text, the first line of every file.
+  /// Makes this the first line of every text file.
   [[nodiscard]] FileWrite with_header(std::string header) const { return with(&FileSink::header, std::move(header)); }
 
   /// Puts each element's file in a folder `NAME=VALUE/`, below the prefix's own and any earlier levels.
@@ -106,7 +113,8 @@ class FileWrite : public LibraryTransform {
     return below(detail::PartitionLevel<Fn>{std::move(name), std::move(value_of)});
   }
 
-  /// The same, with a relative path of your own. One that would lead elsewhere, or be hidden, fails the job.
+  /// Puts each element's file in a folder whose relative path `path_of` returns. A path that would lead elsewhere, or
+  /// be hidden, fails the job.
   template <class Fn>
   [[nodiscard]] auto to_folder(Fn path_of) const {
     return below([path_of = std::move(path_of)](const auto& element, std::string& folder) mutable {

@@ -43,8 +43,8 @@ struct PartTime {
 
   // These describe the newest records, if they were all ahead of the clock when they were read. A producer whose clock
   // is fast sends only such records, and its windows then close as our clock reaches them.
-  Timestamp ahead_from = kNoTime;         ///< The earliest of them.
-  Timestamp ahead_until = kMinTimestamp;  ///< The earlier of the last two.
+  Timestamp ahead_from = kNoTime;         ///< The earliest time among those records.
+  Timestamp ahead_until = kMinTimestamp;  ///< The earlier time of the last two.
   Timestamp ahead_last = kMinTimestamp;
 
   Duration quiet_for{};  ///< How long the running job has seen that the part has nothing to read.

@@ -4,12 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "millrace/base/mutex.h"
 #include "millrace/base/signal.h"
 #include "millrace/io/part_time.h"
 #include "millrace/metrics/metrics.h"
@@ -53,16 +53,16 @@ class ReaderTurn;
 /// One stretch of reading one part. The part tells it of each record that it emits, and learns whether to go on.
 class PartReading {
  public:
-  /// For a record whose time comes from its producer or its contents.
+  /// Notes a record whose time comes from its producer or its contents, and returns whether to go on.
   [[nodiscard]] bool go_on_after(Timestamp time) { return go_on_after(time, clock_); }
 
-  /// The same, where the server says when the record arrived.
+  /// Does likewise for a record whose arrival time the server gives.
   [[nodiscard]] bool go_on_after(Timestamp time, Timestamp arrival) {
     time_.observe(time, arrival, max_out_of_order_);
     return go_on() && time_.confirmed <= until_;
   }
 
-  /// For a record that the server or the clock has stamped.
+  /// Notes a record that the server or the clock has stamped, and returns whether to go on.
   [[nodiscard]] bool go_on() {
     time_.quiet_for = {};
     must_yield_ = yield_.is_raised() && std::chrono::steady_clock::now() >= may_yield_at_;
@@ -93,7 +93,7 @@ class Part {
 
   virtual std::string name() const = 0;
 
-  /// The one in the reader's cursor.
+  /// Returns the part's `PartTime`, which lives in the reader's cursor.
   virtual PartTime& time() = 0;
 
   /// Emits the records that are at hand, without waiting for any, and keeps the cursor up to date. It returns true if
@@ -118,13 +118,13 @@ class PartitionedSource {
     /// Reads whichever part is furthest behind in event time. Otherwise the parts are read in the order given.
     bool reads_in_step = false;
 
-    /// False on a cluster, where other readers may hold the watermark without this process knowing.
+    /// This is false on a cluster, where other readers may hold the watermark without this process knowing.
     bool has_all_readers = true;
 
     /// What a stall warning suggests for a quiet part.
     std::string advice = "To let time pass a quiet part, set idle_after; what it sends afterwards may then be late";
 
-    /// Why a pipeline must refuse them, if it must.
+    /// Says why these settings are invalid, if they are.
     std::optional<std::string> fault() const;
   };
 
@@ -135,7 +135,7 @@ class PartitionedSource {
   /// Tells of a time that some part is known to have reached, such as one that another process reads.
   void note_time(Timestamp time);
 
-  /// The latest of those, and of the times of the parts that were read here.
+  /// Returns the latest time that was noted, or that a part read in this process has reached.
   Timestamp latest_time();
 
  private:
@@ -148,20 +148,21 @@ class PartitionedSource {
     std::optional<Instant> reported_at{};
   };
 
-  /// The time since `last`, which becomes `now`. A long gap means that the job was paused, and counts for little.
+  /// Returns the time since `last`, and sets that to `now`. A long gap means that the job was paused, and counts for
+  /// little.
   Duration time_watched(std::optional<Instant>& last, Instant now) const;
 
   /// Records a reader's hold, and returns the time that its idle parts and its future parts are taken to have reached.
   Timestamp exchange_hold(std::size_t reader, std::optional<Timestamp> hold, Timestamp latest, Timestamp clock);
 
   const Settings settings_;
-  std::mutex mutex_;  // Guards the rest.
-  std::map<std::size_t, Reader> readers_;
-  Timestamp latest_ = kMinTimestamp;
-  std::optional<Instant> latest_at_;
+  detail::Mutex mutex_;
+  std::map<std::size_t, Reader> readers_ MILLRACE_GUARDED_BY(mutex_);
+  Timestamp latest_ MILLRACE_GUARDED_BY(mutex_) = kMinTimestamp;
+  std::optional<Instant> latest_at_ MILLRACE_GUARDED_BY(mutex_);
 };
 
-/// One call of one reader.
+/// One call of a reader's DoFn. It reads the reader's parts, moves the watermark and reports to the status page.
 class ReaderTurn {
  public:
   ReaderTurn(PartitionedSource& source, std::size_t reader, YieldSignal& yield);
@@ -169,7 +170,7 @@ class ReaderTurn {
   /// Reads until no part has a record at hand, or else until the turn is over, when it returns true.
   bool read(std::span<Part* const> parts);
 
-  /// For other work that a reader does in its turn.
+  /// Returns whether the turn is over, for a reader that has other work to do in it.
   bool is_over();
 
   /// Ends the turn: moves the watermark to the slowest part's time, less `max_out_of_order`, and reports the parts.
@@ -209,8 +210,8 @@ class ReaderSignals {
   void notify_all();
 
  private:
-  std::mutex mutex_;  // Guards `signals_`.
-  std::map<std::size_t, Signal> signals_;
+  detail::Mutex mutex_;
+  std::map<std::size_t, Signal> signals_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 /// The parts of a reader's turn, which it owns, in the form that `ReaderTurn` takes.
@@ -232,7 +233,7 @@ class PartList {
   auto begin() { return parts_.begin(); }
   auto end() { return parts_.end(); }
 
-  /// They last until the next part is added.
+  /// The pointers are valid until the next part is added.
   std::vector<Part*> pointers() {
     std::vector<Part*> all;
     all.reserve(parts_.size());

@@ -17,8 +17,10 @@ namespace millrace {
 struct PartitionedOptions {
   Duration max_out_of_order{};           ///< How far a record may be behind the latest of its own part.
   std::optional<Duration> idle_after{};  ///< By default a quiet part holds the watermark.
-  Duration poll_interval{1'000};         ///< Between looks at the list of parts, and at a part that had nothing.
-  std::size_t readers = 16;              ///< The most workers that can read. It is fixed when a job first starts.
+
+  /// The time between listings of the parts, and between reads of a part that had nothing.
+  Duration poll_interval{1'000};
+  std::size_t readers = 16;  ///< The most workers that can read. It is fixed when a job first starts.
 };
 
 /// Where a connector of `ReadPartitioned` puts one part's records.

@@ -16,7 +16,7 @@ namespace millrace {
 
 /// What separates and limits the records of a text file.
 struct TextFormat {
-  std::optional<std::string> delimiter{};  ///< By default LF, CRLF or a lone CR.
+  std::optional<std::string> delimiter{};  ///< By default a line ends in LF, CRLF or a lone CR.
   std::int64_t header_lines = 0;
   ByteSize longest_line = MiB(256);
   std::string encoding = kUtf8;
@@ -24,12 +24,12 @@ struct TextFormat {
 
 /// How `TextIO::read` follows files as they appear.
 struct WatchOptions {
-  Duration interval{1000};  ///< Between looks at the pattern.
+  Duration interval{1000};  ///< The time between listings of the pattern.
 
-  /// A line's event time, from its text. By default, the time at which it is read.
+  /// Returns a line's event time, from its text. By default a line has the time at which it is read.
   std::function<Timestamp(std::string_view)> time_of{};
 
-  /// With `time_of`, how far a line may be behind the latest of its own file.
+  /// With `time_of`, a line may be this far behind the latest of its own file.
   Duration max_out_of_order{};
 
   /// A file that has not grown for this long stops holding the watermark, and its last line needs no ending. By
@@ -52,7 +52,7 @@ class TextIO {
     /// `kRawBytes`, lines are neither converted nor checked.
     [[nodiscard]] Read with_encoding(std::string encoding) const;
 
-    /// At the start of each file.
+    /// Skips this many lines at the start of each file.
     [[nodiscard]] Read skip_header_lines(std::int64_t count) const;
 
     /// A longer line fails the job, before it can exhaust memory.
@@ -85,7 +85,7 @@ class TextIO {
   /// standard input. A line that is not UTF-8 fails the job.
   static Read read(std::string pattern, SourceLine line = SourceLine::current()) { return {std::move(pattern), line}; }
 
-  /// The same, for a collection of files.
+  /// Reads the lines of each file of a collection, as `read` does.
   static Read read_files(SourceLine line = SourceLine::current()) { return {"", line}; }
 
   /// Writes each element as a line, to files named like `PREFIX-00000-of-00003SUFFIX`. They appear only once the rest

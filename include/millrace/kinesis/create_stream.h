@@ -10,32 +10,33 @@
 #include "millrace/dstream/streaming_context.h"
 #include "millrace/kinesis/kinesis_io.h"
 
-// Spark's `KinesisUtils.createStream`.
+// These functions correspond to Spark's `KinesisUtils.createStream`.
 namespace millrace::kinesis {
 
-/// Whole records. The checkpoint knows the source by the stream's name, so several need no names of their own.
+/// Returns a stream of whole records. The checkpoint knows the source by the stream's name, so several need no names of
+/// their own.
 DStream<Record> create_record_stream(const StreamingContext& ssc, const StreamOptions& options,
                                      SourceLine line = SourceLine::current());
 
-/// Each record's data.
+/// Returns a stream of each record's data.
 DStream<Bytes> create_stream(const StreamingContext& ssc, const StreamOptions& options,
                              SourceLine line = SourceLine::current());
 
-/// The short form: the application is named as the job is, and the region is the endpoint's.
+/// In this short form, the application is named as the job is, and the region is the endpoint's.
 DStream<Bytes> create_stream(const StreamingContext& ssc, std::string stream_name, std::string endpoint_url,
                              Duration checkpoint_interval, InitialPosition initial_position, StorageLevel storage_level,
                              SourceLine line = SourceLine::current());
 
-/// What `handler` makes of each `const Record&`. Each worker has a copy of it. If it throws, the job stops, and the
-/// next run comes to that record again.
+/// Returns a stream of what `handler` makes of each `const Record&`. Each worker has a copy of the handler. If it
+/// throws, the job stops, and the next run comes to that record again.
 template <class Handler>
 auto create_stream(const StreamingContext& ssc, const StreamOptions& options, Handler handler,
                    SourceLine line = SourceLine::current()) {
   return create_record_stream(ssc, options, line).map(std::move(handler), line).named("Handle " + options.stream_name);
 }
 
-/// The same, with a member function of `object`, which is copied as a handler is. Workers share what a pointer points
-/// to.
+/// Here the handler is a member function of `object`, which is copied as a handler is. Workers share what a pointer
+/// points to.
 template <class Method, class Object>
   requires std::is_member_function_pointer_v<Method>
 auto create_stream(const StreamingContext& ssc, const StreamOptions& options, Method method, Object object,

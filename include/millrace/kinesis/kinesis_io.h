@@ -17,7 +17,7 @@ class KinesisIO {
  public:
   class Read : public LibraryTransform {
    public:
-    /// What gives records their timestamps. By default, their arrival.
+    /// Says how records get their timestamps. By default a record has the time of its arrival.
     struct Timing {
       std::function<Timestamp(const kinesis::Record&)> time_of{};
       Duration max_out_of_order{};

@@ -10,7 +10,7 @@ namespace millrace::kinesis {
 
 struct Record {
   Bytes data{};
-  std::string partition_key{};  ///< Empty if it was put with none.
+  std::string partition_key{};  ///< It is empty if the record was put with none.
   std::string sequence_number{};
   std::int64_t sub_sequence_number = 0;  ///< Its place in a KPL aggregate, whose records share a sequence number.
   std::string shard_id{};

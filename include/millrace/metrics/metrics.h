@@ -48,7 +48,7 @@ struct PartReport {
   std::optional<std::int64_t> records_behind{};
   std::optional<std::int64_t> bytes_behind{};
   std::optional<Timestamp> holds_watermark_at{};  ///< It is set for the part that holds its reader's watermark.
-  std::string reason{};                           ///< Why it does, as a clause, unless it merely has a backlog.
+  std::string reason{};  ///< Says why the part holds it, as a clause, unless the part merely has a backlog.
 };
 
 /// Replaces what one of the running step's readers last reported. `ReaderTurn` calls it for a partitioned source.
@@ -86,7 +86,7 @@ struct MetricResults {
   std::vector<MetricResult<GaugeResult>> gauges{};
   std::vector<MetricResult<PartReport>> parts{};
 
-  // Over all steps.
+  // Each of these combines the metric over all steps.
   std::int64_t counter(std::string_view name_space, std::string_view name) const;
   DistributionResult distribution(std::string_view name_space, std::string_view name) const;
   std::optional<std::int64_t> gauge(std::string_view name_space, std::string_view name) const;

@@ -9,7 +9,7 @@ enum class JobState : std::uint8_t {
   kDone,
   kFailed,
   kCancelled,
-  kStopped,  ///< At a checkpoint, from which the next run goes on.
+  kStopped,  ///< It ended at a checkpoint, from which the next run goes on.
   kDrained,  ///< Its sources were stopped, and all its windows closed.
 };
 

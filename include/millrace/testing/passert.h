@@ -97,7 +97,7 @@ class PCollectionAssert {
     return contains_in_any_order(std::vector<T>(expected));
   }
 
-  /// It has exactly one element, which is `expected`.
+  /// Asserts that the collection has exactly one element, which is `expected`.
   const PCollectionAssert& is_singleton(T expected) const { return contains_in_any_order({std::move(expected)}); }
 
   const PCollectionAssert& is_empty() const {

@@ -14,7 +14,7 @@
 namespace millrace {
 namespace detail {
 
-/// A function of two values as a CombineFn.
+/// Makes a CombineFn of a function of two values.
 template <class T, class Fn>
 struct Reduce {
   static constexpr bool kNeedsInput = true;
@@ -156,7 +156,7 @@ class CombineGlobally : public LibraryTransform {
 
 /// Aggregates with a CombineFn, or with a function of two values. Either must be associative and commutative.
 struct Combine {
-  /// One result. For empty input, a CombineFn gives that of an empty accumulator, and a function gives none.
+  /// Emits one result. For empty input, a CombineFn gives that of an empty accumulator, and a function gives none.
   template <class Fn>
   static auto globally(Fn fn, SourceLine line = SourceLine::current()) {
     return detail::CombineGlobally<Fn>("Combine", line, std::move(fn));
@@ -167,7 +167,7 @@ struct Combine {
     return detail::combine_per_key("Combine", line, std::move(fn));
   }
 
-  /// The same, for values that `GroupByKey` has grouped already.
+  /// Combines each key's values, which `GroupByKey` has grouped already.
   template <class Fn>
   static auto grouped_values(Fn fn, SourceLine line = SourceLine::current()) {
     return detail::Composite(

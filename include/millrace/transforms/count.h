@@ -51,7 +51,7 @@ struct Count {
   }
 };
 
-/// Each distinct element once in each window, however many panes that has.
+/// Emits each distinct element once in each window, however many panes that has.
 inline auto Distinct(SourceLine line = SourceLine::current()) {
   return detail::Composite("Distinct", line, []<class T>(const PCollection<T>& input) {
     if constexpr (detail::require_key<T>()) {

@@ -13,7 +13,7 @@ class SoleEventTimer : public EventTimer {
  public:
   using EventTimer::Timer;
 
-  /// It must be set.
+  /// The timer must be set.
   Timestamp due() const { return state_cursor_.state->timers->first(TimeDomain::kEventTime)->time; }
 
  private:
@@ -48,7 +48,7 @@ struct DeduplicateByEventTimeFn {
   struct State {
     SetState<Timestamp> emitted{"emitted"};
     SoleEventTimer forget{"forget"};
-    ValueState<Unit> seen{"seen"};  ///< Only from checkpoint version 1, whose one time is known from its timer.
+    ValueState<Unit> seen{"seen"};  ///< Only checkpoint version 1 sets this. Its one time is known from the timer.
   };
 
   void process(KV<K, T>&& pair, Timestamp time, const Window& window, State& state, Output<KV<K, T>>& out) const {
@@ -81,7 +81,7 @@ struct DeduplicateByEventTimeFn {
 
 template <class K, class T>
 PCollection<KV<K, T>> first_of_each_key(const PCollection<KV<K, T>>& pairs, Duration within, TimeDomain domain) {
-  // Any longer is as good as for ever, and could overflow.
+  // A longer time would behave no differently, and could overflow.
   within = std::min(within, kMaxTimestamp - kMinTimestamp);
   if (domain == TimeDomain::kEventTime) return pairs | named("Seen", ParDo(DeduplicateByEventTimeFn<K, T>{within}));
   return pairs | named("Seen", ParDo(DeduplicateByClockFn<K, T>{within}));

@@ -50,7 +50,7 @@ struct JoinFn {
   }
 };
 
-/// For panes that have only the values that are new. It keeps both sides until their window expires, and emits each
+/// Joins panes that have only the values that are new. It keeps both sides until their window expires, and emits each
 /// pair once, in the pane that completes it.
 template <class K, class A, class B, bool KeepsLeft, bool KeepsRight>
 struct JoinAcrossPanesFn {

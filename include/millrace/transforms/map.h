@@ -48,7 +48,7 @@ concept Range = requires(T& range) {
   std::end(range);
 };
 
-/// What is kept of a value that was given as a view of text.
+/// A value that was given as a view of text is kept as a string.
 template <class T>
 using Owned = std::conditional_t<std::is_same_v<T, std::string_view> || std::is_same_v<T, const char*>, std::string, T>;
 
@@ -160,13 +160,13 @@ struct PartitionPolicy : ForwardingPolicy {
 
 }  // namespace detail
 
-/// One output for each element: what `fn` returns. Here and below, `fn` is any callable, a member pointer included.
+/// Emits what `fn` returns for each element. Here and below, `fn` is any callable, a member pointer included.
 template <class Fn>
 auto Map(Fn fn, SourceLine line = SourceLine::current()) {
   return detail::elementwise<detail::MapPolicy>("Map", line, std::move(fn));
 }
 
-/// Any number of outputs for each element: those that `fn` emits, or the range or optional that it returns.
+/// Emits any number of outputs for each element: those that `fn` emits, or the range or optional that it returns.
 template <class Fn>
 auto FlatMap(Fn fn, SourceLine line = SourceLine::current()) {
   return detail::elementwise<detail::FlatMapPolicy>("FlatMap", line, std::move(fn));

@@ -26,23 +26,23 @@ class Regex {
   using ToText = Transform<std::string>;
   using ToPairs = Transform<KV<std::string, std::string>>;
 
-  /// The group, for each element that matches as a whole.
+  /// Emits the group of each element that matches as a whole.
   static ToText matches(std::string pattern, int group = 0, SourceLine line = SourceLine::current());
   static ToPairs matches_kv(std::string pattern, int key_group, int value_group,
                             SourceLine line = SourceLine::current());
 
-  /// The group, for each element's first match.
+  /// Emits the group of each element's first match.
   static ToText find(std::string pattern, int group = 0, SourceLine line = SourceLine::current());
   static ToPairs find_kv(std::string pattern, int key_group, int value_group, SourceLine line = SourceLine::current());
 
-  /// The group, for every match.
+  /// Emits the group of every match.
   static ToText find_all(std::string pattern, int group = 0, SourceLine line = SourceLine::current());
 
   /// In `replacement`, `\1` stands for group 1.
   static ToText replace_first(std::string pattern, std::string replacement, SourceLine line = SourceLine::current());
   static ToText replace_all(std::string pattern, std::string replacement, SourceLine line = SourceLine::current());
 
-  /// The pieces between matches.
+  /// Emits the pieces between matches.
   static ToText split(std::string pattern, bool keep_empty = false, SourceLine line = SourceLine::current());
 };
 

@@ -11,7 +11,7 @@
 namespace millrace {
 namespace detail {
 
-/// From a generator of this thread's own.
+/// Draws a number from a generator that belongs to this thread.
 std::uint64_t random_number();
 
 /// Draws a lot for each value and keeps the lowest, which makes merged samples uniform too.
@@ -50,7 +50,7 @@ inline auto sampling(std::size_t count) {
 
 /// At most `count` values, drawn uniformly and without replacement. Each run draws anew.
 struct Sample {
-  /// As one `std::vector`.
+  /// Emits the sample as one `std::vector`.
   static auto fixed_size_globally(std::size_t count, SourceLine line = SourceLine::current()) {
     return detail::CombineGlobally("Sample", line, detail::sampling(count));
   }
@@ -59,7 +59,7 @@ struct Sample {
     return detail::combine_per_key("Sample", line, detail::sampling(count));
   }
 
-  /// As elements of their own.
+  /// Emits the sampled values as elements of their own.
   static auto any(std::size_t count, SourceLine line = SourceLine::current()) {
     return detail::Composite("Sample", line, [count]<class T>(const PCollection<T>& input) {
       return input | fixed_size_globally(count).without_defaults() |

@@ -22,10 +22,10 @@ class Impulse : public LibraryTransform {
   /// Says what the source that follows reads, so that a checkpoint of it is not resumed once that has changed.
   [[nodiscard]] Impulse for_source(SourceIdentity source) const;
 
-  /// The same, by any text that changes when what is read does.
+  /// Identifies the source by any text that changes when what is read does.
   [[nodiscard]] Impulse for_source(std::string description) const;
 
-  /// The same, for a source that emits `values`.
+  /// Identifies a source that emits `values` by those values.
   template <class T>
   [[nodiscard]] Impulse for_values(const std::shared_ptr<const std::vector<T>>& values) const {
     Impulse copy = for_source(SourceIdentity::values(values->size()));
@@ -50,7 +50,7 @@ class UnboundedSequence : public LibraryTransform {
  public:
   struct Settings {
     OffsetRange range{};
-    std::int64_t count = 0;  ///< In each period; 0 for no limit.
+    std::int64_t count = 0;  ///< At most this many come in each period, unless it is 0.
     Duration period{};
     std::function<Timestamp(std::int64_t)> time_of{};
   };

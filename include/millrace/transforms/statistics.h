@@ -13,7 +13,8 @@
 namespace millrace {
 namespace detail {
 
-/// `<`, except that NaN comes after every number. Plain `<` would make results depend on the order of the input.
+/// Orders values as `<` does, except that NaN comes after every number. Plain `<` would make results depend on the
+/// order of the input.
 struct NaturalOrder {
   template <class T>
   bool operator()(const T& a, const T& b) const {
@@ -182,7 +183,7 @@ struct Sum {
   }
 };
 
-/// A double, or a `Decimal` if the values are. Like `Min` and `Max`, it has no result for no values.
+/// The mean is a double, or a `Decimal` if the values are. Like `Min` and `Max`, it has no result for no values.
 struct Mean {
   static auto globally(SourceLine line = SourceLine::current()) {
     return detail::CombineGlobally("Mean", line, detail::averaging());

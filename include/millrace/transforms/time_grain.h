@@ -11,13 +11,14 @@ namespace millrace::detail {
 /// later `WindowInto`'s window. Copies share their value.
 class TimeGrain {
  public:
-  /// For a step whose batches need not keep times apart.
+  /// This grain suits a step whose batches need not keep times apart.
   TimeGrain() = default;
 
-  /// For the step that is added next. The value is found as the pipeline is run, when all later steps are known.
+  /// Returns the grain of the step that is added next. The value is found as the pipeline is run, when all later steps
+  /// are known.
   static TimeGrain after_next_step(graph::Builder& builder);
 
-  /// The length of a slice. Slices are aligned with the epoch. Zero if no later step goes by time.
+  /// Returns the length of a slice, or zero if no later step goes by time. Slices are aligned with the epoch.
   Duration length() const { return *length_; }
 
  private:

@@ -80,7 +80,7 @@ struct Reify {
   }
 };
 
-/// The element with the latest timestamp; of several, any. There is none for empty input.
+/// Finds the element with the latest timestamp, or any one of several that tie. There is none for empty input.
 struct Latest {
   static auto globally(SourceLine line = SourceLine::current()) {
     return detail::Composite("Latest", line, []<class T>(const PCollection<T>& input) {

@@ -5,20 +5,20 @@
 
 #include "millrace/graph/trigger.h"
 
-// Each says when a grouping emits a pane of a window. Any has `.or_finally(until)`.
+// A trigger says when a grouping emits a pane of a window. Each has `.or_finally(until)`.
 namespace millrace {
 
 using Trigger = graph::Trigger;
 
-/// When the watermark passes the window, and again for late elements.
+/// Fires when the watermark passes the window, and again for late elements.
 struct DefaultTrigger : Trigger {};
 
-/// Only when the window expires.
+/// Fires only when the window expires.
 struct Never : Trigger {
   Never() : Trigger{Kind::kNever} {}
 };
 
-/// Once, when the watermark passes the window. Early and late firings each repeat.
+/// Fires once, when the watermark passes the window. Early and late firings each repeat.
 struct AfterWatermark : Trigger {
   AfterWatermark() : Trigger{Kind::kAfterWatermark, {Never()}} {}
 
@@ -35,12 +35,12 @@ struct AfterWatermark : Trigger {
   }
 };
 
-/// Once the pane has at least this many elements.
+/// Fires once the pane has at least this many elements.
 struct AfterCount : Trigger {
   explicit AfterCount(std::int64_t elements) : Trigger{.kind = Kind::kAfterCount, .count = elements} {}
 };
 
-/// Once this much processing time has passed since the pane's first element.
+/// Fires once this much processing time has passed since the pane's first element.
 struct AfterProcessingTime : Trigger {
   explicit AfterProcessingTime(Duration wait = {}) : Trigger{.kind = Kind::kAfterProcessingTime, .delay = wait} {}
 
@@ -57,27 +57,27 @@ struct Repeatedly : Trigger {
   explicit Repeatedly(Trigger trigger) : Trigger{Kind::kRepeatedly, {std::move(trigger)}} {}
 };
 
-// Functions, since a constructor would take one of its own kind for a copy.
+// These are functions, since a constructor would take a trigger of its own kind for a copy.
 
-/// Each in turn, as the one before finishes.
+/// Runs each trigger in turn, as the one before finishes.
 template <class... Triggers>
 Trigger AfterEach(const Triggers&... triggers) {
   return {Trigger::Kind::kAfterEach, {triggers...}};
 }
 
-/// Once, when any is ready.
+/// Fires once, when any of the triggers is ready.
 template <class... Triggers>
 Trigger AfterFirst(const Triggers&... triggers) {
   return {Trigger::Kind::kAfterFirst, {triggers...}};
 }
 
-/// Once, when all are ready.
+/// Fires once, when all of the triggers are ready.
 template <class... Triggers>
 Trigger AfterAll(const Triggers&... triggers) {
   return {Trigger::Kind::kAfterAll, {triggers...}};
 }
 
-/// `trigger.or_finally(until)`.
+/// This is another way to write `trigger.or_finally(until)`.
 inline Trigger OrFinally(const Trigger& trigger, Trigger until) { return trigger.or_finally(std::move(until)); }
 
 }  // namespace millrace

@@ -82,7 +82,7 @@ class WindowInto : public LibraryTransform {
 template <class T>
 struct OnTimeAndLate {
   PCollection<T> on_time;
-  PCollection<T> late;  ///< In the global window.
+  PCollection<T> late;  ///< These elements are in the global window.
 };
 
 /// Sets apart the elements whose windows have expired, which a grouping or a stateful step would drop. None of the

@@ -17,7 +17,7 @@
 //     std::vector<WindowMerge> merge(const std::vector<Window>& all_of_one_key) const;  // Optional.
 namespace millrace {
 
-/// All of time in one window, as collections begin.
+/// Puts all of time in one window, which is how collections begin.
 struct GlobalWindows {};
 
 /// Windows of one size, of which one starts every `period`, counting from the epoch plus `offset`.
@@ -29,7 +29,7 @@ struct SlidingWindows {
   Duration offset;
 };
 
-/// The same, end to end.
+/// Windows of one size, each of which starts where the one before ends.
 struct FixedWindows : SlidingWindows {
   explicit FixedWindows(Duration window_size, Duration shift = {}) : SlidingWindows(window_size, window_size, shift) {}
 };
