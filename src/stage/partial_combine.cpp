@@ -40,9 +40,11 @@ class PartialCombine final : public ElementwiseOperator {
   }
 
   void process_rows(Values& values, std::size_t& row, std::size_t end) override {
-    // Here, since the grouping could count only accumulators.
+    // Late elements are counted here, since the grouping could count only accumulators.
     if (windowing_.has_expired(stamp().window, host().watermark())) {
-      return host().count_late(step().id, end - std::exchange(row, end));
+      host().count_late(step().id, end - row);
+      row = end;
+      return;
     }
     if (!combines_ || rows_to_pass_through_ > 0) return combiner_->pass_through(values, row, end, *outputs().front());
     std::unique_ptr<PartialTable>& table = tables_[stamp().window];

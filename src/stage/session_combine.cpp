@@ -16,7 +16,7 @@ constexpr std::int64_t kLeastInexactCount = 10'000;
 constexpr std::int64_t kPiecesPerCount = 20;
 constexpr std::size_t kLongestRun = kLeastInexactCount / kPiecesPerCount;
 
-/// Of those above 1, which only says that there is something to emit.
+/// The least count in a trigger that is above 1. A count of 1 only says that there is something to emit.
 std::int64_t least_count(const graph::Trigger& trigger) {
   std::int64_t least = trigger.count > 1 ? trigger.count : std::numeric_limits<std::int64_t>::max();
   for (const graph::Trigger& child : trigger.children) least = std::min(least, least_count(child));
@@ -40,14 +40,10 @@ class SessionCombine final : public ElementwiseOperator {
   }
 
   void finish_bundle() override {
-    const bool weighs = windowing_.trigger.counts_elements();
-    Outlet& out = *outputs().front();
     for (const auto& [start, slice] : std::exchange(slices_, {})) {
-      for (std::size_t entry = 0; entry < slice.pieces.size(); ++entry) {
-        const Piece& piece = slice.pieces[entry];
-        out.set_stamp({piece.last, {piece.first, piece.last + gap_}, weighs ? pane_of_weight(piece.weight) : Pane{}});
-        slice.table->emit(entry, entry + 1, out);
-      }
+      const std::size_t count = slice.pieces.size();
+      for (std::size_t first = 0; first < count; first += host().limits().batch_rows)
+        emit_pieces(slice, first, std::min(count, first + host().limits().batch_rows));
     }
     bytes_ = 0;
   }
@@ -66,6 +62,20 @@ class SessionCombine final : public ElementwiseOperator {
     std::size_t bytes() const { return bytes_of(table) + (pieces.capacity() * sizeof(Piece)); }
   };
 
+  void emit_pieces(const Slice& slice, std::size_t first, std::size_t end) {
+    const bool weighs = windowing_.trigger.counts_elements();
+    emitted_.truncate(0);
+    for (std::size_t row = 0; row < end - first; ++row) {
+      const Piece& piece = slice.pieces[first + row];
+      emitted_.extend(row + 1, {.time = piece.last, .window = {piece.first, piece.last + gap_}});
+      if (weighs) emitted_.set_weight(row, piece.weight);
+    }
+    Outlet& out = *outputs().front();
+    out.follow(emitted_);
+    slice.table->emit(first, end, out);
+    out.stop_following();
+  }
+
   bool is_late(Timestamp time) const { return windowing_.has_expired({time, time + gap_}, host().watermark()); }
 
   std::size_t run_end(const Stamps& stamps, std::size_t row) const override {
@@ -76,7 +86,10 @@ class SessionCombine final : public ElementwiseOperator {
   }
 
   void process_rows(Values& values, std::size_t& row, std::size_t end) override {
-    if (is_late(stamp().time)) return host().count_late(step().id, end - std::exchange(row, end));
+    if (is_late(stamp().time)) {
+      host().count_late(step().id, end - row);
+      row = end;
+    }
     while (row < end) add_rows(values, row, std::min(end, row + kLongestRun));
   }
 
@@ -106,7 +119,8 @@ class SessionCombine final : public ElementwiseOperator {
   std::map<Timestamp, Slice> slices_;
   std::size_t bytes_ = 0;
   std::size_t latest_keys_ = 0;
-  const Column<Timestamp>* times_ = nullptr;  // Of the present batch.
+  const Column<Timestamp>* times_ = nullptr;  // Those of the present batch.
+  Stamps emitted_;                            // Those of the pieces that are being emitted.
   std::array<std::uint32_t, kLongestRun> entries_{};
 };
 

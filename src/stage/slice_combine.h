@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 
 #include "millrace/stage/partial_combine.h"
@@ -21,11 +20,6 @@ inline std::unique_ptr<PartialTable> make_slice_table(PartialCombiner& combiner,
   table->reserve(std::min(keys_before + (keys_before / 2), host.limits().partial_combine_bytes / 4096));
   return table;
 }
-
-/// An accumulator tells a trigger how many elements it stands for by a pane that no grouping emits: a first one whose
-/// index is not 0.
-inline Pane pane_of_weight(std::int64_t elements) { return {true, false, Pane::Timing::kEarly, elements, -1}; }
-inline std::int64_t weight_of(const Pane& pane) { return pane.is_first && pane.index > 0 ? pane.index : 1; }
 
 /// Each element is added once, however many windows it is in.
 std::unique_ptr<Operator> make_sliding_combine(StepContext context, std::unique_ptr<PartialCombiner> combiner,

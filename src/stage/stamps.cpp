@@ -40,12 +40,21 @@ void Stamps::extend(std::size_t size, const Stamp& stamp) {
   size_ = size;
 }
 
+void Stamps::set_weight(std::size_t row, std::int64_t weight) {
+  if (row >= weights_.size()) weights_.resize(row + 1, 1);
+  weights_[row] = weight;
+}
+
 template <class RowOf>
 void Stamps::append_rows(const Stamps& from, std::size_t count, const RowOf& row_of) {
   if (count == 0) return;
   times_.append(size_, from.times_, count, row_of);
   windows_.append(size_, from.windows_, count, row_of);
   panes_.append(size_, from.panes_, count, row_of);
+  if (from.has_weights()) {
+    weights_.resize(size_ + count, 1);
+    for (std::size_t i = 0; i < count; ++i) weights_[size_ + i] = from.weight(row_of(i));
+  }
   size_ += count;
 }
 
@@ -62,6 +71,7 @@ void Stamps::truncate(std::size_t size) {
   times_.truncate(size);
   windows_.truncate(size);
   panes_.truncate(size);
+  if (size < weights_.size()) weights_.resize(size);
 }
 
 }  // namespace millrace::stage

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "stage/pane_entry.h"
-#include "stage/slice_combine.h"
 
 namespace millrace::stage {
 namespace {
@@ -25,6 +24,11 @@ class TriggeredGrouping final : public KeyedOperator {
         fires_early_(windowing.trigger.may_fire_early()) {}
 
   bool wants_ownership() const override { return true; }
+
+  void process(Batch& batch) override {
+    stamps_ = &batch.stamps;
+    KeyedOperator::process(batch);
+  }
 
   void wake(KeyState state) override { evaluate_all(state); }
   void after_batch(KeyState state) override { evaluate_all(state); }
@@ -50,7 +54,7 @@ class TriggeredGrouping final : public KeyedOperator {
       // An element behind the watermark cannot hold it; the pane then gets the window's end.
       if (element.time >= host().key_watermark() && !has_ended(open->first))
         combine_hold(open->first, element.time, progress);
-      trigger_.on_elements(weight_of(element.pane), progress.trigger, host().processing_time());
+      trigger_.on_elements(stamps_->weight(row), progress.trigger, host().processing_time());
       if (fires_by_element_) evaluate(state.key, open->first, open->second);
     }
   }
@@ -189,6 +193,7 @@ class TriggeredGrouping final : public KeyedOperator {
   std::unique_ptr<Grouper> grouper_;
   const graph::Windowing& windowing_;
   TriggerMachine trigger_;
+  const Stamps* stamps_ = nullptr;  // Those of the present batch.
 
   // A count is checked after each row, so that it is met exactly. Anything else waits for the end of the batch,
   // which puts late elements that came together in one pane.
@@ -214,8 +219,8 @@ class TriggeredGroupingLogic final : public KeyedLogic {
   Schemas schemas() const override { return {{std::string(PaneEntry::kSchema), grouping_->value_coder()}}; }
   bool has_timers() const override { return true; }
 
-  std::unique_ptr<KeyEntry> create_entry() const override { return std::make_unique<PaneEntry>(windowing_); }
-  std::unique_ptr<KeyEntry> decode_entry(Decoder& in, const Evolutions& evolutions) const override {
+  std::unique_ptr<KeyEntry> create_entry(PageStore*) const override { return std::make_unique<PaneEntry>(windowing_); }
+  std::unique_ptr<KeyEntry> decode_entry(Decoder& in, const Evolutions& evolutions, PageStore*) const override {
     return std::make_unique<PaneEntry>(windowing_, *grouping_, in, evolutions);
   }
 

@@ -96,10 +96,11 @@ class StatefulLogic final : public stage::KeyedLogic {
   bool has_timers() const override { return layout_.has_expiry_callback || !layout_.timers.empty(); }
   bool has_processing_timers() const override { return layout_.has_processing_timers(); }
 
-  std::unique_ptr<stage::KeyEntry> create_entry() const override {
+  std::unique_ptr<stage::KeyEntry> create_entry(stage::PageStore*) const override {
     return std::make_unique<stage::UserStateEntry>(layout_);
   }
-  std::unique_ptr<stage::KeyEntry> decode_entry(Decoder& in, const stage::Evolutions& evolutions) const override {
+  std::unique_ptr<stage::KeyEntry> decode_entry(Decoder& in, const stage::Evolutions& evolutions,
+                                                stage::PageStore*) const override {
     return std::make_unique<stage::UserStateEntry>(layout_, in, evolutions);
   }
 

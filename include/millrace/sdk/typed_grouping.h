@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "millrace/sdk/pcollection.h"
@@ -14,6 +15,10 @@
 // The loops of a GroupByKey step. A `Reducer` says what becomes of a key's values: it has the types `Value`,
 // `Accumulator` and `Result`, and the functions that are called here.
 namespace millrace::detail {
+
+/// Whether a reducer keeps every value, in an `Iterable`, where any other merges them into one.
+template <class Reducer>
+inline constexpr bool kGathers = !std::is_same_v<typename Reducer::Value, typename Reducer::Accumulator>;
 
 template <class K, class Reducer>
 class TypedGroupTable final : public stage::GroupTable {
@@ -35,6 +40,20 @@ class TypedGroupTable final : public stage::GroupTable {
   }
 
   void clear() override { table_.clear(); }
+
+  bool destroy_some(std::size_t count) override {
+    auto& entries = table_.entries();
+    for (; count > 0 && !entries.empty(); --count) {
+      if constexpr (kGathers<Reducer>) {
+        if (auto& values = entries.back().value.resident(); values.size() > 1) {
+          values.pop_back();
+          continue;
+        }
+      }
+      entries.pop_back();
+    }
+    return !entries.empty();
+  }
 
   void prefetch() const override {
     table_.prefetch_slot(0);
@@ -169,7 +188,7 @@ class TypedGroupingLogic final : public stage::GroupingLogic {
     return std::make_unique<TypedGrouper<K, Reducer>>(reducer_);
   }
 
-  bool merges_values() const override { return std::is_same_v<typename Reducer::Value, typename Reducer::Accumulator>; }
+  bool merges_values() const override { return !kGathers<Reducer>; }
 
   void encode_value(stage::Values& pairs, std::size_t row, Encoder& out) const override {
     millrace::encode(pairs.as<KV<K, typename Reducer::Value>>()[row].value, out);

@@ -39,6 +39,10 @@ class GroupTable {
   /// Emits each key's result. The table must be cleared before it is used again.
   virtual void emit(Outlet& out) = 0;
   virtual void clear() = 0;
+
+  /// Destroys up to `count` values, so that a large table can be freed in steps, and returns whether any are left.
+  /// After this, the table can only be destroyed.
+  virtual bool destroy_some(std::size_t count) = 0;
 };
 
 /// The encoded values of a key that is too large for memory. Thread-safe.

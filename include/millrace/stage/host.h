@@ -34,7 +34,7 @@ struct Limits {
   std::size_t batch_rows = 1024;
   std::size_t batch_bytes = std::size_t{256} << 10U;
   std::size_t partial_combine_bytes = std::size_t{64} << 20U;  ///< For each combining step.
-  bool weighs_partials = false;  ///< Groupings are ours, and so understand `pane_of_weight`.
+  bool weighs_partials = false;                                ///< Groupings are ours, and so heed `Stamps::weight`.
 };
 
 /// When the rest of a restriction should run: after the delay, or as soon as the signal is notified.

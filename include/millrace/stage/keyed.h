@@ -2,15 +2,18 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include "millrace/coders/evolution.h"
 #include "millrace/stage/block_cache.h"
 #include "millrace/stage/operator.h"
+#include "millrace/stage/page_store.h"
 
 // A keyed step keeps state and timers for each key. The step defines what is in a key's entry; the host stores the
 // entries, brings each to the step with its key's elements, and wakes it when it asks.
@@ -36,18 +39,55 @@ struct Schedule {
   }
 };
 
+/// Why an entry is asked to move the bulk of its state to pages.
+enum class PageOut : std::uint8_t {
+  kEviction,    ///< It leaves memory, and all that is not in pages will be read back for its next element.
+  kCheckpoint,  ///< It stays in memory, and all that is not in pages will be written again after its next change.
+};
+
+/// All the state of one key.
 class KeyEntry : public Cached {
  public:
+  /// Without `pages`, all of its state stays within it.
+  explicit KeyEntry(PageStore* pages = nullptr) : pages_(pages) {}
+
+  /// This frees no pages, since the entry may only be leaving memory. An entry frees them as its state is cleared.
   virtual ~KeyEntry() = default;
 
-  /// An empty entry is forgotten.
+  /// An empty entry has no pages, and is forgotten.
   virtual bool empty() const = 0;
   virtual Schedule schedule() const = 0;
+
+  /// The memory that it takes, which leaves out its pages.
   virtual std::size_t bytes() const = 0;
+
+  /// Writes all but its pages, and touches none of those.
   virtual void encode(Encoder& out) const = 0;
 
   /// Starts loading what the next element is likely to touch.
   virtual void prefetch() const {}
+
+  /// The host calls this just before it encodes an entry that has changed. It may write pages and free others, after
+  /// which every earlier encoding of the entry is out of date.
+  virtual void page_out(PageOut) {}
+  virtual void visit_pages(const PageVisitor&) const {}
+
+  PageStore* pages() const { return pages_; }
+
+  /// Notes that a part of it has grown by `added`, to `resident` bytes. Returns whether that part must now be paged
+  /// out.
+  bool note_growth(std::size_t added, std::size_t resident) {
+    if (pages_ == nullptr) return false;
+    growth_ += added;
+    return pages_->note_growth(added) || resident >= pages_->limits().cell_bytes;
+  }
+
+  /// How much its large parts have grown since the last call. That may be far more than the input that caused it.
+  std::size_t take_growth() { return std::exchange(growth_, 0); }
+
+ private:
+  PageStore* pages_;
+  std::size_t growth_ = 0;
 };
 
 /// The keys of a step whose input is pairs.
@@ -71,9 +111,11 @@ class TypedKeyCodec final : public KeyCodec {
   }
   void find_repeats(Values& pairs, const std::uint64_t* hashes, std::uint32_t* firsts) const override {
     const std::span<KV<K, V>> all = pairs.as<KV<K, V>>();
-    std::array<std::uint32_t, 1024> by_hash{};
+    std::array<std::uint32_t, 1024> by_hash;  // NOLINT(*-member-init): a small batch uses and clears only a part.
+    const std::size_t slots = std::min(by_hash.size(), std::bit_ceil(4 * all.size()));
+    std::fill_n(by_hash.begin(), slots, 0);
     for (std::uint32_t row = 0; row < all.size(); ++row) {
-      std::uint32_t& first = by_hash[hashes[row] % by_hash.size()];
+      std::uint32_t& first = by_hash[hashes[row] & (slots - 1)];
       if (hashes[first] != hashes[row] || !detail::values_equal(all[first].key, all[row].key)) first = row;
       firsts[row] = first;
     }
@@ -108,8 +150,12 @@ class KeyedLogic : public OperatorFactory {
   /// Whether a user's code sets timers by the clock.
   virtual bool has_processing_timers() const { return false; }
 
-  virtual std::unique_ptr<KeyEntry> create_entry() const = 0;
-  virtual std::unique_ptr<KeyEntry> decode_entry(Decoder& in, const Evolutions& evolutions) const = 0;
+  /// `pages` are those of the key's group. A host that has none keeps each entry whole.
+  virtual std::unique_ptr<KeyEntry> create_entry(PageStore* pages = nullptr) const = 0;
+
+  /// Pages whose values have evolved are converted to new ones. The old ones are not freed.
+  virtual std::unique_ptr<KeyEntry> decode_entry(Decoder& in, const Evolutions& evolutions,
+                                                 PageStore* pages = nullptr) const = 0;
 };
 
 }  // namespace millrace::stage

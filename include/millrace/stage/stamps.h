@@ -68,6 +68,11 @@ class Stamps {
   const Column<Pane>& panes() const { return panes_; }
   bool is_shared() const { return times_.is_shared() && windows_.is_shared() && panes_.is_shared(); }
 
+  /// How many elements a row counts as for a trigger. It is 1, except for an accumulator of a piece of a session.
+  std::int64_t weight(std::size_t row) const { return row < weights_.size() ? weights_[row] : 1; }
+  bool has_weights() const { return !weights_.empty(); }
+  void set_weight(std::size_t row, std::int64_t weight);
+
   /// The end of the run of rows that are stamped as `row` is.
   std::size_t run_end(std::size_t row) const;
   std::size_t window_run_end(std::size_t row) const;
@@ -89,7 +94,9 @@ class Stamps {
   void set_windows(Column<Window> windows) { windows_ = std::move(windows); }
   void truncate(std::size_t size);
 
-  std::size_t bytes() const { return times_.bytes() + windows_.bytes() + panes_.bytes(); }
+  std::size_t bytes() const {
+    return times_.bytes() + windows_.bytes() + panes_.bytes() + (weights_.capacity() * sizeof(std::int64_t));
+  }
 
  private:
   template <class RowOf>
@@ -99,6 +106,7 @@ class Stamps {
   Column<Timestamp> times_;
   Column<Window> windows_;
   Column<Pane> panes_;
+  std::vector<std::int64_t> weights_;  // It ends early if the remaining rows weigh 1, so most batches have none.
 };
 
 }  // namespace millrace::stage

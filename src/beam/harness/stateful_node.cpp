@@ -9,6 +9,7 @@
 #include "beam/harness/stages.h"
 #include "millrace/coders/compare.h"
 #include "millrace/stage/keyed.h"
+#include "stage/keyed_driver.h"
 #include "stage/step_guard.h"
 
 // All of one key's state and timers in one window are one entry, which is the only value of a bag: Flink and Spark
@@ -61,6 +62,23 @@ class StatefulNode final : public StageNode {
     std::unique_ptr<stage::KeyEntry> state{};
     stage::Schedule scheduled{};  ///< What the runner's timers stand for.
     bool was_woken = false;
+    bool is_open = false;  ///< The batch that is being processed has its key.
+  };
+
+  /// The keys of the pending rows, for `stage::drive_keyed_batch`.
+  struct PendingKeys {
+    std::size_t size() const { return node.rows_.size(); }
+    bool is_open(std::size_t row) const { return node.rows_[row]->is_open; }
+    stage::KeyState state(std::size_t row) const { return node.load(*node.rows_[row]); }
+    void deliver() const { node.StageNode::process_pending(); }
+    void close(std::size_t row) const { node.rows_[row]->is_open = false; }
+
+    stage::Schedule open(std::size_t row) const {
+      node.rows_[row]->is_open = true;
+      return state(row).entry->schedule();
+    }
+
+    StatefulNode& node;
   };
 
   struct Family {
@@ -118,13 +136,15 @@ class StatefulNode final : public StageNode {
     return {entry.key, entry.state.get()};
   }
 
+  stage::KeyedOperator& keyed_operator() { return static_cast<stage::KeyedOperator&>(executor().head()); }
   stage::KeyState key_state(std::size_t row) override { return load(*rows_[row]); }
   Timestamp key_watermark() const override { return watermark_; }
   Timestamp processing_time() const override { return std::max(wall_time(), clock_); }
 
   void process_pending() override {
     constexpr std::size_t kMostEntries = 16384;
-    StageNode::process_pending();
+    PendingKeys keys{*this};
+    stage::drive_keyed_batch(keyed_operator(), logic_, keys);
     rows_.clear();
     if (entries_.size() >= kMostEntries) commit(false);
   }
@@ -136,7 +156,7 @@ class StatefulNode final : public StageNode {
     } else {
       clock_ = time;
     }
-    static_cast<stage::KeyedOperator&>(executor().head()).wake(load(entry));
+    keyed_operator().wake(load(entry));
     entry.was_woken = true;
     watermark_ = clock_ = kMinTimestamp;
   }
