@@ -9,6 +9,9 @@ struct SpillLimits {
   std::size_t page_bytes = 0;            ///< The most of a key's values in one record, and the size of a read buffer.
   std::size_t resident_group_bytes = 0;  ///< A spilled key with more than this is handed on as pages.
   std::size_t merge_fan_in = 0;          ///< This many runs of like size are merged into one.
+
+  std::size_t cell_bytes = std::size_t{8} << 20U;         ///< One cell of a key's state keeps at most this in memory.
+  std::size_t page_cache_bytes = std::size_t{32} << 20U;  ///< A keyed lane caches at most this much of its pages.
 };
 
 }  // namespace millrace::state

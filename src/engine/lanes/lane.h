@@ -78,7 +78,8 @@ class Lane {
   /// Does some of what is due, so that other work can come in between.
   virtual void fire(LaneHost& host) = 0;
 
-  /// Frees about half of `status().bytes`.
+  /// Works towards freeing half of `status().bytes`, for a few milliseconds at most. One call may free nothing yet,
+  /// but repeated calls free all.
   virtual void spill(SpillWriter& file) = 0;
 
   virtual LaneStatus status() const = 0;
@@ -100,6 +101,9 @@ class KeyGroupLane : public Lane {
   /// A key group's runs come oldest first.
   virtual void restore(const StateSnapshot::Part& part, const stage::Evolutions& evolutions, SpillWriter& file) = 0;
   virtual void restore(const checkpoint::Hold&) {}
+
+  /// Must follow the last part. Different lanes may be restored by different threads at once.
+  virtual void finish_restore(const stage::Evolutions&, SpillWriter&) {}
 };
 
 }  // namespace millrace::engine
