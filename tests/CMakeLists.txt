@@ -58,6 +58,10 @@ add_test(NAME Examples.nexmark COMMAND python "${CMAKE_CURRENT_SOURCE_DIR}/progr
 millrace_program(crash_job programs/crash_job.cpp)
 millrace_program(kill_campaign programs/kill_campaign.cpp)
 add_test(NAME Crash.TwentyKills COMMAND kill_campaign $<TARGET_FILE:crash_job> 20)
+millrace_program(simulate simulation/simulate.cpp simulation/random_job.cpp)
+target_include_directories(simulate PRIVATE . "${PROJECT_SOURCE_DIR}/src")
+target_compile_options(simulate PRIVATE -Og)
+add_test(NAME Simulation.RandomJobs COMMAND simulate 0 400)
 millrace_script_test(Layers.PointOneWay layers.sh "${PROJECT_SOURCE_DIR}")
 millrace_script_test(Packaging.FindPackage packaging/run.sh find_package "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
 millrace_script_test(Packaging.FetchContentOnDebian packaging/run.sh fetch_content "${PROJECT_SOURCE_DIR}")
@@ -93,4 +97,4 @@ add_subdirectory(fuzz)
 
 add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job
                                 runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock
-                                fixture_job operator_job)
+                                fixture_job operator_job simulate)

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "millrace/stage/operator.h"
+#include "stage/pacing.h"
 #include "stage/step_guard.h"
 
 namespace millrace::stage {
@@ -22,7 +23,8 @@ void check_range(Timestamp time) {
 Outlet::Outlet(Host& host, graph::CollectionId id, const graph::Collection& collection, bool is_origin)
     : batch_(*collection.type),
       byte_limit_(host.limits().batch_bytes),
-      row_limit_(std::clamp<std::size_t>(byte_limit_ / collection.type->size, 1, host.limits().batch_rows)),
+      most_rows_(std::clamp<std::size_t>(byte_limit_ / collection.type->size, 1, host.limits().batch_rows)),
+      row_limit_(host.limits().batch_time ? 1 : most_rows_),
       is_windowed_(!collection.windowing.is_global()),
       id_(id),
       host_(host),
@@ -121,7 +123,11 @@ void Outlet::flush() {
     const bool recycles =
         heap_bytes_ >= kShortStringBytes * batch_.size() &&
         (heap_bytes_ < byte_limit_ || (heap_bytes_ < 2 * byte_limit_ && batch_.size() >= kFewestRows));
-    recycles ? batch_.values.recycle() : batch_.values.truncate(0);
+    if (recycles) {
+      batch_.values.recycle();
+    } else {
+      batch_.values.truncate(0);
+    }
     batch_.stamps.truncate(0);
     heap_bytes_ = 0;
     if (batch_.values.is_refilled() && batch_.values.capacity() == 0) take_spare_values();
@@ -130,12 +136,22 @@ void Outlet::flush() {
   try {
     seal();
     host_.intercept(id_, batch_);
-    deliver(batch_);
+    deliver_paced();
   } catch (...) {
     reset();
     throw;
   }
   reset();
+}
+
+/// Nothing can interrupt a batch, so a checkpoint or a stop would wait long for a full one in a slow step.
+void Outlet::deliver_paced() {
+  const std::optional<std::chrono::nanoseconds>& goal = host_.limits().batch_time;
+  const std::size_t rows = batch_.size();
+  if (!goal || rows == 0) return deliver(batch_);
+  const auto start = host_.clock().now();
+  deliver(batch_);
+  limit_rows(paced_rows(row_limit_, rows, host_.clock().now() - start, *goal));
 }
 
 void Outlet::emit_traced(const PlaceFinder& find_place, const std::function<void()>& emit) {

@@ -7,7 +7,7 @@ namespace millrace {
 void YieldSignal::reset(Clock::time_point deadline) {
   raised_ = false;
   countdown_ = stride_ = 1;
-  last_check_ = Clock::now();
+  last_check_ = clock_.now();
   deadline_ = deadline;
 }
 
@@ -15,7 +15,7 @@ void YieldSignal::reset(Clock::time_point deadline) {
 bool YieldSignal::is_overdue() {
   constexpr std::chrono::microseconds kPrecision{100};
   constexpr std::uint32_t kLongestStride = 512;
-  const Clock::time_point now = Clock::now();
+  const Clock::time_point now = clock_.now();
   stride_ = now - last_check_ < kPrecision ? std::min(2 * stride_, kLongestStride) : std::max(stride_ / 4, 1U);
   countdown_ = stride_;
   last_check_ = now;

@@ -212,8 +212,8 @@ TEST(SplittableDoFn, FailsIfItLeavesPositionsUnclaimed) {
 }
 
 TEST(OffsetTracker, YieldsTheRestAfterOneClaim) {
-  const std::atomic<bool> barrier_waits = true;
-  YieldSignal yield(barrier_waits);
+  const std::atomic<bool> interrupted = true;
+  YieldSignal yield(interrupted);
   OffsetTracker tracker({5, 20}, yield);
   EXPECT_TRUE(tracker.try_claim(7));
   EXPECT_THAT(message_of([&] { static_cast<void>(tracker.try_claim(7)); }), Mentions("goes backwards"));

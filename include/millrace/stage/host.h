@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -35,6 +36,9 @@ struct Limits {
   std::size_t batch_bytes = std::size_t{256} << 10U;
   std::size_t partial_combine_bytes = std::size_t{64} << 20U;  ///< For each combining step.
   bool weighs_partials = false;                                ///< Groupings are ours, and so heed `Stamps::weight`.
+
+  /// If it is set, batches are kept small enough that the steps after them take about this long for each.
+  std::optional<std::chrono::nanoseconds> batch_time{};
 };
 
 /// When the rest of a restriction should run: after the delay, or as soon as the signal is notified.
@@ -53,12 +57,15 @@ struct KeyState {
 /// one executor, on one thread.
 class Host {
  public:
-  Host(const Limits& limits, const std::atomic<bool>& stopped, const std::atomic<bool>& barrier_waits,
-       Meter* meter = nullptr)
-      : limits_(limits), stopped_(stopped), yield_signal_(barrier_waits), meter_(meter) {}
+  /// Other threads set `stopped` to end the job, and `interrupted` to make a splittable DoFn yield.
+  Host(const Limits& limits, const std::atomic<bool>& stopped, const std::atomic<bool>& interrupted,
+       Meter* meter = nullptr, const MonotonicClock& clock = MonotonicClock::system())
+      : limits_(limits), stopped_(stopped), yield_signal_(interrupted, clock), meter_(meter), clock_(clock) {}
   virtual ~Host() = default;
 
   const Limits& limits() const { return limits_; }
+
+  const MonotonicClock& clock() const { return clock_; }
 
   /// Null if no one is watching.
   Meter* meter() const { return meter_; }
@@ -143,6 +150,7 @@ class Host {
   const std::atomic<bool>& stopped_;
   YieldSignal yield_signal_;
   Meter* meter_;
+  const MonotonicClock& clock_;
 };
 
 }  // namespace stage

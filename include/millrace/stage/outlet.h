@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <string>
@@ -71,6 +72,9 @@ class Outlet {
 
   void flush();
 
+  /// Batches from the next on have at most this many rows, until their times call for another limit.
+  void limit_rows(std::size_t rows) { row_limit_ = std::min(rows, most_rows_); }
+
   /// Runs `emit`, and passes on all that it emits before returning. An error about any of that can then give its place.
   void emit_traced(const PlaceFinder& find_place, const std::function<void()>& emit);
 
@@ -95,11 +99,12 @@ class Outlet {
 
   void seal() {
     if (batch_.stamps.size() == batch_.size()) return;
-    only_time_differs_&& batch_.stamps.size() != 0 ? batch_.stamps.extend_in_time(batch_.size(), stamp_.time)
-                                                   : stamp_new_rows();
+    if (!only_time_differs_ || batch_.stamps.size() == 0) return stamp_new_rows();
+    batch_.stamps.extend_in_time(batch_.size(), stamp_.time);
   }
 
   void stamp_new_rows();
+  void deliver_paced();
   void overflow();
   void make_room();
   void take_spare_values();
@@ -109,7 +114,8 @@ class Outlet {
   std::size_t row_stop_ = 0;
   std::size_t heap_bytes_ = 0;
   std::size_t byte_limit_;
-  std::size_t row_limit_;
+  std::size_t most_rows_;
+  std::size_t row_limit_;  // It is below `most_rows_` while the steps after this one are slow, or may be.
   Stamp stamp_;
   bool only_time_differs_ = false;  // Between `stamp_` and the stamp of every row so far.
   const Stamps* followed_ = nullptr;

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cstdint>
 
+#include "millrace/stage/monotonic_clock.h"
+
 namespace millrace {
 
 /// Tells a splittable DoFn's tracker that the runner wants the call to end: for a checkpoint, because a later step is
@@ -12,10 +14,13 @@ class YieldSignal {
  public:
   using Clock = std::chrono::steady_clock;
 
-  explicit YieldSignal(const std::atomic<bool>& barrier_waits) : barrier_waits_(barrier_waits) {}
+  /// Another thread raises the signal by setting `interrupted`.
+  explicit YieldSignal(const std::atomic<bool>& interrupted,
+                       const stage::MonotonicClock& clock = stage::MonotonicClock::system())
+      : interrupted_(interrupted), clock_(clock) {}
 
   bool is_raised() {
-    return raised_ || barrier_waits_.load(std::memory_order_relaxed) || (--countdown_ == 0 && is_overdue());
+    return raised_ || interrupted_.load(std::memory_order_relaxed) || (--countdown_ == 0 && is_overdue());
   }
 
   /// Lowers it for a new call, which may last until `deadline`.
@@ -25,7 +30,8 @@ class YieldSignal {
  private:
   bool is_overdue();
 
-  const std::atomic<bool>& barrier_waits_;
+  const std::atomic<bool>& interrupted_;
+  const stage::MonotonicClock& clock_;
   bool raised_ = false;
   std::uint32_t countdown_ = 1;
   std::uint32_t stride_ = 1;

@@ -5,7 +5,8 @@
 namespace millrace::engine {
 
 void SpareValues::offer(stage::Values& values, std::size_t bytes) {
-  const std::scoped_lock lock(mutex_);
+  if (!is_any_wanted_) return;
+  const detail::Lock lock(mutex_);
   const auto wanted = spares_.find(&values.type());
   if (wanted == spares_.end() || values.size() == 0 || bytes > room_) return;
   room_ -= bytes;
@@ -13,7 +14,8 @@ void SpareValues::offer(stage::Values& values, std::size_t bytes) {
 }
 
 std::optional<stage::Values> SpareValues::take(const detail::ElementType& type) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
+  is_any_wanted_ = true;
   std::vector<Spare>& spares = spares_[&type];
   if (spares.empty()) return std::nullopt;
   Spare spare = std::move(spares.back());

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <vector>
 
+#include "millrace/base/mutex.h"
 #include "millrace/stage/values.h"
 
 namespace millrace::engine {
@@ -26,9 +27,10 @@ class SpareValues {
     std::size_t bytes;
   };
 
-  std::mutex mutex_;
-  std::map<const detail::ElementType*, std::vector<Spare>> spares_;
-  std::size_t room_;
+  std::atomic<bool> is_any_wanted_ = false;  // Most jobs want none, and then never take the lock.
+  detail::Mutex mutex_;
+  std::map<const detail::ElementType*, std::vector<Spare>> spares_ MILLRACE_GUARDED_BY(mutex_);
+  std::size_t room_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 }  // namespace millrace::engine

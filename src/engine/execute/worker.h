@@ -2,43 +2,32 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <vector>
 
-#include "engine/execute/scrambler.h"
-#include "engine/job_context.h"
-#include "fs/spill_file.h"
+#include "engine/execute/stage_host.h"
+#include "engine/execute/worker_context.h"
 
 namespace millrace::engine {
 
-class StageHost;
-
-/// One thread's loop over the scheduler's tasks.
-class Worker {
+/// Runs the scheduler's tasks on one thread. A failure goes to the job, and only `stage::Aborted` is thrown.
+class Worker final : public TaskRunner {
  public:
-  Worker(JobContext& job, std::size_t index);
+  Worker(const WorkerContext& job, std::size_t index);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
-  ~Worker();
 
   /// Returns when the job is complete or stopped.
   void run();
 
-  /// Also called from within a task, but only for a stage downstream of it, or to spill.
-  void perform(Task& task);
-
-  std::size_t index() const { return index_; }
-  SpillWriter& spill_writer() { return spill_writer_; }
-  Scrambler* scrambler() { return scrambler_ ? &*scrambler_ : nullptr; }
+  Outcome perform(Task task) override;
 
  private:
-  void work(Task& task, StageHost& host, Outcome& outcome);
+  void run_steps(StageHost& host, Outcome& outcome);
+  void tend_lane(Outcome& outcome);
 
-  JobContext& job_;
-  std::size_t index_;
-  SpillWriter spill_writer_;
-  std::optional<Scrambler> scrambler_;
-  std::vector<std::unique_ptr<StageHost>> hosts_;  // By stage, made when first needed.
+  const WorkerContext& job_;
+  WorkerResources resources_;
+  std::vector<std::unique_ptr<StageHost>> hosts_;  // By stage. Each is made when it is first needed.
 };
 
 }  // namespace millrace::engine

@@ -21,4 +21,14 @@ const Extent& QueuedBatch::store(SpillWriter& file) {
   return stored;
 }
 
+QueuedBatch QueuedBatch::with_rows(stage::Batch&& other) const {
+  QueuedBatch queued = of(std::move(other));
+  queued.watermark = watermark;
+  queued.source_epoch = source_epoch;
+  queued.checkpoint = checkpoint;
+  queued.origin = origin;
+  queued.is_savable = is_savable;
+  return queued;
+}
+
 }  // namespace millrace::engine

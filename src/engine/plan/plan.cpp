@@ -63,7 +63,8 @@ void link_views(const graph::Graph& graph, Plan& plan) {
 }  // namespace
 
 Plan plan_stages(const graph::Graph& graph) {
-  Plan plan{.streaming = graph.is_unbounded()};
+  Plan plan{.streaming = graph.is_unbounded(),
+            .is_scripted = std::ranges::any_of(graph.steps, &graph::Step::is<graph::TestStream>)};
   std::vector<stage::FusedStage> fused =
       stage::fuse_steps(graph, {.runs_triggers = true, .merges_inputs = true, .delays_stages = true});
   if (!plan.streaming) hold_back_publishing(fused);

@@ -49,6 +49,7 @@ struct Plan {
   std::vector<PlannedStage> stages{};
   std::vector<StageId> order{};  ///< Each stage comes after all that it depends on.
   bool streaming = false;
+  bool is_scripted = false;  ///< A TestStream sets its watermark and its clock.
 };
 
 Plan plan_stages(const graph::Graph& graph);

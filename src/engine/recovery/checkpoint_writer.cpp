@@ -11,31 +11,12 @@
 
 namespace millrace::engine {
 
-using checkpoint::Status;
-
-checkpoint::Manifest next_manifest(const checkpoint::Manifest& latest, JobContext& job, Status status) {
-  checkpoint::Manifest manifest{.id = latest.id + 1,
-                                .job_id = latest.job_id,
-                                .generation = latest.generation,
-                                .status = status,
-                                .clock = job.scheduler().clock().now(),
-                                .renames = job.options().rename_state,
-                                .drops = job.options().drop_state};
-  if (status == Status::kDrained) ++manifest.generation;
-  if (status == Status::kFinished) {
-    manifest.generation = 0;
-    manifest.clock.reset();
-  }
-  return manifest;
-}
-
-void CheckpointWriter::write(const std::vector<CapturedState>& captured, Status status) {
+void CheckpointWriter::write(const std::vector<CapturedState>& captured, checkpoint::Manifest manifest) {
   SavedExtents now_saved;
   with_retries([&] { now_saved = upload(captured); });
 
-  checkpoint::Manifest manifest = next_manifest(store_.latest(), job_, status);
   runner::CheckpointRecord record{.id = manifest.id};
-  std::vector<std::uint64_t> bytes_by_stage(job_.plan().stages.size());
+  std::vector<std::uint64_t> bytes_by_stage(spec_.plan().stages.size());
   for (const CapturedState& each : captured) {
     checkpoint::SavedStep& step = manifest.steps.emplace_back(each.step);
     for (const StateSnapshot::Part& part : each.state.parts) {
@@ -47,10 +28,10 @@ void CheckpointWriter::write(const std::vector<CapturedState>& captured, Status 
       bytes_by_stage[each.holder->stage] += blob.size;
     }
   }
-  job_.confirm_leases();
+  leases_.confirm();
   with_retries([&] { store_.commit(manifest); });
   saved_ = std::move(now_saved);
-  job_.tallies().end_checkpoint(record, std::move(bytes_by_stage));
+  counters_.end_checkpoint(record, std::move(bytes_by_stage));
 }
 
 SavedExtents CheckpointWriter::upload(const std::vector<CapturedState>& captured) {
@@ -72,11 +53,11 @@ checkpoint::Blob CheckpointWriter::upload(const Extent& extent) {
   return store_.write([&](const auto& take) {
     std::string piece;
     for (std::uint64_t done = 0; done < extent.size; done += piece.size()) {
-      if (job_.scheduler().stopped()) throw Interrupted();
+      if (interruptions_.aborted().stop_requested()) throw Interrupted();
       piece.clear();
       extent.part(done, std::min(kPieceBytes, extent.size - done)).read(piece);
       take(piece);
-      job_.store_watchdog().note_progress();
+      interruptions_.store_watchdog().note_progress();
     }
   });
 }
@@ -85,33 +66,34 @@ void CheckpointWriter::with_retries(const std::function<void()>& attempt) {
   using namespace std::chrono_literals;
   constexpr int kIntervalsOfFailure = 6;
   constexpr int kAttemptsWhileStopping = 3;
-  const Duration patience = kIntervalsOfFailure * std::min<Duration>(job_.options().checkpoint_interval, 10min);
+  const Duration patience = kIntervalsOfFailure * std::min<Duration>(spec_.options().checkpoint_interval, 10min);
 
   std::optional<Backoff> backoff;  // It starts at the first failure, however long that attempt took.
   RetryWarnings warnings;
   for (;;) {
     std::string cause;
     try {
-      const StoreWatchdog::Watch watch(job_.store_watchdog());
+      const StoreWatchdog::Watch watch(interruptions_.store_watchdog());
       return attempt();
     } catch (const checkpoint::TakenOver&) {
       throw;
     } catch (const std::exception& error) {
-      cause = job_.options().redact(error.what());
+      cause = spec_.options().redact(error.what());
     }
     if (!backoff) {
       backoff.emplace(RetryPolicy{
           .attempts = RetryPolicy::kNoLimit, .longest_delay = 2s, .give_up_after = std::max<Duration>(patience, 5s)});
     }
     const std::optional<Duration> delay = backoff->next_delay();
-    const bool stop_is_waiting = job_.store_watchdog().is_stopping() && backoff->failures() >= kAttemptsWhileStopping;
-    if (!delay || stop_is_waiting || job_.store_watchdog().has_interrupted()) {
+    const bool stop_is_waiting =
+        interruptions_.store_watchdog().is_stopping() && backoff->failures() >= kAttemptsWhileStopping;
+    if (!delay || stop_is_waiting || interruptions_.store_watchdog().has_interrupted()) {
       throw std::runtime_error(fmt::format("{}. Once that is put right, the same command resumes from checkpoint {}",
                                            cause, store_.latest().id));
     }
     warnings.warn(fmt::format("cannot take a checkpoint: {}", cause));
-    Until{job_.aborted()}.sleep_for(*delay);
-    job_.confirm_leases();
+    Until{interruptions_.aborted()}.sleep_for(*delay);
+    leases_.confirm();
   }
 }
 

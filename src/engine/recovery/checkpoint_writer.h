@@ -4,17 +4,10 @@
 #include <vector>
 
 #include "checkpoint/store.h"
-#include "engine/job_context.h"
+#include "engine/job/job_leases.h"
 #include "engine/recovery/restore.h"
 
 namespace millrace::engine {
-
-/// One holder's state at a checkpoint, on local disk.
-struct CapturedState {
-  const StateHolder* holder;
-  checkpoint::SavedStep step;  ///< Without its parts.
-  StateSnapshot state{};
-};
 
 /// Copies captured state to the checkpoint folder, and commits it. One thread at a time.
 ///
@@ -22,13 +15,16 @@ struct CapturedState {
 /// the manifests' numbers, and it is by claiming the next number that a job learns of a successor.
 class CheckpointWriter {
  public:
-  CheckpointWriter(JobContext& job, checkpoint::Store& store) : job_(job), store_(store) {}
+  CheckpointWriter(const JobSpec& spec, checkpoint::Store& store, JobCounters& counters, Interruptions& interruptions,
+                   JobLeases& leases)
+      : spec_(spec), store_(store), counters_(counters), interruptions_(interruptions), leases_(leases) {}
 
   /// Notes what the folder has already.
   void set_saved(SavedExtents saved) { saved_ = std::move(saved); }
 
-  /// Returns once the checkpoint is durable. Throws if failures go on, or the job ends first.
-  void write(const std::vector<CapturedState>& captured, checkpoint::Status status);
+  /// `manifest` has no steps yet. Returns once the checkpoint is durable. Throws if failures go on, or the job ends
+  /// first.
+  void write(const std::vector<CapturedState>& captured, checkpoint::Manifest manifest);
 
  private:
   /// Returns where every part now is.
@@ -36,12 +32,12 @@ class CheckpointWriter {
   checkpoint::Blob upload(const Extent& extent);
   void with_retries(const std::function<void()>& attempt);
 
-  JobContext& job_;
+  const JobSpec& spec_;
   checkpoint::Store& store_;
+  JobCounters& counters_;
+  Interruptions& interruptions_;
+  JobLeases& leases_;
   SavedExtents saved_;
 };
-
-/// The manifest that follows `latest`, with no steps yet.
-checkpoint::Manifest next_manifest(const checkpoint::Manifest& latest, JobContext& job, checkpoint::Status status);
 
 }  // namespace millrace::engine

@@ -3,13 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
-#include <future>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
-#include "engine/plan/lineage.h"
-#include "engine/recovery/restore.h"
 #include "millrace/base/log.h"
 
 namespace millrace::engine {
@@ -19,54 +16,58 @@ using checkpoint::Status;
 
 /// Runs `work` on the checkpoint folder, before the job has a thread that could report a failure.
 template <class Work>
-auto before_start(JobContext& job, const Work& work) {
-  const StoreWatchdog::Watch watch(job.store_watchdog());
+auto before_start(const RestoredParts& job, const Work& work) {
+  const StoreWatchdog::Watch watch(job.interruptions.store_watchdog());
   try {
     return work();
   } catch (const PipelineError&) {
     throw;
   } catch (const std::exception& error) {
-    throw PipelineError({.cause = job.options().redact(error.what())});
+    throw PipelineError({.cause = job.spec.options().redact(error.what())});
   }
 }
 
 }  // namespace
 
-Checkpointer::Checkpointer(JobContext& job)
-    : job_(job), holders_(catalog_state(job.graph(), job.plan(), job.options())), store_(before_start(job, [&job] {
-        return checkpoint::Store(job.options().checkpoint_dir, !job.leases.empty());
-      })) {
+Checkpointer::Checkpointer(const RestoredParts& job, JobClock& clock, JobLeases& leases, CheckpointInfo& info)
+    : job_(job),
+      spec_(job.spec),
+      clock_(clock),
+      info_(info),
+      holders_(catalog_state(spec_.graph(), spec_.plan(), spec_.options())),
+      store_(before_start(job, [&] { return checkpoint::Store(spec_.options().checkpoint_dir, !leases.empty()); })),
+      writer_(spec_, store_, job.counters, job.interruptions, leases),
+      file_(spec_.options().temp_location) {
   resume_ = before_start(job, [&] {
-    return plan_resume(match_state(store_, holders_, job.plan(), job.input_files(), job.options()), holders_,
-                       job.graph(), job.plan());
+    return plan_resume(match_state(store_, holders_, spec_.plan(), job.input_files, spec_.options()), holders_,
+                       spec_.graph(), spec_.plan());
   });
   const checkpoint::Manifest& latest = store_.latest();
-  job.checkpoint_info = {.job_id = latest.job_id, .resumed = latest.id, .generation = latest.generation};
-  if (latest.clock) job.scheduler().clock().raise_to(*latest.clock);
-  if (!job.leases.empty()) before_start(job, [this] { store_.shut_out_former_owner(); });
-  while (files_.size() < job.budget().workers) files_.emplace_back(job.options().temp_location);
-  if (latest.status == Status::kDraining && job.plan().streaming) {
+  info = {.job_id = latest.job_id, .resumed = latest.id, .generation = latest.generation};
+  if (latest.clock) clock.raise_processing_time(*latest.clock);
+  if (!leases.empty()) before_start(job, [this] { store_.shut_out_former_owner(); });
+  if (latest.status == Status::kDraining && spec_.plan().streaming) {
     log(LogLevel::kWarning, "the job was draining, so it finishes that and ends; run it again to go on");
-    job.scheduler().resume_drain();
-    job.checkpoint_info.is_last_turn = true;
+    job.scheduler.resume_drain();
+    info.is_last_turn = true;
   }
 }
 
 void Checkpointer::resume_job() {
-  const StoreWatchdog::Watch watch(job_.store_watchdog());
+  const StoreWatchdog::Watch watch(job_.interruptions.store_watchdog());
   const ResumePlan resume = std::exchange(resume_, {});
   if (resume.starts_afresh) {
     // The resume handlers remove the sinks' pending files, so first no checkpoint may refer to those.
-    store_.commit(next_manifest(store_.latest(), job_, Status::kRunning));
-    job_.checkpoint_info.resumed = 0;
+    store_.commit(next_manifest(Status::kRunning));
+    info_.resumed = 0;
   }
-  writer_.set_saved(restore_state(job_, store_, resume.kept, store_.latest().status == Status::kDraining));
-  for (const auto& handler : job_.graph().resume_handlers) handler(job_.checkpoint_info);
+  Restored restored = restore_state(job_, store_, resume.kept, store_.latest().status == Status::kDraining);
+  writer_.set_saved(std::move(restored.saved));
+  for (const auto& handler : spec_.graph().resume_handlers) handler(info_);
   fire_impulses(job_, resume.kept);
-  if (!resume.kept.empty())
-    log(LogLevel::kInfo, fmt::format("resuming from checkpoint {}", job_.checkpoint_info.resumed));
+  if (!resume.kept.empty()) log(LogLevel::kInfo, fmt::format("resuming from checkpoint {}", info_.resumed));
   forget_withdrawn_flags();
-  job_.scheduler().start(store_.latest().id + 1);
+  job_.scheduler.start(store_.latest().id + 1, std::move(restored.stages), job_.lanes.statuses());
 }
 
 /// One start without a flag lets it have its effect again, even if that run fails before its first checkpoint.
@@ -76,141 +77,69 @@ void Checkpointer::forget_withdrawn_flags() {
   };
   if (store_.latest().renames.empty() && store_.latest().drops.empty()) return;
   checkpoint::Manifest manifest = store_.latest();
-  const std::size_t withdrawn =
-      keep_given(manifest.renames, job_.options().rename_state) + keep_given(manifest.drops, job_.options().drop_state);
+  const std::size_t withdrawn = keep_given(manifest.renames, spec_.options().rename_state) +
+                                keep_given(manifest.drops, spec_.options().drop_state);
   if (withdrawn == 0) return;
   ++manifest.id;
   store_.commit(std::move(manifest));
 }
 
-bool Checkpointer::run() {
-  Scheduler& scheduler = job_.scheduler();
-  for (SteadyTime started = std::chrono::steady_clock::now();;) {
-    // However long a checkpoint takes, the job gets some time to itself before the next.
-    const std::chrono::milliseconds interval = job_.options().checkpoint_interval;
-    if (!scheduler.await_checkpoint(std::max(started + interval, std::chrono::steady_clock::now() + (interval / 4))))
-      return false;
-    started = std::chrono::steady_clock::now();
-    const bool is_stopping = scheduler.ending() == Scheduler::Ending::kStopping;
-    if (!take_checkpoint()) return false;
-    // The second records that the first's stable input was delivered, which the next run would otherwise repeat.
-    if (is_stopping && !scheduler.finish_rather_than_stop()) return take_checkpoint() && scheduler.stop();
+checkpoint::Manifest Checkpointer::next_manifest(Status status) {
+  const checkpoint::Manifest& latest = store_.latest();
+  checkpoint::Manifest manifest{.id = latest.id + 1,
+                                .job_id = latest.job_id,
+                                .generation = latest.generation,
+                                .status = status,
+                                .clock = clock_.processing_time(),
+                                .renames = spec_.options().rename_state,
+                                .drops = spec_.options().drop_state};
+  if (status == Status::kDrained) ++manifest.generation;
+  if (status == Status::kFinished) {
+    manifest.generation = 0;
+    manifest.clock.reset();
   }
+  return manifest;
 }
 
-bool Checkpointer::take_checkpoint() {
-  Scheduler& scheduler = job_.scheduler();
-  job_.tallies().begin_checkpoint();
-  if (!scheduler.pause()) return false;
-  const Status status = scheduler.is_draining() ? Status::kDraining : Status::kRunning;
-  const std::vector<CapturedState> captured = capture();
-  job_.joining_sources().forget_caught_up(scheduler);
-  const Callbacks finalizers = job_.take_finalizers(store_.latest().id + 1);
-  scheduler.resume();
-  job_.tallies().end_pause();
-  commit(captured, status, finalizers);
-  scheduler.note_durable(store_.latest().id);
-  return true;
+void Checkpointer::begin() { job_.counters.begin_checkpoint(); }
+
+LaneStatuses Checkpointer::capture(const PausedJob& paused) {
+  captured_status_ = paused.is_draining ? Status::kDraining : Status::kRunning;
+  capture_.emplace(job_, holders_, paused, file_);
+  job_.counters.end_pause();
+  return job_.lanes.statuses();
+}
+
+void Checkpointer::commit() {
+  if (!capture_) throw std::logic_error("a checkpoint must be captured before it is committed");
+  const std::vector<CapturedState> captured = std::move(*capture_).finish();
+  capture_.reset();
+  writer_.write(captured, next_manifest(captured_status_));
 }
 
 void Checkpointer::finish() {
-  job_.tallies().begin_checkpoint();
+  job_.counters.begin_checkpoint();
+  const std::optional<PausedJob> complete = job_.scheduler.paused();
   std::vector<CapturedState> kept;
-  bool has_positions = false;
-  if (job_.scheduler().is_draining()) {
-    for (CapturedState& each : capture()) {
-      has_positions = has_positions || (each.holder->step->is_unbounded_source() && !each.state.parts.empty());
-      if (each.holder->step->is_collected()) each.state = {};
-      each.step.watermark.reset();
-      each.step.output_watermark.reset();
-      kept.push_back(std::move(each));
-    }
-  }
+  if (complete && complete->is_draining) kept = capture_after_drain(*complete);
+  const bool has_positions = std::ranges::any_of(kept, [](const CapturedState& each) {
+    return each.holder->step->is_unbounded_source() && !each.state.parts.empty();
+  });
   if (!has_positions) kept.clear();
-  commit(kept, has_positions ? Status::kDrained : Status::kFinished, job_.take_last_finalizers());
+  writer_.write(kept, next_manifest(has_positions ? Status::kDrained : Status::kFinished));
 }
 
-std::vector<std::vector<StateSnapshot>> Checkpointer::snapshot_lanes() {
-  std::vector<std::vector<StateSnapshot>> snapshots(job_.plan().stages.size());
-  std::vector<std::pair<StageId, std::size_t>> lanes;
-  for (StageId id = 0; id < snapshots.size(); ++id) {
-    snapshots[id].resize(job_.lanes(id).size());
-    for (std::size_t lane = 0; lane < snapshots[id].size(); ++lane) lanes.emplace_back(id, lane);
-  }
-
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&](SpillWriter& file) {
-    for (std::size_t taken = next++; taken < lanes.size(); taken = next++) {
-      const auto [id, index] = lanes[taken];
-      Lane& lane = *job_.lanes(id)[index];
-      try {
-        lane.begin_snapshot(snapshots[id][index], file);
-        while (lane.status().is_snapshotting) lane.write_snapshot(file);
-        while (lane.status().wants_compaction) lane.compact(file);
-      } catch (...) {
-        throw job_.graph().steps[job_.plan().stages[id].head].error("cannot save its state: " +
-                                                                    detail::current_exception_message());
-      }
-      job_.scheduler().set_status(id, index, lane.status());
-    }
-  };
-  // The workers are idle, so their cores are free.
-  std::vector<std::future<void>> helpers;
-  for (std::size_t i = 1; i < std::min(files_.size(), lanes.size()); ++i)
-    helpers.push_back(std::async(std::launch::async, work, std::ref(files_[i])));
-  work(files_.front());
-  for (std::future<void>& helper : helpers) helper.get();
-  return snapshots;
-}
-
-std::vector<CapturedState> Checkpointer::capture() {
-  std::vector<std::vector<StateSnapshot>> lanes = snapshot_lanes();
-  std::vector<CapturedState> captured;
-  for (const StateHolder& holder : holders_) {
-    StageProgress& stage = job_.scheduler().stage(holder.stage);
-    if (holder.role == checkpoint::Role::kImpulse && stage.lanes.front().queue.rows() != 0) continue;
-    CapturedState& each = captured.emplace_back(CapturedState{&holder, holder.describe()});
-    each.step.output_watermark = stage.announced;
-    if (holder.role == checkpoint::Role::kImpulse) {
-      capture_input_files(each);
-      continue;
-    }
-
-    if (stage.plan.is_keyed() == (holder.role == checkpoint::Role::kKeyed)) {
-      for (const StateSnapshot& lane : lanes[holder.stage]) {
-        each.state.parts.insert(each.state.parts.end(), lane.parts.begin(), lane.parts.end());
-        each.step.holds.insert(each.step.holds.end(), lane.holds.begin(), lane.holds.end());
-      }
-    }
-    std::vector<Extent> batches;
-    for (StageProgress::LaneProgress& lane : stage.lanes) {
-      if (holder.role == checkpoint::Role::kKeyed) {
-        each.step.watermark = std::min(each.step.watermark.value_or(kMaxTimestamp), lane.queue.watermark());
-      } else {
-        lane.queue.store_all(files_.front(), batches);
-      }
-    }
-    stage.parked.store_all(files_.front(), batches);
-    for (Extent& batch : batches) each.state.parts.push_back({0, std::move(batch)});
+/// The next run starts with new watermarks, and collects its own results.
+std::vector<CapturedState> Checkpointer::capture_after_drain(const PausedJob& complete) {
+  Capture capture(job_, holders_, complete, file_);
+  capture.write_snapshots(file_);
+  std::vector<CapturedState> captured = std::move(capture).finish();
+  for (CapturedState& each : captured) {
+    if (each.holder->step->is_collected()) each.state = {};
+    each.step.watermark.reset();
+    each.step.output_watermark.reset();
   }
   return captured;
-}
-
-/// A stream outlives its bounded input. Once that has been read, the stream would not notice a change if it ran on,
-/// and need not if it is resumed.
-void Checkpointer::capture_input_files(CapturedState& impulse) {
-  const auto has_taken_all = [this](StageId id) {
-    return job_.plan().stages[id].streaming || job_.scheduler().stage(id).complete;
-  };
-  const StageId id = impulse.holder->stage;
-  if (job_.plan().streaming && std::ranges::all_of(downstream_of(job_.plan(), id), has_taken_all)) return;
-  if (std::optional<Extent> list = job_.input_files().snapshot(id, files_.front()))
-    impulse.state.parts.push_back({0, std::move(*list)});
-}
-
-void Checkpointer::commit(const std::vector<CapturedState>& captured, Status status, const Callbacks& finalizers) {
-  writer_.write(captured, status);
-  runner::run_callbacks(finalizers, "finalize a bundle", job_.options());
 }
 
 }  // namespace millrace::engine

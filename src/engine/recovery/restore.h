@@ -4,20 +4,35 @@
 #include <vector>
 
 #include "checkpoint/store.h"
-#include "engine/job_context.h"
+#include "engine/job/interruptions.h"
+#include "engine/job/job_counters.h"
+#include "engine/job/joining_sources.h"
+#include "engine/recovery/capture.h"
 #include "engine/recovery/state_match.h"
 
 namespace millrace::engine {
 
+/// The parts of a job that a restore fills, or reports to.
+struct RestoredParts : SavedParts {
+  JobCounters& counters;
+  JoiningSources& joining_sources;
+  Interruptions& interruptions;
+};
+
 /// Where a checkpoint already has the bytes of a local extent.
 using SavedExtents = std::map<Extent, checkpoint::Blob>;
 
+struct Restored {
+  SavedExtents saved;
+  std::vector<RestoredStage> stages;  ///< What the scheduler starts from.
+};
+
 /// Copies the matched state to local disk, checking it, and hands it to the job's lanes and queues. Throws if a
 /// stop or a cancellation cuts that short.
-SavedExtents restore_state(JobContext& job, checkpoint::Store& store, const std::vector<StateMatch>& matches,
-                           bool was_draining);
+Restored restore_state(const RestoredParts& job, checkpoint::Store& store, const std::vector<StateMatch>& matches,
+                       bool was_draining);
 
 /// Queues the one element of each impulse but those that `matches` say have fired.
-void fire_impulses(JobContext& job, const std::vector<StateMatch>& matches);
+void fire_impulses(const SavedParts& job, const std::vector<StateMatch>& matches);
 
 }  // namespace millrace::engine

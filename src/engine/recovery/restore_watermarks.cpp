@@ -12,6 +12,7 @@ namespace {
 struct SavedProgress {
   bool is_restored = false;
   std::optional<Timestamp> announced{};
+  Timestamp received = kMinTimestamp;
   Timestamp reached = kMinTimestamp;        ///< The furthest of its own watermarks.
   Timestamp reached_after = kMinTimestamp;  ///< The furthest of any stage that it feeds.
 };
@@ -22,6 +23,7 @@ std::vector<SavedProgress> gather_progress(const Plan& plan, const std::vector<S
     SavedProgress& stage = stages[match.holder->stage];
     stage.is_restored = true;
     stage.announced = match.saved->output_watermark;
+    stage.received = std::max(stage.received, match.saved->watermark.value_or(kMinTimestamp));
     stage.reached = std::max(stage.reached, match.saved->reached());
   }
   for (auto id = plan.order.rbegin(); id != plan.order.rend(); ++id) {
@@ -34,9 +36,8 @@ std::vector<SavedProgress> gather_progress(const Plan& plan, const std::vector<S
 }
 
 /// Watermarks only flow downstream, so a source can be behind a step that it feeds only if it was not always there.
-void note_joining_source(JobContext& job, StageId id, Timestamp job_watermark) {
-  const graph::Step& head = job.graph().steps[job.plan().stages[id].head];
-  if (job_watermark <= kEndOfGlobalWindow) return job.joining_sources().add(id, job_watermark);
+void check_joining_source(const graph::Step& head, Timestamp job_watermark) {
+  if (job_watermark <= kEndOfGlobalWindow) return;
   throw head.error(
       "this source has yet to be read, but it feeds steps that have finished for good, since the job was draining or "
       "their input had ended. Let the job run to its end without this change; or start afresh, with an empty "
@@ -45,17 +46,24 @@ void note_joining_source(JobContext& job, StageId id, Timestamp job_watermark) {
 
 }  // namespace
 
-void restore_watermarks(JobContext& job, const std::vector<StateMatch>& matches) {
-  const Plan& plan = job.plan();
+std::vector<RestoredStage> restore_watermarks(const JobSpec& spec, const std::vector<StateMatch>& matches,
+                                              JoiningSources& joining_sources) {
+  const Plan& plan = spec.plan();
+  std::vector<RestoredStage> restored(plan.stages.size());
   const std::vector<SavedProgress> stages = gather_progress(plan, matches);
   for (const StageId id : plan.order) {
     const SavedProgress& saved = stages[id];
     // Version 1 has only keyed steps' watermarks, which every stage before them must have announced.
     const Timestamp announced = saved.announced.value_or(saved.is_restored ? saved.reached_after : kMinTimestamp);
     const bool is_source = plan.stages[id].root == Root::kSplittable || plan.stages[id].producers.empty();
-    if (is_source && announced < saved.reached_after) note_joining_source(job, id, saved.reached_after);
-    job.scheduler().restore_watermarks(id, std::max(announced, saved.reached_after), announced);
+    if (is_source && announced < saved.reached_after) {
+      check_joining_source(spec.head_of(id), saved.reached_after);
+      joining_sources.add(id, saved.reached_after);
+    }
+    restored[id] = {
+        .received = saved.received, .seen = std::max(announced, saved.reached_after), .announced = announced};
   }
+  return restored;
 }
 
 }  // namespace millrace::engine

@@ -106,7 +106,7 @@ class ResumePlanner {
   std::optional<std::string> find_gap(const StateHolder& holder, const StateMatch* match) const {
     const graph::Step& step = *holder.step;
     if (holder.role != Role::kImpulse) {
-      if (match != nullptr) return std::nullopt;
+      if (match != nullptr || holder.is_transient) return std::nullopt;
       return fmt::format("step {:?} is new, and needs the input that was read before", step.name);
     }
     if (match != nullptr) {
@@ -216,7 +216,7 @@ class ResumePlanner {
         warn(*match.holder->step, fmt::format("discarding the saved values of the field {}", field));
     }
     for (const StateHolder& holder : holders_) {
-      if (holder.role != Role::kImpulse && find_match(holder) == nullptr)
+      if (holder.role != Role::kImpulse && !holder.is_transient && find_match(holder) == nullptr)
         warn(*holder.step, "the checkpoint has no state of this step, so it starts with none");
     }
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <set>
 #include <utility>
 
 #include "engine/lanes/grouping_lane.h"
@@ -13,7 +14,7 @@ namespace {
 using checkpoint::Role;
 using checkpoint::Signature;
 
-/// Whether a checkpoint can find elements waiting in the stage's queue. Others are emptied first.
+/// Whether a checkpoint must be able to hold the stage's input. Any other queue is emptied first if it has no coder.
 bool keeps_elements(const PlannedStage& stage) {
   const bool can_be_stalled = !stage.awaited.empty() && stage.emits_on_input();
   return stage.root == Root::kSplittable || stage.root == Root::kView || stage.root == Root::kAwaiting ||
@@ -60,6 +61,7 @@ void redact(Signature& signature, const PipelineOptions& options) {
 void refuse_namesakes(const std::vector<StateHolder>& holders) {
   std::map<std::string_view, const graph::Step*> steps;
   for (const StateHolder& holder : holders) {
+    if (holder.is_transient) continue;
     const graph::Step* other = steps.emplace(holder.step->stored_name, holder.step).first->second;
     if (other == holder.step) continue;
     throw holder.step->error(
@@ -69,12 +71,28 @@ void refuse_namesakes(const std::vector<StateHolder>& holders) {
   }
 }
 
+/// Steps without state need no names of their own. Where only a counter tells one from another, its queue goes by the
+/// full name, which holds for as long as the job has the same steps.
+void name_transient_namesakes(const graph::Graph& graph, std::vector<StateHolder>& holders) {
+  std::map<std::string_view, std::set<graph::StepId>> steps_by_name;
+  for (const StateHolder& holder : holders) steps_by_name[holder.step->stored_name].insert(holder.step->id);
+  Encoder names;
+  for (const graph::Step& step : graph.steps) names.put_sized(step.name);
+  const std::uint64_t step_names = detail::hash_bytes(names.bytes());
+  for (StateHolder& holder : holders) {
+    if (!holder.is_transient || steps_by_name[holder.step->stored_name].size() == 1) continue;
+    holder.name = holder.step->name + "/Queue";
+    holder.step_names = step_names;
+  }
+}
+
 }  // namespace
 
 checkpoint::SavedStep StateHolder::describe() const {
-  checkpoint::SavedStep saved{.name = step->stored_name, .role = role, .signature = signature, .digest = digest};
+  checkpoint::SavedStep saved{
+      .name = name, .role = role, .signature = signature, .digest = digest, .step_names = step_names};
   if (key) saved.key = detail::StoredCoder::of(*key);
-  for (const auto& [name, coder] : schemas) saved.schemas[name] = detail::StoredCoder::of(coder);
+  for (const auto& [schema, coder] : schemas) saved.schemas[schema] = detail::StoredCoder::of(coder);
   return saved;
 }
 
@@ -89,8 +107,9 @@ std::vector<StateHolder> catalog_state(const graph::Graph& graph, const Plan& pl
 
     const graph::Windowing& windowing = graph.collections[head.inputs.front()].windowing;
     if (stage.is_keyed()) holders.push_back(keyed_holder(graph, stage, id, windowing));
-    if (!keeps_elements(stage)) continue;
+    const bool is_transient = !keeps_elements(stage);
     if (stage.queued_type->coder == nullptr) {
+      if (is_transient) continue;
       throw head.error(
           fmt::format("a checkpoint may have to hold this step's input, but {} has no coder", stage.queued_type->name));
     }
@@ -99,10 +118,12 @@ std::vector<StateHolder> catalog_state(const graph::Graph& graph, const Plan& pl
          .step = &head,
          .role = stage.root == Root::kAwaiting ? Role::kWaiting : Role::kQueued,
          .signature = {.kind = Signature::Kind::kElements, .windows = checkpoint::SavedWindows::of(windowing)},
-         .schemas = {{std::string(StateHolder::kElements), stage.queued_type->coder()}}});
+         .schemas = {{std::string(StateHolder::kElements), stage.queued_type->coder()}},
+         .is_transient = is_transient});
   }
   for (StateHolder& holder : holders) redact(holder.signature, options);
   refuse_namesakes(holders);
+  name_transient_namesakes(graph, holders);
   return holders;
 }
 

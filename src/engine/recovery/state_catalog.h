@@ -13,7 +13,7 @@ namespace millrace::engine {
 struct StateHolder {
   static constexpr std::string_view kElements = "elements";
 
-  /// Without its contents.
+  /// Its record in a manifest, without its contents.
   checkpoint::SavedStep describe() const;
 
   StageId stage;
@@ -23,6 +23,15 @@ struct StateHolder {
   std::optional<CoderTree> key{};
   stage::Schemas schemas{};
   std::optional<checkpoint::SavedDigest> digest{};
+
+  /// The name by which a checkpoint knows it, which is usually its step's stored name.
+  std::string name = step->stored_name;
+
+  /// It is a queue that most checkpoints find empty, and leave out. So its step need not count as one with state.
+  bool is_transient = false;
+
+  /// See `checkpoint::SavedStep::step_names`.
+  std::optional<std::uint64_t> step_names{};
 };
 
 /// Refuses a job whose state could not be saved, or not be told apart.

@@ -99,7 +99,7 @@ class Matcher {
   const StateHolder* find_holder(const SavedStep& saved, const std::vector<std::string>& renames) const {
     for (const std::string& name : new_names(saved.name, renames)) {
       const auto found = std::ranges::find_if(
-          holders_, [&](const StateHolder& each) { return each.step->stored_name == name && each.role == saved.role; });
+          holders_, [&](const StateHolder& each) { return each.name == name && each.role == saved.role; });
       if (found != holders_.end()) return &*found;
     }
     return nullptr;
@@ -107,6 +107,10 @@ class Matcher {
 
   void check(StateMatch& match) const {
     const SavedStep& saved = *match.saved;
+    if (saved.step_names && (match.holder == nullptr || match.holder->step_names != saved.step_names)) {
+      match.refusal = refuse_unnamed_queue(saved);
+      return;
+    }
     if (match.holder == nullptr) {
       if (saved.has_state()) match.refusal = refuse_orphan(saved);
       return;
@@ -132,6 +136,14 @@ class Matcher {
     return decode<InputFiles::List>(in);
   }
 
+  PipelineError refuse_unnamed_queue(const SavedStep& saved) const {
+    return PipelineError(
+        {.cause = fmt::format("the checkpoint has elements that were waiting in {:?}. Only a counter tells that step "
+                              "from another, and the job's steps have changed, so they might go to the wrong one. "
+                              "Resume with the earlier program, and stop it once it has caught up; or {}",
+                              saved.name, advise_drop(saved.name, Role::kQueued, plan_))});
+  }
+
   PipelineError refuse_orphan(const SavedStep& saved) const {
     const std::string gone = outermost_gone(saved.name);
     return PipelineError(
@@ -145,7 +157,7 @@ class Matcher {
   std::string outermost_gone(const std::string& name) const {
     for (std::size_t end = name.find('/'); end != std::string::npos; end = name.find('/', end + 1)) {
       const auto is_inside = [part = name.substr(0, end)](const StateHolder& holder) {
-        return is_within(holder.step->stored_name, part);
+        return !holder.is_transient && is_within(holder.name, part);
       };
       if (std::ranges::none_of(holders_, is_inside)) return name.substr(0, end);
     }
@@ -161,7 +173,7 @@ class Matcher {
       const std::string_view inner = std::string_view(name).substr(end);
       std::vector<std::string> candidates;
       for (const StateHolder& holder : holders_) {
-        const std::string& other = holder.step->stored_name;
+        const std::string& other = holder.name;
         if (!claimed_.contains(&holder) && holder.role == saved.role && other.ends_with(inner) &&
             holder.signature.continues(saved.signature))
           candidates.push_back(other.substr(0, other.size() - inner.size()));

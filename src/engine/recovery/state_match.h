@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "checkpoint/store.h"
-#include "engine/recovery/input_files.h"
+#include "engine/job/input_files.h"
 #include "engine/recovery/state_catalog.h"
 
 namespace millrace::engine {

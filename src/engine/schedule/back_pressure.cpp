@@ -1,36 +1,57 @@
 #include "engine/schedule/back_pressure.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace millrace::engine {
 
-void assess_flow(const Plan& plan, const std::deque<StageProgress>& stages, Pressure pressure,
-                 std::vector<Flow>& flows) {
-  flows.assign(stages.size(), Flow::kFree);
-  for (StageId id = 0; id < stages.size(); ++id) {
-    if (waits_for_others(plan.stages[id], stages)) flows[id] = Flow::kStalled;
-  }
-  const bool congested = pressure == Pressure::kBySize;
-  if (pressure == Pressure::kIgnored || (!congested && !plan.streaming)) return;
+void BackPressure::update(StageId id, bool is_full, bool is_waiting, StageSet& changed) {
+  Stage& stage = stages_[id];
+  if (stage.is_full == is_full && stage.is_waiting == is_waiting) return;
+  const bool was_blocked = stage.is_full && stage.is_waiting;
+  const bool is_blocked = is_full && is_waiting;
+  stage.is_full = is_full;
+  stage.is_waiting = is_waiting;
 
-  std::vector<bool> needed(stages.size());
-  for (StageId id = 0; id < stages.size(); ++id) {
-    if (flows[id] != Flow::kStalled || !stages[id].has_full_lane(congested)) continue;
-    for (const StageId prerequisite : plan.stages[id].prerequisites) needed[prerequisite] = true;
-  }
-  for (auto id = plan.order.rbegin(); id != plan.order.rend(); ++id) {
-    for (const PlannedStage::Port& target : plan.stages[*id].targets) {
-      if (!stages[target.stage].has_full_lane(congested)) continue;
-      // There the scheduler holds back only the restrictions whose own lanes are full.
-      if (plan.stages[*id].root == Root::kSplittable && plan.stages[*id].has_ordered_output &&
-          plan.stages[target.stage].keeps_order && flows[target.stage] == Flow::kFree)
-        continue;
-      if (!plan.stages[target.stage].emits_on_input() || flows[target.stage] != Flow::kStalled) {
-        flows[*id] = std::max(flows[*id], Flow::kThrottled);
-      } else if (!needed[*id]) {
-        flows[*id] = Flow::kStalled;
-      }
+  if (is_blocked != was_blocked) {
+    for (const StageId prerequisite : plan_.stages[id].prerequisites) {
+      std::size_t& needed_by = stages_[prerequisite].needed_by;
+      needed_by = is_blocked ? needed_by + 1 : needed_by - 1;
+      reassess(prerequisite, changed);
     }
+  }
+  reassess(id, changed);
+  for (const StageId producer : plan_.stages[id].producers) reassess(producer, changed);
+}
+
+bool BackPressure::holds_back_by_origin(StageId source, StageId target) const {
+  return plan_.stages[source].is_unbounded_source && plan_.stages[target].keeps_order &&
+         !plan_.stages[target].publishes && flow(target) == Flow::kFree;
+}
+
+Flow BackPressure::find_flow(StageId id) const {
+  if (stages_[id].is_waiting) return Flow::kStalled;
+  Flow found = Flow::kFree;
+  for (const PlannedStage::Port& port : plan_.stages[id].targets) {
+    if (!stages_[port.stage].is_full || holds_back_by_origin(id, port.stage)) continue;
+    const bool can_drain = !plan_.stages[port.stage].emits_on_input() || flow(port.stage) != Flow::kStalled;
+    if (can_drain) {
+      found = std::max(found, Flow::kThrottled);
+    } else if (stages_[id].needed_by == 0) {
+      found = Flow::kStalled;
+    }
+  }
+  return found;
+}
+
+void BackPressure::reassess(StageId id, StageSet& changed) {
+  const Flow found = find_flow(id);
+  if (std::exchange(stages_[id].flow, found) == found) return;
+  changed.insert(id);
+  for (const StageId producer : plan_.stages[id].producers) {
+    // What is held back by origin depends on this stage's flow too, so the producer is looked at in any case.
+    changed.insert(producer);
+    reassess(producer, changed);
   }
 }
 

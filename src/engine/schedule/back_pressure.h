@@ -1,10 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <deque>
 #include <vector>
 
-#include "engine/schedule/stage_progress.h"
+#include "engine/plan/plan.h"
+#include "engine/schedule/stage_set.h"
 
 namespace millrace::engine {
 
@@ -15,15 +16,33 @@ enum class Flow : std::uint8_t {
   kStalled,    ///< It awaits a side input, or feeds a full queue that cannot be drained until one is ready.
 };
 
-enum class Pressure : std::uint8_t {
-  kIgnored,  ///< As while a checkpoint waits for queues to empty.
-  kByTime,   ///< Only a queue that will take long holds back its producers.
-  kBySize,   ///< A large one does too.
-};
+/// Holds back the stages that feed full queues. A stage that some awaited side input depends on is never stalled by a
+/// queue, which spills instead; so some stage can always run.
+class BackPressure {
+ public:
+  explicit BackPressure(const Plan& plan) : plan_(plan), stages_(plan.stages.size()) {}
 
-/// Sets `flows`, by stage. A stage that some awaited side input depends on is never stalled by a queue, which spills
-/// instead; so some stage can always run.
-void assess_flow(const Plan& plan, const std::deque<StageProgress>& stages, Pressure pressure,
-                 std::vector<Flow>& flows);
+  /// Records how a stage stands, and adds the stages whose flow that changes to `changed`.
+  void update(StageId id, bool is_full, bool is_waiting, StageSet& changed);
+
+  Flow flow(StageId id) const { return stages_[id].flow; }
+
+  /// Whether a full lane of `target` holds back only the restrictions of `source` that feed that lane.
+  bool holds_back_by_origin(StageId source, StageId target) const;
+
+ private:
+  struct Stage {
+    bool is_full = false;
+    bool is_waiting = false;
+    std::size_t needed_by = 0;  ///< How many stages with full queues are waiting on this one.
+    Flow flow = Flow::kFree;
+  };
+
+  Flow find_flow(StageId id) const;
+  void reassess(StageId id, StageSet& changed);
+
+  const Plan& plan_;
+  std::vector<Stage> stages_;
+};
 
 }  // namespace millrace::engine

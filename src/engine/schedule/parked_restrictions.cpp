@@ -1,71 +1,64 @@
 #include "engine/schedule/parked_restrictions.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace millrace::engine {
+namespace {
 
-class ParkedRestrictions::Bell final : public Signal::Listener {
- public:
-  explicit Bell(std::shared_ptr<Idlers> idlers) : idlers_(std::move(idlers)) {}
-
-  void on_signal() override {
-    const std::scoped_lock lock(idlers_->mutex);
-    has_rung = true;
-    idlers_->wake_all();
-  }
-
-  bool has_rung = false;
-
- private:
-  std::shared_ptr<Idlers> idlers_;
-};
-
-void ParkedRestrictions::add(QueuedBatch parcel, const stage::Resumption& resumption, std::uint64_t since,
-                             const std::shared_ptr<Idlers>& idlers) {
-  constexpr Duration kLongestDelay = std::chrono::hours(24 * 365);
-  Waiting& added = waiting_.emplace_back(Waiting{
-      std::move(parcel), std::chrono::steady_clock::now() + std::min(resumption.delay, kLongestDelay), nullptr});
-  if (!resumption.signal) return;
-  added.bell = std::make_shared<Bell>(idlers);
-  added.bell->has_rung = !resumption.signal->listen(since, added.bell);
+bool is_ready(const Residual& residual, SteadyTime now) {
+  return residual.ready_at <= now || (residual.listener && residual.listener->has_input());
 }
 
-std::optional<QueuedBatch> ParkedRestrictions::take(bool at_once, SteadyTime now, std::optional<SteadyTime>& deadline,
-                                                    const std::function<bool(Origin)>& is_held_back) {
-  constexpr std::size_t kMostCompared = 16;
-  constexpr std::chrono::milliseconds kLongestPassedOver{100};
-  auto chosen = waiting_.end();
-  std::size_t compared = 0;
-  for (auto each = waiting_.begin(); each != waiting_.end() && compared < kMostCompared; ++each) {
-    if (!at_once && each->ready_at > now && !(each->bell && each->bell->has_rung)) {
-      deadline = std::min(deadline.value_or(each->ready_at), each->ready_at);
-      continue;
+}  // namespace
+
+void ParkedRestrictions::add(Residual residual) {
+  waiting_hold_ = std::min(waiting_hold_, residual.batch.watermark);
+  waiting_.push_back(std::move(residual));
+}
+
+void ParkedRestrictions::retire(QueuedBatch batch) {
+  retired_hold_ = std::min(retired_hold_, batch.watermark);
+  retired_.push_back(std::move(batch));
+}
+
+SteadyTime ParkedRestrictions::next_ready(SteadyTime now, const IsHeldBack& is_held_back) const {
+  SteadyTime earliest = kNever;
+  for (const Residual& each : waiting_) {
+    if (!is_ready(each, now)) {
+      earliest = std::min(earliest, each.ready_at);
+    } else if (!is_held_back(each.batch.origin)) {
+      return now;
     }
-    if (is_held_back(each->parcel.origin)) continue;
-    ++compared;
-    each->ready_at = std::min(each->ready_at, now);
-    const bool is_overdue = now - each->ready_at > kLongestPassedOver;
-    if (chosen == waiting_.end() || is_overdue || each->parcel.hold < chosen->parcel.hold) chosen = each;
-    if (is_overdue) break;
   }
-  if (chosen == waiting_.end()) return std::nullopt;
-  QueuedBatch parcel = std::move(chosen->parcel);
-  waiting_.erase(chosen);
-  return parcel;
-}
-
-Timestamp ParkedRestrictions::hold(bool draining) const {
-  Timestamp earliest = kMaxTimestamp;
-  for (const Waiting& each : waiting_) earliest = std::min(earliest, each.parcel.hold.value_or(kMinTimestamp));
-  if (draining) return earliest;
-  for (const QueuedBatch& parcel : retired_) earliest = std::min(earliest, parcel.hold.value_or(kMinTimestamp));
   return earliest;
 }
 
+std::optional<QueuedBatch> ParkedRestrictions::take(bool at_once, SteadyTime now, const IsHeldBack& is_held_back) {
+  constexpr std::size_t kMostCompared = 16;
+  constexpr std::chrono::milliseconds kLongestWaitForTurn{100};
+  auto chosen = waiting_.end();
+  std::size_t compared = 0;
+  for (auto each = waiting_.begin(); each != waiting_.end() && compared < kMostCompared; ++each) {
+    if ((!at_once && !is_ready(*each, now)) || is_held_back(each->batch.origin)) continue;
+    ++compared;
+    each->ready_at = std::min(each->ready_at, now);
+    const bool is_overdue = now - each->ready_at > kLongestWaitForTurn;
+    if (chosen == waiting_.end() || is_overdue || each->batch.watermark < chosen->batch.watermark) chosen = each;
+    if (is_overdue) break;
+  }
+  if (chosen == waiting_.end()) return std::nullopt;
+
+  QueuedBatch batch = std::move(chosen->batch);
+  waiting_.erase(chosen);
+  waiting_hold_ = kMaxTimestamp;
+  for (const Residual& each : waiting_) waiting_hold_ = std::min(waiting_hold_, each.batch.watermark);
+  return batch;
+}
+
 void ParkedRestrictions::store_all(SpillWriter& file, std::vector<Extent>& into) {
-  for (Waiting& each : waiting_) into.push_back(each.parcel.store(file));
-  for (QueuedBatch& parcel : retired_) into.push_back(parcel.store(file));
+  into.reserve(into.size() + waiting_.size() + retired_.size());
+  for (Residual& each : waiting_) into.push_back(each.batch.store(file));
+  for (QueuedBatch& batch : retired_) into.push_back(batch.store(file));
 }
 
 }  // namespace millrace::engine

@@ -3,209 +3,200 @@
 #include <algorithm>
 #include <utility>
 
+#include "engine/schedule/policy.h"
+
 namespace millrace::engine {
 
-Scheduler::Scheduler(const graph::Graph& graph, const Plan& plan, const Budget& budget)
-    : graph_(graph),
-      plan_(plan),
-      budget_(budget),
-      idlers_(std::make_shared<Idlers>(budget.workers)),
-      incomplete_(plan.stages.size()) {
-  for (StageId id = 0; id < plan.stages.size(); ++id) {
-    const graph::Step& head = graph.steps[plan.stages[id].head];
-    const bool is_script = head.is<graph::TestStream>();
-    stages_.emplace_back(plan.stages[id], is_script ? 1 : plan.stages[id].producers.size(), budget, queued_);
-    if (is_script) script_ = {head.as<graph::TestStream>().script.get(), id};
-    if (is_source(id)) sources_.push_back(id);
-    const auto& targets = plan.stages[id].targets;
-    const auto reads = [&plan](const PlannedStage::Port& target) {
-      return plan.stages[target.stage].root == Root::kSplittable;
-    };
-    if (!plan.streaming && !targets.empty() && std::ranges::all_of(targets, reads)) finders_.push_back(id);
+/// A way to the scheduler for a source's signal, which may outlive the job.
+class Scheduler::Handle {
+ public:
+  explicit Handle(Scheduler& scheduler) : scheduler_(&scheduler) {}
+
+  void notify(StageId stage) {
+    const detail::Lock lock(mutex_);
+    if (scheduler_ != nullptr) scheduler_->notify(stage);
   }
+
+  void detach() {
+    const detail::Lock lock(mutex_);
+    scheduler_ = nullptr;
+  }
+
+ private:
+  detail::Mutex mutex_;
+  Scheduler* scheduler_ MILLRACE_GUARDED_BY(mutex_);
+};
+
+Scheduler::Scheduler(const JobSpec& spec, JobQueues& queues, JobClock& clock, TaskChooser* chooser)
+    : workers_(spec.budget().workers),
+      spec_(spec),
+      queues_(queues),
+      clock_(clock),
+      signals_(spec.budget().workers),
+      handle_(std::make_shared<Handle>(*this)),
+      control_(spec),
+      progress_(spec, queues),
+      pressure_(spec.plan()),
+      script_(spec),
+      picker_(spec, clock, progress_, pressure_, control_, script_),
+      ready_(spec.plan(), chooser),
+      memory_(spec),
+      bundles_(spec.plan(), spec.budget().workers),
+      parking_(signals_),
+      activities_(spec.budget().workers) {}
+
+Scheduler::~Scheduler() { handle_->detach(); }
+
+Assignment Scheduler::next(std::size_t worker, Outcome* outcome) {
+  const SteadyTime now = clock_.now();
+  Wakeups wakeups;
+  const detail::Lock lock(mutex_);
+  parking_.arrive(worker);
+  activities_[worker] = Activity::kNone;
+  if (outcome != nullptr) finish(worker, *outcome, now);
+
+  Assignment assignment{.task = pick(worker, now, wakeups), .has_job_ended = is_over()};
+  if (assignment.task) {
+    progress_.begin(worker, *assignment.task, now);
+    activities_[worker] = Activity::kInTask;
+    // It is stored only if it changes, since the worker reads it for each element.
+    const bool must_yield = !control_.takes_new_input();
+    if (workers_[worker].is_interrupted != must_yield) workers_[worker].is_interrupted = must_yield;
+  } else if (!assignment.has_job_ended) {
+    assignment.sleep_until = parking_.park(worker, ready_.next_deadline());
+  }
+  publish(now, wakeups);
+  return assignment;
 }
 
-void Scheduler::set_status(StageId id, std::size_t lane, const LaneStatus& status) {
-  const std::scoped_lock lock(idlers_->mutex);
-  record_status(stages_[id].lanes[lane], status);
+void Scheduler::finish(std::size_t worker, Outcome& outcome, SteadyTime now) {
+  picker_.finish(outcome, now);
+  progress_.finish(worker, outcome);
+  bundles_.finish(worker, outcome);
+  background_credit_ += outcome.task.is_background() ? -outcome.time : outcome.time / 2;
+  background_credit_ = std::clamp<SteadyDuration>(background_credit_, -kLongestBackgroundTurn, kLongestBackgroundTurn);
 }
 
-void Scheduler::record_status(StageProgress::LaneProgress& lane, const LaneStatus& status) {
-  state_bytes_ = state_bytes_ - lane.status.bytes + status.bytes;
-  pinned_bytes_ = pinned_bytes_ - lane.status.pinned_bytes + status.pinned_bytes;
-  lane.status = status;
-}
+std::optional<Task> Scheduler::pick(std::size_t worker, SteadyTime now, Wakeups& wakeups) {
+  for (;;) {
+    while (const std::optional<StageId> id = ready_.take_expired(now)) progress_.mark(*id);
+    advance_phase(now, wakeups);
+    update(now, wakeups);
+    if (!has_started_ || is_over() || control_.phase() == Phase::kPaused) return std::nullopt;
 
-void Scheduler::restore_watermarks(StageId id, Timestamp seen, Timestamp announced) {
-  const std::scoped_lock lock(idlers_->mutex);
-  stages_[id].seen = seen;
-  if (announced == kMinTimestamp) return;
-  stages_[id].announced = announced;
-  for (const PlannedStage::Port& target : plan_.stages[id].targets)
-    stages_[target.stage].push_watermark(target.index, announced);
-}
-
-void Scheduler::start(std::uint64_t next_checkpoint) {
-  const std::scoped_lock lock(idlers_->mutex);
-  next_checkpoint_ = next_checkpoint;
-  has_started_ = true;
-  for (StageProgress& stage : stages_) stage.announced_at = std::chrono::steady_clock::now();
-  for (const StageId id : plan_.order) advance(id);
-}
-
-std::optional<Task> Scheduler::next(std::size_t worker) {
-  std::unique_lock lock(idlers_->mutex);
-  while (!has_ended()) {
-    if (std::optional<Task> task = pick(worker)) return task;
-    if (idlers_->all_others_asleep()) {
-      if (play_next_event()) continue;
-      if (phase_ == Phase::kPausing) checkpointer_has_news_.notify_all();
+    if (std::optional<Task> task = memory_.pick_spill(progress_, picker_)) return task;
+    if (control_.runs_steps()) {
+      if (const auto id = bundles_.stage_to_close(worker)) return picker_.make_task(Task::Kind::kClose, *id);
     }
-    idlers_->sleep(worker, lock, deadline_);
+    if (!ready_.empty()) {
+      if (std::optional<Task> task = pick_ready(worker, now)) return task;
+      continue;
+    }
+    const bool ends_bundles = spec_.plan().streaming || control_.phase() == Phase::kFlushing;
+    if (const auto id = bundles_.any_open_bundle(worker); id && ends_bundles)
+      return picker_.make_task(Task::Kind::kFinishBundle, *id);
+    if (parking_.awake() > 1 || !script_.play_next(progress_, control_.is_draining())) return std::nullopt;
   }
-  return std::nullopt;
 }
 
-void Scheduler::finish(std::size_t worker, const Task& task, const Outcome& outcome) {
-  const std::scoped_lock lock(idlers_->mutex);
-  StageProgress& stage = stages_[task.stage];
-  // A spill may come in the middle of this worker's task on the same stage, and runs no step.
-  if (task.kind != Task::Kind::kSpill) {
-    StageProgress::Seat& seat = stage.seats[worker];
-    if (!seat.bundle_hold) seat.bundle_start = std::chrono::steady_clock::now();
-    const Timestamp hold = std::min(seat.bundle_hold.value_or(kMaxTimestamp), seat.task_hold.value_or(kMaxTimestamp));
-    seat.has_executor = outcome.has_executor;
-    seat.bundle_hold = outcome.in_bundle ? std::optional(hold) : std::nullopt;
-    seat.task_hold.reset();
+/// If the best offer has gone stale, it marks that stage and returns nothing.
+std::optional<Task> Scheduler::pick_ready(std::size_t worker, SteadyTime now) {
+  const std::optional<StageId> foreground = ready_.foreground(now);
+  const std::optional<StageId> deferred = ready_.deferred();
+  const std::optional<StageId> background = ready_.background();
+  // A batch job's tasks may be long, and nothing in it is urgent, so its background work never waits.
+  const bool is_background_first = !spec_.plan().streaming || background_credit_ > SteadyDuration::zero();
+  const bool takes_background = background && (is_background_first || (!foreground && !deferred));
+  const StageId id = takes_background ? *background : foreground.value_or(deferred.value_or(0));
+
+  if (spec_.plan().streaming) {
+    std::optional<StageId> open;
+    if (!foreground && !deferred) open = bundles_.any_open_bundle(worker);
+    if (!takes_background) open = bundles_.bundle_to_end(worker, id, progress_, now);
+    if (open) return picker_.make_task(Task::Kind::kFinishBundle, *open);
   }
-  if (task.holds_lane()) {
-    record_status(stage.lanes[task.lane], outcome.lane);
-    stage.lanes[task.lane].busy = false;
-    for (const StageId watcher : stage.plan.watchers) stages_[watcher].lanes.front().view_changed = true;
-  }
-  if (task.kind == Task::Kind::kProcess && stage.plan.keeps_order) stage.lanes[task.lane].busy = false;
-  if (outcome.time_per_row) stage.time_per_row = outcome.time_per_row;
-  advance(task.stage);
-  ask_for_early_checkpoints();
-  begin_stop_if_possible();
-  idlers_->wake_all();
+  progress_.mark(id);
+  if (takes_background) return picker_.pick_background(id);
+  if (!foreground) return picker_.pick_deferred(id, now);
+  ready_.note_served(id, now);
+  return picker_.pick_foreground(id, now);
 }
 
-void Scheduler::advance(StageId id) {
-  StageProgress& stage = stages_[id];
-  stage.catch_up();
-  if (const Timestamp watermark = stage.output_watermark(); watermark > stage.announced) {
-    stage.announced = watermark;
-    stage.announced_at = std::chrono::steady_clock::now();
-    for (const PlannedStage::Port& target : stage.plan.targets) {
-      stages_[target.stage].push_watermark(target.index, watermark);
-      advance(target.stage);
+void Scheduler::update(SteadyTime now, Wakeups& wakeups) {
+  if (!has_started_ || has_been_discarded_) return;
+  while (const std::optional<StageId> id = progress_.update_next(now, control_.is_draining())) {
+    const StageProgress& stage = progress_[*id];
+    pressure_.update(*id, stage.queues.is_full(), stage.is_waiting(), progress_.marked());
+    bundles_.close_if_done(*id, stage, parking_, wakeups);
+    if (stage.plan.publishes) request_early_checkpoint(*id, wakeups);
+    if (is_stop_waiting_) begin_stop_if_possible(wakeups);
+    ready_.update(*id, picker_.offer_of(*id, now), now);
+    if (was_snapshotting_ && !progress_.is_snapshotting()) {
+      was_snapshotting_ = false;
+      wakeups.add(commit_signal_);
+      // Compaction has been waiting for this.
+      progress_.mark_all();
     }
   }
-  if (!stage.complete && stage.has_finished()) {
-    stage.complete = true;
-    if (--incomplete_ == 0) checkpointer_has_news_.notify_all();
+}
+
+void Scheduler::publish(SteadyTime now, Wakeups& wakeups) {
+  update(now, wakeups);
+  if (is_over()) {
+    parking_.wake_all(wakeups);
+    wakeups.add(commit_signal_);
+    return;
+  }
+  if (!ready_.empty() || !parking_.covers(ready_.next_deadline())) parking_.wake_one(wakeups);
+  if (control_.phase() == Phase::kFlushing && parking_.awake() == 0) {
+    control_.pause();
+    progress_.mark_all();
+    update(now, wakeups);
+    wakeups.add(commit_signal_);
   }
 }
 
-bool Scheduler::play_next_event() {
-  if (!script_ || script_->played > script_->script->events.size()) return false;
-  if (is_draining_) script_->played = script_->script->events.size();
-  Queue& queue = stages_[script_->stage].lanes.front().queue;
-  const stage::TestStreamScript::Event last{.watermark = kMaxTimestamp};
-  const auto& events = script_->script->events;
-  const auto& event = script_->played < events.size() ? events[script_->played] : last;
-  ++script_->played;
-  script_->now += event.clock_advance;
-  if (event.watermark) queue.push(WatermarkMessage{0, std::min(*event.watermark, kMaxTimestamp)});
-  if (event.elements) {
-    if (stage::Batch batch = event.elements(); !batch.empty()) queue.push(QueuedBatch::of(std::move(batch)));
-  }
-  advance(script_->stage);
-  idlers_->wake_all();
-  return true;
+bool Scheduler::is_over() const { return stopped_ || (progress_.is_job_complete() && !progress_.is_snapshotting()); }
+
+void Scheduler::notify(StageId stage) {
+  const SteadyTime now = clock_.now();
+  Wakeups wakeups;
+  const detail::Lock lock(mutex_);
+  progress_.mark(stage);
+  publish(now, wakeups);
 }
 
-bool Scheduler::should_store(StageId stage, std::size_t lane) const {
-  const std::scoped_lock lock(idlers_->mutex);
-  const StageProgress::LaneProgress& target = stages_[stage].lanes[lane];
-  return queued_.bytes_in_memory > budget_.queue_memory_bytes && target.queue.bytes() > target.capacity_bytes;
+std::function<void()> Scheduler::notifier(StageId stage) const {
+  return [handle = handle_, stage] { handle->notify(stage); };
 }
 
-bool Scheduler::push(StageId stage, std::size_t lane, QueuedBatch parcel) {
-  const std::scoped_lock lock(idlers_->mutex);
-  if (plan_.stages[stage].publishes) parcel.checkpoint = next_checkpoint_;
-  stages_[stage].lanes[lane].queue.push(std::move(parcel));
-  idlers_->wake_all();
-  return stages_[stage].is_full(stages_[stage].lanes[lane]);
+/// Helping lengthens the producer's own task. A checkpoint may be waiting for that, and so may a stream's watermark.
+/// What the producer emits is then better left in the queue, if it can be saved from there.
+bool Scheduler::should_help(std::size_t worker, StageId stage, std::size_t lane) const {
+  const StageQueues& queues = progress_[stage].queues;
+  if (!queues.is_oversized(lane)) return false;
+  if (queues.has_unsavable() || spec_.stage(stage).queued_type->coder == nullptr) return true;
+  if (activities_[worker] == Activity::kInEarlierTask || !control_.takes_new_input()) return false;
+  return !spec_.plan().streaming || queues.cost().time_for(spec_.budget().stage.batch_rows) < kTurnTime;
 }
 
-std::optional<Task> Scheduler::relief(std::size_t worker, StageId stage, std::size_t lane) {
-  const std::scoped_lock lock(idlers_->mutex);
-  if (stopped_) return std::nullopt;
-  if (std::optional<Task> task = pick_spill()) return task;
-  if (!stages_[stage].is_full(stages_[stage].lanes[lane])) return std::nullopt;
-  assess();
-  return pick_from_lane(worker, stage, lane, false);
-}
+Scheduler::Relief Scheduler::relieve(std::size_t worker, StageId producer, Origin origin, StageId stage,
+                                     std::size_t lane, Outcome* outcome) {
+  const SteadyTime now = clock_.now();
+  Wakeups wakeups;
+  const detail::Lock lock(mutex_);
+  if (outcome != nullptr) finish(worker, *outcome, now);
+  progress_.mark(stage);
+  update(now, wakeups);
 
-bool Scheduler::is_held_back(StageId stage, Origin origin) {
-  const std::scoped_lock lock(idlers_->mutex);
-  assess();
-  return flows_[stage] != Flow::kFree || has_full_lane_for(stage, origin);
-}
-
-/// Whether an unbounded source's restriction has filled its lane in a stage that keeps order.
-bool Scheduler::has_full_lane_for(StageId producer, Origin origin) const {
-  if (!is_source(producer) || pressure() == Pressure::kIgnored) return false;
-  return std::ranges::any_of(plan_.stages[producer].targets, [&](const PlannedStage::Port& port) {
-    const StageProgress& target = stages_[port.stage];
-    return target.plan.keeps_order && flows_[port.stage] == Flow::kFree &&
-           target.is_full(target.lanes[target.lane_of(origin)], pressure() == Pressure::kBySize);
-  });
-}
-
-bool Scheduler::wants_shared_output(StageId id) const {
-  // An unbounded source keeps its output on one thread, and so in order.
-  if (budget_.workers == 1 || is_source(id)) return false;
-  const std::scoped_lock lock(idlers_->mutex);
-  const StageProgress& stage = stages_[id];
-  const StageProgress::LaneProgress& shared = stage.lanes[kSharedOutputLane];
-  return stage.lanes.front().queue.rows() < budget_.workers && shared.queue.length() < 2 * budget_.workers &&
-         !stage.is_full(shared);
-}
-
-void Scheduler::share(std::size_t worker, StageId stage, QueuedBatch output) {
-  const std::scoped_lock lock(idlers_->mutex);
-  output.hold = stages_[stage].seats[worker].task_hold;
-  stages_[stage].lanes[kSharedOutputLane].queue.push(std::move(output));
-  idlers_->wake_all();
-}
-
-void Scheduler::defer(std::size_t worker, StageId id, bool was_last_turn, QueuedBatch residual,
-                      const stage::Resumption& resumption, std::uint64_t since) {
-  const std::scoped_lock lock(idlers_->mutex);
-  StageProgress& stage = stages_[id];
-  residual.hold = is_source(id) ? residual.batch->stamps.earliest_time() : stage.seats[worker].task_hold;
-  if (is_source(id) && resumption.delay > Duration(0)) caught_up_at_ = std::chrono::steady_clock::now();
-  if (was_last_turn) {
-    stage.parked.retire(std::move(residual));
-  } else if (is_source(id) || resumption.delay > Duration(0)) {
-    stage.parked.add(std::move(residual), resumption, since, idlers_);
-  } else {
-    stage.lanes.front().queue.push_front(std::move(residual));
-  }
-  idlers_->wake_all();
-}
-
-Pressure Scheduler::pressure() const {
-  if (!takes_new_input()) return Pressure::kIgnored;
-  return queued_.bytes > budget_.throttle_bytes ? Pressure::kBySize : Pressure::kByTime;
-}
-
-void Scheduler::assess() {
-  assess_flow(plan_, stages_, pressure(), flows_);
-  picking_at_ = std::chrono::steady_clock::now();
+  Relief relief;
+  if (!stopped_) relief.task = memory_.pick_spill(progress_, picker_);
+  if (!stopped_ && !relief.task && should_help(worker, stage, lane))
+    relief.task = picker_.pick_from_lane(stage, lane, now);
+  if (relief.task) progress_.begin(worker, *relief.task, now);
+  relief.is_held_back = picker_.is_held_back(producer, origin);
+  publish(now, wakeups);
+  return relief;
 }
 
 }  // namespace millrace::engine

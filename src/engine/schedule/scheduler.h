@@ -1,98 +1,136 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
 
+#include "engine/plan/job_spec.h"
 #include "engine/schedule/back_pressure.h"
-#include "engine/schedule/idlers.h"
-#include "engine/schedule/stage_progress.h"
-#include "engine/schedule/task.h"
-#include "millrace/base/clock.h"
-#include "millrace/stage/test_stream_script.h"
+#include "engine/schedule/bundle_tracker.h"
+#include "engine/schedule/job_control.h"
+#include "engine/schedule/memory_governor.h"
+#include "engine/schedule/progress_tracker.h"
+#include "engine/schedule/ready_set.h"
+#include "engine/schedule/script_player.h"
+#include "engine/schedule/task_picker.h"
+#include "engine/schedule/worker_parking.h"
+#include "millrace/base/mutex.h"
 #include "runner/job_status.h"
 
 namespace millrace::engine {
 
-/// Decides what each worker does next, and moves watermarks. It prefers the stage furthest downstream, which keeps
-/// queues short. Thread-safe, under one lock that is taken a few times for each batch.
+/// The status of each lane, by stage.
+using LaneStatuses = std::vector<std::vector<LaneStatus>>;
+
+/// Where a checkpoint left a stage, beyond what is in its queues and lanes.
+struct RestoredStage {
+  Timestamp received = kMinTimestamp;   ///< What a keyed stage had been promised.
+  Timestamp seen = kMinTimestamp;       ///< What counts as late in it.
+  Timestamp announced = kMinTimestamp;  ///< What it had promised the stages after it.
+  std::vector<QueuedBatch> retired{};   ///< Restrictions that must wait for the next run.
+};
+
+/// How the stages stand while no task runs. Whoever holds one may use the job's lanes and queues until it resumes.
+struct PausedJob {
+  struct Stage {
+    Timestamp received;
+    Timestamp announced;
+    bool is_waiting;
+    bool is_complete;
+  };
+
+  std::vector<Stage> stages{};
+  Epoch epoch = 0;
+  bool is_draining = false;
+};
+
+/// What a worker is to do next.
+struct Assignment {
+  std::optional<Task> task{};
+  SteadyTime sleep_until = kNever;  ///< With no task, it sleeps until then, or until its signal is notified.
+  bool has_job_ended = false;
+};
+
+/// Decides what each worker does next. It joins the parts in this folder under one lock, which a worker takes once for
+/// each task. No data moves under that lock, and the work under it does not grow with the job. Thread-safe.
 ///
-/// `scheduler.cpp` has the queues and watermarks, `scheduler_choice.cpp` the choice of task,
-/// `scheduler_control.cpp` checkpoints and the ways in which a job ends, and `scheduler_report.cpp` its status.
+/// No call blocks. Threads sleep on signals of their own, so a simulation can play any number of them on one thread.
+///
+/// `scheduler.cpp` has the workers' side, `scheduler_control.cpp` that of checkpoints and of the ways in which a job
+/// ends, and `scheduler_report.cpp` the status.
 class Scheduler {
  public:
-  enum class Ending : std::uint8_t { kNone, kStopping, kDraining };
+  /// `chooser` may be null.
+  Scheduler(const JobSpec& spec, JobQueues& queues, JobClock& clock, TaskChooser* chooser);
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  ~Scheduler();
 
-  Scheduler(const graph::Graph& graph, const Plan& plan, const Budget& budget);
-
-  /// For setting up, and for the checkpointer while the job is paused.
-  StageProgress& stage(StageId id) { return stages_[id]; }
-  const std::deque<StageProgress>& stages() const { return stages_; }
-  void set_status(StageId id, std::size_t lane, const LaneStatus& status);
-
-  /// Before the start, and after any restored elements are queued. `seen` is what counts as late in the stage, and
-  /// `announced` is sent on to those after it.
-  void restore_watermarks(StageId id, Timestamp seen, Timestamp announced);
-
-  /// The job's processing time.
-  SmoothClock& clock() { return clock_; }
-
-  /// `next_checkpoint` is 0 for a job that takes none.
-  void start(std::uint64_t next_checkpoint);
+  /// The queues have been filled. `next_checkpoint` is 0 for a job that takes none, and `restored` may be empty.
+  void start(std::uint64_t next_checkpoint, std::vector<RestoredStage> restored, const LaneStatuses& lanes);
 
   // For workers.
 
-  /// Sleeps until there is a task. Empty once the job is complete or stopped.
-  std::optional<Task> next(std::size_t worker);
-  void finish(std::size_t worker, const Task& task, const Outcome& outcome);
+  /// Takes the outcome of the worker's last task, unless that is null, and gives it the next.
+  Assignment next(std::size_t worker, Outcome* outcome);
+  WakeSignal& signal_of(std::size_t worker) { return signals_[worker]; }
 
-  /// Whether a parcel for this lane should go to disk first.
-  bool should_store(StageId stage, std::size_t lane) const;
+  /// Tells of a change in the stage's queues that should not wait for the end of the caller's task.
+  void notify(StageId stage);
 
-  /// Never blocks. Returns whether the lane is now full.
-  bool push(StageId stage, std::size_t lane, QueuedBatch parcel);
+  /// A function that does the same. It may be called even after the job has gone.
+  std::function<void()> notifier(StageId stage) const;
 
-  /// A task that would shorten a full lane's queue, for its producer to run in the middle of its own.
-  std::optional<Task> relief(std::size_t worker, StageId stage, std::size_t lane);
+  /// What a producer should do about a full lane.
+  struct Relief {
+    std::optional<Task> task{};  ///< One that shortens the queue, to run in the middle of the producer's own.
+    bool is_held_back = false;   ///< With no such task, whether the producer should end its own.
+  };
 
-  bool is_held_back(StageId stage, Origin origin);
-
-  /// Whether a splittable stage has too few restrictions left for all workers, and little output on offer to them.
-  bool wants_shared_output(StageId stage) const;
-
-  // Each takes work back from the task that `worker` is running, under that task's hold unless it has its own.
-  void share(std::size_t worker, StageId stage, QueuedBatch output);
-  void defer(std::size_t worker, StageId id, bool was_last_turn, QueuedBatch residual,
-             const stage::Resumption& resumption, std::uint64_t since);
+  /// `outcome` is that of the task from the last call, or null.
+  Relief relieve(std::size_t worker, StageId producer, Origin origin, StageId stage, std::size_t lane,
+                 Outcome* outcome);
 
   const std::atomic<bool>& stopped() const { return stopped_; }
-  const std::atomic<bool>& barrier_waits() const { return barrier_waits_; }
 
-  // For the checkpointer. Those that wait return false if the job ends first.
+  /// It is set when the worker's splittable DoFn should yield, for a checkpoint or a stop.
+  const std::atomic<bool>& interruption_of(std::size_t worker) const { return workers_[worker].is_interrupted; }
 
-  /// Until the time comes, or a checkpoint is wanted sooner.
-  bool await_checkpoint(SteadyTime due);
+  // For the commit loop, whose signal is notified whenever one of these answers may have changed.
 
-  /// Stops the sources, and waits until all that they emitted has gone as far as it can and every bundle has ended.
-  bool pause();
-  void resume();
+  WakeSignal& commit_signal() { return commit_signal_; }
+  bool has_ended() const;
+
+  /// Whether a checkpoint should be taken before its time. Asking withdraws the request.
+  bool take_checkpoint_request();
+
+  /// Starts bringing the job to a pause. `flush_time` is as for `JobControl::begin_gathering`.
+  void begin_pause(std::optional<SteadyDuration> flush_time);
+
+  /// Empty until the job has paused or is complete.
+  std::optional<PausedJob> paused() const;
+
+  /// Writes the stage's parked restrictions to disk, and appends where.
+  void store_parked(const PausedJob& paused, StageId stage, SpillWriter& file, std::vector<Extent>& into);
+
+  /// `lanes` may be empty if they have not changed.
+  void resume(const LaneStatuses& lanes, bool is_last_checkpoint);
+  bool is_snapshotting() const;
+
+  /// Releases the stable input that the checkpoint holds.
+  void note_durable(std::uint64_t checkpoint);
 
   /// Once a stop has given the sources their last turns: if they have all ended, and one could not be read again, lets
   /// the job run to its end instead. A resumed job would never read that source. Returns whether it does.
   bool finish_rather_than_stop();
 
-  /// Releases the stable input that the checkpoint holds.
-  void note_durable(std::uint64_t checkpoint);
-
   // For anyone.
 
-  /// Ends the checkpointer's wait.
-  void want_checkpoint();
+  void request_checkpoint();
 
   /// A stop may follow a drain, and leaves the rest of it to the next run. A drain after a stop is ignored.
   void request(Ending ending);
@@ -105,84 +143,72 @@ class Scheduler {
   /// Sets the status's stages and, once the job has started, its phase.
   void report(runner::JobStatus& status) const;
 
-  /// Returns false if the job was complete or stopped already.
+  /// Ends the job at once. Returns false if it was complete or stopped already.
   bool stop();
 
-  /// Frees what is left in the queues, once no worker is running.
-  void discard_queues();
+  /// Frees the restrictions that are left, once no worker is running.
+  void discard_parked();
 
  private:
-  enum class Phase : std::uint8_t { kRunning, kPausing, kPaused };
+  class Handle;
 
-  struct Script {
-    const stage::TestStreamScript* script;
-    StageId stage;
-    std::size_t played = 0;
-    Timestamp now{};
+  struct alignas(64) WorkerFlags {
+    std::atomic<bool> is_interrupted = false;
   };
 
-  bool has_ended() const { return stopped_ || incomplete_ == 0; }
-  bool takes_new_input() const { return phase_ == Phase::kRunning && ending_ != Ending::kStopping; }
-  bool does_what_is_due() const;
-  Timestamp now() const { return script_ ? script_->now : clock_.now(); }
-  bool is_source(StageId id) const {
-    return plan_.stages[id].root == Root::kSplittable && graph_.steps[plan_.stages[id].head].is_unbounded_source();
-  }
+  bool is_over() const MILLRACE_REQUIRES(mutex_);
+  void finish(std::size_t worker, Outcome& outcome, SteadyTime now) MILLRACE_REQUIRES(mutex_);
+  std::optional<Task> pick(std::size_t worker, SteadyTime now, Wakeups& wakeups) MILLRACE_REQUIRES(mutex_);
+  std::optional<Task> pick_ready(std::size_t worker, SteadyTime now) MILLRACE_REQUIRES(mutex_);
 
-  // `is_idle` says that the worker has found nothing more pressing.
-  std::optional<Task> pick(std::size_t worker);
-  std::optional<Task> pick_spill();
-  std::optional<Task> pick_bundle_end(std::size_t worker, StageId id, bool is_idle);
-  std::optional<Task> pick_from_stage(std::size_t worker, StageId id, bool is_idle);
-  std::optional<Task> pick_from_lane(std::size_t worker, StageId id, std::size_t lane, bool is_idle);
-  std::optional<Task> pick_from_lane_with_state(std::size_t worker, StageId id, std::size_t lane, bool is_idle);
-  std::optional<Task> pick_in_order(std::size_t worker, StageId id, std::size_t index);
-  std::optional<Task> pick_restriction(std::size_t worker, StageId id);
-  Task make_task(Task::Kind kind, StageId id, std::size_t lane) const;
-  std::size_t rows_for_one_task(StageId id, std::size_t lane) const;
+  bool should_help(std::size_t worker, StageId stage, std::size_t lane) const MILLRACE_REQUIRES(mutex_);
 
-  void record_status(StageProgress::LaneProgress& lane, const LaneStatus& status);
-  void begin_drain();
-  void begin_stop_if_possible();
-  bool play_next_event();
-  void ask_for_early_checkpoints();
-  void assess();
-  Pressure pressure() const;
-  bool has_full_lane_for(StageId producer, Origin origin) const;
-  bool is_relieving(const StageProgress& stage) const;
-  runner::StageStatus::Holder holder_of(const StageProgress& stage, bool is_waiting) const;
-  void advance(StageId id);
+  /// Brings the marked stages' watermarks, back pressure and offers up to date.
+  void update(SteadyTime now, Wakeups& wakeups) MILLRACE_REQUIRES(mutex_);
 
-  const graph::Graph& graph_;
-  const Plan& plan_;
-  const Budget& budget_;
-  std::shared_ptr<Idlers> idlers_;
-  std::condition_variable checkpointer_has_news_;
-  std::atomic<bool> stopped_ = false;
-  std::atomic<bool> barrier_waits_ = false;
-  bool has_started_ = false;
-  Phase phase_ = Phase::kRunning;
-  Ending ending_ = Ending::kNone;
-  bool is_draining_ = false;      // It stays set if a stop follows.
-  bool stop_is_waiting_ = false;  // See `begin_stop_if_possible`.
-  mutable SmoothClock clock_;
-  Origin last_origin_ = kRestoredOrigin;
-  std::uint64_t next_checkpoint_ = 0;
-  bool checkpoint_is_wanted_ = false;
-  QueueTotals queued_;
-  std::size_t state_bytes_ = 0;
-  std::size_t pinned_bytes_ = 0;
-  std::deque<StageProgress> stages_;
-  std::vector<Flow> flows_;
-  std::size_t incomplete_;
-  std::vector<StageId> finders_;            // In a batch job, those that feed only sources.
-  std::vector<StageId> sources_;            // Unbounded ones, in the order of their next turns.
-  std::optional<SteadyTime> caught_up_at_;  // When a source last had to wait for input.
-  std::optional<Script> script_;
+  /// Does that, then wakes whoever has something to do as a result. Every change ends with this.
+  void publish(SteadyTime now, Wakeups& wakeups) MILLRACE_REQUIRES(mutex_);
 
-  // Of the present call to `pick`.
-  SteadyTime picking_at_;
-  std::optional<SteadyTime> deadline_;
+  void advance_phase(SteadyTime now, Wakeups& wakeups) MILLRACE_REQUIRES(mutex_);
+  void request_early_checkpoint(StageId id, Wakeups& wakeups) MILLRACE_REQUIRES(mutex_);
+  void begin_stop_if_possible(Wakeups& wakeups) MILLRACE_REQUIRES(mutex_);
+  void interrupt_workers();
+  void record(const LaneStatuses& lanes) MILLRACE_REQUIRES(mutex_);
+
+  // These are read for each element, so they have cache lines to themselves.
+  alignas(64) std::atomic<bool> stopped_ = false;
+  std::vector<WorkerFlags> workers_;
+
+  const JobSpec& spec_;
+  JobQueues& queues_;
+  JobClock& clock_;
+  std::vector<WakeSignal> signals_;
+  std::shared_ptr<Handle> handle_;
+  WakeSignal commit_signal_;
+
+  alignas(64) mutable detail::Mutex mutex_;
+  JobControl control_ MILLRACE_GUARDED_BY(mutex_);
+  ProgressTracker progress_ MILLRACE_GUARDED_BY(mutex_);
+  BackPressure pressure_ MILLRACE_GUARDED_BY(mutex_);
+  ScriptPlayer script_ MILLRACE_GUARDED_BY(mutex_);
+  TaskPicker picker_ MILLRACE_GUARDED_BY(mutex_);
+  ReadySet ready_ MILLRACE_GUARDED_BY(mutex_);
+  MemoryGovernor memory_ MILLRACE_GUARDED_BY(mutex_);
+  BundleTracker bundles_ MILLRACE_GUARDED_BY(mutex_);
+  WorkerParking parking_ MILLRACE_GUARDED_BY(mutex_);
+
+  bool has_started_ MILLRACE_GUARDED_BY(mutex_) = false;
+  bool has_been_discarded_ MILLRACE_GUARDED_BY(mutex_) = false;
+  bool is_checkpoint_requested_ MILLRACE_GUARDED_BY(mutex_) = false;
+  bool is_stop_waiting_ MILLRACE_GUARDED_BY(mutex_) = false;
+  bool was_snapshotting_ MILLRACE_GUARDED_BY(mutex_) = false;
+
+  /// For each worker, whether it is in a task, and whether that began before the present gathering.
+  enum class Activity : std::uint8_t { kNone, kInTask, kInEarlierTask };
+  std::vector<Activity> activities_ MILLRACE_GUARDED_BY(mutex_);
+
+  /// Foreground tasks earn background work half of their time, which it may spend ahead of them.
+  SteadyDuration background_credit_ MILLRACE_GUARDED_BY(mutex_){};
 };
 
 }  // namespace millrace::engine

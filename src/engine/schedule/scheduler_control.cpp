@@ -1,137 +1,217 @@
 #include <algorithm>
+#include <utility>
 
 #include "engine/schedule/scheduler.h"
 
 namespace millrace::engine {
 
-bool Scheduler::await_checkpoint(SteadyTime due) {
-  std::unique_lock lock(idlers_->mutex);
-  checkpointer_has_news_.wait_until(
-      lock, due, [this] { return has_ended() || checkpoint_is_wanted_ || ending_ == Ending::kStopping; });
-  checkpoint_is_wanted_ = false;
-  return !has_ended();
+void Scheduler::start(std::uint64_t next_checkpoint, std::vector<RestoredStage> restored, const LaneStatuses& lanes) {
+  const SteadyTime now = clock_.now();
+  Wakeups wakeups;
+  const detail::Lock lock(mutex_);
+  queues_.totals().next_checkpoint = next_checkpoint;
+  control_.start(std::max<Epoch>(next_checkpoint, 1));
+  record(lanes);
+  for (StageId id = 0; id < restored.size(); ++id) {
+    StageProgress& stage = progress_[id];
+    for (std::size_t port = 0; port < stage.ports.size(); ++port) progress_.raise_port(id, port, restored[id].received);
+    stage.seen = restored[id].seen;
+    progress_.announce(id, restored[id].announced);
+    for (QueuedBatch& batch : restored[id].retired) stage.parked.retire(std::move(batch));
+  }
+  for (StageId id = 0; id < progress_.size(); ++id) {
+    progress_[id].announced_at = now;
+    // A stage that waits must be known to, before any of those that feed it is offered.
+    pressure_.update(id, false, progress_[id].is_waiting(), progress_.marked());
+  }
+  has_started_ = true;
+  progress_.mark_all();
+  publish(now, wakeups);
 }
 
-bool Scheduler::pause() {
-  std::unique_lock lock(idlers_->mutex);
-  phase_ = Phase::kPausing;
-  barrier_waits_ = true;
-  idlers_->wake_all();
-  checkpointer_has_news_.wait(lock, [this] { return has_ended() || idlers_->all_asleep(); });
-  phase_ = Phase::kPaused;
-  return !has_ended();
+void Scheduler::record(const LaneStatuses& lanes) {
+  for (StageId id = 0; id < lanes.size(); ++id) {
+    for (std::size_t lane = 0; lane < lanes[id].size(); ++lane) progress_.record(id, lane, lanes[id][lane]);
+  }
 }
 
-void Scheduler::resume() {
-  const std::scoped_lock lock(idlers_->mutex);
-  phase_ = Phase::kRunning;
-  barrier_waits_ = ending_ == Ending::kStopping;
-  if (next_checkpoint_ != 0) ++next_checkpoint_;
-  checkpoint_is_wanted_ = false;
-  idlers_->wake_all();
+bool Scheduler::has_ended() const {
+  const detail::Lock lock(mutex_);
+  return is_over();
 }
 
-bool Scheduler::finish_rather_than_stop() {
-  const std::scoped_lock lock(idlers_->mutex);
-  const auto is_complete = [this](StageId id) { return stages_[id].complete; };
-  if (!graph_.has_volatile_source || is_draining_ || !std::ranges::all_of(sources_, is_complete)) return false;
-  ending_ = Ending::kNone;
-  barrier_waits_ = false;
-  idlers_->wake_all();
-  return true;
+void Scheduler::request_checkpoint() {
+  Wakeups wakeups;
+  const detail::Lock lock(mutex_);
+  if (!std::exchange(is_checkpoint_requested_, true)) wakeups.add(commit_signal_);
+}
+
+bool Scheduler::take_checkpoint_request() {
+  const detail::Lock lock(mutex_);
+  return std::exchange(is_checkpoint_requested_, false);
+}
+
+/// Stable input need not wait out the interval if it is urgent, or complete, or so much that it holds the job back.
+void Scheduler::request_early_checkpoint(StageId id, Wakeups& wakeups) {
+  const StageProgress& stage = progress_[id];
+  if (is_checkpoint_requested_ || stage.is_waiting() || !stage.queues.has_input_for_next_checkpoint()) return;
+  const bool is_urgent = spec_.head_of(id).options().stable_input == CheckpointWhen::kAtOnce;
+  const bool holds_job_back = stage.queues.ready().empty() && stage.queues.is_full();
+  is_checkpoint_requested_ = is_urgent || stage.received == kMaxTimestamp || holds_job_back;
+  if (is_checkpoint_requested_) wakeups.add(commit_signal_);
+}
+
+void Scheduler::interrupt_workers() {
+  for (WorkerFlags& worker : workers_) worker.is_interrupted = true;
+}
+
+void Scheduler::begin_pause(std::optional<SteadyDuration> flush_time) {
+  const SteadyTime now = clock_.now();
+  Wakeups wakeups;
+  const detail::Lock lock(mutex_);
+  control_.begin_gathering(flush_time);
+  std::ranges::replace(activities_, Activity::kInTask, Activity::kInEarlierTask);
+  interrupt_workers();
+  progress_.mark_all();
+  advance_phase(now, wakeups);
+  publish(now, wakeups);
+}
+
+void Scheduler::advance_phase(SteadyTime now, Wakeups& wakeups) {
+  if (control_.phase() != Phase::kGathering || std::ranges::count(activities_, Activity::kInEarlierTask) != 0) return;
+  control_.begin_flushing(now);
+  interrupt_workers();
+  progress_.mark_all();
+  for (std::size_t worker = 0; worker < workers_.size(); ++worker) {
+    if (bundles_.any_open_bundle(worker)) parking_.wake(worker, wakeups);
+  }
+}
+
+std::optional<PausedJob> Scheduler::paused() const {
+  const detail::Lock lock(mutex_);
+  if (stopped_ || (control_.phase() != Phase::kPaused && !is_over())) return std::nullopt;
+  PausedJob paused{.epoch = control_.epoch(), .is_draining = control_.is_draining()};
+  paused.stages.reserve(progress_.size());
+  for (StageId id = 0; id < progress_.size(); ++id) {
+    const StageProgress& stage = progress_[id];
+    paused.stages.push_back({stage.received, stage.announced, stage.is_waiting(), stage.is_complete});
+  }
+  return paused;
+}
+
+void Scheduler::store_parked(const PausedJob&, StageId stage, SpillWriter& file, std::vector<Extent>& into) {
+  const detail::Lock lock(mutex_);
+  progress_[stage].parked.store_all(file, into);
+}
+
+void Scheduler::resume(const LaneStatuses& lanes, bool is_last_checkpoint) {
+  const SteadyTime now = clock_.now();
+  Wakeups wakeups;
+  const detail::Lock lock(mutex_);
+  control_.resume(is_last_checkpoint);
+  if (spec_.takes_checkpoints()) queues_.totals().next_checkpoint = control_.epoch();
+  is_checkpoint_requested_ = false;
+  record(lanes);
+  was_snapshotting_ = progress_.is_snapshotting();
+  progress_.mark_all();
+  // A script has no offer to make, and needs a worker to find that its next event is due.
+  if (script_.time()) parking_.wake_one(wakeups);
+  publish(now, wakeups);
+}
+
+bool Scheduler::is_snapshotting() const {
+  const detail::Lock lock(mutex_);
+  return progress_.is_snapshotting();
 }
 
 void Scheduler::note_durable(std::uint64_t checkpoint) {
-  const std::scoped_lock lock(idlers_->mutex);
-  queued_.durable_checkpoint = checkpoint;
-  idlers_->wake_all();
+  const SteadyTime now = clock_.now();
+  Wakeups wakeups;
+  const detail::Lock lock(mutex_);
+  queues_.totals().durable_checkpoint = checkpoint;
+  for (StageId id = 0; id < progress_.size(); ++id) {
+    if (!spec_.stage(id).publishes) continue;
+    queues_[id].release_stable_input();
+    progress_.mark(id);
+  }
+  publish(now, wakeups);
 }
 
-void Scheduler::want_checkpoint() {
-  const std::scoped_lock lock(idlers_->mutex);
-  checkpoint_is_wanted_ = true;
-  checkpointer_has_news_.notify_all();
-}
-
-/// Stable input that is urgent or complete need not wait out the interval.
-void Scheduler::ask_for_early_checkpoints() {
-  if (next_checkpoint_ == 0 || checkpoint_is_wanted_) return;
-  const auto has_ended_output = [this](StageId id) { return stages_[id].announced == kMaxTimestamp; };
-  const auto waits = [this](const StageProgress::LaneProgress& lane) {
-    return lane.queue.has_parcel_for(next_checkpoint_);
-  };
-  checkpoint_is_wanted_ = std::ranges::any_of(stages_, [&](const StageProgress& stage) {
-    if (!stage.plan.publishes || std::ranges::none_of(stage.lanes, waits)) return false;
-    return (graph_.steps[stage.plan.head].options().stable_input == CheckpointWhen::kAtOnce ||
-            std::ranges::all_of(stage.plan.producers, has_ended_output)) &&
-           !waits_for_others(stage.plan, stages_);
-  });
-  if (checkpoint_is_wanted_) checkpointer_has_news_.notify_all();
+bool Scheduler::finish_rather_than_stop() {
+  const SteadyTime now = clock_.now();
+  Wakeups wakeups;
+  const detail::Lock lock(mutex_);
+  if (!spec_.graph().has_volatile_source || control_.is_draining()) return false;
+  for (StageId id = 0; id < progress_.size(); ++id) {
+    if (spec_.stage(id).is_unbounded_source && !progress_[id].is_complete) return false;
+  }
+  control_.withdraw_stop();
+  progress_.mark_all();
+  publish(now, wakeups);
+  return true;
 }
 
 void Scheduler::request(Ending ending) {
-  const std::scoped_lock lock(idlers_->mutex);
-  if (has_ended() || ending_ == Ending::kStopping || stop_is_waiting_) return;
-  if (ending == Ending::kDraining) return begin_drain();
-  stop_is_waiting_ = true;
-  begin_stop_if_possible();
+  const SteadyTime now = clock_.now();
+  Wakeups wakeups;
+  const detail::Lock lock(mutex_);
+  if (is_over() || control_.ending() == Ending::kStopping || is_stop_waiting_) return;
+  if (ending == Ending::kDraining) {
+    control_.begin_drain();
+    progress_.mark_all();
+  } else {
+    is_stop_waiting_ = true;
+    begin_stop_if_possible(wakeups);
+  }
+  publish(now, wakeups);
 }
 
 void Scheduler::resume_drain() {
-  const std::scoped_lock lock(idlers_->mutex);
-  begin_drain();
-}
-
-void Scheduler::begin_drain() {
-  is_draining_ = true;
-  if (ending_ == Ending::kNone) ending_ = Ending::kDraining;
-  for (StageProgress& stage : stages_) stage.draining = true;
-  idlers_->wake_all();
+  const detail::Lock lock(mutex_);
+  control_.begin_drain();
 }
 
 /// A source whose input cannot be sent again must have its last turn, which it cannot while its stage awaits a side
 /// input. Until then the job runs on.
-void Scheduler::begin_stop_if_possible() {
-  const auto holds_unread_input = [this](StageId id) {
-    return graph_.steps[plan_.stages[id].head].traits().shares_memory && waits_for_others(plan_.stages[id], stages_);
-  };
-  if (!stop_is_waiting_ || std::ranges::any_of(sources_, holds_unread_input)) return;
-  stop_is_waiting_ = false;
-  ending_ = Ending::kStopping;
-  barrier_waits_ = true;
-  checkpointer_has_news_.notify_all();
-  idlers_->wake_all();
-}
-
-/// In a drain everything is due, so a stop leaves that to the next run, if there is one that can resume.
-bool Scheduler::does_what_is_due() const {
-  if (ending_ != Ending::kStopping) return takes_new_input();
-  return graph_.stops_in_order && !(is_draining_ && next_checkpoint_ != 0);
+void Scheduler::begin_stop_if_possible(Wakeups& wakeups) {
+  for (StageId id = 0; id < progress_.size(); ++id) {
+    const bool is_volatile = spec_.stage(id).is_unbounded_source && spec_.head_of(id).traits().shares_memory;
+    if (is_volatile && progress_[id].is_waiting()) return;
+  }
+  is_stop_waiting_ = false;
+  control_.begin_stop();
+  interrupt_workers();
+  progress_.mark_all();
+  wakeups.add(commit_signal_);
 }
 
 bool Scheduler::is_draining() const {
-  const std::scoped_lock lock(idlers_->mutex);
-  return is_draining_;
+  const detail::Lock lock(mutex_);
+  return control_.is_draining();
 }
 
-Scheduler::Ending Scheduler::ending() const {
-  const std::scoped_lock lock(idlers_->mutex);
-  return ending_;
+Ending Scheduler::ending() const {
+  const detail::Lock lock(mutex_);
+  return control_.ending();
 }
 
 bool Scheduler::stop() {
-  const std::scoped_lock lock(idlers_->mutex);
-  if (has_ended()) return false;
+  const SteadyTime now = clock_.now();
+  Wakeups wakeups;
+  const detail::Lock lock(mutex_);
+  if (is_over()) return false;
   stopped_ = true;
-  checkpointer_has_news_.notify_all();
-  idlers_->wake_all();
+  publish(now, wakeups);
   return true;
 }
 
-void Scheduler::discard_queues() {
-  std::deque<StageProgress> discarded;
-  const std::scoped_lock lock(idlers_->mutex);
-  discarded.swap(stages_);
+void Scheduler::discard_parked() {
+  // They are destroyed after the lock is released, since they hold users' objects.
+  std::vector<ParkedRestrictions> discarded(spec_.plan().stages.size());
+  const detail::Lock lock(mutex_);
+  // With its restrictions gone, a stage would look complete.
+  has_been_discarded_ = true;
+  for (StageId id = 0; id < progress_.size(); ++id) std::swap(discarded[id], progress_[id].parked);
 }
 
 }  // namespace millrace::engine

@@ -3,65 +3,70 @@
 #include "engine/schedule/scheduler.h"
 
 namespace millrace::engine {
+namespace {
 
-void Scheduler::report(runner::JobStatus& status) const {
-  using JobPhase = runner::JobStatus::Phase;
-  status.stages.resize(plan_.stages.size());
-  const std::scoped_lock lock(idlers_->mutex);
-  // Until then, a checkpoint is being loaded into the queues without the lock.
-  if (!has_started_) return;
-  status.phase = ending_ == Ending::kNone       ? JobPhase::kRunning
-                 : ending_ == Ending::kStopping ? JobPhase::kStopping
-                                                : JobPhase::kDraining;
-  if (stages_.empty()) {
-    if (incomplete_ == 0)
-      std::ranges::fill(status.stages, runner::StageStatus{.watermark = kMaxTimestamp, .is_complete = true});
-    return;
-  }
-  std::vector<Flow> flows;
-  assess_flow(plan_, stages_, pressure(), flows);
-  const SteadyTime now = std::chrono::steady_clock::now();
-  for (std::size_t i = 0; i < plan_.order.size(); ++i) {
-    const StageId id = plan_.order[i];
-    const StageProgress& stage = stages_[id];
-    runner::StageStatus& each = status.stages[i];
-    each.watermark = stage.announced;
-    each.watermark_age = now - stage.announced_at;
-    each.is_complete = stage.complete;
-    each.is_waiting = waits_for_others(stage.plan, stages_);
-    each.is_held_back = (flows[id] != Flow::kFree || is_relieving(stage)) && !each.is_waiting && !stage.complete;
-    each.holder = holder_of(stage, each.is_waiting);
-    for (const StageProgress::LaneProgress& lane : stage.lanes) {
-      each.queued_rows += lane.queue.rows();
-      each.state_bytes += lane.status.bytes + lane.status.pinned_bytes;
-    }
-  }
+using Holder = runner::StageStatus::Holder;
+
+runner::JobStatus::Phase phase_for(Ending ending) {
+  if (ending == Ending::kNone) return runner::JobStatus::Phase::kRunning;
+  return ending == Ending::kStopping ? runner::JobStatus::Phase::kStopping : runner::JobStatus::Phase::kDraining;
 }
 
 /// Whether a worker has broken off its task here to drain a queue that the stage feeds.
-bool Scheduler::is_relieving(const StageProgress& stage) const {
-  for (std::size_t worker = 0; worker < stage.seats.size(); ++worker) {
+bool is_relieving(const StageProgress& stage, const ProgressTracker& progress) {
+  return std::ranges::any_of(stage.instances, [&](const StageInstance& instance) {
     const auto has_task = [&](const PlannedStage::Port& target) {
-      return stages_[target.stage].seats[worker].task_hold.has_value();
+      const StageInstance* other = progress[target.stage].instance_of(instance.worker);
+      return other != nullptr && other->task_hold != kNoTime;
     };
-    if (stage.seats[worker].task_hold && std::ranges::any_of(stage.plan.targets, has_task)) return true;
-  }
-  return false;
+    return instance.task_hold != kNoTime && std::ranges::any_of(stage.plan.targets, has_task);
+  });
 }
 
-runner::StageStatus::Holder Scheduler::holder_of(const StageProgress& stage, bool is_waiting) const {
-  using Holder = runner::StageStatus::Holder;
-  const auto is_no_further = [&](StageId producer) { return stages_[producer].announced <= stage.announced; };
-  const auto has_hold = [&](const StageProgress::LaneProgress& lane) {
-    return lane.status.schedule.hold <= stage.announced;
-  };
-  const auto awaits_checkpoint = [](const StageProgress::LaneProgress& lane) { return lane.queue.awaits_checkpoint(); };
+/// Whether a source's restrictions are held back one by one, by the lanes that they feed.
+bool feeds_full_lane(StageId id, const ProgressTracker& progress, const BackPressure& pressure) {
+  return std::ranges::any_of(progress[id].plan.targets, [&](const PlannedStage::Port& target) {
+    return pressure.holds_back_by_origin(id, target.stage) && progress[target.stage].queues.is_full();
+  });
+}
+
+Holder holder_of(const StageProgress& stage, const ProgressTracker& progress) {
+  const auto is_no_further = [&](StageId producer) { return progress[producer].announced <= stage.announced; };
   if (std::ranges::any_of(stage.plan.producers, is_no_further)) return Holder::kUpstream;
-  if (is_waiting) return Holder::kSideInput;
+  if (stage.is_waiting()) return Holder::kSideInput;
   if (stage.plan.root == Root::kSplittable || stage.plan.producers.empty()) return Holder::kSource;
-  if (std::ranges::any_of(stage.lanes, has_hold))
+  if (stage.plan.has_state() && stage.lanes.earliest().hold <= stage.announced)
     return stage.plan.root == Root::kAwaiting ? Holder::kSideInput : Holder::kState;
-  return std::ranges::any_of(stage.lanes, awaits_checkpoint) ? Holder::kCheckpoint : Holder::kBacklog;
+  const bool awaits_checkpoint = !stage.queues.occupied().without(stage.queues.ready()).empty();
+  return awaits_checkpoint ? Holder::kCheckpoint : Holder::kBacklog;
+}
+
+}  // namespace
+
+void Scheduler::report(runner::JobStatus& status) const {
+  const Plan& plan = spec_.plan();
+  status.stages.resize(plan.stages.size());
+  const SteadyTime now = clock_.now();
+  const detail::Lock lock(mutex_);
+  if (!has_started_) return;
+  status.phase = phase_for(control_.ending());
+  for (std::size_t place = 0; place < plan.order.size(); ++place) {
+    const StageId id = plan.order[place];
+    const StageProgress& stage = progress_[id];
+    runner::StageStatus& each = status.stages[place];
+    each.watermark = stage.announced;
+    each.is_complete = stage.is_complete;
+    if (has_been_discarded_) continue;
+
+    const bool is_throttled =
+        control_.takes_new_input() && (pressure_.flow(id) != Flow::kFree || feeds_full_lane(id, progress_, pressure_));
+    each.watermark_age = now - stage.announced_at;
+    each.is_waiting = stage.is_waiting();
+    each.is_held_back = (is_throttled || is_relieving(stage, progress_)) && !each.is_waiting && !stage.is_complete;
+    each.holder = holder_of(stage, progress_);
+    each.queued_rows = stage.queues.rows();
+    each.state_bytes = stage.lanes.bytes() + stage.lanes.pinned_bytes();
+  }
 }
 
 }  // namespace millrace::engine

@@ -1,54 +1,67 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "engine/lanes/lane.h"
+#include "engine/lanes/queued_batch.h"
 #include "engine/plan/plan.h"
-#include "engine/schedule/queue.h"
+#include "engine/schedule/lane_mask.h"
+#include "engine/schedule/parked_restrictions.h"
 
 namespace millrace::engine {
 
-/// What the scheduler gives a worker.
-struct Task {
-  enum class Kind : std::uint8_t {
-    kProcess,       ///< Run `input` through the stage's steps.
-    kAbsorb,        ///< Give `input` to the lane.
-    kFire,          ///< Have the lane do some of what is due.
-    kSpill,         ///< Have it write some of its state to disk.
-    kFinishBundle,  ///< End this worker's bundle.
-    kClose,         ///< The same, then tear its steps down.
-  };
-
-  /// The times that a task runs at.
-  struct Clocks {
-    Timestamp lane_watermark = kMinTimestamp;
-    Timestamp stage_watermark = kMinTimestamp;
-    Timestamp readers_watermark = kMinTimestamp;
-    Timestamp now{};
-    std::uint64_t next_checkpoint = 0;
-    bool is_draining = false;
-    bool is_last_turn = false;  ///< Of a source's restriction, in this run.
-  };
-
-  Kind kind = Kind::kProcess;
-  StageId stage = 0;
-  std::size_t lane = 0;
-  std::vector<QueuedBatch> input{};
-  Clocks clocks{};
-
-  bool holds_lane() const { return kind == Kind::kAbsorb || kind == Kind::kFire || kind == Kind::kSpill; }
+/// How the job stood when a task began.
+struct TaskContext {
+  Timestamp stage_watermark = kMinTimestamp;    ///< What counts as late in the stage.
+  Timestamp readers_watermark = kMinTimestamp;  ///< For a view, what all its readers have reached.
+  std::optional<Timestamp> script_time{};       ///< The processing time, if a TestStream sets it.
+  Epoch epoch = 0;
+  bool is_draining = false;
+  bool is_last_turn = false;  ///< A source's restriction will not run again in this run of the job.
 };
 
-/// How a task left its worker and its lane.
+/// What the scheduler gives a worker. Its lanes are the worker's alone until it reports the outcome.
+struct Task {
+  enum class Kind : std::uint8_t {
+    kRestriction,   ///< Run the first restriction of `input`.
+    kSharedQueue,   ///< Run `input` through the steps, then more from a queue that other workers take from too.
+    kLanes,         ///< Take in what each lane has queued, and fire those that are due.
+    kSpill,         ///< Have the lane write some of its state to disk.
+    kSnapshot,      ///< Have it write some more of its snapshot.
+    kCompact,       ///< Have it merge some of its runs.
+    kFinishBundle,  ///< End this worker's bundle.
+    kClose,         ///< Do the same, then tear the worker's steps down.
+  };
+
+  Kind kind = Kind::kLanes;
+  StageId stage = 0;
+  LaneMask lanes{};
+  std::size_t first_lane = 0;     ///< The lanes are visited from this one on.
+  LaneMask due{};                 ///< Those that may fire.
+  bool has_changed_view = false;  ///< The lane awaits a side input that has changed, so it fires in any case.
+  std::optional<QueuedBatch> input{};
+  Timestamp hold = kMinTimestamp;  ///< The stage's watermark stays at or below this meanwhile.
+  TaskContext context{};
+
+  bool takes_input() const { return kind == Kind::kRestriction || kind == Kind::kSharedQueue || kind == Kind::kLanes; }
+  bool is_background() const { return kind == Kind::kSnapshot || kind == Kind::kCompact; }
+  bool runs_steps() const { return kind != Kind::kSpill && !is_background(); }
+};
+
+/// How a task left its worker and its lanes.
 struct Outcome {
+  Task task;
+  SteadyDuration time{};
   bool has_executor = false;
   bool in_bundle = false;
-  LaneStatus lane{};
-  std::optional<std::chrono::duration<double>> time_per_row{};
+  std::size_t lanes_visited = 0;  ///< It may have run out of time before the last.
+  std::vector<std::pair<std::size_t, LaneStatus>> statuses{};
+  std::vector<Residual> residuals{};
+  bool has_caught_up = false;  ///< An unbounded source had to wait for input.
 };
 
 }  // namespace millrace::engine
