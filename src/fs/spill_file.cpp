@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>
@@ -21,14 +22,49 @@ constexpr std::uint64_t kFileBytes = std::uint64_t{4} << 30U;
 
 }  // namespace
 
+Extent Extent::join(std::vector<Extent> pieces) {
+  std::erase_if(pieces, [](const Extent& piece) { return piece.size == 0; });
+  if (pieces.empty()) return {};
+  if (pieces.size() == 1) return std::move(pieces.front());
+  std::uint64_t total = 0;
+  for (const Extent& piece : pieces) total += piece.size;
+  return {std::make_shared<Allocation>(std::move(pieces)), 0, total};
+}
+
 void Extent::read(std::string& out) const {
+  if (size == 0) return;
   const std::size_t start = out.size();
   out.resize(start + size);
-  try {
-    if (size != 0 && allocation->file().read_at(offset, {out.data() + start, size}) != size)
-      throw FatalError("a spill file is cut short");
-  } catch (const std::system_error& error) {
-    throw FatalError(error.what());
+  allocation->read(offset, {out.data() + start, size});
+}
+
+Allocation::Allocation(std::vector<Extent> pieces) : pieces_(std::move(pieces)) {
+  piece_starts_.reserve(pieces_.size());
+  for (const Extent& piece : pieces_) {
+    piece_starts_.push_back(size_);
+    size_ += piece.size;
+  }
+}
+
+Allocation::~Allocation() {
+  if (file_) file_->discard(offset_, size_);
+}
+
+void Allocation::read(std::uint64_t offset, std::span<char> buffer) const {
+  if (file_) {
+    try {
+      if (file_->read_at(offset, buffer) != buffer.size()) throw FatalError("a spill file is cut short");
+    } catch (const std::system_error& error) {
+      throw FatalError(error.what());
+    }
+    return;
+  }
+  auto index = static_cast<std::size_t>(std::ranges::upper_bound(piece_starts_, offset) - piece_starts_.begin()) - 1;
+  for (std::uint64_t skipped = offset - piece_starts_[index]; !buffer.empty(); skipped = 0) {
+    const Extent& piece = pieces_.at(index++);
+    const std::size_t count = std::min<std::uint64_t>(buffer.size(), piece.size - skipped);
+    piece.allocation->read(piece.offset + skipped, buffer.first(count));
+    buffer = buffer.subspan(count);
   }
 }
 
@@ -40,7 +76,7 @@ void SpillWriter::append(std::string_view bytes) {
 Extent SpillWriter::finish() {
   if (size_ == 0 && buffer_.empty()) return {};
   flush();
-  // In whole blocks, since only those can be freed.
+  // An allocation takes whole blocks, since only those can be freed.
   const std::uint64_t taken = (size_ + kDiskBlockBytes - 1) / kDiskBlockBytes * kDiskBlockBytes;
   Extent finished{std::make_shared<Allocation>(file_, offset_, taken), offset_, std::exchange(size_, 0)};
   offset_ += taken;

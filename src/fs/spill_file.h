@@ -3,37 +3,27 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/descriptor.h"
 
 namespace millrace {
 
-/// A stretch of a spill file, whose disk space is given back with it. The file has no name, so the system frees it
-/// with the process, however that ends.
-class Allocation {
- public:
-  Allocation(std::shared_ptr<const detail::Descriptor> file, std::uint64_t offset, std::uint64_t size)
-      : file_(std::move(file)), offset_(offset), size_(size) {}
-  Allocation(const Allocation&) = delete;
-  Allocation& operator=(const Allocation&) = delete;
-  ~Allocation() { file_->discard(offset_, size_); }
+class Allocation;
 
-  const detail::Descriptor& file() const { return *file_; }
-
- private:
-  std::shared_ptr<const detail::Descriptor> file_;
-  std::uint64_t offset_;
-  std::uint64_t size_;
-};
-
-/// Bytes in a spill file. They never change, so equal extents hold equal bytes.
+/// Bytes in spill files. They never change, so equal extents hold equal bytes.
 struct Extent {
   std::shared_ptr<const Allocation> allocation{};
-  std::uint64_t offset = 0;
+  std::uint64_t offset = 0;  ///< This has a meaning only within the allocation.
   std::uint64_t size = 0;
+
+  /// The bytes of `pieces`, end to end, without copying them. So a long extent can be written a piece at a time, by
+  /// different threads, and needs no file of its own.
+  static Extent join(std::vector<Extent> pieces);
 
   Extent part(std::uint64_t from, std::uint64_t length) const { return {allocation, offset + from, length}; }
 
@@ -41,6 +31,31 @@ struct Extent {
   void read(std::string& out) const;
 
   friend auto operator<=>(const Extent&, const Extent&) = default;
+};
+
+/// Disk space that is given back when the last extent in it goes. It is either a stretch of one spill file, or several
+/// extents joined. A spill file has no name, so the system frees it with the process, however that ends.
+class Allocation {
+ public:
+  Allocation(std::shared_ptr<const detail::Descriptor> file, std::uint64_t offset, std::uint64_t size)
+      : file_(std::move(file)), offset_(offset), size_(size) {}
+  explicit Allocation(std::vector<Extent> pieces);
+  Allocation(const Allocation&) = delete;
+  Allocation& operator=(const Allocation&) = delete;
+  ~Allocation();
+
+  /// Fills `buffer`. Throws `FatalError`.
+  void read(std::uint64_t offset, std::span<char> buffer) const;
+
+  /// The extents that were joined, if any.
+  const std::vector<Extent>& pieces() const { return pieces_; }
+
+ private:
+  std::shared_ptr<const detail::Descriptor> file_;  // It is null if there are pieces.
+  std::uint64_t offset_ = 0;
+  std::uint64_t size_ = 0;
+  std::vector<Extent> pieces_;
+  std::vector<std::uint64_t> piece_starts_;
 };
 
 /// Writes one thread's extents, one at a time. Throws `FatalError`.
@@ -51,10 +66,17 @@ class SpillWriter {
 
   void append(std::string_view bytes);
 
-  /// All that was appended since the last call.
+  /// Returns all that was appended since the last call.
   Extent finish();
 
-  std::uint64_t bytes_written() const { return written_; }
+  /// Returns another writer for the same thread, which can write whole extents while this is in the middle of one.
+  SpillWriter& companion() {
+    if (!companion_) companion_ = std::make_unique<SpillWriter>(folder_);
+    return *companion_;
+  }
+
+  /// This includes what the companion has written.
+  std::uint64_t bytes_written() const { return written_ + (companion_ ? companion_->written_ : 0); }
 
  private:
   void flush();
@@ -66,6 +88,7 @@ class SpillWriter {
   std::uint64_t offset_ = 0;
   std::uint64_t size_ = 0;
   std::uint64_t written_ = 0;
+  std::unique_ptr<SpillWriter> companion_;
 };
 
 }  // namespace millrace

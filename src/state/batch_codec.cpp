@@ -2,7 +2,8 @@
 
 #include "millrace/coders/windowed.h"
 
-// The format is a series of runs of rows that share a stamp: a count, the stamp, then the values.
+// The format is a series of runs of rows that share a stamp: a count, the stamp, then the values. A row's weight
+// is stored as the index of a first pane, which no real pane can have.
 namespace millrace::state {
 
 bool can_store(const stage::Batch& batch) {
@@ -14,8 +15,10 @@ Extent store_batch(const stage::Batch& batch, SpillWriter& writer) {
   const detail::ElementType& type = batch.values.type();
   Encoder out;
   for (std::size_t row = 0; row < batch.size();) {
-    const std::size_t end = batch.stamps.run_end(row);
-    const Stamp stamp = batch.stamps[row];
+    const bool has_weights = batch.stamps.has_weights();
+    const std::size_t end = has_weights ? row + 1 : batch.stamps.run_end(row);
+    Stamp stamp = batch.stamps[row];
+    if (has_weights) stamp.pane = Pane{true, false, Pane::Timing::kEarly, batch.stamps.weight(row), -1};
     out.put_varint(end - row);
     encode(stamp.time, out);
     encode(stamp.window, out);
@@ -31,15 +34,19 @@ stage::Batch load_batch(const Extent& extent, const detail::ElementType& type, c
   extent.read(bytes);
   stage::Batch batch(type);
   for (Decoder in(bytes); in.remaining() != 0;) {
-    const std::size_t end = batch.size() + in.get_varint();
-    const Stamp stamp{decode<Timestamp>(in), decode<Window>(in), decode_pane(in)};
+    const std::size_t first = batch.size();
+    const std::size_t end = first + in.get_varint();
+    Stamp stamp{decode<Timestamp>(in), decode<Window>(in), decode_pane(in)};
     while (batch.size() < end) {
       Encoder converted;
       if (evolution != nullptr) evolution->convert(in, converted);
       Decoder current(converted.bytes());
       batch.values.append_decoded(evolution != nullptr ? current : in);
     }
+    const std::int64_t weight = stamp.pane.is_first ? stamp.pane.index : 0;
+    if (weight > 0) stamp.pane = {};
     batch.stamps.extend(end, stamp);
+    for (std::size_t row = first; weight > 0 && row < end; ++row) batch.stamps.set_weight(row, weight);
   }
   return batch;
 }

@@ -7,7 +7,7 @@
 // Batches on disk, for queues that outgrow memory and for checkpoints.
 namespace millrace::state {
 
-/// False if the type has no coder, or the batch holds a group that is on disk already.
+/// Returns false if the type has no coder, or the batch holds a group that is on disk already.
 bool can_store(const stage::Batch& batch);
 
 Extent store_batch(const stage::Batch& batch, SpillWriter& writer);

@@ -2,42 +2,41 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <map>
+#include <stdexcept>
 #include <string_view>
 #include <vector>
 
-#include "state/sorted_run.h"
+#include "state/byte_arena.h"
 
 namespace millrace::state {
 
-/// Pairs on their way to a run. Once a key group has spilled, all its values will be written out anyway; encoding each
-/// while it is in the cache is faster than keeping it native, and takes less room.
+/// One window's pairs on their way to a run. Once part of a window has gone to disk, all its values will be written out
+/// anyway. Encoding each while it is in the cache is then faster than keeping it native, and takes less room.
 class EncodedPairs {
  public:
-  /// `pair` is the key's bytes, then the value's.
-  void add(const Window& window, std::uint64_t hash, std::size_t key_size, std::string_view pair);
-
-  bool empty() const { return windows_.empty(); }
-  std::size_t bytes() const { return bytes_; }
-  Timestamp earliest_end() const { return empty() ? kNoTime : windows_.begin()->first.end; }
-
-  /// Writes all in order, and forgets them.
-  void write(std::size_t page_bytes, RunWriter& run);
-
- private:
-  struct Item {
-    std::string_view pair;
+  struct Pair {
+    std::string_view bytes;
     std::uint32_t hash;
     std::uint32_t key_size;
 
-    std::string_view key() const { return pair.substr(0, key_size); }
+    std::string_view key() const { return bytes.substr(0, key_size); }
+    std::string_view value() const { return bytes.substr(key_size); }
   };
 
-  std::string_view keep(std::string_view bytes);
+  /// `bytes` is the key, then the value.
+  void add(std::uint64_t hash, std::size_t key_size, std::string_view bytes) {
+    if (key_size > UINT32_MAX) throw std::length_error("a key cannot be larger than 4 GiB");
+    if (pairs_.size() == UINT32_MAX) throw std::length_error("a table cannot hold more than 4,294,967,295 values");
+    pairs_.push_back({arena_.keep(bytes), static_cast<std::uint32_t>(hash), static_cast<std::uint32_t>(key_size)});
+  }
 
-  std::map<Window, std::vector<Item>> windows_;
-  std::vector<std::vector<char>> chunks_;  // Never grown past their capacity, so views of them last.
-  std::size_t bytes_ = 0;
+  /// They are in the order in which they were added.
+  const std::vector<Pair>& pairs() const { return pairs_; }
+  std::size_t bytes() const { return arena_.bytes() + (pairs_.capacity() * sizeof(Pair)); }
+
+ private:
+  std::vector<Pair> pairs_;
+  ByteArena arena_;
 };
 
 }  // namespace millrace::state

@@ -69,7 +69,7 @@ class KeyBytes {
     return pointer;
   }
 
-  // A short key, zeros, and its size; or a pointer, zeros, and `kLong`.
+  // This holds a short key, zeros and its size; or a pointer, zeros, and `kLong`.
   alignas(void*) std::array<char, kLong> bytes_{};
 };
 

@@ -2,54 +2,41 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 namespace millrace::state {
 
-namespace {
-
-void encode_promises(const Promises& promises, Encoder& out) {
-  for (const Timestamp time : {promises.event_wake, promises.processing_wake, promises.hold})
-    encode(time == kNoTime ? std::nullopt : std::optional(time), out);
-}
-
-Promises decode_promises(Decoder& in) {
-  const auto next = [&in] { return decode<std::optional<Timestamp>>(in).value_or(kNoTime); };
-  return {next(), next(), next()};
-}
-
-}  // namespace
-
-std::optional<std::size_t> KeyGroupState::find(const KeyBytes& key, std::uint32_t hash, bool create) {
+std::optional<std::uint32_t> KeyGroupState::find(const KeyBytes& key, std::uint32_t hash, bool create) {
   const std::uint32_t found = table_.find_if(hash, [&key](const KeyBytes& stored) { return stored == key; });
   if (found != stage::KeyIndex::kVacant) return found;
-  Slot slot{.hash = hash};
+  EntrySlot slot{.hash = hash};
   if (!table_has_all_) {
     runs_.find({{}, hash, key.view()}, scratch_);
     slot.is_stored = !scratch_.empty();
   }
   if (slot.is_stored) {
     Decoder in(scratch_);
-    slot.promises = decode_promises(in);
-    slot.entry = logic_->decode_entry(in, {});
+    slot.registered = RegisteredTimes::decode(in);
+    slot.entry = logic_.decode_entry(in, {}, &pages_);
     measure(slot);
   } else if (!create) {
     return std::nullopt;
   }
   entry_bytes_ += table_.insert(key.copy(), std::move(slot), hash).key.heap_bytes();
-  return table_.entries().size() - 1;
+  return static_cast<std::uint32_t>(table_.entries().size() - 1);
 }
 
-void KeyGroupState::open(Slot& slot) {
-  if (!slot.entry) slot.entry = logic_->create_entry();
-  if (!std::exchange(slot.is_changed, true)) ++changed_;
-  slot.is_open = true;
+void KeyGroupState::note_change(std::uint32_t index) {
+  for (const std::unique_ptr<FrozenEntries>& frozen : frozen_) frozen->preserve(index);
+  EntrySlot& slot = at(index).value;
+  slot.changed_in = epoch_;
+  changed_.push_back({slot.hash, index});
 }
 
 // Measuring a large entry after each change would be quadratic. Until what it may have kept adds up to a quarter of it,
 // that is assumed instead.
-void KeyGroupState::close(Slot& slot) {
+void KeyGroupState::close(EntrySlot& slot) {
   slot.is_open = false;
+  note_input(slot, slot.entry->take_growth());
   if (slot.entry->empty()) {
     slot.entry.reset();
     ++emptied_;
@@ -57,70 +44,119 @@ void KeyGroupState::close(Slot& slot) {
   if (!slot.entry || 4 * slot.unmeasured_bytes >= slot.bytes) measure(slot);
 }
 
-void KeyGroupState::measure(Slot& slot) {
+void KeyGroupState::measure(EntrySlot& slot) {
   entry_bytes_ -= slot.bytes + std::exchange(slot.unmeasured_bytes, 0);
   slot.bytes = slot.entry ? slot.entry->bytes() : 0;
   entry_bytes_ += slot.bytes;
 }
 
-void KeyGroupState::tidy() {
-  if (2 * emptied_ <= table_.entries().size()) return;
-  stage::KeyTable<KeyBytes, Slot> kept;
+std::size_t KeyGroupState::bytes() const {
+  std::size_t total = entry_bytes_ + (evicted_.capacity() * sizeof(EntryTable::Entry));
+  if (!table_.entries().empty()) total += table_.bytes() + (changed_.capacity() * sizeof(KeyOrder::Item));
+  for (const std::unique_ptr<FrozenEntries>& frozen : frozen_) total += frozen->bytes();
+  return total;
+}
+
+void KeyGroupState::rebuild_table() {
+  EntryTable kept;
   kept.reserve(table_.entries().size() - std::min(emptied_, table_.entries().size()));
+  changed_.clear();
   for (auto& [key, slot] : table_.entries()) {
-    // The removal of a stored key has yet to be written.
-    if (slot.entry || (slot.is_stored && slot.is_changed)) {
-      const std::uint32_t hash = slot.hash;
-      kept.insert(std::move(key), std::move(slot), hash);
-    } else {
+    // A slot with no entry stays if the removal of its stored value has yet to be written.
+    if (!slot.entry && !slot.is_stored) {
       entry_bytes_ -= key.heap_bytes();
-      changed_ -= slot.is_changed ? 1 : 0;
+      continue;
     }
+    const std::uint32_t hash = slot.hash;
+    if (slot.changed_in == epoch_) changed_.push_back({hash, static_cast<std::uint32_t>(kept.entries().size())});
+    kept.insert(std::move(key), std::move(slot), hash);
   }
   table_ = std::move(kept);
   emptied_ = 0;
 }
 
-void KeyGroupState::flush(SpillWriter& file) {
-  if (changed_ == 0) return;
+void KeyGroupState::freeze(stage::PageOut reason) {
+  if (changed_.empty()) return;
+  const auto page_out = [this, reason](EntrySlot& slot, bool is_in_use) {
+    constexpr std::size_t kLeastBytesToMeasureAgain = std::size_t{16} << 10U;
+    slot.entry->page_out(is_in_use ? stage::PageOut::kCheckpoint : reason);
+    if (slot.bytes + slot.unmeasured_bytes > kLeastBytesToMeasureAgain) measure(slot);
+  };
   // If most has changed, writing the rest too is cheaper than merging with the old runs.
-  const bool writes_all = table_has_all_ && 2 * changed_ >= table_.entries().size();
-  if (writes_all) runs_ = {};
-
-  std::vector<std::pair<std::uint32_t, Keyed*>> order;
-  for (Keyed& keyed : table_.entries()) {
-    Slot& slot = keyed.value;
-    const bool is_written = writes_all ? slot.entry != nullptr : slot.is_changed && (slot.entry || slot.is_stored);
-    if (is_written) order.emplace_back(slot.hash, &keyed);
-    if (!slot.entry && slot.is_stored) ++emptied_;
-    slot.is_changed = false;
-    slot.is_stored = slot.entry != nullptr;
+  if (table_has_all_ && frozen_.empty() && !runs_.empty() && 2 * changed_.size() >= table_.entries().size()) {
+    frozen_.push_back(std::make_unique<FrozenEntries>(table_, page_out));
+    changed_.clear();
+  } else {
+    frozen_.push_back(std::make_unique<FrozenEntries>(table_, epoch_, std::exchange(changed_, {}), page_out));
   }
-  changed_ = 0;
-  std::ranges::sort(order, [](const auto& a, const auto& b) {
-    return a.first != b.first ? a.first < b.first : a.second->key.view() < b.second->key.view();
-  });
-
-  IndexedRunWriter run(order.size(), file);
-  Encoder value;
-  for (const auto& [hash, keyed] : order) {
-    value.clear();
-    if (keyed->value.entry) {
-      encode_promises(keyed->value.promises, value);
-      keyed->value.entry->encode(value);
-    }
-    run.add({{}, hash, keyed->key.view()}, value.bytes());
-  }
-  runs_.add(std::move(run).finish());
-  runs_.compact(limits_->page_bytes, file);
-  tidy();
+  ++epoch_;
+  if (epoch_ == kUnchanged) ++epoch_;
 }
 
-void KeyGroupState::evict(SpillWriter& file) {
-  flush(file);
+/// Returns whether all that was frozen is now in runs.
+bool KeyGroupState::write_frozen(Slice& slice, SpillWriter& file) {
+  while (!frozen_.empty()) {
+    FrozenEntries& oldest = *frozen_.front();
+    if (!oldest.write(slice, file)) return false;
+    oldest.finish(runs_);
+    emptied_ += oldest.removals();
+    frozen_.erase(frozen_.begin());
+  }
+  // Only an eviction could add a newer run, and it comes through here before it freezes anything.
+  if (is_snapshotting_ && !snapshot_runs_) snapshot_runs_ = runs_.extents();
+  return true;
+}
+
+void KeyGroupState::begin_snapshot() {
+  is_snapshotting_ = true;
+  freeze(stage::PageOut::kCheckpoint);
+  holds_.begin_snapshot();
+}
+
+std::optional<std::vector<Extent>> KeyGroupState::write_snapshot(Slice& slice, SpillWriter& file,
+                                                                 const WatermarkHolds::Save& save_hold) {
+  if (!snapshot_runs_ && !write_frozen(slice, file)) return std::nullopt;
+  if (!holds_.write_snapshot(slice, save_hold)) return std::nullopt;
+  is_snapshotting_ = false;
+  return std::exchange(snapshot_runs_, std::nullopt);
+}
+
+void KeyGroupState::evict(Slice& slice, SpillWriter& file) {
+  if (!is_evicting()) {
+    if (!write_frozen(slice, file)) return;
+    freeze(stage::PageOut::kEviction);
+    is_writing_for_eviction_ = true;
+  }
+  if (is_writing_for_eviction_) {
+    if (!write_frozen(slice, file)) return;
+    is_writing_for_eviction_ = false;
+    keep_only_changed();
+  }
+  free_evicted(slice);
+}
+
+void KeyGroupState::keep_only_changed() {
+  evicted_ = std::move(table_.entries());
   table_ = {};
-  entry_bytes_ = emptied_ = 0;
+  table_.reserve(changed_.size());
+  for (KeyOrder::Item& item : changed_) {
+    auto& [key, slot] = evicted_[item.index];
+    item.index = static_cast<std::uint32_t>(table_.entries().size());
+    table_.insert(std::move(key), std::exchange(slot, {}), item.hash);
+  }
+  changed_.shrink_to_fit();
+  emptied_ = 0;
   table_has_all_ = runs_.empty();
+}
+
+void KeyGroupState::free_evicted(Slice& slice) {
+  for (; !evicted_.empty(); evicted_.pop_back()) {
+    if (slice.is_spent()) return;
+    const auto& [key, slot] = evicted_.back();
+    entry_bytes_ -= key.heap_bytes() + slot.bytes + slot.unmeasured_bytes;
+    slice.spend_on_record(slot.bytes / 16);
+  }
+  evicted_ = EntryTable::Entries();
 }
 
 void KeyGroupState::for_each(SpillWriter& file, const std::function<void(stage::KeyState)>& visit) {
@@ -130,43 +166,51 @@ void KeyGroupState::for_each(SpillWriter& file, const std::function<void(stage::
     }
     return;
   }
-  evict(file);
-  runs_.for_each(limits_->page_bytes, [&](const RecordKey& key, std::string_view value) {
+  Slice slice = Slice::unlimited();
+  while (!table_.entries().empty() || is_evicting()) evict(slice, file);
+  runs_.for_each([&](const RecordKey& key, std::string_view value) {
     Decoder in(value);
-    decode_promises(in);
-    visit({key.bytes, logic_->decode_entry(in, {}).get()});
+    RegisteredTimes::decode(in);
+    visit({key.bytes, logic_.decode_entry(in, {}, &pages_).get()});
   });
 }
 
-void KeyGroupState::restore(const Extent& run, const stage::Evolutions& evolutions, SpillWriter& file,
-                            const std::function<void(const RecordKey&, const Promises&)>& visit) {
-  std::size_t keys = 0;
-  for (RunReader reader(run, limits_->page_bytes); !reader.done(); reader.advance()) ++keys;
-
-  IndexedRun unchanged(evolutions.empty() ? keys : 0);
-  for (RunReader reader(run, limits_->page_bytes); !reader.done(); reader.advance()) {
-    unchanged.note(reader.key().hash, run.size - reader.rest().size);
+void KeyGroupState::restore(const Extent& run,
+                            const std::function<void(const RecordKey&, const RegisteredTimes&)>& visit) {
+  RunIndex index;
+  for (RunReader reader(run, limits_.page_bytes); !reader.done(); reader.advance()) {
+    index.add(reader.key().hash, reader.offset());
     scratch_.clear();
     reader.append_values_to(scratch_);
     Decoder in(scratch_);
-    if (!scratch_.empty()) visit(reader.key(), decode_promises(in));
+    if (!scratch_.empty()) visit(reader.key(), RegisteredTimes::decode(in));
   }
-  unchanged.set_extent(run);
+  index.size_filter(index.keys());
+  runs_.add(run, std::move(index));
   table_has_all_ = false;
-  if (evolutions.empty()) return runs_.add(std::move(unchanged));
+}
 
-  IndexedRunWriter converted(keys, file);
-  for (RunReader reader(run, limits_->page_bytes); !reader.done(); reader.advance()) {
-    scratch_.clear();
-    reader.append_values_to(scratch_);
-    Encoder value;
-    if (Decoder in(scratch_); !scratch_.empty()) {
-      encode_promises(decode_promises(in), value);
-      logic_->decode_entry(in, evolutions)->encode(value);
-    }
-    converted.add(reader.key(), value.bytes());
-  }
-  runs_.add(std::move(converted).finish());
+// A hidden record may refer to pages that are gone, so only current ones can be decoded.
+void KeyGroupState::review_restored(const stage::Evolutions& evolutions, SpillWriter& file,
+                                    const std::function<void(const stage::KeyEntry&)>& visit) {
+  RunWriter converted(file);
+  RunIndex index;
+  Encoder value;
+  runs_.for_each([&](const RecordKey& key, std::string_view stored) {
+    Decoder in(stored);
+    const RegisteredTimes registered = RegisteredTimes::decode(in);
+    const std::unique_ptr<stage::KeyEntry> entry = logic_.decode_entry(in, evolutions, &pages_);
+    visit(*entry);
+    if (evolutions.empty()) return;
+    value.clear();
+    registered.encode(value);
+    entry->encode(value);
+    index.add(key.hash, converted.size());
+    converted.add(key, 1, value.bytes());
+  });
+  if (evolutions.empty()) return;
+  index.size_filter(index.keys());
+  runs_.replace_all(converted.finish(), std::move(index));
 }
 
 }  // namespace millrace::state

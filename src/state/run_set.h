@@ -1,41 +1,37 @@
 #pragma once
 
 #include <cstddef>
-#include <vector>
+#include <functional>
 
-#include "millrace/stage/grouping.h"
-#include "state/sorted_run.h"
+#include "state/run_stack.h"
 
 namespace millrace::state {
 
-/// Runs that are read as one, from the earliest window on, and merged so that they stay few.
-class RunSet {
+/// Runs that are read as one, from the earliest time on. Each record is read once. What is left of a run stays a part
+/// of the same allocation, so a checkpoint that has the run need not write the rest again.
+class RunSet : public RunStack {
  public:
-  bool empty() const { return runs_.empty(); }
-  const std::vector<Extent>& runs() const { return runs_; }
+  /// Gives a record's time, by which the runs must be sorted first.
+  using TimeOf = Timestamp (*)(const RecordKey&);
 
-  /// Of the first window; `kNoTime` if there is none.
-  Timestamp earliest_end() const { return earliest_end_; }
+  static Timestamp window_end(const RecordKey& key) { return key.window.end; }
 
-  /// An empty run is ignored.
-  void add(Extent run, Timestamp earliest_end);
+  RunSet(const CompactionPolicy& policy, std::size_t page_bytes, TimeOf time_of = window_end)
+      : RunStack(policy, page_bytes), time_of_(time_of) {}
 
-  /// Merges whenever `fan_in` runs have been merged equally often, which rewrites the data as seldom as can be.
-  void merge_by_tiers(std::size_t fan_in, std::size_t page_bytes, SpillWriter& file);
+  /// Returns the time of the first record, or `kNoTime` if there is none.
+  Timestamp earliest() const { return earliest_; }
 
-  /// Merges while the newest run is half the size of the one before, and leaves each key one accumulator. The runs
-  /// then take little more than twice the room of the state, however often it is written.
-  void merge_accumulators(stage::Grouper& grouper, std::size_t page_bytes, SpillWriter& file);
+  /// `earliest` is the time of the run's first record. An empty run is ignored.
+  void add(Extent run, Timestamp earliest);
 
-  /// Forgets what a merger of `runs()` has read.
-  void keep_unread(const RunMerger& merger);
+  /// Lets `read` take records up to the time `latest`, and forgets those that it has advanced past. If the policy
+  /// combines records, it must take whole windows.
+  void consume(Timestamp latest, const std::function<void(RunMerger&)>& read);
 
  private:
-  void merge_last(std::size_t count, stage::Grouper* grouper, std::size_t page_bytes, SpillWriter& file);
-
-  std::vector<Extent> runs_;
-  std::vector<std::size_t> merges_;  // How often each run's data has been merged.
-  Timestamp earliest_end_ = kNoTime;
+  TimeOf time_of_;
+  Timestamp earliest_ = kNoTime;
 };
 
 }  // namespace millrace::state

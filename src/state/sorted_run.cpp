@@ -28,10 +28,19 @@ void RunWriter::add(const RecordKey& key, std::size_t count, std::string_view va
   header_.put_varint(values.size());
   length_.clear();
   length_.put_varint(header_.size());
-  file_.append(length_.bytes());
-  file_.append(header_.bytes());
-  file_.append(values);
+  file_->append(length_.bytes());
+  file_->append(header_.bytes());
+  file_->append(values);
   size_ += length_.size() + header_.size() + values.size();
+}
+
+void RunWriter::pause() {
+  if (file_ != nullptr) pieces_.push_back(std::exchange(file_, nullptr)->finish());
+}
+
+Extent RunWriter::finish() {
+  pause();
+  return Extent::join(std::exchange(pieces_, {}));
 }
 
 RunReader::RunReader(Extent run, std::size_t buffer_bytes, std::size_t rank)
@@ -60,7 +69,7 @@ void RunReader::read_header() {
   values_ = header_start + header_size;
 }
 
-/// The buffered bytes from `offset` on: at least `least`, unless the run ends first.
+/// Returns the buffered bytes from `offset` on: at least `least`, unless the run ends first.
 std::string_view RunReader::buffered(std::uint64_t offset, std::size_t least) {
   const std::uint64_t available = run_.size - offset;
   if (offset + std::min<std::uint64_t>(least, available) > buffer_start_ + buffer_.size()) {
@@ -73,8 +82,11 @@ std::string_view RunReader::buffered(std::uint64_t offset, std::size_t least) {
 
 // Values are fetched only on demand, so that a merge of many runs of large values needs no large buffers.
 void RunReader::append_values_to(std::string& out) const {
-  if (values_ + values_size_ > buffer_start_ + buffer_.size()) return values().extent().read(out);
-  out.append(buffer_, values_ - buffer_start_, values_size_);
+  if (values_ + values_size_ > buffer_start_ + buffer_.size()) {
+    values().extent().read(out);
+  } else {
+    out.append(buffer_, values_ - buffer_start_, values_size_);
+  }
 }
 
 RunMerger::RunMerger(const std::vector<Extent>& runs, std::size_t buffer_bytes) {
@@ -88,15 +100,11 @@ RunMerger::RunMerger(const std::vector<Extent>& runs, std::size_t buffer_bytes) 
 void RunMerger::advance() {
   std::ranges::pop_heap(heap_, comes_later);
   heap_.back()->advance();
-  if (heap_.back()->done()) return heap_.pop_back();
-  std::ranges::push_heap(heap_, comes_later);
-}
-
-std::vector<Extent> RunMerger::rest() const {
-  std::vector<Extent> runs;
-  runs.reserve(readers_.size());
-  for (const RunReader& reader : readers_) runs.push_back(reader.rest());
-  return runs;
+  if (heap_.back()->done()) {
+    heap_.pop_back();
+  } else {
+    std::ranges::push_heap(heap_, comes_later);
+  }
 }
 
 }  // namespace millrace::state

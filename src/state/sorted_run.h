@@ -28,22 +28,30 @@ struct RecordKey {
 /// Decoded, a value takes room even if its encoding takes none.
 constexpr std::size_t weight_of_values(std::size_t count, std::size_t bytes) { return bytes + (16 * count); }
 
-/// Whether a record may take another value. Its values come to outweigh its key, which each record repeats.
+/// Tells whether a record may take another value. Its values come to outweigh its key, which each record repeats.
 constexpr bool page_has_room(const RecordKey& key, std::size_t count, std::size_t bytes, std::size_t page_bytes) {
   return weight_of_values(count, bytes) < std::max(page_bytes, key.bytes.size());
 }
 
+/// Writes a run, at once or over several slices. While it is not paused, nothing else may use its file.
 class RunWriter {
  public:
-  explicit RunWriter(SpillWriter& file) : file_(file) {}
-  void add(const RecordKey& key, std::size_t count, std::string_view values);
-  Extent finish() { return file_.finish(); }
+  /// Starts paused.
+  RunWriter() = default;
+  explicit RunWriter(SpillWriter& file) : file_(&file) {}
 
-  /// Where the next record starts.
+  void add(const RecordKey& key, std::size_t count, std::string_view values);
+  Extent finish();
+
+  void pause();
+  void resume(SpillWriter& file) { file_ = &file; }
+
+  /// The offset at which the next record starts.
   std::uint64_t size() const { return size_; }
 
  private:
-  SpillWriter& file_;
+  SpillWriter* file_ = nullptr;
+  std::vector<Extent> pieces_;
   Encoder header_;
   Encoder length_;
   std::uint64_t size_ = 0;
@@ -63,7 +71,8 @@ class RunReader {
   /// The key's bytes last until `advance`.
   const RecordKey& key() const { return key_; }
 
-  /// Where the values are, for as long as this reader lives. Cheaper than an `Extent`, which shares its file.
+  /// Says where the values are, for as long as this reader lives. It is cheaper than an `Extent`, which shares its
+  /// file.
   struct Place {
     const Extent* run;
     std::uint64_t offset;
@@ -75,7 +84,10 @@ class RunReader {
   Place values() const { return {&run_, values_, values_size_, count_}; }
   void append_values_to(std::string& out) const;
 
-  /// The records from the present one on.
+  std::uint64_t offset() const { return record_; }
+  std::uint64_t record_bytes() const { return values_ + values_size_ - record_; }
+
+  /// Returns the records from the present one on.
   Extent rest() const { return run_.part(record_, run_.size - record_); }
 
  private:
@@ -104,8 +116,8 @@ class RunMerger {
   const RunReader& current() const { return *heap_.front(); }
   void advance();
 
-  /// What is unread of each run, in the order given.
-  std::vector<Extent> rest() const;
+  /// There is one for each run, in the order given.
+  const std::deque<RunReader>& readers() const { return readers_; }
 
  private:
   std::deque<RunReader> readers_;

@@ -37,65 +37,8 @@ class StoredPages final : public stage::EncodedPages {
   std::size_t value_count_ = 0;
 };
 
-void write_table(const Window& window, const stage::GroupTable& table, std::size_t page_bytes, RunWriter& run) {
-  struct Item {
-    std::uint32_t hash;
-    std::uint32_t entry;
-  };
-  std::vector<Item> items;
-  for (const stage::KeyIndex::Slot slot : table.index().slots()) {
-    if (slot.entry != stage::KeyIndex::kVacant) items.push_back({slot.hash, slot.entry});
-  }
-  Encoder key;
-  Encoder values;
-  const auto encoded_key = [&](const Item& item) {
-    key.clear();
-    table.encode_key(item.entry, key);
-    return key.bytes();
-  };
-  std::ranges::sort(items, [&](const Item& a, const Item& b) {
-    if (a.hash != b.hash) return a.hash < b.hash;
-    const std::string first(encoded_key(a));
-    return first < encoded_key(b);
-  });
-
-  for (const Item& item : items) {
-    const RecordKey record{window, item.hash, encoded_key(item)};
-    const std::size_t total = table.value_count(item.entry);
-    for (std::size_t next = 0; next < total;) {
-      const std::size_t first = next;
-      values.clear();
-      while (next < total && page_has_room(record, next - first, values.size(), page_bytes)) {
-        table.encode_value(item.entry, next++, values);
-      }
-      run.add(record, next - first, values.bytes());
-    }
-  }
-}
-
-}  // namespace
-
-Stamp on_time_stamp(const Window& window) {
-  return {.time = window.max_timestamp(), .window = window, .pane = {.timing = Pane::Timing::kOnTime}};
-}
-
-Extent write_run(WindowTables& tables, Timestamp watermark, const SpillLimits& limits, SpillWriter& file) {
-  RunWriter run(file);
-  for (; !tables.empty() && has_passed(watermark, tables.begin()->first); tables.erase(tables.begin())) {
-    write_table(tables.begin()->first, *tables.begin()->second, limits.page_bytes, run);
-  }
-  return run.finish();
-}
-
-Extent write_run(EncodedPairs& pairs, const SpillLimits& limits, SpillWriter& file) {
-  RunWriter run(file);
-  pairs.write(limits.page_bytes, run);
-  return run.finish();
-}
-
-void emit_spilled(RunSet& runs, Timestamp watermark, const SpillLimits& limits, stage::Grouper& grouper,
-                  stage::Outlet& out) {
-  RunMerger merger(runs.runs(), limits.page_bytes);
+void emit_passed(RunMerger& merger, Timestamp watermark, const SpillLimits& limits, stage::Grouper& grouper,
+                 stage::Outlet& out) {
   std::string key_bytes;
   std::string values;
   std::vector<RunReader::Place> places;
@@ -120,8 +63,19 @@ void emit_spilled(RunSet& runs, Timestamp watermark, const SpillLimits& limits, 
       grouper.emit_paged(key.bytes, std::make_shared<const StoredPages>(places), out);
     }
   }
+}
 
-  runs.keep_unread(merger);
+}  // namespace
+
+Stamp on_time_stamp(const Window& window) {
+  return {.time = window.max_timestamp(), .window = window, .pane = {.timing = Pane::Timing::kOnTime}};
+}
+
+void emit_spilled(RunSet& runs, Timestamp watermark, const SpillLimits& limits, stage::Grouper& grouper,
+                  stage::Outlet& out) {
+  // The last watermark passes even windows that end after it.
+  const Timestamp latest_end = watermark == kMaxTimestamp ? kNoTime : watermark;
+  runs.consume(latest_end, [&](RunMerger& merger) { emit_passed(merger, watermark, limits, grouper, out); });
 }
 
 }  // namespace millrace::state

@@ -12,7 +12,8 @@
 
 namespace millrace::state {
 
-/// Keys to look at by certain times. One that is no longer needed stays until its time, and the key then ignores it.
+/// Holds the keys to look at by certain times. One that is no longer needed stays until its time, and the key then
+/// ignores it.
 class WakeQueue {
  public:
   struct Wake {
@@ -22,32 +23,40 @@ class WakeQueue {
     KeyBytes key;
   };
 
+  explicit WakeQueue(const SpillLimits& limits);
+
   void push(Wake wake);
 
-  /// No wake is earlier than this; `kNoTime` if it is empty.
+  /// No wake is earlier than this. It is `kNoTime` if the queue is empty.
   Timestamp earliest() const;
 
-  /// Some wake whose time is before `limit`, if there is one.
-  std::optional<Wake> pop_before(Timestamp limit, const SpillLimits& limits);
+  /// Removes some wake whose time is before `limit`, if there is one.
+  std::optional<Wake> pop_before(Timestamp limit);
 
   std::size_t bytes() const { return bytes_; }
-  void spill(const SpillLimits& limits, SpillWriter& file);
+
+  /// Writes as many of the latest wakes as `slice` allows to a run.
+  void spill(Slice& slice, SpillWriter& file);
+  RunStack& runs() { return spilled_; }
+  const RunStack& runs() const { return spilled_; }
 
  private:
   /// The wakes of one span of time. Mostly the whole span is due at once, and they never need an order.
   struct Bucket {
     std::vector<Wake> wakes{};
-    Timestamp earliest = kNoTime;
+    Timestamp earliest = kNoTime;  ///< Unless the wakes are a heap, this is only a lower bound.
     bool is_heap = false;
   };
 
   Timestamp earliest_in_memory() const { return buckets_.empty() ? kNoTime : buckets_.begin()->second.earliest; }
   void order_first_bucket(Timestamp limit);
-  void load_before(Timestamp limit, const SpillLimits& limits);
+  void load_before(Timestamp limit);
+  std::vector<Wake> take_latest(Slice& slice);
 
-  std::map<Timestamp, Bucket> buckets_;  // By their ends. None is empty.
+  std::map<Timestamp, Bucket> buckets_;  // The keys are the spans' ends. No bucket is empty.
   std::size_t bytes_ = 0;
-  RunSet spilled_;  // A record's window ends at its time, and its count is the key group.
+  std::size_t wakes_per_load_;
+  RunSet spilled_;
 };
 
 }  // namespace millrace::state

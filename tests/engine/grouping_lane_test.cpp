@@ -21,7 +21,7 @@ class LaneUnderTest : engine::LaneHost {
       for (std::size_t row = 0; row < batch.size(); ++row) {
         const auto& [key, values] = batch.values.as<KV<Number, Iterable<Number>>>()[row];
         const Stamp stamp = batch.stamps[row];
-        EXPECT_EQ(stamp, engine::on_time_stamp(stamp.window));
+        EXPECT_EQ(stamp, state::on_time_stamp(stamp.window));
         EXPECT_TRUE(
             fired_.emplace(std::pair(stamp.window.start.time_since_epoch().count(), key), sorted(values.to_vector()))
                 .second);

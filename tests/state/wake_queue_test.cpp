@@ -1,5 +1,6 @@
 #include "state/wake_queue.h"
 
+#include <array>
 #include <random>
 #include <set>
 
@@ -15,18 +16,22 @@ TEST(WakeQueue, RandomUseGivesEachWakeOnceAndOnlyWhenItIsDue) {
     std::mt19937_64 random(seed);
     const auto below = [&random](Number limit) { return std::uniform_int_distribution<Number>(0, limit - 1)(random); };
     SpillWriter file("");
-    state::WakeQueue queue;
+    state::WakeQueue queue(limits);
     std::multiset<std::pair<Timestamp, std::string>> model;
-    for (Number now = -3000; now < 3000 || !model.empty(); now += below(400) - 100) {
-      for (Number left = now < 3000 ? below(30) : 0; left > 0; --left) {
+    for (Number now = -3000; now < 9000 || !model.empty(); now += below(400) - 100) {
+      for (Number left = now < 9000 ? below(30) : 0; left > 0; --left) {
         const auto& [time, key] =
-            *model.emplace(at(now + below(2000) - 200), std::string(static_cast<std::size_t>(below(40)), 'k'));
+            *model.emplace(at(now + below(9000) - 200), std::string(static_cast<std::size_t>(below(40)), 'k'));
         queue.push({time, 0, 0, state::KeyBytes(key)});
       }
-      if (below(10) == 0) queue.spill(limits, file);
+      state::Slice spill_slice(static_cast<std::size_t>(below(4000)));
+      if (below(2) == 0) queue.spill(spill_slice, file);
+      // Merges are short of time, so that wakes are taken from runs that are being merged.
+      state::Slice merge_slice(static_cast<std::size_t>(below(6000)));
+      state::RunStack::compact(std::array{&queue.runs()}, merge_slice, file);
       for (Number left = below(60); left > 0; --left) {
         const bool has_due = !model.empty() && model.begin()->first < at(now);
-        const auto wake = queue.pop_before(at(now), limits);
+        const auto wake = queue.pop_before(at(now));
         ASSERT_EQ(wake.has_value(), has_due) << seed;
         if (!wake) break;
         ASSERT_LT(wake->time, at(now)) << seed;

@@ -2,26 +2,26 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 namespace millrace::engine {
 namespace {
 
-/// The map node and the table's own fields.
-constexpr std::size_t kBytesPerWindow = 256;
+using state::ResidentWindows;
 
 /// A checkpoint lists every run, so it keeps them fewer than spilling would.
 constexpr std::size_t kCheckpointFanIn = 8;
 
-std::size_t bytes_of(const stage::GroupTable& table) { return kBytesPerWindow + table.bytes(); }
-
-/// The time that the watermark must pass for a window with this end.
+/// Returns the time that the watermark must pass for a window with this end.
 Timestamp due_after(Timestamp end) { return end == kNoTime ? kNoTime : std::min(end, kMaxTimestamp) - Duration(1); }
 
-/// As `lower_bound`. Sliding windows come one after another, forwards or backwards, and a search would miss the cache.
-state::WindowTables::iterator find_near(state::WindowTables& tables,
-                                        const std::optional<state::WindowTables::iterator>& near,
-                                        const Window& window) {
+/// Acts as `lower_bound`. Sliding windows come one after another, forwards or backwards, and a search would miss the
+/// cache.
+ResidentWindows::Tables::iterator find_near(ResidentWindows::Tables& tables,
+                                            const std::optional<ResidentWindows::Tables::iterator>& near,
+                                            const Window& window) {
   if (!near) return tables.lower_bound(window);
+  if ((*near)->first == window) return *near;
   if ((*near)->first < window) {
     const auto next = std::next(*near);
     return next == tables.end() || next->first >= window ? next : tables.lower_bound(window);
@@ -34,9 +34,16 @@ state::WindowTables::iterator find_near(state::WindowTables& tables,
 
 }  // namespace
 
+std::size_t GroupingLane::KeyGroup::bytes() const {
+  std::size_t total = resident.bytes;
+  for (const std::unique_ptr<state::FrozenWindows>& each : frozen) total += each->bytes();
+  return total;
+}
+
 Timestamp GroupingLane::KeyGroup::earliest_end() const {
-  return std::min(
-      {tables.empty() ? kNoTime : tables.begin()->first.end, encoded.earliest_end(), spilled.earliest_end()});
+  Timestamp earliest = std::min(resident.earliest_end(), spilled.earliest());
+  for (const std::unique_ptr<state::FrozenWindows>& each : frozen) earliest = std::min(earliest, each->earliest_end());
+  return earliest;
 }
 
 stage::Grouper& GroupingLane::grouper() {
@@ -44,12 +51,16 @@ stage::Grouper& GroupingLane::grouper() {
   return *grouper_;
 }
 
+GroupingLane::KeyGroup& GroupingLane::group_of(std::size_t id) {
+  return groups_.try_emplace(id, static_cast<std::uint32_t>(id), policy_, limits_.page_bytes).first->second;
+}
+
 void GroupingLane::absorb(stage::Batch& pairs, LaneHost& host) {
   const stage::Column<Window>& windows = pairs.stamps.windows();
   const Timestamp watermark = host.lane_watermark();
   sorter_.sort(logic_.keys(), pairs.values);
-  runs_.clear();
-  for (std::size_t id = 0; id < detail::kKeyGroups; ++id) {
+  table_rows_.clear();
+  for (std::size_t id = sorter_.lowest_group(); id < sorter_.end_group(); ++id) {
     KeyGroup* group = nullptr;
     for (std::span<const std::uint32_t> rows = sorter_.rows(id, id + 1); !rows.empty();) {
       const Window& window = windows[rows.front()];
@@ -58,10 +69,10 @@ void GroupingLane::absorb(stage::Batch& pairs, LaneHost& host) {
       if (has_passed(watermark, window)) {
         host.drop_late(count);
       } else {
-        if (group == nullptr) group = &groups_[id];
-        if (group->spilled.empty() || logic_.merges_values()) {
-          runs_.push_back({group, &table_of(*group, window), rows.first(count)});
-          __builtin_prefetch(runs_.back().table);
+        if (group == nullptr) group = &group_of(id);
+        if (merges_values_ || window.end > group->latest_frozen_end) {
+          table_rows_.push_back({group, &table_of(*group, window), rows.first(count)});
+          __builtin_prefetch(table_rows_.back().table);
         } else {
           encode_rows(*group, pairs, rows.first(count), window);
         }
@@ -75,58 +86,67 @@ void GroupingLane::absorb(stage::Batch& pairs, LaneHost& host) {
 // All the tables are found first, since with many windows each has only a row or two, and misses the cache.
 void GroupingLane::fill_tables(stage::Batch& pairs) {
   constexpr std::size_t kPrefetchDistance = 6;
-  for (std::size_t i = 0; i < runs_.size(); ++i) {
-    if (i + kPrefetchDistance < runs_.size()) runs_[i + kPrefetchDistance].table->prefetch();
-    const auto& [group, table, rows] = runs_[i];
-    group->table_bytes -= table->bytes();
+  for (std::size_t i = 0; i < table_rows_.size(); ++i) {
+    if (i + kPrefetchDistance < table_rows_.size()) table_rows_[i + kPrefetchDistance].table->prefetch();
+    const auto& [group, table, rows] = table_rows_[i];
+    group->resident.bytes -= table->bytes();
     table->add(pairs.values, rows, sorter_.hashes());
-    group->table_bytes += table->bytes();
+    group->resident.bytes += table->bytes();
   }
 }
 
 void GroupingLane::encode_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows,
                                const Window& window) {
+  const auto [place, is_new] = group.resident.encoded.try_emplace(window);
+  state::EncodedPairs& encoded = place->second;
+  if (!is_new) group.resident.bytes -= ResidentWindows::bytes_of(encoded);
   for (const std::uint32_t row : rows) {
     scratch_.clear();
     logic_.keys().encode_key(pairs.values, row, scratch_);
     const std::size_t key_size = scratch_.size();
     logic_.encode_value(pairs.values, row, scratch_);
-    group.encoded.add(window, sorter_.hashes()[row], key_size, scratch_.bytes());
+    encoded.add(sorter_.hashes()[row], key_size, scratch_.bytes());
   }
+  group.resident.bytes += ResidentWindows::bytes_of(encoded);
 }
 
 stage::GroupTable& GroupingLane::table_of(KeyGroup& group, const Window& window) {
-  auto place = find_near(group.tables, group.last_used, window);
-  if (place != group.tables.end() && place->first == window) {
+  Tables& tables = group.resident.tables;
+  auto place = find_near(tables, group.last_used, window);
+  if (place != tables.end() && place->first == window) {
     group.last_used = place;
     return *place->second;
   }
   if (spares_.empty()) {
-    place = group.tables.emplace_hint(place, window, grouper().make_table());
+    place = tables.emplace_hint(place, window, grouper().make_table());
   } else {
-    spare_bytes_ -= bytes_of(*spares_.back().mapped());
+    spare_bytes_ -= ResidentWindows::bytes_of(*spares_.back().mapped());
     spares_.back().key() = window;
-    place = group.tables.insert(place, std::move(spares_.back()));
+    place = tables.insert(place, std::move(spares_.back()));
     spares_.pop_back();
   }
-  group.table_bytes += bytes_of(*place->second);
+  group.resident.bytes += ResidentWindows::bytes_of(*place->second);
   group.last_used = place;
   return *place->second;
 }
 
-void GroupingLane::keep_spare(state::WindowTables::node_type node) {
-  if (bytes_of(*node.mapped()) > limits_.page_bytes || spare_bytes_ > limits_.resident_group_bytes) return;
-  node.mapped()->clear();
-  spare_bytes_ += bytes_of(*node.mapped());
+void GroupingLane::keep_spare(Tables::node_type node) {
+  stage::GroupTable& table = *node.mapped();
+  if (ResidentWindows::bytes_of(table) > limits_.page_bytes || spare_bytes_ > limits_.resident_group_bytes) return;
+  table.clear();
+  spare_bytes_ += ResidentWindows::bytes_of(table);
   spares_.push_back(std::move(node));
 }
 
 // One task takes several key groups only while they are small, so that back pressure has its say between large ones.
 void GroupingLane::fire(LaneHost& host) {
+  const Timestamp watermark = host.lane_watermark();
+  state::Slice slice = state::Slice::of(limits_);
   std::size_t bytes = 0;
   for (auto each = groups_.begin(); each != groups_.end() && bytes < limits_.resident_group_bytes;) {
     KeyGroup& group = each->second;
-    if (host.lane_watermark() > due_after(group.earliest_end())) {
+    if (watermark > due_after(group.earliest_end())) {
+      if (!group.frozen.empty() && !write_frozen(group, slice, host.file())) return;
       bytes += group.spilled.empty() ? group.bytes() : limits_.resident_group_bytes;
       fire_group(group, host);
     }
@@ -137,68 +157,132 @@ void GroupingLane::fire(LaneHost& host) {
 void GroupingLane::fire_group(KeyGroup& group, LaneHost& host) {
   const Timestamp watermark = host.lane_watermark();
   stage::Outlet& out = host.input();
+  ResidentWindows& resident = group.resident;
   group.last_used.reset();
-  if (watermark > due_after(std::min(group.spilled.earliest_end(), group.encoded.earliest_end()))) {
+  const bool has_encoded = !resident.encoded.empty() && has_passed(watermark, resident.encoded.begin()->first);
+  if (has_encoded || watermark > due_after(group.spilled.earliest())) {
     // Later windows stay in memory. Otherwise a stream would go through the disk for ever after its first checkpoint.
-    write_out(group, watermark, host.file());
+    state::FrozenWindows passed(resident.extract_passed(watermark), limits_.page_bytes);
+    state::Slice all = state::Slice::unlimited();
+    passed.write(all, host.file());
+    group.spilled.add(passed.finish(), passed.earliest_end());
     state::emit_spilled(group.spilled, watermark, limits_, grouper(), out);
   }
-  while (!group.tables.empty() && has_passed(watermark, group.tables.begin()->first)) {
-    auto node = group.tables.extract(group.tables.begin());
-    if (!group.tables.empty()) group.tables.begin()->second->prefetch();
-    group.table_bytes -= bytes_of(*node.mapped());
+  while (!resident.tables.empty() && has_passed(watermark, resident.tables.begin()->first)) {
+    auto node = resident.tables.extract(resident.tables.begin());
+    if (!resident.tables.empty()) resident.tables.begin()->second->prefetch();
+    resident.bytes -= ResidentWindows::bytes_of(*node.mapped());
     out.set_stamp(state::on_time_stamp(node.key()));
     node.mapped()->emit(out);
     if (watermark < kMaxTimestamp) keep_spare(std::move(node));
   }
 }
 
-void GroupingLane::spill(SpillWriter& file) {
-  for (const std::size_t target = status().bytes / 2; status().bytes > target;) {
-    KeyGroup& largest =
-        std::ranges::max_element(groups_, {}, [](const auto& each) { return each.second.bytes(); })->second;
-    write_out(largest, kMaxTimestamp, file);
-    largest.spilled.merge_by_tiers(limits_.merge_fan_in, limits_.page_bytes, file);
-  }
-}
-
-void GroupingLane::write_out(KeyGroup& group, Timestamp watermark, SpillWriter& file) {
-  group.last_used.reset();
-  const Timestamp earliest_end = group.earliest_end();
-  group.spilled.add(state::write_run(group.tables, watermark, limits_, file), earliest_end);
-  group.table_bytes = 0;
-  for (const auto& [window, table] : group.tables) group.table_bytes += bytes_of(*table);
-  group.spilled.add(state::write_run(group.encoded, limits_, file), earliest_end);
-}
-
 LaneStatus GroupingLane::status() const {
-  LaneStatus status{.pinned_bytes = spare_bytes_};
+  LaneStatus status{.pinned_bytes = spare_bytes_, .is_snapshotting = snapshot_ != nullptr};
+  Timestamp earliest_end = kNoTime;
   for (const auto& [id, group] : groups_) {
     status.bytes += group.bytes();
-    status.schedule.include({.event_time = due_after(group.earliest_end())});
+    status.pinned_bytes += group.spilled.memory_bytes();
+    status.wants_compaction |= group.spilled.wants_compaction() || (!group.frozen.empty() && !group.is_snapshotting);
+    earliest_end = std::min(earliest_end, group.earliest_end());
   }
+  status.schedule.event_time = due_after(earliest_end);
   return status;
 }
 
-void GroupingLane::begin_snapshot(StateSnapshot& into, SpillWriter& file) {
-  for (auto& [id, group] : groups_) {
-    write_out(group, kMaxTimestamp, file);
-    if (logic_.merges_values()) {
-      group.spilled.merge_accumulators(grouper(), limits_.page_bytes, file);
-    } else {
-      group.spilled.merge_by_tiers(kCheckpointFanIn, limits_.page_bytes, file);
-    }
-    for (const Extent& run : group.spilled.runs()) into.parts.push_back({static_cast<std::uint32_t>(id), run});
+void GroupingLane::freeze(KeyGroup& group) const {
+  if (group.resident.empty()) return;
+  if (!group.resident.tables.empty())
+    group.latest_frozen_end = std::max(group.latest_frozen_end, group.resident.tables.rbegin()->first.end);
+  group.last_used.reset();
+  group.frozen.push_back(std::make_unique<state::FrozenWindows>(std::exchange(group.resident, {}), limits_.page_bytes));
+}
+
+bool GroupingLane::write_frozen(KeyGroup& group, state::Slice& slice, SpillWriter& file) {
+  while (!group.frozen.empty()) {
+    state::FrozenWindows& oldest = *group.frozen.front();
+    if (!oldest.write(slice, file)) return false;
+    group.spilled.add(oldest.finish(), oldest.earliest_end());
+    group.frozen.erase(group.frozen.begin());
+  }
+  if (group.is_snapshotting) {
+    for (Extent& run : group.spilled.extents()) snapshot_->parts.push_back({group.id, std::move(run)});
+    group.is_snapshotting = false;
+  }
+  return true;
+}
+
+std::vector<state::RunStack*> GroupingLane::run_stacks() {
+  std::vector<state::RunStack*> stacks;
+  stacks.reserve(groups_.size());
+  for (auto& [id, group] : groups_) stacks.push_back(&group.spilled);
+  return stacks;
+}
+
+void GroupingLane::spill(SpillWriter& file) {
+  state::Slice slice = state::Slice::for_spilling(limits_);
+  state::RunStack::catch_up(run_stacks(), slice, file);
+  // What is frozen already must be written anyway, so it goes first.
+  const auto preference = [](const auto& each) { return std::pair(!each.second.frozen.empty(), each.second.bytes()); };
+  for (const std::size_t target = status().bytes / 2; !slice.is_spent() && status().bytes > target;) {
+    KeyGroup& group = std::ranges::max_element(groups_, {}, preference)->second;
+    if (group.frozen.empty()) freeze(group);
+    write_frozen(group, slice, file);
   }
 }
 
+void GroupingLane::compact(SpillWriter& file) {
+  state::Slice slice = state::Slice::of(limits_);
+  for (auto& [id, group] : groups_) {
+    if (!group.is_snapshotting && !write_frozen(group, slice, file)) return;
+  }
+  state::RunStack::compact(run_stacks(), slice, file);
+}
+
+/// Each checkpoint writes the accumulators of busy keys again. Merging those by size keeps the runs to little more than
+/// twice the room of the state.
+void GroupingLane::use_checkpoint_policy() {
+  is_checkpointed_ = true;
+  if (merges_values_) {
+    policy_ = {.rule = {.combiner = &grouper()}};
+  } else {
+    policy_ = {.fan_in = std::min(kCheckpointFanIn, limits_.merge_fan_in)};
+  }
+  for (auto& [id, group] : groups_) group.spilled.set_policy(policy_);
+}
+
+void GroupingLane::begin_snapshot(StateSnapshot& into, SpillWriter& file) {
+  if (groups_.empty()) return;
+  if (!is_checkpointed_) use_checkpoint_policy();
+  snapshot_ = &into;
+  for (auto& [id, group] : groups_) {
+    freeze(group);
+    group.is_snapshotting = true;
+    // With nothing to write, this only lists the group's runs, which must be done before a window fires.
+    state::Slice slice = state::Slice::of(limits_);
+    if (group.frozen.empty()) write_frozen(group, slice, file);
+  }
+}
+
+void GroupingLane::write_snapshot(SpillWriter& file) {
+  state::Slice slice = state::Slice::of(limits_);
+  for (auto& [id, group] : groups_) {
+    if (group.is_snapshotting && !write_frozen(group, slice, file)) return;
+  }
+  // Each snapshot adds runs, so a job that has no time left for compaction must not go on to the next.
+  if (state::RunStack::catch_up(run_stacks(), slice, file)) snapshot_ = nullptr;
+}
+
 void GroupingLane::restore(const StateSnapshot::Part& part, const stage::Evolutions& evolutions, SpillWriter& file) {
-  const std::size_t key_group = part.key_group;
-  const Extent& run = part.data;
-  state::RunReader reader(run, limits_.page_bytes);
+  state::RunSet& spilled = group_of(part.key_group).spilled;
+  state::RunReader reader(part.data, limits_.page_bytes);
   const Timestamp earliest_end = reader.key().window.end;
   const auto evolution = evolutions.find(kSchema);
-  if (evolution == evolutions.end()) return groups_[key_group].spilled.add(run, earliest_end);
+  if (evolution == evolutions.end()) {
+    spilled.add(part.data, earliest_end);
+    return;
+  }
 
   state::RunWriter converted(file);
   for (std::string values; !reader.done(); reader.advance()) {
@@ -206,7 +290,7 @@ void GroupingLane::restore(const StateSnapshot::Part& part, const stage::Evoluti
     reader.append_values_to(values);
     converted.add(reader.key(), reader.values().count, evolution->second.convert_all(values, reader.values().count));
   }
-  groups_[key_group].spilled.add(converted.finish(), earliest_end);
+  spilled.add(converted.finish(), earliest_end);
 }
 
 }  // namespace millrace::engine

@@ -10,65 +10,97 @@
 
 #include "engine/lanes/key_group_sorter.h"
 #include "engine/lanes/lane.h"
+#include "state/frozen_windows.h"
 #include "state/spilled_runs.h"
 
 namespace millrace::engine {
 
 /// Groups by key and window, and emits each window once, when the watermark has passed it. It never reads a key back
 /// before then, so what it spills costs one write and one read.
+///
+/// A snapshot or a spill freezes a key group's tables and starts new ones. The frozen tables are then written in
+/// slices, and the group fires no window until that is done.
 class GroupingLane final : public KeyGroupLane {
  public:
   static constexpr std::string_view kSchema = "values";
 
-  GroupingLane(const stage::GroupingLogic& logic, const state::SpillLimits& limits) : logic_(logic), limits_(limits) {}
+  GroupingLane(const stage::GroupingLogic& logic, const state::SpillLimits& limits)
+      : logic_(logic), limits_(limits), merges_values_(logic.merges_values()), policy_{.fan_in = limits.merge_fan_in} {}
 
   void absorb(stage::Batch& pairs, LaneHost& host) override;
   void fire(LaneHost& host) override;
   void spill(SpillWriter& file) override;
   LaneStatus status() const override;
   void begin_snapshot(StateSnapshot& into, SpillWriter& file) override;
+  void write_snapshot(SpillWriter& file) override;
+  void compact(SpillWriter& file) override;
   void restore(const StateSnapshot::Part& part, const stage::Evolutions& evolutions, SpillWriter& file) override;
   using KeyGroupLane::restore;
 
  private:
+  using Tables = state::ResidentWindows::Tables;
+
   struct KeyGroup {
-    state::WindowTables tables;
-    std::optional<state::WindowTables::iterator> last_used;  // Reset whenever a table is removed.
-    std::size_t table_bytes = 0;
-    state::EncodedPairs encoded;
-    state::RunSet spilled;
+    KeyGroup(std::uint32_t key_group, const state::CompactionPolicy& policy, std::size_t page_bytes)
+        : id(key_group), spilled(policy, page_bytes) {}
 
-    std::size_t bytes() const { return table_bytes + encoded.bytes(); }
+    std::size_t bytes() const;
 
-    /// Of its first window; `kNoTime` if it has none.
+    /// Returns the end of its first window, or `kNoTime` if it has none.
     Timestamp earliest_end() const;
+
+    std::uint32_t id;
+    state::ResidentWindows resident;
+    std::optional<Tables::iterator> last_used;  ///< It is reset whenever a table is removed.
+
+    /// No window that has been frozen ends after this. Later windows may never have to go to disk.
+    Timestamp latest_frozen_end = Timestamp::min();
+
+    /// The oldest is written first. There are at most two: a spill's, and a later snapshot's.
+    std::vector<std::unique_ptr<state::FrozenWindows>> frozen;
+    bool is_snapshotting = false;  ///< Once nothing is frozen, its runs are those of the snapshot.
+    state::RunSet spilled;
   };
 
   /// Rows of a batch that go to one table.
-  struct Run {
+  struct TableRows {
     KeyGroup* group;
     stage::GroupTable* table;
     std::span<const std::uint32_t> rows;
   };
 
+  stage::Grouper& grouper();
+  KeyGroup& group_of(std::size_t id);
+  stage::GroupTable& table_of(KeyGroup& group, const Window& window);
   void fill_tables(stage::Batch& pairs);
   void encode_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows, const Window& window);
   void fire_group(KeyGroup& group, LaneHost& host);
-  stage::GroupTable& table_of(KeyGroup& group, const Window& window);
-  void keep_spare(state::WindowTables::node_type node);
-  /// Leaves the tables of windows that `watermark` has not passed.
-  void write_out(KeyGroup& group, Timestamp watermark, SpillWriter& file);
-  stage::Grouper& grouper();
+  void keep_spare(Tables::node_type node);
+
+  void freeze(KeyGroup& group) const;
+
+  /// Returns whether all that the group has frozen is now in runs.
+  bool write_frozen(KeyGroup& group, state::Slice& slice, SpillWriter& file);
+  void use_checkpoint_policy();
+  std::vector<state::RunStack*> run_stacks();
 
   const stage::GroupingLogic& logic_;
   state::SpillLimits limits_;
+  bool merges_values_;
   std::unique_ptr<stage::Grouper> grouper_;
-  std::map<std::size_t, KeyGroup> groups_;  // Only those that hold something.
-  std::vector<state::WindowTables::node_type>
-      spares_;  // Cleared tables: a stream of short windows would mostly allocate.
+  state::CompactionPolicy policy_;
+  std::map<std::size_t, KeyGroup> groups_;  // Only those that hold something are here.
+
+  StateSnapshot* snapshot_ = nullptr;  // It is set while the lane is snapshotting.
+  bool is_checkpointed_ = false;
+
+  // Cleared tables are kept, since a stream of short windows would otherwise spend its time allocating.
+  std::vector<Tables::node_type> spares_;
   std::size_t spare_bytes_ = 0;
+
+  // These are reused from batch to batch.
   KeyGroupSorter sorter_;
-  std::vector<Run> runs_;
+  std::vector<TableRows> table_rows_;
   Encoder scratch_;
 };
 

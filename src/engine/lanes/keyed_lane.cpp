@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "millrace/base/hash.h"
+#include "stage/keyed_driver.h"
 
 namespace millrace::engine {
 namespace {
@@ -17,119 +18,150 @@ void prefetch_entry(const stage::KeyEntry* entry) {
 
 }  // namespace
 
-void KeyedLane::absorb(stage::Batch& pairs, LaneHost& host) {
-  stage::KeyedOperator& step = host.keyed_operator();
-  const std::size_t row_bytes = detail::kNodeOverhead + (pairs.values.bytes() / pairs.size());
-  list_visits(pairs.values);
-  find_places(pairs.values);
+/// The keys of the batch that is being absorbed, as `drive_keyed_batch` takes them.
+class KeyedLane::BatchKeys {
+ public:
+  BatchKeys(KeyedLane& lane, stage::Batch& pairs, LaneHost& host)
+      : lane_(lane), keys_(lane.batch_keys_), pairs_(pairs), host_(host) {}
 
-  // Without timers, waking only frees expired windows, which no element can reach.
-  const bool has_timers = logic_.has_timers();
-  keys_.resize(pairs.size());
-  for (const Visit& visit : visits_) {
-    state::KeyGroupState::Slot& slot = visit.place.keyed().value;
-    if (!slot.is_open) {
-      visit.place.group->open(slot);
-      slot.entry->prefetch();
-      // A key's timers come before its later elements, whichever the scheduler got to first.
-      const stage::Schedule promised{slot.promises.event_wake, slot.promises.processing_wake};
-      if (has_timers && promised.is_due(host.lane_watermark(), host.now())) step.wake(visit.place.state());
+  std::size_t size() const { return keys_.size(); }
+  bool is_open(std::size_t key) const { return keys_[key].address.slot().is_open; }
+  stage::KeyState state(std::size_t key) const { return keys_[key].address.state(); }
+  void close(std::size_t key) { lane_.reschedule(keys_[key].address); }
+
+  stage::Schedule open(std::size_t key) {
+    const SlotAddress& address = keys_[key].address;
+    address.group->open(address.index);
+    const state::EntrySlot& slot = address.slot();
+    slot.entry->prefetch();
+    return {slot.registered.event_wake, slot.registered.processing_wake};
+  }
+
+  void deliver() {
+    const std::size_t row_bytes = detail::kNodeOverhead + (pairs_.values.bytes() / pairs_.size());
+    std::vector<stage::KeyState>& states = lane_.row_states_;
+    states.resize(pairs_.size());
+    for (const KeyRows& key : keys_) {
+      key.address.group->note_input(key.address.slot(), key.rows * row_bytes);
+      states[key.first_row] = key.address.state();
     }
-    visit.place.group->note_input(slot, visit.rows * row_bytes);
-    keys_[visit.first_row] = visit.place.state();
+    for (std::size_t row = 0; row < states.size(); ++row) states[row] = states[lane_.firsts_[row]];
+    host_.set_keys(states);
+    host_.input().deliver(pairs_);
   }
-  for (std::size_t row = 0; row < keys_.size(); ++row) keys_[row] = keys_[firsts_[row]];
-  host.set_keys(keys_);
-  host.input().deliver(pairs);
 
-  for (const Visit& visit : visits_) {
-    if (!visit.place.keyed().value.is_open) continue;
-    step.after_batch(visit.place.state());
-    settle(visit.place);
-  }
-  for (const Visit& visit : visits_) visit.place.group->tidy();
+ private:
+  KeyedLane& lane_;
+  std::span<const KeyRows> keys_;
+  stage::Batch& pairs_;
+  LaneHost& host_;
+};
+
+KeyedLane::KeyedLane(const stage::KeyedLogic& logic, const state::SpillLimits& limits)
+    : logic_(logic),
+      limits_(limits),
+      pages_({limits.page_bytes, limits.cell_bytes}, limits.page_cache_bytes),
+      by_event_time_(limits),
+      by_processing_time_(limits) {}
+
+void KeyedLane::absorb(stage::Batch& pairs, LaneHost& host) {
+  start_task(host.file());
+  list_keys(pairs.values);
+  find_slots(pairs.values);
+  BatchKeys keys(*this, pairs, host);
+  stage::drive_keyed_batch(host.keyed_operator(), logic_, keys);
+  for (const KeyRows& key : batch_keys_) key.address.group->remove_empty_slots();
 }
 
-void KeyedLane::list_visits(stage::Values& pairs) {
+void KeyedLane::list_keys(stage::Values& pairs) {
   hashes_.resize(pairs.size());
   firsts_.resize(pairs.size());
   logic_.keys().hash_keys(pairs, hashes_.data());
   logic_.keys().find_repeats(pairs, hashes_.data(), firsts_.data());
   repeats_.assign(pairs.size(), 0);
   for (const std::uint32_t first : firsts_) ++repeats_[first];
-  visits_.clear();
+  batch_keys_.clear();
   for (std::uint32_t row = 0; row < pairs.size(); ++row) {
     if (repeats_[row] == 0) continue;
     const auto id = static_cast<std::uint32_t>(detail::key_group_of(hashes_[row]));
-    visits_.push_back({{&group(id), id, 0}, row, repeats_[row]});
+    batch_keys_.push_back({{&group(id), id, 0}, row, repeats_[row]});
   }
 }
 
-void KeyedLane::find_places(stage::Values& pairs) {
+void KeyedLane::find_slots(stage::Values& pairs) {
   constexpr std::size_t kPrefetchDistance = 8;
-  for (std::size_t i = 0; i < visits_.size(); ++i) {
-    const Visit& far = visits_[std::min(i + (2 * kPrefetchDistance), visits_.size() - 1)];
-    const Visit& near = visits_[std::min(i + kPrefetchDistance, visits_.size() - 1)];
-    far.place.group->prefetch_index(hashes_[far.first_row]);
-    near.place.group->prefetch_slot(hashes_[near.first_row]);
-    auto& [place, row, rows] = visits_[i];
+  const std::size_t count = batch_keys_.size();
+  const auto prefetch_index = [this](const KeyRows& key) { key.address.group->prefetch_index(hashes_[key.first_row]); };
+  const auto prefetch_slot = [this](const KeyRows& key) { key.address.group->prefetch_slot(hashes_[key.first_row]); };
+
+  // A stream's batch may have only a few keys, so the misses of the first ones must overlap too.
+  for (std::size_t i = 0; i < std::min(2 * kPrefetchDistance, count); ++i) prefetch_index(batch_keys_[i]);
+  for (std::size_t i = 0; i < std::min(kPrefetchDistance, count); ++i) prefetch_slot(batch_keys_[i]);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (i + (2 * kPrefetchDistance) < count) prefetch_index(batch_keys_[i + (2 * kPrefetchDistance)]);
+    if (i + kPrefetchDistance < count) prefetch_slot(batch_keys_[i + kPrefetchDistance]);
+    auto& [address, row, rows] = batch_keys_[i];
     key_.clear();
     logic_.keys().encode_key(pairs, row, key_);
-    place.index =
-        place.group->find(state::KeyBytes(key_.bytes()), static_cast<std::uint32_t>(hashes_[row]), true).value_or(0);
-    prefetch_entry(place.keyed().value.entry.get());
+    address.index =
+        address.group->find(state::KeyBytes(key_.bytes()), static_cast<std::uint32_t>(hashes_[row]), true).value_or(0);
+    prefetch_entry(address.slot().entry.get());
   }
 }
 
-state::KeyGroupState& KeyedLane::group(std::size_t id) {
-  if (by_id_[id] == nullptr) by_id_[id] = &groups_.try_emplace(id, logic_, limits_).first->second;
+state::KeyGroupState& KeyedLane::group(std::uint32_t id) {
+  if (by_id_[id] == nullptr) by_id_[id] = &groups_.try_emplace(id, logic_, limits_, pages_.store(id)).first->second;
   return *by_id_[id];
 }
 
-void KeyedLane::settle(const Place& place) {
-  auto& [key, slot] = place.keyed();
+void KeyedLane::reschedule(const SlotAddress& address) {
+  state::EntrySlot& slot = address.slot();
   const stage::Schedule needs = slot.entry->schedule();
-  state::Promises& promises = slot.promises;
-  if (needs.event_time < std::min(promises.event_wake, kEndOfGlobalWindow)) {
-    promises.event_wake = needs.event_time;
-    by_event_time_.push({needs.event_time, slot.hash, place.key_group, key.copy()});
+  state::RegisteredTimes& registered = slot.registered;
+  if (needs.event_time < std::min(registered.event_wake, kEndOfGlobalWindow)) {
+    registered.event_wake = needs.event_time;
+    by_event_time_.push({needs.event_time, slot.hash, address.key_group, address.key().copy()});
   }
-  if (needs.processing_time < promises.processing_wake) {
-    promises.processing_wake = needs.processing_time;
-    by_processing_time_.push({needs.processing_time, slot.hash, place.key_group, key.copy()});
+  if (needs.processing_time < registered.processing_wake) {
+    registered.processing_wake = needs.processing_time;
+    by_processing_time_.push({needs.processing_time, slot.hash, address.key_group, address.key().copy()});
   }
   // The lane's watermark does not pass a key's wake time before waking it, so only an earlier hold needs counting.
   const Timestamp hold = needs.hold < std::min(needs.event_time, kMaxTimestamp) ? needs.hold : kNoTime;
-  if (hold != promises.hold) {
-    std::map<Timestamp, std::int64_t>& holds = place.group->holds;
-    if (promises.hold != kNoTime && --holds[promises.hold] == 0) holds.erase(promises.hold);
-    if (hold != kNoTime) ++holds[hold];
-    promises.hold = hold;
+  if (hold != registered.hold) {
+    if (registered.hold != kNoTime) address.group->holds().add(registered.hold, -1);
+    if (hold != kNoTime) address.group->holds().add(hold, 1);
+    registered.hold = hold;
   }
-  place.group->close(slot);
+  address.group->close(slot);
 }
 
 void KeyedLane::fire(LaneHost& host) {
   constexpr std::size_t kWakesPerTask = 1024;
-  if (host.lane_watermark() > kEndOfGlobalWindow) return finish_group(host);
+  start_task(host.file());
+  if (host.lane_watermark() > kEndOfGlobalWindow) {
+    finish_group(host);
+    return;
+  }
   for (std::size_t woken = 0; woken < kWakesPerTask; woken += due_.size()) {
-    if (!wake_some(by_event_time_, host.lane_watermark(), &state::Promises::event_wake, host) &&
-        !wake_some(by_processing_time_, host.now() + Duration(1), &state::Promises::processing_wake, host))
+    if (!wake_some(by_event_time_, host.lane_watermark(), &state::RegisteredTimes::event_wake, host) &&
+        !wake_some(by_processing_time_, host.now() + Duration(1), &state::RegisteredTimes::processing_wake, host))
       break;
   }
 }
 
-/// Several at a time, so that their cache misses overlap.
-bool KeyedLane::wake_some(state::WakeQueue& queue, Timestamp limit, Timestamp state::Promises::* promise,
-                          LaneHost& host) {
+/// Wakes several keys at a time, so that their cache misses overlap. Returns whether any was due.
+bool KeyedLane::wake_some(state::WakeQueue& queue, Timestamp limit, WakeTime wake_time, LaneHost& host) {
   constexpr std::size_t kAtOnce = 16;
   due_.clear();
   while (due_.size() < kAtOnce) {
-    std::optional<state::WakeQueue::Wake> next = queue.pop_before(limit, limits_);
+    std::optional<state::WakeQueue::Wake> next = queue.pop_before(limit);
     if (!next) break;
     group(next->key_group).prefetch_index(next->hash);
     due_.push_back(std::move(*next));
   }
+  if (due_.empty()) return false;
+
   for (const state::WakeQueue::Wake& each : due_) group(each.key_group).prefetch_slot(each.hash);
   std::array<const stage::KeyEntry*, kAtOnce> entries{};
   for (std::size_t i = 0; i < due_.size(); ++i) {
@@ -139,89 +171,185 @@ bool KeyedLane::wake_some(state::WakeQueue& queue, Timestamp limit, Timestamp st
   for (const stage::KeyEntry* entry : entries) {
     if (entry != nullptr) entry->prefetch();
   }
-  for (const state::WakeQueue::Wake& each : due_) wake(each, promise, host);
-  return !due_.empty();
+  for (const state::WakeQueue::Wake& each : due_) wake(each, wake_time, host);
+  return true;
 }
 
-void KeyedLane::wake(const state::WakeQueue::Wake& wake, Timestamp state::Promises::* promise, LaneHost& host) {
+void KeyedLane::wake(const state::WakeQueue::Wake& wake, WakeTime wake_time, LaneHost& host) {
   state::KeyGroupState& owner = group(wake.key_group);
-  const std::optional<std::size_t> index = owner.find(wake.key, wake.hash, false);
+  const std::optional<std::uint32_t> index = owner.find(wake.key, wake.hash, false);
   if (!index) return;
-  const Place place{&owner, wake.key_group, *index};
-  state::KeyGroupState::Slot& slot = place.keyed().value;
-  if (slot.promises.*promise != wake.time) return;
-  slot.promises.*promise = kNoTime;
-  if (!slot.entry) return;
+  const SlotAddress address{&owner, wake.key_group, *index};
+  state::EntrySlot& slot = address.slot();
+  if (slot.registered.*wake_time != wake.time) return;
+  if (!slot.entry) {
+    // The times of a slot with no entry are never stored, so it need not be opened.
+    slot.registered.*wake_time = kNoTime;
+    return;
+  }
 
-  owner.open(slot);
-  host.keyed_operator().wake(place.state());
+  owner.open(*index);
+  slot.registered.*wake_time = kNoTime;
+  host.keyed_operator().wake(address.state());
   owner.note_input(slot, detail::kNodeOverhead);
-  settle(place);
-  owner.tidy();
+  reschedule(address);
+  owner.remove_empty_slots();
 }
 
 void KeyedLane::finish_group(LaneHost& host) {
-  by_event_time_ = {};
-  by_processing_time_ = {};
+  by_event_time_ = state::WakeQueue(limits_);
+  by_processing_time_ = state::WakeQueue(limits_);
   if (groups_.empty()) return;
-  if (logic_.has_timers()) {
-    groups_.begin()->second.for_each(host.file(),
-                                     [&host](stage::KeyState state) { host.keyed_operator().wake(state); });
-  }
-  by_id_[groups_.begin()->first] = nullptr;
+  auto& [id, first] = *groups_.begin();
+  state::Slice slice = state::Slice::of(limits_);
+  if (!save_group(id, slice, host.file())) return;
+
+  if (logic_.has_timers())
+    first.for_each(host.file(), [&host](stage::KeyState state) { host.keyed_operator().wake(state); });
+  pages_.clear(id);
+  by_id_[id] = nullptr;
   groups_.erase(groups_.begin());
 }
 
-void KeyedLane::spill(SpillWriter& file) {
-  for (const std::size_t target = status().bytes / 2; status().bytes > target;) {
-    state::WakeQueue& queue =
-        by_event_time_.bytes() > by_processing_time_.bytes() ? by_event_time_ : by_processing_time_;
-    const auto largest = std::ranges::max_element(groups_, {}, [](const auto& each) { return each.second.bytes(); });
-    if (largest != groups_.end() && largest->second.bytes() > queue.bytes()) {
-      largest->second.evict(file);
-    } else {
-      queue.spill(limits_, file);
-    }
-  }
-}
-
 LaneStatus KeyedLane::status() const {
-  LaneStatus status{.bytes = by_event_time_.bytes() + by_processing_time_.bytes(),
-                    .schedule = {by_event_time_.earliest(), by_processing_time_.earliest()}};
-  for (const auto& [id, state] : groups_) {
-    status.bytes += state.bytes();
-    status.pinned_bytes += state.runs().index_bytes() + (state.holds.size() * (16 + detail::kNodeOverhead));
-    status.schedule.include(
-        {.event_time = kEndOfGlobalWindow, .hold = state.holds.empty() ? kMaxTimestamp : state.holds.begin()->first});
+  LaneStatus status{.bytes = pages_.bytes(),
+                    .pinned_bytes = pages_.pinned_bytes(),
+                    .schedule = {by_event_time_.earliest(), by_processing_time_.earliest()},
+                    .is_snapshotting = is_snapshotting_,
+                    .wants_compaction = pages_.wants_compaction()};
+  for (const state::WakeQueue* queue : {&by_event_time_, &by_processing_time_}) {
+    status.bytes += queue->bytes();
+    status.wants_compaction |= queue->runs().wants_compaction();
+  }
+  for (const auto& [id, each] : groups_) {
+    status.bytes += each.bytes();
+    status.pinned_bytes += each.runs().memory_bytes() + each.holds().bytes();
+    status.schedule.include({.event_time = kEndOfGlobalWindow, .hold = each.holds().earliest()});
+    status.wants_compaction |= each.is_evicting() || each.runs().wants_compaction();
   }
   return status;
 }
 
-void KeyedLane::begin_snapshot(StateSnapshot& into, SpillWriter& file) {
-  for (auto& [id, state] : groups_) {
-    const auto key_group = static_cast<std::uint32_t>(id);
-    state.flush(file);
-    for (const state::IndexedRun& run : state.runs().runs()) into.parts.push_back({key_group, run.extent()});
-    for (const auto& [time, count] : state.holds) into.holds.push_back({key_group, time, count});
+std::vector<state::RunStack*> KeyedLane::run_stacks() {
+  std::vector<state::RunStack*> stacks{&by_event_time_.runs(), &by_processing_time_.runs()};
+  stacks.reserve(stacks.size() + groups_.size());
+  for (auto& [id, each] : groups_) stacks.push_back(&each.runs());
+  return stacks;
+}
+
+void KeyedLane::spill(SpillWriter& file) {
+  start_task(file);
+  state::Slice slice = state::Slice::for_spilling(limits_);
+  state::RunStack::catch_up(run_stacks(), slice, file);
+  for (const std::size_t target = status().bytes / 2; !slice.is_spent() && status().bytes > target;)
+    spill_largest(slice, file);
+}
+
+void KeyedLane::spill_largest(state::Slice& slice, SpillWriter& file) {
+  state::KeyGroupState* largest = nullptr;
+  for (auto& [id, each] : groups_) {
+    if (each.is_evicting()) {
+      each.evict(slice, file);
+      return;
+    }
+    if (largest == nullptr || each.bytes() > largest->bytes()) largest = &each;
+  }
+  const std::size_t group_bytes = largest == nullptr ? 0 : largest->bytes();
+  state::WakeQueue& queue = by_event_time_.bytes() > by_processing_time_.bytes() ? by_event_time_ : by_processing_time_;
+  if (pages_.bytes() > std::max(group_bytes, queue.bytes())) {
+    const std::uint64_t before = file.bytes_written();
+    pages_.spill();
+    slice.spend_on_record(file.bytes_written() - before);
+  } else if (largest != nullptr && group_bytes > queue.bytes()) {
+    largest->evict(slice, file);
+  } else {
+    queue.spill(slice, file);
+  }
+}
+
+void KeyedLane::compact(SpillWriter& file) {
+  start_task(file);
+  state::Slice slice = state::Slice::of(limits_);
+  for (auto& [id, each] : groups_) {
+    if (each.is_evicting()) each.evict(slice, file);
+  }
+  if (!slice.is_spent() && pages_.wants_compaction()) {
+    pages_.compact();
+  } else {
+    state::RunStack::compact(run_stacks(), slice, file);
   }
 }
 
 // The wake queues are not in a checkpoint, since the entries say what they held.
-void KeyedLane::restore(const StateSnapshot::Part& part, const stage::Evolutions& evolutions, SpillWriter& file) {
-  const std::size_t key_group = part.key_group;
-  const Extent& run = part.data;
-  const auto id = static_cast<std::uint32_t>(key_group);
-  group(id).restore(run, evolutions, file, [&](const state::RecordKey& key, const state::Promises& promises) {
-    if (promises.event_wake != kNoTime)
-      by_event_time_.push({promises.event_wake, key.hash, id, state::KeyBytes(key.bytes)});
-    if (promises.processing_wake != kNoTime)
-      by_processing_time_.push({promises.processing_wake, key.hash, id, state::KeyBytes(key.bytes)});
-    for (state::WakeQueue* queue : {&by_event_time_, &by_processing_time_}) {
-      if (queue->bytes() > limits_.resident_group_bytes) queue->spill(limits_, file);
+void KeyedLane::begin_snapshot(StateSnapshot& into, SpillWriter&) {
+  if (groups_.empty()) return;
+  snapshot_ = &into;
+  is_snapshotting_ = true;
+  pages_.begin_snapshot();
+  for (auto& [id, each] : groups_) each.begin_snapshot();
+}
+
+void KeyedLane::write_snapshot(SpillWriter& file) {
+  start_task(file);
+  state::Slice slice = state::Slice::of(limits_);
+  if (snapshot_ != nullptr) {
+    for (const auto& [id, each] : groups_) {
+      if (!save_group(id, slice, file)) return;
     }
+    pages_.finish_snapshot([this](std::uint32_t id, const Extent& segment) {
+      snapshot_->parts.push_back({id, segment, checkpoint::PartKind::kPages});
+    });
+    snapshot_ = nullptr;
+  }
+  // Each snapshot adds runs, so a job that has no time left for compaction must not go on to the next.
+  is_snapshotting_ = !state::RunStack::catch_up(run_stacks(), slice, file);
+}
+
+bool KeyedLane::save_group(std::uint32_t id, state::Slice& slice, SpillWriter& file) {
+  if (!group(id).is_snapshotting()) return true;
+  std::optional<std::vector<Extent>> runs = group(id).write_snapshot(
+      slice, file, [this, id](Timestamp time, std::int64_t count) { snapshot_->holds.push_back({id, time, count}); });
+  if (!runs) return false;
+  for (Extent& run : *runs) snapshot_->parts.push_back({id, std::move(run)});
+  return true;
+}
+
+void KeyedLane::restore(const StateSnapshot::Part& part, const stage::Evolutions&, SpillWriter& file) {
+  start_task(file);
+  const std::uint32_t id = part.key_group;
+  state::KeyGroupState& owner = group(id);
+  if (part.kind == checkpoint::PartKind::kPages) {
+    pages_.restore(id, part.data);
+    return;
+  }
+  owner.restore(part.data, [&](const state::RecordKey& key, const state::RegisteredTimes& registered) {
+    if (registered.event_wake != kNoTime)
+      by_event_time_.push({registered.event_wake, key.hash, id, state::KeyBytes(key.bytes)});
+    if (registered.processing_wake != kNoTime)
+      by_processing_time_.push({registered.processing_wake, key.hash, id, state::KeyBytes(key.bytes)});
+    spill_restored_wakes(by_event_time_, file);
+    spill_restored_wakes(by_processing_time_, file);
   });
 }
 
-void KeyedLane::restore(const checkpoint::Hold& hold) { group(hold.key_group).holds[hold.time] = hold.count; }
+/// Nothing else bounds a queue, or its runs, before the job has started.
+void KeyedLane::spill_restored_wakes(state::WakeQueue& queue, SpillWriter& file) const {
+  if (queue.bytes() <= limits_.resident_group_bytes) return;
+  state::Slice slice = state::Slice::unlimited();
+  queue.spill(slice, file);
+  state::RunStack::catch_up(std::array{&queue.runs()}, slice, file);
+}
+
+void KeyedLane::restore(const checkpoint::Hold& hold) { group(hold.key_group).holds().add(hold.time, hold.count); }
+
+void KeyedLane::finish_restore(const stage::Evolutions& evolutions, SpillWriter& file) {
+  start_task(file);
+  for (auto& [id, each] : groups_) {
+    if (evolutions.empty() && !pages_.has_pages(id)) continue;
+    each.review_restored(evolutions, file,
+                         [this, key_group = id](const stage::KeyEntry& entry) { pages_.confirm(key_group, entry); });
+  }
+  pages_.finish_restore();
+}
 
 }  // namespace millrace::engine

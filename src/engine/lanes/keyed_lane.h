@@ -9,6 +9,7 @@
 #include "engine/lanes/lane.h"
 #include "millrace/base/hash.h"
 #include "state/key_group_state.h"
+#include "state/page_store.h"
 #include "state/wake_queue.h"
 
 namespace millrace::engine {
@@ -16,46 +17,66 @@ namespace millrace::engine {
 /// Keeps the entries of a keyed step, brings each to the step with its key's elements, and wakes it when it is due.
 class KeyedLane final : public KeyGroupLane {
  public:
-  KeyedLane(const stage::KeyedLogic& logic, const state::SpillLimits& limits) : logic_(logic), limits_(limits) {}
+  KeyedLane(const stage::KeyedLogic& logic, const state::SpillLimits& limits);
 
   void absorb(stage::Batch& pairs, LaneHost& host) override;
   void fire(LaneHost& host) override;
   void spill(SpillWriter& file) override;
   LaneStatus status() const override;
   void begin_snapshot(StateSnapshot& into, SpillWriter& file) override;
+  void write_snapshot(SpillWriter& file) override;
+  void compact(SpillWriter& file) override;
   void restore(const StateSnapshot::Part& part, const stage::Evolutions& evolutions, SpillWriter& file) override;
   void restore(const checkpoint::Hold& hold) override;
+  void finish_restore(const stage::Evolutions& evolutions, SpillWriter& file) override;
 
  private:
-  struct Place {
+  /// Says where a key's slot is.
+  struct SlotAddress {
     state::KeyGroupState* group;
     std::uint32_t key_group;
-    std::size_t index;
+    std::uint32_t index;
 
-    state::KeyGroupState::Keyed& keyed() const { return group->at(index); }
-    stage::KeyState state() const { return {keyed().key.view(), keyed().value.entry.get()}; }
+    const state::KeyBytes& key() const { return group->at(index).key; }
+    state::EntrySlot& slot() const { return group->at(index).value; }
+    stage::KeyState state() const { return {key().view(), slot().entry.get()}; }
   };
 
   /// Some rows of a batch that have one key, and so share a look-up.
-  struct Visit {
-    Place place;
+  struct KeyRows {
+    SlotAddress address;
     std::uint32_t first_row;
     std::uint32_t rows;
   };
 
-  state::KeyGroupState& group(std::size_t id);
-  void list_visits(stage::Values& pairs);
-  void find_places(stage::Values& pairs);
-  bool wake_some(state::WakeQueue& queue, Timestamp limit, Timestamp state::Promises::* promise, LaneHost& host);
-  void wake(const state::WakeQueue::Wake& wake, Timestamp state::Promises::* promise, LaneHost& host);
+  class BatchKeys;
+
+  /// Chooses the event-time or the processing-time wake of a key.
+  using WakeTime = Timestamp state::RegisteredTimes::*;
+
+  state::KeyGroupState& group(std::uint32_t id);
+  void list_keys(stage::Values& pairs);
+  void find_slots(stage::Values& pairs);
+
+  /// Queues the wakes and counts the hold that a changed entry now needs, and closes its slot.
+  void reschedule(const SlotAddress& address);
+
+  bool wake_some(state::WakeQueue& queue, Timestamp limit, WakeTime wake_time, LaneHost& host);
+  void wake(const state::WakeQueue::Wake& wake, WakeTime wake_time, LaneHost& host);
   void finish_group(LaneHost& host);
 
-  /// Records what a changed entry now needs.
-  void settle(const Place& place);
+  void start_task(SpillWriter& file) { pages_.start_task(file.companion()); }
+  std::vector<state::RunStack*> run_stacks();
+  void spill_largest(state::Slice& slice, SpillWriter& file);
+  void spill_restored_wakes(state::WakeQueue& queue, SpillWriter& file) const;
+
+  /// Returns whether the group has no more to add to the snapshot.
+  bool save_group(std::uint32_t id, state::Slice& slice, SpillWriter& file);
 
   const stage::KeyedLogic& logic_;
   state::SpillLimits limits_;
-  std::map<std::size_t, state::KeyGroupState> groups_;
+  state::LanePages pages_;
+  std::map<std::uint32_t, state::KeyGroupState> groups_;
   std::array<state::KeyGroupState*, detail::kKeyGroups> by_id_{};
 
   // What waits for the end of the global window is in neither queue, where a key that comes and goes would leave wakes
@@ -63,13 +84,16 @@ class KeyedLane final : public KeyGroupLane {
   state::WakeQueue by_event_time_;
   state::WakeQueue by_processing_time_;
 
-  // Reused from batch to batch.
+  StateSnapshot* snapshot_ = nullptr;  // It is set until the snapshot is whole.
+  bool is_snapshotting_ = false;       // This stays set while compaction is far behind, too.
+
+  // These are reused from batch to batch.
   std::vector<std::uint64_t> hashes_;
   std::vector<std::uint32_t> firsts_;
   std::vector<std::uint32_t> repeats_;
-  std::vector<Visit> visits_;
+  std::vector<KeyRows> batch_keys_;
+  std::vector<stage::KeyState> row_states_;
   std::vector<state::WakeQueue::Wake> due_;
-  std::vector<stage::KeyState> keys_;
   Encoder key_;
 };
 
