@@ -71,6 +71,7 @@ def load(targets: Targets) -> None:
     ]
     print_table(["Checkpoints", "Million events a second", "Median ms at half that", "99th percentile"], rows)
     targets.at_most("99th percentile latency at half load, ms", paced.p99_ms, 10)
+    targets.at_most("The same with a checkpoint every second, ms", paced_saving.p99_ms, 5)
     targets.at_most("Throughput lost to checkpoints, percent", 100 * (1 - saving / plain), 10)
 
 

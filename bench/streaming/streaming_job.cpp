@@ -2,11 +2,11 @@
 // after the stateful step, and a checksum of the sums.
 #include <millrace/millrace.h>
 
-#include <algorithm>
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+
+#include "latencies.h"
 
 namespace mr = millrace;
 using namespace std::chrono_literals;
@@ -28,8 +28,6 @@ struct Options {
 /// Event time moves by a second for each million events, and keys come and go with it.
 constexpr std::int64_t kEventsPerMillisecond = 1000;
 constexpr std::int64_t kEventsPerNewKey = 100;
-
-std::int64_t nanoseconds_now() { return std::chrono::steady_clock::now().time_since_epoch().count(); }
 
 struct Event {
   std::int64_t amount;
@@ -69,28 +67,6 @@ struct CountSoFar {
   }
 };
 
-/// Of one event in about a hundred, in steps of 50 microseconds.
-class Latencies {
- public:
-  void note(const Event& event) {
-    if (mr::detail::hash_value(event.amount + event.due) % 128 != 0) return;
-    ++counts_.at(std::min(static_cast<std::size_t>((nanoseconds_now() - event.due) / kStep), counts_.size() - 1));
-  }
-
-  double milliseconds_at(double share) const {
-    std::int64_t total = 0;
-    for (const auto& count : counts_) total += count;
-    std::size_t step = 0;
-    for (std::int64_t seen = 0; static_cast<double>(seen) < share * static_cast<double>(total); ++step)
-      seen += counts_.at(step);
-    return static_cast<double>(step) * kStep / 1e6;
-  }
-
- private:
-  static constexpr std::int64_t kStep = 50'000;
-  std::array<std::atomic<std::int64_t>, 40'000> counts_{};
-};
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -102,7 +78,8 @@ int main(int argc, char** argv) {
     events = options.events;
     p | mr::Impulse() | mr::named("Source", mr::ParDo(Source{options})) | mr::WindowInto(mr::FixedWindows(5s)) |
         mr::named("CountSoFar", mr::ParDo(CountSoFar{})) | mr::Map([&latencies](const KeyedEvent& event) {
-          latencies.note(event.value);
+          // Reading the clock for every event would slow the job.
+          if (mr::detail::hash_value(event.value.amount + event.value.due) % 128 == 0) latencies.note(event.value.due);
           return mr::KV{event.key % 1000, event.value.amount};
         }) |
         mr::Sum::per_key() | mr::ParDo([&checksum](const mr::KV<std::int64_t, std::int64_t>& sum) {

@@ -1,5 +1,7 @@
 #include "state/batch_codec.h"
 
+#include <algorithm>
+
 #include "millrace/coders/windowed.h"
 
 // The format is a series of runs of rows that share a stamp: a count, the stamp, then the values. A row's weight
@@ -11,20 +13,24 @@ bool can_store(const stage::Batch& batch) {
   return type.coder != nullptr && !type.holds_paged_values(batch.values.at(0), batch.size());
 }
 
-Extent store_batch(const stage::Batch& batch, SpillWriter& writer) {
+void encode_rows(const stage::Batch& batch, std::size_t first, std::size_t end, Encoder& out) {
   const detail::ElementType& type = batch.values.type();
-  Encoder out;
-  for (std::size_t row = 0; row < batch.size();) {
-    const bool has_weights = batch.stamps.has_weights();
-    const std::size_t end = has_weights ? row + 1 : batch.stamps.run_end(row);
+  const bool has_weights = batch.stamps.has_weights();
+  for (std::size_t row = first; row < end;) {
+    const std::size_t run_end = has_weights ? row + 1 : std::min(batch.stamps.run_end(row), end);
     Stamp stamp = batch.stamps[row];
     if (has_weights) stamp.pane = Pane{true, false, Pane::Timing::kEarly, batch.stamps.weight(row), -1};
-    out.put_varint(end - row);
+    out.put_varint(run_end - row);
     encode(stamp.time, out);
     encode(stamp.window, out);
     encode_pane(stamp.pane, out);
-    for (; row < end; ++row) type.encode(batch.values.at(row), out);
+    for (; row < run_end; ++row) type.encode(batch.values.at(row), out);
   }
+}
+
+Extent store_batch(const stage::Batch& batch, SpillWriter& writer) {
+  Encoder out;
+  encode_rows(batch, 0, batch.size(), out);
   writer.append(out.bytes());
   return writer.finish();
 }

@@ -22,6 +22,13 @@ std::uint64_t filter_bits(std::uint32_t hash) {
   return bits;
 }
 
+template <class T>
+void keep_every_other(std::vector<T>& items) {
+  std::vector<T> kept((items.size() + 1) / 2);
+  for (std::size_t i = 0; i < kept.size(); ++i) kept[i] = items[2 * i];
+  items = std::move(kept);
+}
+
 }  // namespace
 
 void RunIndex::add(std::uint32_t hash, std::uint64_t offset) {
@@ -40,7 +47,8 @@ void RunIndex::add(std::uint32_t hash, std::uint64_t offset) {
 }
 
 void RunIndex::size_filter(std::size_t expected_keys) {
-  filter_.resize((expected_keys / kKeysPerFilterWord) + 1);
+  unfolded_words_ = (expected_keys / kKeysPerFilterWord) + 1;
+  filter_.resize(unfolded_words_);
   for (const std::uint32_t hash : std::exchange(unfiltered_hashes_, {}))
     filter_[filter_word(hash)] |= filter_bits(hash);
 }
@@ -59,6 +67,15 @@ bool RunIndex::find(const Extent& run, const RecordKey& key, std::string& value)
     return true;
   }
   return false;
+}
+
+void RunIndex::coarsen() {
+  keep_every_other(block_hashes_);
+  keep_every_other(block_offsets_);
+  if (filter_.size() == 1) return;
+  for (std::size_t word = 1; word < filter_.size(); word += 2) filter_[word - 1] |= filter_[word];
+  keep_every_other(filter_);
+  ++folds_;
 }
 
 std::size_t RunIndex::heap_bytes() const {

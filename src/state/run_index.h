@@ -23,17 +23,24 @@ class RunIndex {
   /// Returns whether `run` has a record of the key. Its value, if it has one, is appended to `value`.
   bool find(const Extent& run, const RecordKey& key, std::string& value) const;
 
+  /// Halves the memory of a finished index. Its blocks become twice as long, and its filter lets more absent keys pass.
+  void coarsen();
+
   std::size_t keys() const { return keys_; }
   std::size_t heap_bytes() const;
 
  private:
-  std::size_t filter_word(std::uint32_t hash) const { return (std::uint64_t{hash} * filter_.size()) >> 32U; }
+  std::size_t filter_word(std::uint32_t hash) const {
+    return ((std::uint64_t{hash} * unfolded_words_) >> 32U) >> folds_;
+  }
 
   std::size_t keys_ = 0;
   std::uint32_t last_hash_ = 0;
   std::vector<std::uint32_t> block_hashes_;
   std::vector<std::uint64_t> block_offsets_;
   std::vector<std::uint64_t> filter_;
+  std::size_t unfolded_words_ = 0;
+  unsigned folds_ = 0;  // Each fold has joined neighbouring words of the filter.
   std::vector<std::uint32_t> unfiltered_hashes_;
 };
 

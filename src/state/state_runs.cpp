@@ -25,4 +25,25 @@ void StateRuns::for_each(const std::function<void(const RecordKey&, std::string_
   }
 }
 
+void StateRuns::limit_indexes(std::span<StateRuns* const> stacks, std::size_t most_bytes) {
+  // Coarsening a smaller index would slow its look-ups, and save next to nothing.
+  constexpr std::size_t kSmallestIndex = 256;
+  for (;;) {
+    std::size_t total = 0;
+    StateRuns* owner = nullptr;
+    RunIndex* largest = nullptr;
+    for (StateRuns* stack : stacks) {
+      for (Run& run : stack->runs()) {
+        total += run.index.heap_bytes();
+        if (largest != nullptr && run.index.heap_bytes() <= largest->heap_bytes()) continue;
+        owner = stack;
+        largest = &run.index;
+      }
+    }
+    if (largest == nullptr || total <= most_bytes || largest->heap_bytes() <= kSmallestIndex) return;
+    largest->coarsen();
+    owner->update();
+  }
+}
+
 }  // namespace millrace::state

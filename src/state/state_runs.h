@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,9 @@ class StateRuns : public RunStack {
 
   /// Visits each key that is present, with its value.
   void for_each(const std::function<void(const RecordKey&, std::string_view)>& visit) const;
+
+  /// Makes the largest indexes of a lane's runs coarser, until together they take at most `most_bytes`.
+  static void limit_indexes(std::span<StateRuns* const> stacks, std::size_t most_bytes);
 
  private:
   static constexpr MergeRule kRule{.keeps_newest = true};

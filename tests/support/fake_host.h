@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <functional>
+#include <span>
 
 #include "metrics/cells.h"
 #include "millrace/stage/host.h"
@@ -16,13 +17,15 @@ class FakeHost final : public stage::Host {
 
   std::function<void(stage::Batch&)> on_output;
   std::shared_ptr<const void> side_input_contents;
+  std::span<const stage::KeyState> key_states;
+  Timestamp keys_watermark = kMinTimestamp;
 
   void output(std::size_t, stage::Batch& batch, bool) override { on_output(batch); }
   void intercept(graph::CollectionId, stage::Batch&) override {}
   std::shared_ptr<const void> side_input(graph::StepId, const Window&) override { return side_input_contents; }
   void defer(stage::Batch, const stage::Resumption&) override { ADD_FAILURE() << "nothing should be deferred"; }
-  stage::KeyState key_state(std::size_t) override { return {}; }
-  Timestamp key_watermark() const override { return kMinTimestamp; }
+  stage::KeyState key_state(std::size_t row) override { return key_states[row]; }
+  Timestamp key_watermark() const override { return keys_watermark; }
   Timestamp watermark() const override { return kMinTimestamp; }
   Timestamp processing_time() const override { return {}; }
   bool is_draining() const override { return false; }

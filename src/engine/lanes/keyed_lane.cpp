@@ -237,12 +237,21 @@ std::vector<state::RunStack*> KeyedLane::run_stacks() {
   return stacks;
 }
 
+void KeyedLane::limit_indexes() {
+  if (status().pinned_bytes <= limits_.index_bytes) return;
+  std::vector<state::StateRuns*> stacks;
+  stacks.reserve(groups_.size());
+  for (auto& [id, each] : groups_) stacks.push_back(&each.runs());
+  state::StateRuns::limit_indexes(stacks, limits_.index_bytes);
+}
+
 void KeyedLane::spill(SpillWriter& file) {
   start_task(file);
   state::Slice slice = state::Slice::for_spilling(limits_);
   state::RunStack::catch_up(run_stacks(), slice, file);
   for (const std::size_t target = status().bytes / 2; !slice.is_spent() && status().bytes > target;)
     spill_largest(slice, file);
+  limit_indexes();
 }
 
 void KeyedLane::spill_largest(state::Slice& slice, SpillWriter& file) {
@@ -278,6 +287,7 @@ void KeyedLane::compact(SpillWriter& file) {
   } else {
     state::RunStack::compact(run_stacks(), slice, file);
   }
+  limit_indexes();
 }
 
 // The wake queues are not in a checkpoint, since the entries say what they held.
@@ -303,6 +313,7 @@ void KeyedLane::write_snapshot(SpillWriter& file) {
   }
   // Each snapshot adds runs, so a job that has no time left for compaction must not go on to the next.
   is_snapshotting_ = !state::RunStack::catch_up(run_stacks(), slice, file);
+  limit_indexes();
 }
 
 bool KeyedLane::save_group(std::uint32_t id, state::Slice& slice, SpillWriter& file) {
@@ -330,6 +341,7 @@ void KeyedLane::restore(const StateSnapshot::Part& part, const stage::Evolutions
     spill_restored_wakes(by_event_time_, file);
     spill_restored_wakes(by_processing_time_, file);
   });
+  limit_indexes();
 }
 
 /// Nothing else bounds a queue, or its runs, before the job has started.
@@ -350,6 +362,7 @@ void KeyedLane::finish_restore(const stage::Evolutions& evolutions, SpillWriter&
                          [this, key_group = id](const stage::KeyEntry& entry) { pages_.confirm(key_group, entry); });
   }
   pages_.finish_restore();
+  limit_indexes();
 }
 
 }  // namespace millrace::engine

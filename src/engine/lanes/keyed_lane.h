@@ -67,6 +67,7 @@ class KeyedLane final : public KeyGroupLane {
 
   void start_task(SpillWriter& file) { pages_.start_task(file.companion()); }
   std::vector<state::RunStack*> run_stacks();
+  void limit_indexes();
   void spill_largest(state::Slice& slice, SpillWriter& file);
   void spill_restored_wakes(state::WakeQueue& queue, SpillWriter& file) const;
 
