@@ -23,6 +23,7 @@ class Measurement:
     seconds: float
     peak_megabytes: float
     output: str
+    cpu_seconds: float
 
 
 def use_two_cores() -> None:
@@ -43,7 +44,7 @@ def measure(command: Command) -> Measurement:
         process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         sys.exit(f"{output}{command[0]} failed with status {process.returncode}")
-    return Measurement(seconds, usage.ru_maxrss * 1024 / 1e6, output)
+    return Measurement(seconds, usage.ru_maxrss * 1024 / 1e6, output, usage.ru_utime + usage.ru_stime)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -69,5 +70,6 @@ class Targets:
 
     def report(self) -> None:
         """Prints the table, and exits with status 1 if any target was missed."""
-        print_table(["Figure", "Measured", "Target", ""], self._rows)
+        if self._rows:
+            print_table(["Figure", "Measured", "Target", ""], self._rows)
         sys.exit(any(row[-1] != "met" for row in self._rows))
