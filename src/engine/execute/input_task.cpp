@@ -34,9 +34,14 @@ void InputTask::run() {
   } else {
     run_shared_queue(std::move(*input));
   }
+  const SteadyTime ending_at = job_.clock.now();
   host_.end_task();
   if (takes_restored) queues_.set_restored_in_use(false);
-  if (rows_ != 0) queues_.cost().note(rows_, job_.clock.now() - started_at_ - firing_time_);
+
+  // The steps may have kept rows of either kind until the end, so its time counts towards both.
+  const SteadyTime ended_at = job_.clock.now();
+  if (rows_ != 0) queues_.cost().note(rows_, ended_at - started_at_ - firing_time_);
+  if (host_.fired() != 0) queues_.firing_cost().note(host_.fired(), firing_time_ + (ended_at - ending_at));
 }
 
 void InputTask::run_restriction(QueuedBatch queued) {

@@ -45,6 +45,7 @@ void StageHost::begin(const Task& task) {
   // An open bundle holds the watermark downstream, so what its steps have kept back must not turn late here either.
   if (in_bundle_) context_.stage_watermark = at_bundle_start;
   processing_time_ = task.context.script_time;
+  fired_ = 0;
   router_.note_input(task.context.epoch);
   router_.take_held_back();
 }
@@ -96,6 +97,13 @@ void StageHost::set_origin(Origin origin) {
   // What the steps have yet to pass on came from the last origin.
   if (passes_origins_on_ && executor_ && origin != router_.origin()) executor_->flush();
   router_.set_origin(origin);
+}
+
+std::size_t StageHost::firing_limit() const {
+  constexpr std::size_t kUntimedKeys = 16;
+  if (!job_.spec.is_paced()) return LaneHost::firing_limit();
+  const std::optional<RowCost::Seconds> per_key = job_.queues[id_].firing_cost().time_for(1);
+  return per_key ? std::max<std::size_t>(static_cast<std::size_t>(kLongestBacklog / *per_key), 1) : kUntimedKeys;
 }
 
 void StageHost::output(std::size_t exit, stage::Batch& batch, bool is_owned) {

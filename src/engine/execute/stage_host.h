@@ -23,6 +23,9 @@ class StageHost final : public stage::Host, public LaneHost {
   bool in_bundle() const { return in_bundle_; }
   OutputRouter& router() { return router_; }
 
+  /// How many keys the present task has fired.
+  std::size_t fired() const { return fired_; }
+
   void begin(const Task& task);
 
   /// The watermark of the lane that is about to absorb or fire.
@@ -75,6 +78,8 @@ class StageHost final : public stage::Host, public LaneHost {
   Timestamp readers_watermark() const override { return context_.readers_watermark; }
   Origin origin() const override { return router_.origin(); }
   void set_origin(Origin origin) override;
+  std::size_t firing_limit() const override;
+  void count_fired(std::size_t keys) override { fired_ += keys; }
   void drop_late(std::size_t count) override { count_late(plan_.head, count); }
   SpillWriter& file() override { return worker_.file; }
 
@@ -96,6 +101,7 @@ class StageHost final : public stage::Host, public LaneHost {
   mutable std::optional<Timestamp> processing_time_;  // It is read when it is first asked for.
   std::span<const stage::KeyState> keys_;
   std::optional<SourceTurn> turn_;
+  std::size_t fired_ = 0;
 
   bool in_bundle_ = false;
   Callbacks finalizers_;                     // Those of the open bundle, if the job takes no checkpoints.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <vector>
 
@@ -38,6 +39,11 @@ class LaneHost {
   /// That of the batch being absorbed, and of what is emitted, unless the lane sets another.
   virtual Origin origin() const { return kRestoredOrigin; }
   virtual void set_origin(Origin) {}
+
+  /// The most keys that one call of `fire` should emit or wake. It is small while the steps are slow or have yet to be
+  /// timed, since a checkpoint must wait for the call. The lane says how many it has fired.
+  virtual std::size_t firing_limit() const { return std::numeric_limits<std::size_t>::max(); }
+  virtual void count_fired(std::size_t) {}
 
   virtual void drop_late(std::size_t count) = 0;
   virtual SpillWriter& file() = 0;

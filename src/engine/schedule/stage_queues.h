@@ -53,6 +53,9 @@ class StageQueues {
   RowCost& cost() { return cost_; }
   const RowCost& cost() const { return cost_; }
 
+  /// The same for a key that the stage fires.
+  RowCost& firing_cost() { return firing_cost_; }
+
   /// Adds a producer's batch, behind the present watermark. It never blocks.
   Pushed push(std::size_t lane, QueuedBatch batch);
 
@@ -138,6 +141,7 @@ class StageQueues {
   std::deque<LaneQueue> lanes_;
   std::vector<std::atomic<Timestamp>> head_watermarks_;
   RowCost cost_;
+  RowCost firing_cost_;
 
   alignas(64) std::atomic<Timestamp> watermark_ = kMinTimestamp;
   AtomicLaneMask ready_;
