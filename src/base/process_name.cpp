@@ -15,7 +15,7 @@
 namespace millrace::detail {
 namespace {
 
-/// The same for all processes that mean the same by a process id, and for no others.
+/// The prefix is the same for all processes that mean the same by a process id, and for no others.
 const std::string& local_prefix() {
   static const std::string prefix = [] {
     const std::string& boot = boot_id();

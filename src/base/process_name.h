@@ -5,10 +5,10 @@
 
 namespace millrace::detail {
 
-/// 16 hexadecimal digits.
+/// Returns 16 random hexadecimal digits.
 std::string random_token();
 
-/// For the holder of a lease: this process, and one run within it.
+/// Returns a name for the holder of a lease, which identifies this process and one run within it.
 std::string name_this_process();
 
 /// Whether that was a process on this machine, and has ended. There is then no need to wait for its leases.

@@ -9,8 +9,10 @@ namespace millrace::detail {
 Duration StepDetector::step_before(Timestamp now) {
   constexpr Duration kLeastStep = std::chrono::seconds(5);
   const Duration running = std::chrono::floor<Duration>(time_since_boot());
-  const Duration pause = running - std::exchange(since_boot, running);
-  const Duration step = now - std::exchange(time, now) - pause;
+  const Duration pause = running - since_boot;
+  const Duration step = now - time - pause;
+  since_boot = running;
+  time = now;
   if (boot != boot_id()) {
     boot = boot_id();
     return {};

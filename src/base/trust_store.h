@@ -8,11 +8,13 @@ namespace millrace::detail {
 
 /// The certificate authorities that a TLS client trusts: those of the file and those of the folders.
 struct TrustStore {
-  std::string file{};     ///< A bundle in PEM. Empty if there is none, and the library's own default then applies.
-  std::string folders{};  ///< Of certificates under their hashed names, separated by colons. Often empty.
+  std::string file{};  ///< A bundle in PEM. Empty if there is none, and the library's own default then applies.
+
+  /// Folders of certificates under their hashed names, separated by colons. There are often none.
+  std::string folders{};
   std::string variable = "SSL_CERT_FILE";  ///< The one that chose the file, or that would.
 
-  /// All of the certificates, for a library that cannot take both a file and folders.
+  /// Returns all of the certificates, for a library that cannot take both a file and folders.
   std::string as_pem() const;
 
   /// A sentence for the error about a server that is not trusted: what was trusted, and how to change that.

@@ -13,7 +13,7 @@ struct KindNames {
   std::string_view word;
 };
 
-// In the order of `CoderTree::Kind`.
+// These are in the order of `CoderTree::Kind`.
 constexpr auto kKinds = std::to_array<KindNames>({
     {"beam:coder:bytes:v1", "bytes"},
     {"beam:coder:string_utf8:v1", "string"},

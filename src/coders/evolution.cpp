@@ -89,7 +89,7 @@ struct Evolution::Node {
   void convert_fields(Decoder& in, Encoder& out) const;
 
   Layout layout = Layout::kFields;
-  std::vector<std::unique_ptr<Node>> parts{};  ///< One for each stored component.
+  std::vector<std::unique_ptr<Node>> parts{};  ///< There is one for each stored component.
   std::vector<Field> fields{};
   Skip skip = nullptr;
   std::size_t length = 0;
@@ -327,7 +327,7 @@ class Evolution::Planner {
   Evolution& evolution_;
   const CoderTree& root_;
   const FieldChanges& changes_;
-  std::vector<const Node*> enclosing_;  // Outermost first.
+  std::vector<const Node*> enclosing_;  // The outermost comes first.
   std::vector<std::string> path_;       // The stored names of the fields that lead to the present place.
 };
 

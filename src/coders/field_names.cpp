@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/substrings.h"
+
 namespace millrace::detail {
 namespace {
 
@@ -15,7 +17,7 @@ bool is_in_identifier(char letter) {
 std::vector<std::string> without_trailing_underscores(const std::vector<std::string>& names) {
   std::vector<std::string> bare;
   for (const std::string& name : names) {
-    std::string each = name.substr(0, name.find_last_not_of('_') + 1);
+    std::string each(without_trailing(name, "_"));
     if (std::ranges::find(bare, each) != bare.end()) return names;
     bare.push_back(std::move(each));
   }

@@ -31,7 +31,9 @@ void Printer::add_streamed(const void* value, void (*write)(std::ostream&, const
 std::string Printer::finish() && {
   if (full()) {
     std::size_t end = kMaxLength;
-    while (end > 0 && (static_cast<unsigned char>(text_[end]) & 0xC0U) == 0x80U) --end;  // Not within a character.
+
+    // The cut must not fall within a character.
+    while (end > 0 && (static_cast<unsigned char>(text_[end]) & 0xC0U) == 0x80U) --end;
     text_.resize(end);
     text_ += "...";
   }

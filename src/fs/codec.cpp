@@ -80,7 +80,8 @@ class GzipDecompressor final : public Gzip {
 
   bool step(std::string_view& input, std::span<char>& output, bool) override {
     if (between_members_) {
-      input.remove_prefix(std::min(input.find_first_not_of('\0'), input.size()));  // Padding, as gzip allows.
+      // This skips padding, which gzip allows.
+      input.remove_prefix(std::min(input.find_first_not_of('\0'), input.size()));
       if (input.empty()) return true;
       inflateReset(stream());
     }

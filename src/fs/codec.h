@@ -10,7 +10,7 @@ namespace millrace::detail {
 
 inline constexpr std::size_t kCompressedBufferBytes = std::size_t{128} << 10U;
 
-/// One direction of one compression format.
+/// Compresses or decompresses one format.
 class Codec {
  public:
   virtual ~Codec() = default;

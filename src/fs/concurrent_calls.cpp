@@ -1,5 +1,6 @@
 #include "fs/concurrent_calls.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "millrace/base/byte_size.h"
@@ -8,8 +9,14 @@
 namespace millrace::detail {
 
 void ConcurrentCalls::start(std::function<void()> call, std::size_t bytes) {
-  if (at_once_ <= 1) return call();
-  while (running_.size() >= at_once_ || (!running_.empty() && bytes_ + bytes > MiB(32).bytes)) wait_for_oldest();
+  if (at_once_ <= 1) {
+    call();
+    return;
+  }
+  if (bytes > 0 && !share_) share_.emplace(BufferShare::Kind::kFile);
+  const std::size_t share = share_ ? share_->bytes() : MiB(32).bytes;
+  const std::size_t most_bytes = std::min<std::size_t>(share, MiB(32).bytes);
+  while (running_.size() >= at_once_ || (!running_.empty() && bytes_ + bytes > most_bytes)) wait_for_oldest();
   auto run = [call = std::move(call), outer = InterruptScope::token(), abandoned = abandoned_]() mutable {
     const std::stop_callback pass_on(outer, [&abandoned] { abandoned.request_stop(); });
     const InterruptScope scope(abandoned.get_token());
@@ -18,10 +25,12 @@ void ConcurrentCalls::start(std::function<void()> call, std::size_t bytes) {
   };
   running_.push_back({std::async(std::launch::async, std::move(run)), bytes});
   bytes_ += bytes;
+  if (bytes > share) wait();
 }
 
 void ConcurrentCalls::wait() {
   while (!running_.empty()) wait_for_oldest();
+  share_.reset();
 }
 
 void ConcurrentCalls::wait_for_oldest() {

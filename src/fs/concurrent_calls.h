@@ -4,7 +4,10 @@
 #include <deque>
 #include <functional>
 #include <future>
+#include <optional>
 #include <stop_token>
+
+#include "base/connector_memory.h"
 
 namespace millrace::detail {
 
@@ -18,8 +21,9 @@ class ConcurrentCalls {
   ConcurrentCalls& operator=(const ConcurrentCalls&) = delete;
   ~ConcurrentCalls() { abandon(); }
 
-  /// Waits for room first, and may throw what an earlier call threw. The calls that run together hold at most 32 MiB,
-  /// unless one holds more by itself; `bytes` is this one's part.
+  /// Waits for room first, and may throw what an earlier call threw. `bytes` is the memory that this call holds. The
+  /// calls that run together hold at most a share of the job's memory limit, up to 32 MiB. A call that holds more than
+  /// its share by itself is waited for.
   void start(std::function<void()> call, std::size_t bytes = 0);
 
   /// Returns once all have succeeded. Throws what the earliest to be started threw, once the others have ended.
@@ -40,6 +44,7 @@ class ConcurrentCalls {
   std::stop_source abandoned_;
   std::deque<Running> running_;
   std::size_t bytes_ = 0;
+  std::optional<BufferShare> share_;  // It is taken by the first call that holds memory, and given up by `wait`.
 };
 
 /// Calls `call` with each item of a container, `at_once` at a time, and returns when all have ended.

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <map>
-#include <mutex>
 #include <random>
 #include <stdexcept>
 
+#include "base/substrings.h"
 #include "fs/local_file_system.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace {
 namespace {
@@ -15,11 +16,12 @@ namespace {
 constexpr std::string_view kTemporaryEnd = ".tmp";
 
 struct Registry {
-  std::mutex mutex;
-  std::map<std::string, std::shared_ptr<FileSystem>, std::less<>> by_scheme{{"file", detail::make_local_file_system()}};
+  detail::Mutex mutex;
+  std::map<std::string, std::shared_ptr<FileSystem>, std::less<>> by_scheme MILLRACE_GUARDED_BY(mutex){
+      {"file", detail::make_local_file_system()}};
 };
 
-// Never destroyed: a pipeline with static storage may clean up while the process exits.
+// It is never destroyed, since a pipeline with static storage may clean up while the process exits.
 Registry& registry() {
   static auto* const instance = new Registry;
   return *instance;
@@ -61,13 +63,13 @@ std::vector<std::string> FileSystem::list_after(const std::string& folder, const
 }
 
 void register_file_system(const std::string& scheme, std::shared_ptr<FileSystem> file_system) {
-  const std::scoped_lock lock(registry().mutex);
+  const detail::Lock lock(registry().mutex);
   registry().by_scheme[scheme] = std::move(file_system);
 }
 
 std::shared_ptr<FileSystem> file_system_for(std::string_view path) {
   const std::string_view scheme = scheme_of(path);
-  const std::scoped_lock lock(registry().mutex);
+  const detail::Lock lock(registry().mutex);
   const auto found = registry().by_scheme.find(scheme);
   if (found != registry().by_scheme.end()) return found->second;
   throw std::invalid_argument(fmt::format("no file system serves {}:// paths; {}", scheme,
@@ -89,7 +91,7 @@ std::string read_file(const std::string& path) {
   return contents;
 }
 
-std::string folder_of(std::string_view path) { return std::string(path.substr(0, path.rfind('/') + 1)); }
+std::string folder_of(std::string_view path) { return std::string(detail::through_last(path, '/')); }
 
 std::string temporary_path_beside(std::string_view path, std::string_view label) {
   std::random_device random;

@@ -81,8 +81,8 @@ bool name_matches(const std::string& name, const std::string& pattern) {
          (pattern.starts_with('_') || !is_bookkeeping(name));
 }
 
-/// One call to the file system, which gives files and further searches. Those of one depth are made at once, since
-/// each may be a round trip to a store.
+/// A search is one call to the file system, which gives files and further searches. Those of one depth are made at
+/// once, since each may be a round trip to a store.
 struct Search {
   enum class Kind : std::uint8_t {
     kPath,     ///< The file or folder that has exactly this path.

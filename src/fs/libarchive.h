@@ -6,12 +6,12 @@
 
 #include "millrace/fs/contents.h"
 
-// All that Millrace asks of libarchive: to recognise archives, and the compressions that have no `Codec`.
+// Millrace uses libarchive only to recognise archives, and for the compressions that have no `Codec`.
 namespace millrace::detail {
 
 struct Recognised {
   bool is_compressed = false;
-  std::string archive{};  ///< Such as "zip". Empty for anything else.
+  std::string archive{};  ///< The kind of archive, such as "zip". It is empty for anything else.
 };
 
 /// Judges a file by its first bytes.

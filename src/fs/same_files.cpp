@@ -12,7 +12,7 @@
 namespace millrace::detail {
 namespace {
 
-/// Empty for a path that is not on a local disk.
+/// Returns nothing for a path that is not on a local disk.
 std::optional<std::string> local_path(const std::string& path) {
   constexpr std::string_view kScheme = "file://";
   if (path.starts_with(kScheme)) return path.substr(kScheme.size());

@@ -27,7 +27,8 @@ std::int64_t count_lines(std::string_view text) {
 }
 
 std::size_t size_of_first_line(std::string_view text) {
-  // In short stretches, so that text with only one kind of ending is not searched to its end for the other.
+  // The search goes in short stretches, so that text with only one kind of ending is not searched to its end for the
+  // other.
   constexpr std::size_t kStretch = 512;
   for (std::size_t start = 0; start < text.size(); start += kStretch) {
     const std::string_view stretch = text.substr(start, kStretch);

@@ -24,8 +24,11 @@ void append_escaped(std::string_view text, std::string& folder) {
   for (const char c : text) {
     const bool is_plain = (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
                           kPlain.find(c) != std::string_view::npos;
-    is_plain ? folder.push_back(c)
-             : void(fmt::format_to(std::back_inserter(folder), "%{:02X}", static_cast<unsigned char>(c)));
+    if (is_plain) {
+      folder.push_back(c);
+    } else {
+      fmt::format_to(std::back_inserter(folder), "%{:02X}", static_cast<unsigned char>(c));
+    }
   }
 }
 

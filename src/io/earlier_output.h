@@ -10,7 +10,7 @@ namespace millrace::detail {
 /// The files of a sink's form that one folder holds already, as a batch job is about to publish there.
 struct EarlierOutput {
   std::set<std::string> replaced;  ///< The job overwrites or removes these.
-  Ledger::Entries kept;            ///< Other backfills'.
+  Ledger::Entries kept;            ///< Other backfills wrote these.
   bool has_unknown_files = false;  ///< The folder has no ledger, and files that may be a stream's.
   std::set<std::string> others{};  ///< These have such names too, but are not files.
 };

@@ -21,7 +21,7 @@ class Ledger {
   /// `names` are those of one folder.
   explicit Ledger(const ShardTemplate& names);
 
-  /// Empty if there is no ledger.
+  /// Returns nothing if there is no ledger.
   std::optional<Entries> read() const;
 
   /// It goes by way of a file at `temporary`, so that a crash leaves the ledger whole.

@@ -20,7 +20,7 @@ class LineDecoder {
   /// Whether it does no more than check that a line is UTF-8.
   bool only_checks() const { return !is_raw_ && !transcoder_; }
 
-  /// Empty if the line is not in the encoding. The text lasts until the next call.
+  /// Returns nothing if the line is not in the encoding. The text lasts until the next call.
   std::optional<std::string_view> decode(std::string_view line);
 
   /// The error for such a line, whose number is from 1.

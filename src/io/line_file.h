@@ -9,7 +9,7 @@
 
 namespace millrace::detail {
 
-/// Each record and a line feed.
+/// Writes each record as a line, with a line feed after it.
 class LineFile final : public RecordFile {
  public:
   LineFile(std::unique_ptr<WritableFile> file, const std::optional<std::string>& header) : file_(std::move(file)) {

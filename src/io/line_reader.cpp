@@ -6,6 +6,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "base/byte_order_mark.h"
 #include "io/text_stream.h"
 
 namespace millrace::detail {
@@ -14,7 +15,6 @@ namespace {
 using std::string_view_literals::operator""sv;
 
 constexpr std::size_t kBufferBytes = std::size_t{64} << 10U;
-constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
 
 std::size_t find_byte(std::string_view text, char byte, std::size_t from, std::optional<std::size_t>& known) {
   if (!known || *known < from) known = std::min(text.find(byte, from), text.size());
@@ -43,7 +43,7 @@ LineReader::LineReader(const FileInfo& file, const TextFormat& format, std::int6
     : file_(file), format_(format), buffer_(kBufferBytes) {
   // Only the start of the file says where its first line is.
   if (end == INT64_MAX || format.header_lines > 0 ||
-      begin < static_cast<std::int64_t>(kUtf8Mark.size() + longest_ending())) {
+      begin < static_cast<std::int64_t>(kByteOrderMark.size() + longest_ending())) {
     open_from_start();
     skip_header();
     const bool can_seek = reads_stored_bytes_ && is_splittable(format);
@@ -79,7 +79,8 @@ void LineReader::open_at(std::int64_t offset) {
   buffer_offset_ = offset;
   start_ = 0;
   at_end_ = false;
-  next_line_feed_ = next_carriage_return_ = std::nullopt;
+  next_line_feed_.reset();
+  next_carriage_return_.reset();
 }
 
 void LineReader::skip_header() {
@@ -191,7 +192,8 @@ bool LineReader::fill() {
   const std::size_t count = stream_->read(std::span(buffer_).subspan(kept));
   text_ = {buffer_.data(), kept + count};
   if (buffer_offset_ == 0) head_ = text_.substr(0, kRememberedBytes);
-  next_line_feed_ = next_carriage_return_ = std::nullopt;
+  next_line_feed_.reset();
+  next_carriage_return_.reset();
   at_end_ = count == 0;
   return !at_end_;
 }

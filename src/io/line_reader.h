@@ -56,7 +56,7 @@ class LineReader {
   /// The next line, as the file has it. Empty at the end of the file. It lasts until the next call.
   std::optional<std::string_view> next();
 
-  /// The same in UTF-8. Throws for a line that is not in the format's encoding.
+  /// Returns the next line in UTF-8. Throws for a line that is not in the format's encoding.
   std::optional<std::string_view> next_decoded();
 
   /// Whether the last line had an ending that more data could not change.

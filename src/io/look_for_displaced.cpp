@@ -134,7 +134,7 @@ class DisplacedSearch {
     if (is_respelt) {
       if (file.first_path == displaced.was.path) file.first_path = info.path;
     } else if (!is_in_place && file.rotation == Rotation::kNone) {
-      // One that is moved out of the pattern under another kind of name, such as x.done, gets no successor.
+      // A file that is moved out of the pattern under another kind of name, such as x.done, gets no successor.
       const bool is_put_away = !candidate->second.matches_pattern && !is_rotated_name(info.path, displaced.was.path);
       file.rotation = is_put_away ? Rotation::kSucceeded : Rotation::kMoved;
     }

@@ -56,7 +56,7 @@ class Admission {
         unread[each.was.path] = &each;
     }
 
-    // In the order of their paths, so an original is admitted before its copies.
+    // Files are taken in the order of their paths, so an original is admitted before its copies.
     for (auto& [path, candidate] : state_.unclaimed) {
       const FileInfo& info = candidate.info;
       const auto before = unread.find(path);
@@ -184,7 +184,9 @@ class Admission {
   }
 
   LookState& state_;
-  std::map<std::uint64_t, std::vector<std::string>> unseen_rotations_;  // By the id of the file that they came after.
+
+  // The key is the id of the file that they came after.
+  std::map<std::uint64_t, std::vector<std::string>> unseen_rotations_;
 };
 
 }  // namespace

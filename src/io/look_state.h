@@ -33,7 +33,7 @@ struct LookState {
   std::map<std::string, Candidate> unclaimed{};
   std::set<std::string> matched_identities{};
   std::vector<Displaced> displaced{};
-  std::map<std::string, WatchedFile> former_copies{};  ///< Those that the last look took for copies of other files.
+  std::map<std::string, WatchedFile> former_copies{};  ///< The files that the last look took for copies of others.
 };
 
 /// Step 2: seeks each displaced file among the unclaimed ones.

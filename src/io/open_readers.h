@@ -3,9 +3,10 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <utility>
+
+#include "millrace/base/mutex.h"
 
 namespace millrace::detail {
 
@@ -18,7 +19,7 @@ class OpenReaders {
   template <class... Args>
   std::unique_ptr<Reader> open(const std::string& path, std::int64_t position, const Args&... args) {
     {
-      const std::scoped_lock lock(mutex_);
+      const detail::Lock lock(mutex_);
       if (auto kept = readers_.extract(path); kept && kept.mapped()->position() == position)
         return std::move(kept.mapped());
     }
@@ -26,13 +27,13 @@ class OpenReaders {
   }
 
   void keep(const std::string& path, std::unique_ptr<Reader> reader) {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     readers_[path] = std::move(reader);
   }
 
  private:
-  std::mutex mutex_;
-  std::map<std::string, std::unique_ptr<Reader>> readers_;
+  detail::Mutex mutex_;
+  std::map<std::string, std::unique_ptr<Reader>> readers_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 }  // namespace millrace::detail

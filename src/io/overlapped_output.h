@@ -34,7 +34,7 @@ class OverlappedOutput {
  private:
   bool overlaps_;
   std::deque<std::pair<Stamp, T>> pending_;  // A deque leaves its elements in place as it grows.
-  std::unique_ptr<ConcurrentCalls> calls_;   // Last, since its threads write to `pending_`.
+  std::unique_ptr<ConcurrentCalls> calls_;   // It comes last, since its threads write to `pending_`.
 };
 
 }  // namespace millrace::detail

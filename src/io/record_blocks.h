@@ -43,7 +43,7 @@ class BlockWriter {
   struct Route {
     std::function<void(std::string_view, std::string&)> convert{};
     std::optional<ShardWriter> apart{};
-    std::string suffix{};  ///< Of the files that are apart.
+    std::string suffix{};  ///< The suffix of the files that are kept apart.
   };
 
   /// An empty label stands for none.

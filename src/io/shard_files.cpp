@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "io/line_file.h"
+#include "millrace/base/byte_size.h"
 #include "millrace/fs/compression.h"
 
 namespace millrace::detail {
@@ -26,8 +27,8 @@ class ClosedInBackground final : public WritableFile {
   }
 
   void close() override {
-    // The file's size is as much as it can be holding.
-    uploads_->start([file = std::move(file_)] { file->close(); }, size_);
+    // A file holds no more than its size, and an object store's no more than three parts.
+    uploads_->start([file = std::move(file_)] { file->close(); }, std::min<std::size_t>(size_, MiB(24).bytes));
   }
 
  private:

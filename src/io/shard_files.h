@@ -57,7 +57,7 @@ class ShardWriter {
 
 struct WrittenShard {
   std::string temporary;
-  std::string path;  ///< Empty if any shard number will do.
+  std::string path;  ///< It is empty if any shard number will do.
 };
 
 /// A new path for one of the sink's temporary files.

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <chrono>
 
+#include "base/substrings.h"
 #include "millrace/base/hash.h"
 
 namespace millrace::detail {
@@ -74,7 +75,7 @@ std::optional<NamedWindow> parse_stem(std::string_view text) {
 
 /// Removes `label` and a number from the end of `text`, if they are there, and returns the number.
 std::optional<std::int64_t> consume_last(std::string_view& text, std::string_view label) {
-  const std::size_t digits = text.find_last_not_of("0123456789") + 1;
+  const std::size_t digits = without_trailing(text, "0123456789").size();
   if (digits == text.size() || !text.substr(0, digits).ends_with(label)) return std::nullopt;
   const std::int64_t number = leading_number(text.substr(digits));
   text = text.substr(0, digits - label.size());

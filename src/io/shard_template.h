@@ -13,21 +13,21 @@ namespace millrace::detail {
 
 /// The window that a file's name gives.
 struct NamedWindow {
-  std::string text;  ///< That part of the name.
+  std::string text;  ///< The part of the name that gives the window.
   Window span;
   bool is_of_a_stream;  ///< No batch job gives a file such a name.
 };
 
-/// One sink's files.
+/// Names the files of one sink.
 struct ShardTemplate {
   FileSink sink{};
   bool is_windowed = false;
   bool has_folders = false;
 
-  /// For the files in a folder below the prefix's own.
+  /// Returns the template of the files in a folder below the prefix's own.
   ShardTemplate below(const std::string& folder) const;
 
-  /// For the files in the same folder as `path`.
+  /// Returns the template of the files in the same folder as `path`.
   ShardTemplate beside(const std::string& path) const;
 
   /// What the paths of a pane's files start with. Other files' start with the prefix.
@@ -39,7 +39,7 @@ struct ShardTemplate {
   /// Whether this sink could have given a file that path.
   bool matches(std::string_view path) const;
 
-  /// Empty unless this is a windowed sink that could have given a file that path.
+  /// Returns nothing unless this is a windowed sink that could have given a file that path.
   std::optional<NamedWindow> window_of(std::string_view path) const;
 };
 

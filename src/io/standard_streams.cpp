@@ -4,12 +4,13 @@
 #include <cerrno>
 #include <cstdio>
 #include <memory>
-#include <mutex>
 #include <system_error>
 #include <utility>
 
+#include "base/substrings.h"
 #include "io/line_decoder.h"
 #include "millrace/base/clock.h"
+#include "millrace/base/mutex.h"
 #include "millrace/io/block_reader.h"
 #include "millrace/io/partitioned_source.h"
 #include "millrace/transforms/sources.h"
@@ -36,7 +37,7 @@ struct InputLines {
       rest.remove_prefix(line.size());
       if (tracker.cursor()++ < header_lines) continue;
       if (!is_valid && !is_utf8(line)) throw LineDecoder(kUtf8).refusal(std::string(kStandardStream), tracker.cursor());
-      emit(line.substr(0, line.find_last_not_of("\r\n") + 1));
+      emit(without_trailing(line, "\r\n"));
     }
     return reader->has_ended() ? Continuation::done() : Continuation::resume();
   }
@@ -103,7 +104,7 @@ class StandardOutput {
   explicit StandardOutput(const std::optional<std::string>& header) : unwritten_(header ? *header + "\n" : "") {}
 
   void write(const std::string& lines) {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     for (const std::string_view text : {std::string_view(unwritten_), std::string_view(lines)}) {
       if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
         throw FatalError("cannot write to standard output: " + std::generic_category().message(errno));
@@ -112,8 +113,8 @@ class StandardOutput {
   }
 
  private:
-  std::mutex mutex_;
-  std::string unwritten_;
+  detail::Mutex mutex_;
+  std::string unwritten_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 /// Lines go out with their batch, so that none waits for a pipe's next.

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/byte_order_mark.h"
 #include "io/transcoder.h"
 #include "millrace/base/error.h"
 #include "millrace/io/block_reader.h"
@@ -107,7 +108,7 @@ std::size_t detail::size_of_byte_order_mark(std::string_view start, const std::s
     throw std::runtime_error(fmt::format(R"({0} is {1}, not UTF-8, from line 1; set encoding to "{1}")",
                                          name_for_errors(path), is_utf32 ? "UTF-32" : "UTF-16"));
   }
-  return start.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+  return start.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
 }
 
 void detail::refuse_unmarked_utf16(std::string_view start, const std::string& path) {

@@ -1,4 +1,4 @@
-// Alone in its file, since simdjson's header is large.
+// This function is alone in its file, since simdjson's header is large.
 #include <simdjson.h>
 
 #include "millrace/io/encoding.h"

@@ -17,8 +17,8 @@ namespace millrace::detail {
 /// Hashes of text that has been read, by which a file is recognised under any name, and compressed or not.
 struct Fingerprint {
   std::int64_t head_size = 0;  ///< It is 0 if nothing has been read, or the hashes are not known.
-  std::uint64_t head = 0;      ///< Of the file's first bytes.
-  std::uint64_t tail = 0;      ///< Of the bytes just before the next line.
+  std::uint64_t head = 0;      ///< A hash of the file's first bytes.
+  std::uint64_t tail = 0;      ///< A hash of the bytes just before the next line.
 };
 
 struct WatchedFile {
@@ -44,7 +44,7 @@ struct WatchedFile {
   }
 
   std::int64_t offset = 0;      ///< Where its next line starts, in the decompressed text.
-  std::int64_t size = -1;       ///< At the last look.
+  std::int64_t size = -1;       ///< The file's size at the last look.
   std::int64_t size_read = -1;  ///< The size at which all of its whole lines had been read.
   bool is_settled = false;      ///< It had the same size at the look before, too.
 

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
 
 #include "io/watch_look.h"
 #include "io/watched_part.h"
 #include "millrace/base/clock.h"
+#include "millrace/base/mutex.h"
+#include "millrace/base/retry.h"
 #include "millrace/transforms/par_do.h"
 
 namespace millrace::detail {
@@ -30,7 +31,7 @@ class Watcher {
 
   Continuation take_turn(CursorTracker<WatchCursor>& tracker, ManualWatermark& watermark, bool is_last_turn,
                          Output<std::string>& out) {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     WatchCursor& cursor = tracker.cursor();
     if (is_time_to_look(cursor) && !look(cursor)) return Continuation::resume_after(kSoon);
     if (!options_.time_of) {
@@ -58,15 +59,14 @@ class Watcher {
   }
 
  private:
-  using SteadyClock = std::chrono::steady_clock;
   static constexpr Duration kSoon{20};
 
   /// Files with times of their own are looked at during a backlog too, since a quiet one may hold the watermark.
-  bool is_time_to_look(const WatchCursor& cursor) const {
+  bool is_time_to_look(const WatchCursor& cursor) const MILLRACE_REQUIRES(mutex_) {
     return !has_more_ || cursor.last_id == 0 || (options_.time_of && SteadyClock::now() >= next_look_at_);
   }
 
-  bool look(WatchCursor& cursor) {
+  bool look(WatchCursor& cursor) MILLRACE_REQUIRES(mutex_) {
     const SteadyClock::time_point start = SteadyClock::now();
     has_more_ = false;
     if (!look_at_files(pattern_, cursor)) return false;
@@ -94,7 +94,7 @@ class Watcher {
     return true;
   }
 
-  OpenTexts& open_texts() {
+  OpenTexts& open_texts() MILLRACE_REQUIRES(mutex_) {
     // An object that is being read holds megabytes of what comes next, and a file on a disk only a small buffer.
     if (!open_texts_) open_texts_.emplace(file_system_for(pattern_)->shows_unfinished_files() ? 64 : 8);
     return *open_texts_;
@@ -104,12 +104,12 @@ class Watcher {
   const TextFormat format_;
   const WatchOptions options_;
 
-  std::mutex mutex_;  // Guards the rest. There is only one restriction, so nothing waits for it.
+  detail::Mutex mutex_;  // There is only one restriction, so nothing ever waits for this.
   PartitionedSource source_{settings_for(options_)};
   SmoothClock clock_;
-  std::optional<OpenTexts> open_texts_;
-  SteadyClock::time_point next_look_at_{};
-  bool has_more_ = false;
+  std::optional<OpenTexts> open_texts_ MILLRACE_GUARDED_BY(mutex_);
+  SteadyClock::time_point next_look_at_ MILLRACE_GUARDED_BY(mutex_){};
+  bool has_more_ MILLRACE_GUARDED_BY(mutex_) = false;
 };
 
 struct WatchFiles {

@@ -15,7 +15,7 @@ class OpenTexts {
  public:
   explicit OpenTexts(std::size_t limit) : limit_(limit) {}
 
-  /// Null unless one was kept at the file's offset.
+  /// Returns null unless an open text was kept at the file's offset.
   std::unique_ptr<WatchedText> take(const std::string& path, const WatchedFile& file);
 
   /// If there are too many, the one that was used longest ago is closed.

@@ -61,7 +61,7 @@ class TextProbe {
  public:
   explicit TextProbe(FileInfo file) : file_(std::move(file)) {}
 
-  /// As many of its first bytes as a fingerprint covers.
+  /// Returns as many of its first bytes as a fingerprint covers.
   const std::string& head();
 
   std::int64_t length() const { return tail_at(INT64_MAX).end; }
@@ -81,7 +81,7 @@ class TextProbe {
     std::uint64_t hash = 0;
   };
 
-  /// Of the bytes before `offset`, or before the end of the text if that comes first.
+  /// Describes the bytes before `offset`, or before the end of the text if that comes first.
   Tail tail_at(std::int64_t offset) const;
   void read_up_to(std::int64_t offset, const std::function<void(const LineReader&)>& take) const;
 

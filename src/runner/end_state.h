@@ -2,9 +2,9 @@
 
 #include <chrono>
 #include <condition_variable>
-#include <mutex>
 #include <optional>
 
+#include "millrace/base/mutex.h"
 #include "millrace/runner/job_state.h"
 
 namespace millrace::runner {
@@ -14,26 +14,26 @@ class EndState {
  public:
   /// Returns `kRunning` only if the time ran out.
   JobState wait(std::optional<std::chrono::milliseconds> timeout) {
-    std::unique_lock lock(mutex_);
-    const auto has_ended = [this] { return state_ != JobState::kRunning; };
+    detail::Lock lock(mutex_);
+    const auto has_ended = [this]() MILLRACE_REQUIRES(mutex_) { return state_ != JobState::kRunning; };
     if (timeout) {
-      ended_.wait_for(lock, *timeout, has_ended);
+      ended_.wait_for(lock.native(), *timeout, has_ended);
     } else {
-      ended_.wait(lock, has_ended);
+      ended_.wait(lock.native(), has_ended);
     }
     return state_;
   }
 
   void set(JobState state) {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     state_ = state;
     ended_.notify_all();
   }
 
  private:
-  std::mutex mutex_;
+  detail::Mutex mutex_;
   std::condition_variable ended_;
-  JobState state_ = JobState::kRunning;
+  JobState state_ MILLRACE_GUARDED_BY(mutex_) = JobState::kRunning;
 };
 
 }  // namespace millrace::runner

@@ -28,12 +28,12 @@ class Job {
   /// Cancels it if it is still running, and returns once it has no threads.
   virtual void shut_down() = 0;
 
-  /// Only if the state is `kFailed`.
+  /// The state must be `kFailed`.
   virtual PipelineError error() const = 0;
 
   virtual MetricResults metrics() const = 0;
 
-  /// Empty, from a runner that has its own ways to watch a job.
+  /// A runner that has its own ways to watch a job returns an empty status.
   virtual JobStatus status() const { return {}; }
 
   /// What a `Collect` step gathered, once the state is `kDone`.

@@ -20,7 +20,7 @@ using Seconds = std::chrono::duration<double>;
 struct StageOutline {
   std::string_view start;  ///< How it takes its input, in a few words.
   graph::StepId head = 0;
-  std::vector<graph::StepId> steps{};  ///< None if it only holds the head's input back.
+  std::vector<graph::StepId> steps{};  ///< There are none if it only holds the head's input back.
   std::vector<std::size_t> producers{};
   std::vector<std::size_t> awaited{};
   bool is_streaming = false;
@@ -30,7 +30,7 @@ struct StageOutline {
 using Outline = std::vector<StageOutline>;
 
 struct StepStatus {
-  std::int64_t received = 0;  ///< With those that are still in its queue.
+  std::int64_t received = 0;  ///< It includes the elements that are still in its queue.
   std::int64_t emitted = 0;
   Seconds busy{};
   Seconds in_present_call{};  ///< The longest, over all workers, since it was given a batch or passed one on.
@@ -47,10 +47,10 @@ struct StageStatus {
   Seconds watermark_age{};
   Holder holder = Holder::kUpstream;
   std::size_t queued_rows = 0;
-  std::size_t state_bytes = 0;    ///< In memory.
-  std::uint64_t saved_bytes = 0;  ///< In the latest checkpoint.
-  bool is_held_back = false;      ///< By a full queue after it.
-  bool is_waiting = false;        ///< For stages that must be complete first.
+  std::size_t state_bytes = 0;    ///< The size of its state in memory.
+  std::uint64_t saved_bytes = 0;  ///< The size of its state in the latest checkpoint.
+  bool is_held_back = false;      ///< A full queue after it holds it back.
+  bool is_waiting = false;        ///< It waits for stages that must be complete first.
   bool is_complete = false;
 };
 
@@ -70,7 +70,7 @@ struct JobStatus {
   Seconds elapsed{};
   std::size_t workers = 0;
   std::vector<StepStatus> steps{};
-  std::vector<StageStatus> stages{};            ///< As in the outline.
+  std::vector<StageStatus> stages{};            ///< They are in the outline's order.
   std::optional<double> share_read{};           ///< Of what bounded sources had left when this run began.
   std::vector<CheckpointRecord> checkpoints{};  ///< The last few of this run, oldest first.
   std::optional<Seconds> in_checkpoint{};

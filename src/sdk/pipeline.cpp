@@ -1,7 +1,10 @@
 #include "millrace/sdk/pipeline.h"
 
+#include <optional>
 #include <utility>
 
+#include "base/connector_memory.h"
+#include "base/machine.h"
 #include "engine/embedded_job.h"
 #include "engine/plan/outline.h"
 #include "millrace/base/log.h"
@@ -39,9 +42,12 @@ Pipeline::~Pipeline() {
 PipelineResult Pipeline::run() {
   const bool is_embedded = options_.runner_kind() == RunnerKind::kEmbedded;
   const bool has_local_temp = options_.temp_location.find("://") == std::string::npos;
+  const auto allowance = std::make_shared<std::optional<detail::ConnectorAllowance>>();
+  if (is_embedded) builder_of(*this).on_end([allowance] { allowance->reset(); });
   const std::shared_ptr<const graph::Graph> graph =
       builder_of(*this).finish({options_.job_name, has_local_temp ? options_.temp_location : "", is_embedded,
                                 !options_.checkpoint_dir.empty(), options_.checkpoint_interval});
+  if (is_embedded) allowance->emplace(options_.memory_limit.value_or(ByteSize{detail::usable_memory() / 2}).bytes / 8);
   try {
     job_ = is_embedded ? start_in_this_process(graph, options_) : runner::start_remote_job(graph, options_);
   } catch (...) {

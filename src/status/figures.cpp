@@ -11,7 +11,7 @@
 namespace millrace::status {
 namespace {
 
-/// The number, and its metric prefix.
+/// Returns the amount as a short number and a metric prefix.
 std::pair<std::string, std::string_view> scaled(double amount) {
   constexpr auto kPrefixes = std::to_array<std::string_view>({"", "k", "M", "G", "T", "P"});
   std::size_t step = 0;

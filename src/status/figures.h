@@ -8,12 +8,13 @@
 
 namespace millrace::status {
 
-// To about three figures: "12.3M", "4.50 GB", "3 min 20 s".
+// These round to about three figures, as in "12.3M", "4.50 GB" and "3 min 20 s".
 std::string short_count(double count);
 std::string short_bytes(double bytes);
 std::string short_time(runner::Seconds time);
 
-/// Text from `Subject::shown` has no control characters, so this makes a string of JSON, DOT or Prometheus alike.
+/// Text from `JobDescription::shown` has no control characters, so this makes a string of JSON, DOT or Prometheus
+/// alike.
 std::string in_quotes(std::string_view shown);
 
 }  // namespace millrace::status

@@ -136,7 +136,7 @@ class HttpServer::Listener {
   asio::steady_timer pause_{context_};
   Handler handler_;
   std::deque<std::weak_ptr<Connection>> open_;
-  std::jthread thread_;  // Last, so that it ends first.
+  std::jthread thread_;  // It comes last, so that it ends first.
 };
 
 HttpServer::HttpServer(const std::string& host, std::uint16_t port) {

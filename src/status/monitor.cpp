@@ -13,34 +13,36 @@
 #include <utility>
 
 #include "millrace/base/log.h"
-#include "status/announcer.h"
+#include "millrace/base/mutex.h"
 #include "status/http_server.h"
 #include "status/plan_text.h"
 #include "status/profile.h"
-#include "status/site.h"
+#include "status/progress_reporter.h"
+#include "status/routes.h"
 
 namespace millrace::status {
 namespace {
 
-void write_graph(const Subject& subject, const std::string& path) {
+void write_graph(const JobDescription& description, const std::string& path) {
   std::ofstream file(path);
-  file << plan_as_dot(subject) << std::flush;
+  file << plan_as_dot(description) << std::flush;
   if (!file)
     throw OptionsError(fmt::format("cannot write --graph to {}: {}", path, std::generic_category().message(errno)));
 }
 
 class MonitoredJob final : public runner::Job {
  public:
-  MonitoredJob(Subject subject, const std::function<std::shared_ptr<runner::Job>()>& start)
-      : subject_(std::move(subject)) {
-    const MonitorOptions& options = subject_.options().monitor;
-    // First, so that a port that is taken stops the job before it has done anything.
+  MonitoredJob(JobDescription description, const std::function<std::shared_ptr<runner::Job>()>& start)
+      : description_(std::move(description)) {
+    const MonitorOptions& options = description_.options().monitor;
+    // The server starts first, so that a port that is taken stops the job before it has done anything.
     if (options.status_port) server_.emplace(options.status_host, *options.status_port);
     job_ = start();
-    history_.push_back({.steps = std::vector<runner::StepStatus>(subject_.graph().steps.size())});
+    history_.push_back({.steps = std::vector<runner::StepStatus>(description_.graph().steps.size())});
     if (server_) {
-      announcer_.say("the status page is at " + server_->url());
-      server_->serve([this](std::string_view path) { return reply_for(path, subject_, [this] { return read(); }); });
+      reporter_.say("the status page is at " + server_->url());
+      server_->serve(
+          [this](std::string_view path) { return reply_for(path, description_, [this] { return read(); }); });
     }
     watcher_ = std::thread([this] { watch(); });
   }
@@ -71,37 +73,38 @@ class MonitoredJob final : public runner::Job {
 
  private:
   Reading read() {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     return {job_->wait(std::chrono::milliseconds(0)), job_->status(), history_.front()};
   }
 
   void remember(runner::JobStatus status) {
     constexpr runner::Seconds kRatesOver{5};
     status.metrics = {};
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     history_.push_back(std::move(status));
     while (history_.size() > 2 && history_.back().elapsed - history_.front().elapsed > kRatesOver) history_.pop_front();
   }
 
   void watch() {
     try {
-      while (job_->wait(announcer_.period()) == JobState::kRunning) {
+      while (job_->wait(reporter_.period()) == JobState::kRunning) {
         Reading reading = read();
-        announcer_.take(reading);
+        reporter_.take(reading);
         remember(std::move(reading.now));
       }
-      announcer_.finish();
-      if (subject_.options().monitor.profile) std::fputs(profile_table(subject_, job_->status()).c_str(), stderr);
+      reporter_.finish();
+      if (description_.options().monitor.profile)
+        std::fputs(profile_table(description_, job_->status()).c_str(), stderr);
     } catch (...) {
       log(LogLevel::kWarning, "cannot go on watching the job: " + detail::current_exception_message());
     }
   }
 
-  const Subject subject_;
-  Announcer announcer_{subject_};
+  const JobDescription description_;
+  ProgressReporter reporter_{description_};
   std::shared_ptr<runner::Job> job_;
-  std::mutex mutex_;
-  std::deque<runner::JobStatus> history_;
+  detail::Mutex mutex_;
+  std::deque<runner::JobStatus> history_ MILLRACE_GUARDED_BY(mutex_);
   std::optional<HttpServer> server_;
   std::once_flag joined_;
   std::thread watcher_;
@@ -109,13 +112,13 @@ class MonitoredJob final : public runner::Job {
 
 }  // namespace
 
-std::shared_ptr<runner::Job> start_monitored(Subject subject,
+std::shared_ptr<runner::Job> start_monitored(JobDescription description,
                                              const std::function<std::shared_ptr<runner::Job>()>& start) {
-  const MonitorOptions& options = subject.options().monitor;
-  if (!options.graph.empty()) write_graph(subject, options.graph);
-  if (options.explain) throw HelpRequested(plan_as_text(subject));
+  const MonitorOptions& options = description.options().monitor;
+  if (!options.graph.empty()) write_graph(description, options.graph);
+  if (options.explain) throw HelpRequested(plan_as_text(description));
   if (!options.is_watched()) return start();
-  return std::make_shared<MonitoredJob>(std::move(subject), start);
+  return std::make_shared<MonitoredJob>(std::move(description), start);
 }
 
 }  // namespace millrace::status

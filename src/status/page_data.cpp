@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "status/figures.h"
-#include "status/headline.h"
+#include "status/job_summary.h"
 #include "status/source_parts.h"
 #include "status/stalls.h"
 
@@ -33,21 +33,20 @@ std::string json_table(const std::vector<Row>& rows) {
 
 std::string bytes_or_blank(std::uint64_t bytes) { return bytes == 0 ? "" : short_bytes(static_cast<double>(bytes)); }
 
-std::vector<Row> tile_rows(const Headline& headline) {
-  std::vector<Row> rows{{"Elapsed", short_time(headline.elapsed)},
-                        {"Reading", short_count(headline.rate) + " elements/s"}};
-  if (headline.share_read)
-    rows.push_back({"Input read", fmt::format("{:.0f}%", std::floor(100 * *headline.share_read))});
-  if (headline.time_left) rows.push_back({"Time left", short_time(*headline.time_left)});
-  if (headline.slowest_stage) {
-    rows.push_back({"Watermark lag", headline.watermark_lag ? short_time(*headline.watermark_lag) : "no watermark"});
-    rows.push_back({"Backlog", headline.backlog});
+std::vector<Row> tile_rows(const JobSummary& summary) {
+  std::vector<Row> rows{{"Elapsed", short_time(summary.elapsed)},
+                        {"Reading", short_count(summary.rate) + " elements/s"}};
+  if (summary.share_read) rows.push_back({"Input read", fmt::format("{:.0f}%", std::floor(100 * *summary.share_read))});
+  if (summary.time_left) rows.push_back({"Time left", short_time(*summary.time_left)});
+  if (summary.slowest_stage) {
+    rows.push_back({"Watermark lag", summary.watermark_lag ? short_time(*summary.watermark_lag) : "no watermark"});
+    rows.push_back({"Backlog", summary.backlog});
   }
-  rows.push_back({"Last checkpoint", headline.last_checkpoint.empty() ? "off" : headline.last_checkpoint});
+  rows.push_back({"Last checkpoint", summary.last_checkpoint.empty() ? "off" : summary.last_checkpoint});
   return rows;
 }
 
-std::vector<Row> stage_rows(const Subject& job, const runner::JobStatus& status) {
+std::vector<Row> stage_rows(const JobDescription& job, const runner::JobStatus& status) {
   std::vector<Row> rows;
   for (std::size_t i = 0; i < status.stages.size(); ++i) {
     const runner::StageStatus& stage = status.stages[i];
@@ -80,13 +79,13 @@ std::string backlog_of(const SourcePart& part) {
   return part.bytes_behind ? short_bytes(static_cast<double>(*part.bytes_behind)) : "unknown";
 }
 
-std::vector<Row> part_rows(const Subject& job, const MetricResults& metrics) {
+std::vector<Row> part_rows(const JobDescription& job, const MetricResults& metrics) {
   std::vector<Row> rows;
   for (const SourcePart& part : source_parts(job, metrics)) rows.push_back({part.step, part.name, backlog_of(part)});
   return rows;
 }
 
-std::vector<Row> metric_rows(const Subject& job, const MetricResults& metrics) {
+std::vector<Row> metric_rows(const JobDescription& job, const MetricResults& metrics) {
   std::vector<Row> rows;
   const auto add = [&](const auto& metric, std::string value) {
     rows.push_back({job.shown(metric.name_space + "/" + metric.name), job.shown(metric.step), std::move(value)});
@@ -101,7 +100,7 @@ std::vector<Row> metric_rows(const Subject& job, const MetricResults& metrics) {
 }
 
 /// Secret options are not among them. A password in a URL is hidden though it was not declared one.
-std::vector<Row> option_rows(const Subject& job) {
+std::vector<Row> option_rows(const JobDescription& job) {
   std::vector<Row> rows;
   for (const std::string& argument : job.options().resolved_arguments) {
     std::string value = argument.substr(argument.find('=') + 1);
@@ -114,11 +113,11 @@ std::vector<Row> option_rows(const Subject& job) {
   return rows;
 }
 
-std::string json_steps(const Subject& job, const Reading& reading) {
+std::string json_steps(const JobDescription& job, const Reading& reading) {
   using runner::StepStatus;
-  std::vector<runner::StageStatus> heading(job.graph().steps.size());
+  std::vector<runner::StageStatus> by_head_step(job.graph().steps.size());
   for (std::size_t i = 0; i < job.outline().size(); ++i) {
-    runner::StageStatus& sum = heading[job.outline()[i].head];
+    runner::StageStatus& sum = by_head_step[job.outline()[i].head];
     sum.state_bytes += reading.now.stages[i].state_bytes;
     sum.is_held_back = sum.is_held_back || reading.now.stages[i].is_held_back;
   }
@@ -135,23 +134,23 @@ std::string json_steps(const Subject& job, const Reading& reading) {
         fmt::join(step.side_inputs, ","), now.received, now.emitted, reading.rate(step.id, &StepStatus::received),
         reading.rate(step.id, &StepStatus::emitted),
         reading.rate(step.id, &StepStatus::busy) / static_cast<double>(reading.now.workers), now.late, now.failed,
-        now.spilled_bytes, heading[step.id].state_bytes, heading[step.id].is_held_back));
+        now.spilled_bytes, by_head_step[step.id].state_bytes, by_head_step[step.id].is_held_back));
   }
   return json_array(steps);
 }
 
 }  // namespace
 
-std::string page_data(const Subject& job, const Reading& reading) {
+std::string page_data(const JobDescription& job, const Reading& reading) {
   const runner::JobStatus& status = reading.now;
-  const Headline headline(job, reading);
+  const JobSummary summary(job, reading);
   Row stalls;
   for (Stall& stall : find_stalls(job, status)) stalls.push_back(std::move(stall.message));
-  const std::string holder = headline.slowest_stage ? explain_watermark(job, status, *headline.slowest_stage) : "";
+  const std::string holder = summary.slowest_stage ? explain_watermark(job, status, *summary.slowest_stage) : "";
   return fmt::format(R"({{"name":{},"state":{},"stalls":{},"watermarkHolder":{},"tiles":{},"steps":{},)"
                      R"("tables":{{"stages":{},"parts":{},"metrics":{},"checkpoints":{},"options":{}}}}})",
-                     in_quotes(job.shown(job.options().job_name)), in_quotes(headline.state), json_texts(stalls),
-                     in_quotes(holder), json_table(tile_rows(headline)), json_steps(job, reading),
+                     in_quotes(job.shown(job.options().job_name)), in_quotes(summary.state), json_texts(stalls),
+                     in_quotes(holder), json_table(tile_rows(summary)), json_steps(job, reading),
                      json_table(stage_rows(job, status)), json_table(part_rows(job, status.metrics)),
                      json_table(metric_rows(job, status.metrics)), json_table(checkpoint_rows(status)),
                      json_table(option_rows(job)));

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "status/subject.h"
+#include "status/job_description.h"
 
 namespace millrace::status {
 
-/// All that the status page shows, as JSON.
-std::string page_data(const Subject& job, const Reading& reading);
+/// Returns all that the status page shows, as JSON.
+std::string page_data(const JobDescription& job, const Reading& reading);
 
 }  // namespace millrace::status

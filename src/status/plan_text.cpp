@@ -11,14 +11,14 @@
 namespace millrace::status {
 namespace {
 
-/// As in "; from stages 1, 2". People count from 1.
+/// Returns text such as "; from stages 1, 2". People count from 1.
 std::string mention(std::string_view relation, std::vector<std::size_t> stages) {
   if (stages.empty()) return "";
   for (std::size_t& stage : stages) ++stage;
   return fmt::format("; {} stage{} {}", relation, stages.size() == 1 ? "" : "s", fmt::join(stages, ", "));
 }
 
-std::string remarks_on(const Subject& job, const graph::Step& step) {
+std::string remarks_on(const JobDescription& job, const graph::Step& step) {
   std::vector<std::string> remarks;
   if (step.is<graph::WindowInto>())
     remarks.push_back(job.shown(job.graph().collections[step.outputs.front()].windowing.describe_windows()));
@@ -35,7 +35,7 @@ std::string dot_label(std::string_view shown) {
 
 }  // namespace
 
-std::string plan_as_text(const Subject& job) {
+std::string plan_as_text(const JobDescription& job) {
   std::string text =
       fmt::format("{} job \"{}\": {} steps in {} stages\n", job.graph().is_unbounded() ? "Streaming" : "Batch",
                   job.shown(job.options().job_name), job.graph().steps.size(), job.outline().size());
@@ -50,7 +50,7 @@ std::string plan_as_text(const Subject& job) {
   return text;
 }
 
-std::string plan_as_dot(const Subject& job) {
+std::string plan_as_dot(const JobDescription& job) {
   std::string text = "digraph plan {\n  node [shape=box, style=rounded];\n";
   for (std::size_t index = 0; index < job.outline().size(); ++index) {
     const runner::StageOutline& stage = job.outline()[index];

@@ -3,11 +3,11 @@
 
 #include <string>
 
-#include "status/subject.h"
+#include "status/job_description.h"
 
 namespace millrace::status {
 
-std::string plan_as_text(const Subject& job);
-std::string plan_as_dot(const Subject& job);
+std::string plan_as_text(const JobDescription& job);
+std::string plan_as_dot(const JobDescription& job);
 
 }  // namespace millrace::status

@@ -6,7 +6,7 @@
 
 namespace millrace::status {
 
-std::string profile_table(const Subject& job, const runner::JobStatus& status) {
+std::string profile_table(const JobDescription& job, const runner::JobStatus& status) {
   constexpr std::string_view kRow = "{:>14} {:>14} {:>9} {:>6} {:>9}  {}\n";
   runner::Seconds busy{};
   for (const runner::StepStatus& step : status.steps) busy += step.busy;

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "status/subject.h"
+#include "status/job_description.h"
 
 namespace millrace::status {
 
 /// A table of what each step has done.
-std::string profile_table(const Subject& job, const runner::JobStatus& status);
+std::string profile_table(const JobDescription& job, const runner::JobStatus& status);
 
 }  // namespace millrace::status

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "status/figures.h"
-#include "status/headline.h"
+#include "status/job_summary.h"
 #include "status/source_parts.h"
 #include "status/stalls.h"
 
@@ -46,18 +46,18 @@ class Family {
   std::set<std::string> labels_;
 };
 
-void add_job(const Subject& job, const Reading& reading, std::string& text) {
+void add_job(const JobDescription& job, const Reading& reading, std::string& text) {
   const runner::JobStatus& status = reading.now;
-  const Headline headline(job, reading);
+  const JobSummary summary(job, reading);
   Family(text, "job_info", "The job's name and state.")
-      .add(fmt::format("name={},state={}", in_quotes(job.shown(job.options().job_name)), in_quotes(headline.state)), 1);
+      .add(fmt::format("name={},state={}", in_quotes(job.shown(job.options().job_name)), in_quotes(summary.state)), 1);
   Family(text, "uptime_seconds", "Since this run began.").add("", status.elapsed);
   Family(text, "workers", "Worker threads.").add("", status.workers);
   Family(text, "stalls", "Functions, watermarks and checkpoints that stand still.")
       .add("", find_stalls(job, status).size());
-  Family(text, "input_read_ratio", "The share of a batch job's input that is read.").add("", headline.share_read);
+  Family(text, "input_read_ratio", "The share of a batch job's input that is read.").add("", summary.share_read);
   Family(text, "watermark_lag_seconds", "Of the stage that is furthest behind the clock.")
-      .add("", headline.watermark_lag);
+      .add("", summary.watermark_lag);
   if (status.checkpoints.empty()) return;
   const runner::CheckpointRecord& last = status.checkpoints.back();
   Family(text, "checkpoint_number", "Of the latest checkpoint.").add("", last.id);
@@ -68,7 +68,7 @@ void add_job(const Subject& job, const Reading& reading, std::string& text) {
   Family(text, "checkpoint_size_bytes", "The state that it holds.").add("", last.total_bytes);
 }
 
-void add_steps(const Subject& job, const runner::JobStatus& status, std::string& text) {
+void add_steps(const JobDescription& job, const runner::JobStatus& status, std::string& text) {
   const auto add = [&](std::string_view name, std::string_view help, auto StepStatus::* field) {
     Family family(text, name, help);
     for (graph::StepId id = 0; id < status.steps.size(); ++id)
@@ -83,7 +83,7 @@ void add_steps(const Subject& job, const runner::JobStatus& status, std::string&
   add("step_failed_elements_total", "Elements that it sent to its failures.", &StepStatus::failed);
 }
 
-void add_stages(const Subject& job, const runner::JobStatus& status, std::string& text) {
+void add_stages(const JobDescription& job, const runner::JobStatus& status, std::string& text) {
   const auto add = [&](std::string_view name, std::string_view help, const auto& value_of) {
     Family family(text, name, help);
     for (std::size_t i = 0; i < status.stages.size(); ++i)
@@ -98,7 +98,7 @@ void add_stages(const Subject& job, const runner::JobStatus& status, std::string
   add("stage_saved_bytes", "Its state in the latest checkpoint.", &StageStatus::saved_bytes);
 }
 
-void add_source_parts(const Subject& job, const MetricResults& metrics, std::string& text) {
+void add_source_parts(const JobDescription& job, const MetricResults& metrics, std::string& text) {
   const std::vector<SourcePart> parts = source_parts(job, metrics);
   const auto add = [&](std::string_view name, std::string_view help, auto SourcePart::* field) {
     Family family(text, name, help);
@@ -110,7 +110,7 @@ void add_source_parts(const Subject& job, const MetricResults& metrics, std::str
   add("source_behind_bytes", "Bytes of a watched file that are yet to be read.", &SourcePart::bytes_behind);
 }
 
-void add_user_metrics(const Subject& job, const MetricResults& metrics, std::string& text) {
+void add_user_metrics(const JobDescription& job, const MetricResults& metrics, std::string& text) {
   const auto labels_of = [&job](const auto& metric) {
     return fmt::format("step={},metric_namespace={},name={}", in_quotes(job.shown(metric.step)),
                        in_quotes(job.shown(metric.name_space)), in_quotes(job.shown(metric.name)));
@@ -130,7 +130,7 @@ void add_user_metrics(const Subject& job, const MetricResults& metrics, std::str
 
 }  // namespace
 
-std::string as_prometheus(const Subject& job, const Reading& reading) {
+std::string as_prometheus(const JobDescription& job, const Reading& reading) {
   std::string text;
   add_job(job, reading, text);
   add_steps(job, reading.now, text);

@@ -6,7 +6,7 @@
 
 namespace millrace::status {
 
-std::vector<SourcePart> source_parts(const Subject& job, const MetricResults& metrics) {
+std::vector<SourcePart> source_parts(const JobDescription& job, const MetricResults& metrics) {
   std::vector<SourcePart> parts;
   for (const MetricResult<PartReport>& each : metrics.parts) {
     const PartReport& part = each.value;
@@ -19,7 +19,7 @@ std::vector<SourcePart> source_parts(const Subject& job, const MetricResults& me
   return parts;
 }
 
-std::optional<PartReport> part_that_holds(const Subject& job, const MetricResults& metrics, graph::StepId step,
+std::optional<PartReport> part_that_holds(const JobDescription& job, const MetricResults& metrics, graph::StepId step,
                                           Timestamp watermark) {
   std::optional<PartReport> holder;
   for (const MetricResult<PartReport>& each : metrics.parts) {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "status/subject.h"
+#include "status/job_description.h"
 
 // What sources have reported of their partitions, shards and files, without the values of secret options.
 namespace millrace::status {
@@ -17,11 +17,11 @@ struct SourcePart {
   std::optional<std::int64_t> bytes_behind{};
 };
 
-/// Those furthest behind come first.
-std::vector<SourcePart> source_parts(const Subject& job, const MetricResults& metrics);
+/// The parts that are furthest behind come first.
+std::vector<SourcePart> source_parts(const JobDescription& job, const MetricResults& metrics);
 
 /// The part that, by the step's account, holds its watermark at this time.
-std::optional<PartReport> part_that_holds(const Subject& job, const MetricResults& metrics, graph::StepId step,
+std::optional<PartReport> part_that_holds(const JobDescription& job, const MetricResults& metrics, graph::StepId step,
                                           Timestamp watermark);
 
 }  // namespace millrace::status

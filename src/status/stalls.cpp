@@ -12,12 +12,12 @@ namespace {
 
 using Holder = runner::StageStatus::Holder;
 
-std::string step_and_line(const Subject& job, graph::StepId step) {
+std::string step_and_line(const JobDescription& job, graph::StepId step) {
   return fmt::format("\"{}\" ({})", job.name(step), job.shown(to_string(job.graph().steps[step].line)));
 }
 
 /// What keeps a stage from going on, if that is not its first step: a slow call in it, or behind a full queue after it.
-std::string hindrance(const Subject& job, const runner::JobStatus& status, std::size_t stage) {
+std::string hindrance(const JobDescription& job, const runner::JobStatus& status, std::size_t stage) {
   const runner::Seconds slow = std::min<Duration>(job.options().monitor.stall_after, std::chrono::seconds(1));
   std::vector<bool> is_in_the_way(status.stages.size());
   for (std::size_t each = stage; each < status.stages.size(); ++each) {
@@ -34,7 +34,7 @@ std::string hindrance(const Subject& job, const runner::JobStatus& status, std::
 }
 
 /// Timers, side inputs and checkpoints hold a watermark for as long as the job asks them to, so those are no stalls.
-bool is_stalled(const Subject& job, const runner::JobStatus& status, std::size_t index) {
+bool is_stalled(const JobDescription& job, const runner::JobStatus& status, std::size_t index) {
   const runner::StageStatus& stage = status.stages[index];
   const Duration limit = job.options().monitor.stall_after;
   return job.outline()[index].is_streaming && !stage.is_complete && stage.watermark_age >= limit &&
@@ -43,7 +43,7 @@ bool is_stalled(const Subject& job, const runner::JobStatus& status, std::size_t
 
 }  // namespace
 
-std::string explain_watermark(const Subject& job, const runner::JobStatus& status, std::size_t stage) {
+std::string explain_watermark(const JobDescription& job, const runner::JobStatus& status, std::size_t stage) {
   const runner::StageStatus& held = status.stages[stage];
   const graph::StepId head = job.outline()[stage].head;
   const std::string step = step_and_line(job, head);
@@ -70,7 +70,7 @@ std::string explain_watermark(const Subject& job, const runner::JobStatus& statu
   return "";
 }
 
-std::vector<Stall> find_stalls(const Subject& job, const runner::JobStatus& status) {
+std::vector<Stall> find_stalls(const JobDescription& job, const runner::JobStatus& status) {
   const Duration limit = job.options().monitor.stall_after;
   std::vector<Stall> stalls;
   for (graph::StepId id = 0; id < status.steps.size(); ++id) {

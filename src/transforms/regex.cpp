@@ -26,7 +26,7 @@ class Matcher {
     return regex_->Match(text, from, text.size(), anchor, groups_.data(), static_cast<int>(groups_.size()));
   }
 
-  /// Empty for a group that took no part in the match.
+  /// Returns an empty view for a group that took no part in the match.
   std::string_view group(int index) const {
     const re2::StringPiece& piece = groups_[static_cast<std::size_t>(index)];
     return {piece.data(), piece.size()};

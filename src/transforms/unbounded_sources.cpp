@@ -10,7 +10,7 @@ namespace {
 struct EmitNumbers {
   struct Cursor {
     std::int64_t next = 0;
-    Timestamp started{};  ///< With `first`, sets the pace.
+    Timestamp started{};  ///< This and `first` set the pace.
     std::int64_t first = 0;
     detail::StepDetector steps{};
   };

@@ -22,7 +22,10 @@ JobState run_tally(const PipelineOptions& options, const std::string& output, Nu
   std::optional<PipelineResult> result;
   std::atomic<bool> started = false;
   const auto time_of = [&](Number x) {
-    if (x == stop_at) started.wait(false), result->stop();
+    if (x == stop_at) {
+      started.wait(false);
+      result->stop();
+    }
     return tally_time(x);
   };
   tally(p | GenerateSequence::from(0).to(kNumbers).with_timestamps(time_of), output);

@@ -49,7 +49,11 @@ class Deployments : public ::testing::Test {
     build(p | channel.read()) | Callback([&results](const std::string& result) { results.push_back(result); });
     for (const Pair& pair : pairs) channel.push(pair, at(5));
     const PipelineResult result = p.run();
-    drains ? result.drain() : result.stop();
+    if (drains) {
+      result.drain();
+    } else {
+      result.stop();
+    }
     EXPECT_EQ(result.wait_until_finish(kPatience), drains ? JobState::kDrained : JobState::kStopped);
     return sorted(results);
   }
@@ -126,7 +130,10 @@ TEST_F(Deployments, RefuseStateWhoseStepIsGoneUnlessItIsRenamedOrDropped) {
 
 TEST_F(Deployments, RefuseStateOfAnotherTypeWindowingOrMeaning) {
   const auto both = [](auto stats, auto windows) {
-    return [=](const PCollection<Pair>& pairs) { return windows(pairs), stats(pairs); };
+    return [=](const PCollection<Pair>& pairs) {
+      windows(pairs);
+      return stats(pairs);
+    };
   };
   deploy(both(stats_named("Stats"), windowed(1s, Max::per_key())), {{"a", 1}});
   EXPECT_THAT(refusal_of(both(stats_named<ChangedStats>("Stats"), windowed(1s, Max::per_key()))),
@@ -209,7 +216,8 @@ TEST(Checkpoints, HoldStableInputAndFinalizersBackUntilTheyAreDurable) {
   Pipeline p({.checkpoint_dir = folder.root(), .checkpoint_interval = 1h});
   p | channel.read() | Map([&](int x, BundleFinalizer& finalizer) {
     finalizer.after_commit([&finalized] { ++finalized; });
-    return ++read, x;
+    ++read;
+    return x;
   }) | named("Publish", ParDo([&published](int) { ++published; }).with_stable_input());
   const PipelineResult result = p.run();
   channel.push(1);
@@ -231,7 +239,10 @@ TEST(Checkpoints, LetABatchJobResumeWithinAGzipFileAndThenStartAfresh) {
     std::optional<PipelineResult> result;
     std::atomic<bool> started = false;
     const auto sum = p | TextIO::read(folder.path(pattern)) | Map([&](const std::string& line) {
-                       if (++read == 10000 && stops) started.wait(false), result->stop();
+                       if (++read == 10000 && stops) {
+                         started.wait(false);
+                         result->stop();
+                       }
                        return Number{std::stoll(line)};
                      }) |
                      Sum::globally() | Collect();
@@ -255,7 +266,10 @@ TEST(Checkpoints, LetADrainedJobGoOnFromItsSourcesPositions) {
   for (int round = 0; round < 3; ++round) {
     std::atomic<bool> has_output = false;
     Pipeline p({.checkpoint_dir = folder.root()});
-    p | GenerateSequence::from(0) | Callback([&](Number x) { numbers.push_back(x), has_output = true; });
+    p | GenerateSequence::from(0) | Callback([&](Number x) {
+      numbers.push_back(x);
+      has_output = true;
+    });
     const PipelineResult result = p.run();
     eventually([&has_output] { return has_output.load(); });
     result.drain();

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "checkpoint/operator.h"
+#include "millrace/base/mutex.h"
 #include "millrace/base/retry.h"
 #include "support/forwarding_file_system.h"
 
@@ -21,13 +22,13 @@ class StoreTrouble : public Operator {
   /// Publishes the numbers from 0 on.
   void publish_numbers(Pipeline& p) {
     p | GenerateSequence::from(0).with_rate(1, 1ms) | named("Publish", ParDo([this](Number x) {
-                                                                         const std::scoped_lock lock(mutex_);
+                                                                         const detail::Lock lock(mutex_);
                                                                          published_.push_back(x);
                                                                        }).with_stable_input());
   }
 
   std::size_t published() {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     return published_.size();
   }
 
@@ -40,13 +41,14 @@ class StoreTrouble : public Operator {
     eventually([&] { return published() > before || job.state() != JobState::kRunning; });
     job.stop();
     EXPECT_EQ(job.wait_until_finish(kPatience), JobState::kStopped);
+    const detail::Lock lock(mutex_);
     const std::vector<Number> all = sorted(published_);
     for (std::size_t i = 0; i < all.size(); ++i) ASSERT_EQ(all[i], i);
   }
 
  private:
-  std::mutex mutex_;
-  std::vector<Number> published_;
+  detail::Mutex mutex_;
+  std::vector<Number> published_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 /// As an object store does while it is out of reach.

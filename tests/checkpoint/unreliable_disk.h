@@ -1,9 +1,9 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 #include <system_error>
 
+#include "millrace/base/mutex.h"
 #include "millrace/fs/file_system.h"
 
 namespace millrace::test {
@@ -15,14 +15,14 @@ class UnreliableDisk final : public FileSystem {
 
   /// After this many more changes, the power is cut and every operation fails, or the disk is full and every write.
   void fail_after(std::size_t changes, Fault fault) {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     changes_left_ = changes;
     fault_ = fault;
   }
 
   /// Back in order. A file that was never closed has lost half of what it held, and the rest is garbage.
   void repair() {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     changes_left_ = SIZE_MAX;
     for (auto& [path, file] : files_) {
       if (!file.is_synced) file = {std::string(file.bytes.size() / 2, '?'), true};
@@ -30,7 +30,7 @@ class UnreliableDisk final : public FileSystem {
   }
 
   std::map<std::string, std::string> files_in(const std::string& folder) {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     std::map<std::string, std::string> found;
     for (const auto& [path, file] : files_) {
       if (path.starts_with(folder)) found[path.substr(folder.size())] = file.bytes;
@@ -39,7 +39,7 @@ class UnreliableDisk final : public FileSystem {
   }
 
   std::optional<FileInfo> stat(const std::string& path) override {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     return files_.contains(path) ? std::optional(FileInfo{path, std::ssize(files_[path].bytes)}) : std::nullopt;
   }
 
@@ -50,29 +50,29 @@ class UnreliableDisk final : public FileSystem {
   }
 
   std::unique_ptr<ReadableFile> open(const std::string& path) override {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     return std::make_unique<Reader>(files_.at(path).bytes);
   }
 
   std::unique_ptr<WritableFile> create(const std::string& path) override {
-    change(true, [&] { files_[path] = {}; });
+    change(true, [&](Files& files) { files[path] = {}; });
     return std::make_unique<Writer>(*this, path);
   }
 
   bool create_if_absent(const std::string& path, std::string_view contents) override {
     bool created = false;
-    change(true, [&] { created = files_.emplace(path, File{std::string(contents), true}).second; });
+    change(true, [&](Files& files) { created = files.emplace(path, File{std::string(contents), true}).second; });
     return created;
   }
 
   /// As an object store must: a copy, then a removal.
   void publish(const std::string& temporary, const std::string& path) override {
-    change(true, [&] { files_[path] = files_.at(files_.contains(temporary) ? temporary : path); });
+    change(true, [&](Files& files) { files[path] = files.at(files.contains(temporary) ? temporary : path); });
     remove(temporary);
   }
 
   void remove(const std::string& path) override {
-    change(false, [&] { files_.erase(path); });
+    change(false, [&](Files& files) { files.erase(path); });
   }
 
  private:
@@ -80,6 +80,8 @@ class UnreliableDisk final : public FileSystem {
     std::string bytes;
     bool is_synced = false;
   };
+
+  using Files = std::map<std::string, File>;
 
   struct Reader final : ReadableFile {
     explicit Reader(std::string all) : bytes(std::move(all)) {}
@@ -92,10 +94,10 @@ class UnreliableDisk final : public FileSystem {
   struct Writer final : WritableFile {
     Writer(UnreliableDisk& on, std::string to) : disk(on), path(std::move(to)) {}
     void append(std::string_view bytes) override {
-      disk.change(true, [&] { disk.files_.at(path).bytes += bytes; });
+      disk.change(true, [&](Files& files) { files.at(path).bytes += bytes; });
     }
     void close() override {
-      disk.change(true, [&] { disk.files_.at(path).is_synced = true; });
+      disk.change(true, [&](Files& files) { files.at(path).is_synced = true; });
     }
     UnreliableDisk& disk;
     std::string path;
@@ -103,18 +105,18 @@ class UnreliableDisk final : public FileSystem {
 
   template <class Change>
   void change(bool takes_space, const Change& make) {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     if (changes_left_ == 0 && fault_ == Fault::kPowerCut)
       throw std::system_error(std::make_error_code(std::errc::io_error));
     if (changes_left_ == 0 && takes_space) throw std::system_error(std::make_error_code(std::errc::no_space_on_device));
     if (changes_left_ != 0) --changes_left_;
-    make();
+    make(files_);
   }
 
-  std::mutex mutex_;
-  std::map<std::string, File> files_;
-  std::size_t changes_left_ = SIZE_MAX;
-  Fault fault_ = Fault::kFull;
+  detail::Mutex mutex_;
+  Files files_ MILLRACE_GUARDED_BY(mutex_);
+  std::size_t changes_left_ MILLRACE_GUARDED_BY(mutex_) = SIZE_MAX;
+  Fault fault_ MILLRACE_GUARDED_BY(mutex_) = Fault::kFull;
 };
 
 }  // namespace millrace::test

@@ -154,6 +154,18 @@ class Kafka(KafkaTest):
         self.sent = [f"k{key}:0" for key in range(16)]
         self.assert_all_once(reader)
 
+    def test_small_memory_limit_loses_nothing_and_takes_a_larger_record(self):
+        source, target = self.create(8), self.create(2)
+        chance = random.Random(1)
+        values = [chance.randbytes(900_000 if number % 1_000 == 0 else 300) for number in range(3_000)]
+        for value in values:
+            self.producer.send(source, value)
+        self.producer.flush()
+        job = self.reader("mirror", source, f"--output={target}", "--memory_limit=8MB", "--workers=3").start()
+        self.until("every commit", lambda: self.committed(source) == len(values), job)
+        job.stop()
+        self.assertTrue(sorted(each.value for each in self.read_all(target)) == sorted(values))
+
     def test_any_record_that_the_topic_takes_is_written(self):
         source, target = self.create(1), self.create(1)
         small = self.create(1, **{"max.message.bytes": "100000"})

@@ -21,6 +21,16 @@ def zeros(count):
     return pa.repeat(pa.scalar(0, pa.int8()), count)
 
 
+def nested_schema(depth):
+    """A file with no rows, whose one column lies within that many groups. Its footer is in Thrift's compact form."""
+    count, size = depth + 2, b""
+    while count >= 128:
+        count, size = count >> 7, size + bytes([count & 127 | 128])
+    group, leaf = b"\x35\x00\x18\x01g\x15\x02\x00", b"\x15\x02\x25\x00\x18\x01x\x00"
+    footer = b"\x15\x02\x19\xfc" + size + bytes([count]) + group * (depth + 1) + leaf + b"\x16\x00\x19\x0c\x00"
+    return b"PAR1" + footer + len(footer).to_bytes(4, "little") + b"PAR1"
+
+
 class ParquetMemory(TypesTest):
     def write(self, columns, **options):
         count = len(next(iter(columns.values())))
@@ -41,6 +51,12 @@ class ParquetMemory(TypesTest):
         self.measure(0)
         sizes = sorted((row["key"], row["value"]) for row in self.records())
         self.assertTrue(sizes == [(number, MEBIBYTE if code else 1) for number, code in enumerate(codes)])
+
+    def test_a_schema_that_would_overflow_the_stack_is_refused(self):
+        (self.scratch / "in.parquet").write_bytes(nested_schema(900))
+        self.measure(0)
+        (self.scratch / "in.parquet").write_bytes(nested_schema(200_000))
+        self.measure(1, "in.parquet", "its schema is nested more than 1000 deep")
 
     def test_a_row_of_gigabytes_is_refused(self):
         for store_schema in (False, True):

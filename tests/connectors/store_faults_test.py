@@ -142,6 +142,22 @@ class S3(OnAnyStore, S3Test):
     def put_encoded(self, key, contents):
         self.s3.put_object(Bucket=self.bucket, Key=key, Body=contents, ContentEncoding="gzip")
 
+    def test_requests_follow_the_memory_limit(self):
+        text = b"".join(b"%0999d\n" % number for number in range(22_000))
+        self.put("in.gz", gzip.compress(text, compresslevel=0))
+        proxy = self.proxy()
+        for limit, largest_read, largest_part in [("4GB", 4 << 20, 8 << 20), ("32MiB", 1 << 20, 5 << 20)]:
+            with self.subTest(limit):
+                proxy.requests.clear()
+                flags = [f"--input={self.root}/in.gz", f"--output={self.root}/{limit}/x", "--shards=1", "--workers=2"]
+                self.run_trial("copy_lines", *flags, f"--memory_limit={limit}")
+                [written] = self.get_all(limit).values()
+                self.assertTrue(sorted(written.splitlines()) == text.splitlines())
+                ranges = [headers["range"][6:].split("-") for _, _, headers in proxy.requests if "range" in headers]
+                self.assertEqual(max(int(last) + 1 - int(first) for first, last in ranges), largest_read)
+                parts = [int(headers["content-length"]) for _, path, headers in proxy.requests if "partNumber" in path]
+                self.assertEqual(max(parts), largest_part)
+
     def test_workers_meet_the_region_redirect_together(self):
         both = threading.Barrier(2)
 

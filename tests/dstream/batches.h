@@ -1,8 +1,8 @@
 #pragma once
 
-#include <mutex>
 #include <vector>
 
+#include "millrace/base/mutex.h"
 #include "support/pipelines.h"
 
 namespace millrace::test {
@@ -15,13 +15,13 @@ class Batches {
  public:
   explicit Batches(const DStream<T>& stream) {
     stream.foreach_rdd([this](const Rdd<T>& rdd) {
-      const std::scoped_lock lock(mutex_);
+      const detail::Lock lock(mutex_);
       seen_.push_back(rdd);
     });
   }
 
   std::vector<Rdd<T>> all() const {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     return seen_;
   }
 
@@ -35,8 +35,8 @@ class Batches {
   }
 
  private:
-  mutable std::mutex mutex_;
-  std::vector<Rdd<T>> seen_;
+  mutable detail::Mutex mutex_;
+  std::vector<Rdd<T>> seen_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 /// Starts a context, and stops it before the `Batches` that were declared earlier go.

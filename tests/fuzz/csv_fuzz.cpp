@@ -1,7 +1,7 @@
 // Any file gives rows and faults, whatever its pieces, and its rows can be written and read back.
 #include <cmath>
 
-#include "connectors/formats/csv_survey.h"
+#include "connectors/formats/csv_sniffer.h"
 #include "fuzz/table_reading.h"
 #include "millrace/coders/decimal.h"
 #include "millrace/formats/csv_io.h"

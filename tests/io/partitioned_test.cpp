@@ -2,6 +2,7 @@
 #include <numeric>
 #include <random>
 
+#include "millrace/base/mutex.h"
 #include "support/files.h"
 #include "support/inbox.h"
 
@@ -19,33 +20,33 @@ class Logs {
   using Position = std::size_t;
 
   void add(const std::string& part, const std::vector<Number>& times) const {
-    const std::scoped_lock lock(state_->mutex);
+    const detail::Lock lock(state_->mutex);
     std::ranges::copy(times, std::back_inserter(state_->parts[part].times));
   }
 
   void set_status_at_end(const std::string& part, const PartStatus& status) const {
-    const std::scoped_lock lock(state_->mutex);
+    const detail::Lock lock(state_->mutex);
     state_->parts[part].at_end = status;
   }
 
   /// Returns once the part has been asked for records that often more.
   void await_polls(const std::string& part, int count) const {
     const auto polls = [&] {
-      const std::scoped_lock lock(state_->mutex);
+      const detail::Lock lock(state_->mutex);
       return state_->parts[part].polls;
     };
     eventually([&, enough = polls() + count] { return polls() >= enough; });
   }
 
   Strings list_parts() const {
-    const std::scoped_lock lock(state_->mutex);
+    const detail::Lock lock(state_->mutex);
     Strings names;
     for (const auto& [name, part] : state_->parts) names.push_back(name);
     return names;
   }
 
   PartStatus read(const std::string& name, Position& position, PartOutput<Record>& out) const {
-    std::unique_lock lock(state_->mutex);
+    detail::Lock lock(state_->mutex);
     ++state_->parts[name].polls;
     const Log part = state_->parts[name];
     lock.unlock();
@@ -64,7 +65,7 @@ class Logs {
   };
 
   struct State {
-    std::mutex mutex;
+    detail::Mutex mutex;
     std::map<std::string, Log> parts;
   };
 
@@ -145,7 +146,7 @@ TEST_F(Partitioned, RandomLagsOutliersAndRestartsMakeNothingLate) {
   for (std::uint64_t seed = 0; seed < random_cases(4); ++seed) {
     const Scratch folder;
     std::mt19937_64 chance(seed);
-    const Strings parts{"a", "b", "c", "d", "e"};
+    const Strings parts MILLRACE_GUARDED_BY(mutex){"a", "b", "c", "d", "e"};
     std::map<std::string, Number> times;
     logs = {};
     for (const std::string& part : parts) logs.add(part, {});

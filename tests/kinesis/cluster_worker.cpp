@@ -22,7 +22,7 @@ int main(int argc, char** argv) try {
       "millrace:job:test");
   std::set<std::string> printed;
   while (true) {
-    for (const auto roster = consumer.await_roster({}); const auto& [id, entry] : roster->entries) {
+    for (const auto shard_map = consumer.await_shard_map({}); const auto& [id, entry] : shard_map->entries) {
       if (entry.parents_have_ended && printed.insert(id).second) fmt::print("{}\n", id);
     }
     if (std::fflush(stdout) != 0) return 1;

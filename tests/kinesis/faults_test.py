@@ -83,6 +83,27 @@ class Reading(consumers.FakeTest):
                 self.finish(job, job.lines)
                 self.assertGreater(self.gateway.count("GetShardIterator"), 2)
 
+    def test_the_buffer_follows_the_memory_limit_unless_it_is_set(self):
+        self.create(4)
+        for number in range(4_000):
+            self.stream.put(f"k{number}", b"x" * 2_000, shard=number % 4)
+        block = self.scratch / "block"
+        block.touch()
+        job = self.job("lines", f"--block_while={block}", "--memory_limit=16MB", "--workers=1")
+
+        def fetched():
+            calls = [call for call in self.gateway.calls if call.operation == "GetRecords" and call.reply]
+            return sum(len(call.reply["Records"]) for call in calls)
+
+        job.start()
+        self.await_calls("GetRecords", 1, job)
+        self.await_calls("ListShards", 15, job)
+        self.assertLess(fetched(), 2_000)
+        job.kill()
+        self.gateway.calls.clear()
+        job.start("--memory_buffer=32MB")
+        self.until("the whole backlog", lambda: fetched() >= 4_000, job)
+
     def test_any_request_may_fail(self):
         self.create(3)
         job, chance = self.job("tail").start(), random.Random(3)

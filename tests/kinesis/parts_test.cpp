@@ -79,7 +79,7 @@ TEST(KinesisStoredForms, AreThoseOfFormatOne) {
   EXPECT_THAT(
       std::tie(row.progress.position, row.progress.read_through, row.progress.last_arrival, row.progress.latest_event),
       ::testing::FieldsAre(Position{.kind = Position::Kind::kAtTimestamp, .time = at(1)}, at(2), at(3), at(4)));
-  EXPECT_EQ(row.heading, (Heading{"last", at(5), "job", at(6)}));
+  EXPECT_EQ(row.metadata, (AppMetadata{"last", at(5), "job", at(6)}));
 }
 
 RecordsReply parse(const std::string& body) { return parse_records({body}, {}, nullptr); }

@@ -34,7 +34,11 @@ void elementwise(const PBegin& p) {
   const TupleTag<Number> even("even");
   const TupleTag<std::string> odd("odd");
   const auto split = [even, odd](const std::unique_ptr<Number>& number, MultiOutput& out) {
-    *number % 2 == 0 ? out[even].emit(*number) : out[odd].emit(std::to_string(*number));
+    if (*number % 2 == 0) {
+      out[even].emit(*number);
+    } else {
+      out[odd].emit(std::to_string(*number));
+    }
   };
   const auto parts = p | GenerateSequence(0, 5) | Map([](Number x) { return std::make_unique<Number>(x); }) |
                      ParDo(split).with_output_tags(even, odd);

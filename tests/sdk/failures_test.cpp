@@ -49,9 +49,14 @@ TEST(Errors, StopEndlessAndSlowWork) {
     for (all_started.arrive();;) out.emit(1);
   });
   // A whole batch of these would take longer than the test waits.
-  p | Impulse() | FlatMap([](const Bytes&) { return std::vector(1000, 1); }) |
-      ParDo([&](int) { all_started.arrive(), std::this_thread::sleep_for(200ms); });
-  p | Impulse() | ParDo([&](const Bytes&) { all_started.arrive(), refuse_odd(1); });
+  p | Impulse() | FlatMap([](const Bytes&) { return std::vector(1000, 1); }) | ParDo([&](int) {
+    all_started.arrive();
+    std::this_thread::sleep_for(200ms);
+  });
+  p | Impulse() | ParDo([&](const Bytes&) {
+    all_started.arrive();
+    refuse_odd(1);
+  });
   EXPECT_THAT(message_of([&] { p.run().wait_until_finish(kPatience); }), Mentions("odd"));
 }
 

@@ -123,9 +123,15 @@ TEST(Metrics, AddUpOverWorkersAndAreKeptByStep) {
   const Gauge gauge("test", "last");
   Pipeline p({.workers = 4});
   const auto numbers = p | GenerateSequence(1, 100001);
-  numbers.apply("Up", ParDo([&](Number x) { counter.inc(2), sizes.update(x); }));
+  numbers.apply("Up", ParDo([&](Number x) {
+                  counter.inc(2);
+                  sizes.update(x);
+                }));
   numbers.apply("Down", ParDo([&](Number) { counter.dec(); }));
-  numbers | Max::globally() | ParDo([&](Number most) { gauge.set(1), gauge.set(most); });
+  numbers | Max::globally() | ParDo([&](Number most) {
+    gauge.set(1);
+    gauge.set(most);
+  });
   const PipelineResult result = p.run();
   counter.inc(1000);  // Outside any step.
   while (result.state() == JobState::kRunning) EXPECT_LE(result.metrics().distribution("test", "sizes").count, 100000);

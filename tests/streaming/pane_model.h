@@ -141,7 +141,10 @@ class PaneModel {
   bool has_expired(Number end) const { return watermark_ >= end + settings_.lateness; }
 
   void add_to(int key, Number start, Number end, Number value, Number time) {
-    if (has_expired(end)) return void(++dropped);
+    if (has_expired(end)) {
+      ++dropped;
+      return;
+    }
     const auto joins = [&](const Open& other) {
       return other.key == key &&
              (settings_.period == 0 ? other.start < end && start < other.end : other.start == start);

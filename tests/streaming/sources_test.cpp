@@ -107,8 +107,14 @@ TEST(UnboundedSource, IsSlowedByASlowSink) {
   std::atomic<Number> read = 0;
   std::atomic<Number> written = 0;
   Pipeline p({.workers = 3});
-  p | GenerateSequence::from(0) | Map([&read](Number x) { return ++read, x; }) | Reshuffle() |
-      ParDo([&written](Number) { std::this_thread::sleep_for(200us), ++written; });
+  p | GenerateSequence::from(0) | Map([&read](Number x) {
+    ++read;
+    return x;
+  }) | Reshuffle() |
+      ParDo([&written](Number) {
+        std::this_thread::sleep_for(200us);
+        ++written;
+      });
   const PipelineResult result = p.run();
   eventually([&written] { return written > 5000; });
   result.cancel();

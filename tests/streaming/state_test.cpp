@@ -87,8 +87,14 @@ struct Obeys {
 class Script {
  public:
   Script& order(const std::string& what, Number when = 0) { return stream_.add_elements({{0, {what, when}}}), *this; }
-  Script& watermark(Number time) { return stream_.advance_watermark_to(at(time)), order("mark"); }
-  Script& wait(Number time) { return stream_.advance_processing_time(Duration(time)), order("mark"); }
+  Script& watermark(Number time) {
+    stream_.advance_watermark_to(at(time));
+    return order("mark");
+  }
+  Script& wait(Number time) {
+    stream_.advance_processing_time(Duration(time));
+    return order("mark");
+  }
 
   template <class Windows = GlobalWindows>
   std::string transcript(Windows windows = {}) const {

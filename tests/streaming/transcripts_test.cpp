@@ -66,8 +66,11 @@ std::string play(const YAML::Node& document, const PipelineOptions& shape) {
     if (!step["input"] && !step["watermark"]) continue;
     std::vector<Timestamped<KV<int, Number>>> elements;
     for (const YAML::Node& value : step["input"]) elements.push_back({{0, value.as<Number>()}, at(value.as<Number>())});
-    step["watermark"] ? stream.advance_watermark_to(at(step["watermark"].as<Number>()))
-                      : stream.add_timestamped(elements);
+    if (step["watermark"]) {
+      stream.advance_watermark_to(at(step["watermark"].as<Number>()));
+    } else {
+      stream.add_timestamped(elements);
+    }
     stream.add_elements({{kMarker, 0}});
     expectations.emplace_back(YAML::NodeType::Sequence);
   }

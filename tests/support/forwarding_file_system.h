@@ -46,8 +46,14 @@ class ForwardingFileSystem : public FileSystem {
    public:
     File(std::unique_ptr<WritableFile> file, std::function<void(const char*)> report)
         : file_(std::move(file)), report_(std::move(report)) {}
-    void append(std::string_view bytes) override { file_->append(bytes), report_("append"); }
-    void close() override { file_->close(), report_("close"); }
+    void append(std::string_view bytes) override {
+      file_->append(bytes);
+      report_("append");
+    }
+    void close() override {
+      file_->close();
+      report_("close");
+    }
 
    private:
     std::unique_ptr<WritableFile> file_;

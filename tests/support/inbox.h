@@ -1,8 +1,8 @@
 #pragma once
 
-#include <mutex>
 #include <vector>
 
+#include "millrace/base/mutex.h"
 #include "support/pipelines.h"
 
 namespace millrace::test {
@@ -13,7 +13,7 @@ class Inbox {
  public:
   auto sink() {
     return Callback([this](const T& element) {
-      const std::scoped_lock lock(mutex_);
+      const detail::Lock lock(mutex_);
       elements_.push_back(element);
     });
   }
@@ -26,18 +26,18 @@ class Inbox {
 
   /// In the order in which they came.
   std::vector<T> contents() {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     return elements_;
   }
 
   std::size_t size() {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     return elements_.size();
   }
 
  private:
-  std::mutex mutex_;
-  std::vector<T> elements_;
+  detail::Mutex mutex_;
+  std::vector<T> elements_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 }  // namespace millrace::test

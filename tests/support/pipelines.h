@@ -8,12 +8,12 @@
 #include <chrono>
 #include <condition_variable>
 #include <cstdlib>
-#include <mutex>
 #include <set>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "millrace/base/mutex.h"
 #include "support/errors.h"
 
 namespace millrace::test {
@@ -81,19 +81,20 @@ class Rendezvous {
   explicit Rendezvous(std::size_t count) : count_(count) {}
 
   void arrive() {
-    std::unique_lock lock(mutex_);
+    detail::Lock lock(mutex_);
     threads_.insert(std::this_thread::get_id());
     arrived_.notify_all();
-    if (!arrived_.wait_for(lock, kPatience, [this] { return threads_.size() >= count_; })) {
+    if (!arrived_.wait_for(lock.native(), kPatience,
+                           [this]() MILLRACE_REQUIRES(mutex_) { return threads_.size() >= count_; })) {
       throw std::runtime_error("too few workers took part");
     }
   }
 
  private:
   std::size_t count_;
-  std::mutex mutex_;
+  detail::Mutex mutex_;
   std::condition_variable arrived_;
-  std::set<std::thread::id> threads_;
+  std::set<std::thread::id> threads_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 /// Gathers the log's warnings and errors while it lives.

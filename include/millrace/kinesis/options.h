@@ -18,7 +18,7 @@ enum class StorageLevel : std::uint8_t {
   kDiskOnly = 1,
   kMemoryAndDisk = 2,
 
-  // Spark's other names. Records wait serialised in any case, and the stream itself is their replica.
+  // These are Spark's other names. Records wait serialised in any case, and the stream itself is their replica.
   kNone = kMemoryOnly,
   kOffHeap = kMemoryOnly,
   kMemoryOnly2 = kMemoryOnly,
@@ -35,7 +35,7 @@ namespace kinesis {
 
 /// Where an application starts if it has no place in the stream yet.
 struct InitialPosition {
-  /// The moment of the job's first start, by Kinesis's clock.
+  /// Starts at the moment of the job's first start, by Kinesis's clock.
   static InitialPosition latest() { return {}; }
   static InitialPosition trim_horizon() { return {kMinTimestamp}; }
   static InitialPosition at_timestamp(Timestamp time) { return {time}; }
@@ -44,10 +44,10 @@ struct InitialPosition {
 };
 
 struct StreamOptions {
-  std::string app_name{};     ///< Names the lease table. By default, the job's name.
-  std::string stream_name{};  ///< Or its ARN.
+  std::string app_name{};     ///< Names the lease table. The default is the job's name.
+  std::string stream_name{};  ///< It may also be the stream's ARN.
   std::string endpoint_url{};
-  std::string region{};  ///< By default that of the ARN, the endpoint, or AWS's usual settings.
+  std::string region{};  ///< The default comes from the ARN, the endpoint, or AWS's usual settings.
   InitialPosition initial_position{};
 
   /// The least time between writes of positions to the table. By default they keep the pace of the job's checkpoints.
@@ -55,7 +55,7 @@ struct StreamOptions {
   StorageLevel storage_level = StorageLevel::kMemoryOnly;
   aws::Credentials credentials{};
 
-  /// By default the region's; or `endpoint_url`, if that is not AWS's.
+  /// The default is the region's endpoint, or `endpoint_url` if that is not AWS's.
   std::string dynamodb_endpoint_url{};
   std::optional<aws::Credentials> dynamodb_credentials{};
 
@@ -63,13 +63,15 @@ struct StreamOptions {
   std::optional<std::int64_t> max_records{};
   std::optional<Duration> max_read_time{};
 
-  ByteSize memory_buffer = MiB(16);
+  /// By default it is 16 MiB, or less if the job's memory limit is small.
+  std::optional<ByteSize> memory_buffer{};
+
   ByteSize disk_buffer = GiB(1);
-  Duration poll_interval{1'000};   ///< Of a shard that has no backlog.
+  Duration poll_interval{1'000};   ///< The time between requests to a shard that has no backlog.
   Duration failover_time{10'000};  ///< How long an owner must be silent before it is replaced.
   std::size_t fetch_threads = 24;
 
-  /// How many parts the shards are dealt into, and so the most workers that can read. Fixed when a job first starts.
+  /// The shards are dealt among this many readers, so no more workers can read. It is fixed when a job first starts.
   std::size_t readers = 32;
 
   bool accept_lost_state = false;    ///< Go on from the table, though the state that goes with it is missing.
@@ -92,7 +94,7 @@ struct StreamOptions {
 };
 
 struct WriteOptions {
-  std::string stream_name{};  ///< Or its ARN.
+  std::string stream_name{};  ///< It may also be the stream's ARN.
   std::string endpoint_url{};
   std::string region{};
   aws::Credentials credentials{};

@@ -1,4 +1,4 @@
-// millrace_boot: what a cluster's machines need in order to run any Millrace job.
+// This program, millrace_boot, is all that a cluster's machines need in order to run any Millrace job.
 #include <fmt/format.h>
 #include <unistd.h>
 

@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <mutex>
 #include <stdexcept>
 
 #include "base/descriptor.h"
 #include "beam/portable/rpc.h"
+#include "millrace/base/mutex.h"
 #include "millrace/coders/compare.h"
 #include "millrace/fs/file_system.h"
 #include "org/apache/beam/model/fn_execution/v1/beam_provision_api.grpc.pb.h"
@@ -72,9 +72,10 @@ portable::Launch StagedProgram::launch() const {
 
 // Each file is kept under its hash, so that a new build of a program fetches only what has changed.
 fs::path StagedProgram::install(const portable::Launch& launch) const {
-  // In a pool, a child that another thread forks would hold the executable open for writing.
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
+  // The mutex guards the folder. In a pool, a child that another thread forks would hold the executable open for
+  // writing.
+  static detail::Mutex mutex;
+  const detail::Lock lock(mutex);
   const fs::path root = private_folder();
   fs::path folder = root / fmt::format("{:016x}", detail::hash_bytes(detail::encoded(launch.files).bytes()));
   fs::create_directories(folder);

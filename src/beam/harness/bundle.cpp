@@ -16,7 +16,8 @@ Resources::Resources(const portable::Program& run, RunnerLink& to_runner)
     : program(run),
       link(to_runner),
       limits{.batch_rows = run.options().tuning.batch_size, .partial_combine_bytes = memory_of(run) / 8},
-      state(memory_of(run) / 4) {}
+      state(memory_of(run) / 4),
+      connector_allowance(memory_of(run) / 8) {}
 
 Spool Resources::make_spool() const {
   const std::string& folder = program.options().temp_location;

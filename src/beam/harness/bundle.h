@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/connector_memory.h"
 #include "beam/harness/caches.h"
 #include "beam/harness/spool.h"
 #include "beam/portable/program.h"
@@ -26,6 +27,7 @@ struct Resources {
   stage::Limits limits;
   StateCache state;
   ViewCache views;
+  detail::ConnectorAllowance connector_allowance;
 };
 
 /// The bundle that a processor's nodes are working on. Only its flags are for other threads.
@@ -33,7 +35,7 @@ struct Bundle {
   std::future<fn_api::StateResponse> request_state(fn_api::StateRequest request) const;
   std::future<fn_api::StateResponse> start_reading(const fn_api::StateKey& key, const std::string& page = "") const;
 
-  /// All the pages, as one.
+  /// Reads the remaining pages, and returns them all joined.
   std::string finish_reading(const fn_api::StateKey& key, std::future<fn_api::StateResponse> first) const;
 
   /// Each is empty if the runner gave none.

@@ -4,11 +4,11 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
 
+#include "millrace/base/mutex.h"
 #include "millrace/base/time.h"
 
 // What a worker keeps from one bundle to the next. Both are thread-safe.
@@ -26,12 +26,12 @@ class StateCache {
  private:
   using Generation = std::unordered_map<std::string, std::string>;
 
-  std::mutex mutex_;
+  detail::Mutex mutex_;
   std::size_t capacity_;
   // When the newer fills half of the capacity, it becomes the older: what is in use stays, with no list to keep.
-  Generation newer_;
-  Generation older_;
-  std::size_t newer_bytes_ = 0;
+  Generation newer_ MILLRACE_GUARDED_BY(mutex_);
+  Generation older_ MILLRACE_GUARDED_BY(mutex_);
+  std::size_t newer_bytes_ MILLRACE_GUARDED_BY(mutex_) = 0;
 };
 
 /// Side inputs, held once however many bundles read them.
@@ -45,12 +45,12 @@ class ViewCache {
 
  private:
   struct View {
-    std::mutex mutex;  // Held while loading, so that others wait rather than load too.
-    std::map<std::pair<Window, std::string>, Contents> windows;
+    detail::Mutex mutex;  // It is held while loading, so that others wait rather than load too.
+    std::map<std::pair<Window, std::string>, Contents> windows MILLRACE_GUARDED_BY(mutex);
   };
 
-  std::mutex mutex_;
-  std::map<std::size_t, View> views_;
+  detail::Mutex mutex_;
+  std::map<std::size_t, View> views_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 }  // namespace millrace::harness

@@ -53,7 +53,7 @@ void Dispatcher::answer(const fn_api::InstructionRequest& request,
     response.Clear();
     response.set_error(portable::error_text(error));
     resources_.link.abandon(request.instruction_id());
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     // Prism takes a failed bundle for a finished one until it has stopped the job, and would go on to publish. It has
     // one worker and never tries again, so we can refuse all that follows.
     if (resources_.program.target().runner == RunnerKind::kPrism && request.has_process_bundle() && !failure_)
@@ -72,7 +72,7 @@ void Dispatcher::deliver(Processor::Outcome outcome) {
     std::move(outcome.output).send(resources_.link);
     runner::run_callbacks(outcome.finalizers, "finalize a bundle", resources_.program.options());
   } catch (const std::exception& error) {
-    if (const std::scoped_lock lock(mutex_); !stopped_)
+    if (const detail::Lock lock(mutex_); !stopped_)
       log(LogLevel::kError, std::string("cannot send a bundle's output: ") + error.what());
     resources_.link.close();
   }
@@ -85,7 +85,7 @@ void Dispatcher::dispatch(const fn_api::InstructionRequest& request, fn_api::Ins
     return;
   }
 
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   if (request.has_process_bundle_progress()) {
     // A bundle that has not started, or has ended, gets an empty answer.
     auto& progress = *response.mutable_process_bundle_progress();
@@ -109,7 +109,7 @@ void Dispatcher::dispatch(const fn_api::InstructionRequest& request, fn_api::Ins
 }
 
 std::shared_ptr<Processor> Dispatcher::take_processor(const std::string& descriptor_id) {
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   if (failure_) throw PipelineError(*failure_);
   if (auto& idle = idle_[descriptor_id]; !idle.empty()) {
     std::shared_ptr<Processor> processor = std::move(idle.back());
@@ -128,32 +128,36 @@ std::shared_ptr<Processor> Dispatcher::take_processor(const std::string& descrip
 Processor::Outcome Dispatcher::process(const std::string& instruction, const fn_api::ProcessBundleRequest& request) {
   const std::shared_ptr<Processor> processor = take_processor(request.process_bundle_descriptor_id());
   processor->prepare(instruction, request);
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   if (stopped_) processor->stop();
   running_[instruction] = processor;
   lock.unlock();
 
+  Processor::Outcome outcome = run_bundle(instruction, *processor);
+  lock.lock();
+  running_.erase(instruction);
+  idle_[request.process_bundle_descriptor_id()].push_back(processor);
+  add_short_forms(outcome.response);
+  if (resources_.program.target().finalizes_bundles()) {
+    outcome.response.set_requires_finalization(
+        finalizations_.add(instruction, request.process_bundle_descriptor_id(), std::exchange(outcome.finalizers, {})));
+  }
+  return outcome;
+}
+
+// A processor that failed is not used again. The caller still owns it, so the user's teardown runs outside the lock.
+Processor::Outcome Dispatcher::run_bundle(const std::string& instruction, Processor& processor) {
   try {
-    Processor::Outcome outcome = processor->run();
-    lock.lock();
-    running_.erase(instruction);
-    idle_[request.process_bundle_descriptor_id()].push_back(processor);
-    add_short_forms(outcome.response);
-    if (resources_.program.target().finalizes_bundles()) {
-      outcome.response.set_requires_finalization(finalizations_.add(instruction, request.process_bundle_descriptor_id(),
-                                                                    std::exchange(outcome.finalizers, {})));
-    }
-    return outcome;
+    return processor.run();
   } catch (...) {
-    if (!lock) lock.lock();
+    const detail::Lock lock(mutex_);
     running_.erase(instruction);
-    lock.unlock();  // The processor's teardown is the user's code.
     throw;
   }
 }
 
 void Dispatcher::finalize(const std::string& instruction) {
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   const runner::Callbacks finalizers = finalizations_.take(instruction);
   lock.unlock();
   runner::run_callbacks(finalizers, "finalize a bundle", resources_.program.options());
@@ -165,13 +169,16 @@ void Dispatcher::add_short_forms(Response& response) {
     const std::map<std::string, std::string> labels(info.labels().begin(), info.labels().end());
     const std::string name(detail::encoded(std::pair(info.urn(), labels)).bytes());
     const auto [id, is_new] = short_ids_.try_emplace(name, std::to_string(short_ids_.size()));
-    if (is_new) (metrics_[id->second] = info).clear_payload();
+    if (is_new) {
+      metrics_[id->second] = info;
+      metrics_[id->second].clear_payload();
+    }
     (*response.mutable_monitoring_data())[id->second] = info.payload();
   }
 }
 
 void Dispatcher::stop() {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   stopped_ = true;
   for (const auto& [instruction, processor] : running_) processor->stop();
 }

@@ -3,13 +3,13 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "beam/harness/finalizations.h"
 #include "beam/harness/processor.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace::harness {
 
@@ -37,23 +37,30 @@ class Dispatcher {
   Processor::Outcome process(const std::string& instruction, const fn_api::ProcessBundleRequest& request);
   void deliver(Processor::Outcome outcome);
   std::shared_ptr<Processor> take_processor(const std::string& descriptor_id);
+  Processor::Outcome run_bundle(const std::string& instruction, Processor& processor);
   void finalize(const std::string& instruction);
 
-  /// Some runners read only the full form of a metric, and some only the short. Needs the lock.
+  /// Some runners read only the full form of a metric, and some only the short.
   template <class Response>
-  void add_short_forms(Response& response);
+  void add_short_forms(Response& response) MILLRACE_REQUIRES(mutex_);
 
   Resources resources_;
   FetchDescriptor fetch_;
-  std::mutex mutex_;
-  bool stopped_ = false;
-  std::optional<PipelineError> failure_;  // Of the job, if one bundle's is that.
-  std::map<std::string, Descriptor> descriptors_;
-  std::map<std::string, std::vector<std::shared_ptr<Processor>>> idle_;  // By descriptor.
-  std::map<std::string, std::shared_ptr<Processor>> running_;            // By instruction.
-  Finalizations finalizations_{resources_.program.target().runner == RunnerKind::kFlink};
-  std::map<std::string, std::string> short_ids_;          // By a metric's URN and labels.
-  std::map<std::string, model::MonitoringInfo> metrics_;  // By short id.
+  detail::Mutex mutex_;
+  bool stopped_ MILLRACE_GUARDED_BY(mutex_) = false;
+
+  // It is set if a bundle's failure is the whole job's.
+  std::optional<PipelineError> failure_ MILLRACE_GUARDED_BY(mutex_);
+  std::map<std::string, Descriptor> descriptors_ MILLRACE_GUARDED_BY(mutex_);
+
+  // The key is a descriptor's id.
+  std::map<std::string, std::vector<std::shared_ptr<Processor>>> idle_ MILLRACE_GUARDED_BY(mutex_);
+
+  // The key is an instruction's id.
+  std::map<std::string, std::shared_ptr<Processor>> running_ MILLRACE_GUARDED_BY(mutex_);
+  Finalizations finalizations_ MILLRACE_GUARDED_BY(mutex_){resources_.program.target().runner == RunnerKind::kFlink};
+  std::map<std::string, std::string> short_ids_ MILLRACE_GUARDED_BY(mutex_);  // The key is a metric's URN and labels.
+  std::map<std::string, model::MonitoringInfo> metrics_ MILLRACE_GUARDED_BY(mutex_);  // The key is a short id.
 };
 
 }  // namespace millrace::harness

@@ -67,7 +67,7 @@ class PairWriter {
   Encoder element_;
 };
 
-/// One element for each pair.
+/// Sends each pair as an element of its own.
 template <class EncodeValue>
 class PairExit final : public Exit {
  public:

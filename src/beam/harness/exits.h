@@ -12,7 +12,7 @@ class Exit {
  public:
   virtual ~Exit() = default;
 
-  /// May move from `batch` if it `is_owned`.
+  /// It may move from `batch` if that `is_owned`.
   virtual void write(stage::Batch& batch, bool is_owned) = 0;
   virtual void finish_bundle() {}
 };

@@ -17,7 +17,7 @@ class Finalizations {
  public:
   explicit Finalizations(bool runner_is_early) : runner_is_early_(runner_is_early) {}
 
-  /// For a bundle that has ended. Returns whether to ask for its finalization.
+  /// Takes the callbacks of a bundle that has ended. Returns whether to ask for its finalization.
   bool add(const std::string& instruction, const std::string& descriptor, runner::Callbacks callbacks);
 
   /// Returns what to run now that the runner has finalized it.
@@ -34,7 +34,7 @@ class Finalizations {
 
   bool runner_is_early_;
   std::uint64_t clock_ = 0;
-  std::deque<Ended> bundles_;  // Oldest first.
+  std::deque<Ended> bundles_;  // The oldest comes first.
 };
 
 }  // namespace millrace::harness

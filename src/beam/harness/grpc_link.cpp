@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "beam/portable/stream.h"
+#include "millrace/base/mutex.h"
 #include "org/apache/beam/model/fn_execution/v1/beam_fn_api.grpc.pb.h"
 
 namespace millrace::harness {
@@ -40,7 +41,7 @@ class GrpcLink::StateStream : public portable::Stream<fn_api::StateRequest, fn_a
   std::future<fn_api::StateResponse> send(fn_api::StateRequest request) {
     std::future<fn_api::StateResponse> reply;
     {
-      const std::scoped_lock lock(mutex_);
+      const detail::Lock lock(mutex_);
       if (ended_) throw std::runtime_error("the runner closed the state stream");
       request.set_id(std::to_string(++requests_));
       reply = awaited_[request.id()].get_future();
@@ -52,20 +53,20 @@ class GrpcLink::StateStream : public portable::Stream<fn_api::StateRequest, fn_a
  private:
   void read_replies() {
     for (fn_api::StateResponse reply; read(reply);) {
-      const std::scoped_lock lock(mutex_);
+      const detail::Lock lock(mutex_);
       if (auto awaited = awaited_.extract(reply.id())) awaited.mapped().set_value(std::exchange(reply, {}));
     }
     fn_api::StateResponse closed;
     closed.set_error("the runner closed the state stream");
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     ended_ = true;
     for (auto& [id, awaited] : awaited_) awaited.set_value(closed);
   }
 
-  std::mutex mutex_;
-  std::unordered_map<std::string, std::promise<fn_api::StateResponse>> awaited_;
-  std::uint64_t requests_ = 0;
-  bool ended_ = false;
+  detail::Mutex mutex_;
+  std::unordered_map<std::string, std::promise<fn_api::StateResponse>> awaited_ MILLRACE_GUARDED_BY(mutex_);
+  std::uint64_t requests_ MILLRACE_GUARDED_BY(mutex_) = 0;
+  bool ended_ MILLRACE_GUARDED_BY(mutex_) = false;
   std::jthread reader_;
 };
 
@@ -74,32 +75,41 @@ GrpcLink::~GrpcLink() { GrpcLink::close(); }
 
 template <class Kind>
 Kind& GrpcLink::open(std::map<std::string, std::unique_ptr<Kind>>& streams, const std::string& endpoint) {
-  const std::scoped_lock lock(mutex_);
   if (closed_) throw std::runtime_error("the worker is stopping");
   if (!streams.contains(endpoint)) streams.emplace(endpoint, std::make_unique<Kind>(endpoint, worker_id_, inbox_));
   return *streams.at(endpoint);
 }
 
+GrpcLink::DataStream& GrpcLink::data_stream(const std::string& endpoint) {
+  const detail::Lock lock(mutex_);
+  return open(data_, endpoint);
+}
+
+GrpcLink::StateStream& GrpcLink::state_stream(const std::string& endpoint) {
+  const detail::Lock lock(mutex_);
+  return open(state_, endpoint);
+}
+
 void GrpcLink::close() {
   inbox_.close();
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   closed_ = true;
   for (const auto& [endpoint, stream] : data_) stream->cancel();
   for (const auto& [endpoint, stream] : state_) stream->cancel();
 }
 
-void GrpcLink::listen(const std::string& endpoint) { open(data_, endpoint); }
+void GrpcLink::listen(const std::string& endpoint) { data_stream(endpoint); }
 void GrpcLink::abandon(const std::string& instruction) { inbox_.abandon(instruction); }
 
 Chunk GrpcLink::receive(const std::string& instruction) { return inbox_.pop(instruction); }
 
 void GrpcLink::send(const std::string& endpoint, const fn_api::Elements& elements) {
-  if (!open(data_, endpoint).write(elements)) throw std::runtime_error("the runner closed the data stream");
+  if (!data_stream(endpoint).write(elements)) throw std::runtime_error("the runner closed the data stream");
 }
 
 std::future<fn_api::StateResponse> GrpcLink::request(const std::string& endpoint, fn_api::StateRequest request) {
   const Inbox::Stall stall(inbox_);
-  return open(state_, endpoint).send(std::move(request));
+  return state_stream(endpoint).send(std::move(request));
 }
 
 fn_api::StateResponse GrpcLink::await(std::future<fn_api::StateResponse> reply) {

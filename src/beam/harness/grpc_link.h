@@ -2,11 +2,11 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "beam/harness/inbox.h"
 #include "beam/harness/runner_link.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace::harness {
 
@@ -28,15 +28,19 @@ class GrpcLink final : public RunnerLink {
   class DataStream;
   class StateStream;
 
+  DataStream& data_stream(const std::string& endpoint);
+  StateStream& state_stream(const std::string& endpoint);
+
   template <class Kind>
-  Kind& open(std::map<std::string, std::unique_ptr<Kind>>& streams, const std::string& endpoint);
+  Kind& open(std::map<std::string, std::unique_ptr<Kind>>& streams, const std::string& endpoint)
+      MILLRACE_REQUIRES(mutex_);
 
   std::string worker_id_;
   Inbox inbox_;
-  std::mutex mutex_;
-  bool closed_ = false;
-  std::map<std::string, std::unique_ptr<DataStream>> data_;
-  std::map<std::string, std::unique_ptr<StateStream>> state_;
+  detail::Mutex mutex_;
+  bool closed_ MILLRACE_GUARDED_BY(mutex_) = false;
+  std::map<std::string, std::unique_ptr<DataStream>> data_ MILLRACE_GUARDED_BY(mutex_);
+  std::map<std::string, std::unique_ptr<StateStream>> state_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 }  // namespace millrace::harness

@@ -8,13 +8,14 @@ namespace millrace::harness {
 
 void Inbox::push(const std::string& instruction, Chunk chunk) {
   constexpr std::size_t kMostUnread = std::size_t{16} << 20U;
-  constexpr std::chrono::milliseconds kPatience{100};
-  std::unique_lock lock(mutex_);
-  const auto has_room = [&] {
+  constexpr std::chrono::milliseconds kStallCheckInterval{100};
+  detail::Lock lock(mutex_);
+  const auto has_room = [&]() MILLRACE_REQUIRES(mutex_) {
     const auto queue = queues_.find(instruction);
     return closed_ || queue == queues_.end() || queue->second.bytes < kMostUnread;
   };
-  while (!changed_.wait_for(lock, kPatience, has_room) && stalls_ == 0) {
+  while (!changed_.wait_for(lock.native(), kStallCheckInterval, has_room)) {
+    if (stalls_ > 0) break;
   }
   if (abandoned_.contains(instruction)) return;
   Queue& queue = queues_[instruction];
@@ -24,8 +25,8 @@ void Inbox::push(const std::string& instruction, Chunk chunk) {
 }
 
 Chunk Inbox::pop(const std::string& instruction) {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return closed_ || queues_.contains(instruction); });
+  detail::Lock lock(mutex_);
+  while (!closed_ && !queues_.contains(instruction)) changed_.wait(lock.native());
   if (closed_) throw std::runtime_error("the runner closed the data stream");
   const auto found = queues_.find(instruction);
 
@@ -39,25 +40,25 @@ Chunk Inbox::pop(const std::string& instruction) {
 }
 
 void Inbox::abandon(const std::string& instruction) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   abandoned_.insert(instruction);
   queues_.erase(instruction);
   changed_.notify_all();
 }
 
 void Inbox::close() {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   closed_ = true;
   changed_.notify_all();
 }
 
 Inbox::Stall::Stall(Inbox& inbox) : inbox_(inbox) {
-  const std::scoped_lock lock(inbox_.mutex_);
+  const detail::Lock lock(inbox_.mutex_);
   ++inbox_.stalls_;
 }
 
 Inbox::Stall::~Stall() {
-  const std::scoped_lock lock(inbox_.mutex_);
+  const detail::Lock lock(inbox_.mutex_);
   --inbox_.stalls_;
 }
 

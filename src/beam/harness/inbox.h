@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <deque>
 #include <map>
-#include <mutex>
 #include <set>
 #include <string>
 
 #include "beam/harness/runner_link.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace::harness {
 
@@ -43,12 +43,12 @@ class Inbox {
     std::size_t bytes = 0;
   };
 
-  std::mutex mutex_;
+  detail::Mutex mutex_;
   std::condition_variable changed_;
-  std::map<std::string, Queue> queues_;  // None is empty.
-  std::set<std::string> abandoned_;
-  std::size_t stalls_ = 0;
-  bool closed_ = false;
+  std::map<std::string, Queue> queues_ MILLRACE_GUARDED_BY(mutex_);  // None is empty.
+  std::set<std::string> abandoned_ MILLRACE_GUARDED_BY(mutex_);
+  std::size_t stalls_ MILLRACE_GUARDED_BY(mutex_) = 0;
+  bool closed_ MILLRACE_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace millrace::harness

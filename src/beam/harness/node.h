@@ -26,10 +26,10 @@ class Node {
 
   virtual void clear_metrics() {}
 
-  /// Thread-safe.
+  /// Any thread may call this.
   virtual void report(MetricResults&) const {}
 
-  /// Called while every node is still whole, since a step's teardown may call its host.
+  /// This is called while every node is still whole, since a step's teardown may call its host.
   virtual void close() {}
 };
 
@@ -41,10 +41,10 @@ struct Edge {
   }
 
   std::vector<Node*> consumers;
-  std::atomic<std::int64_t> count = 0;  ///< In this bundle.
+  std::atomic<std::int64_t> count = 0;  ///< The number of elements in the present bundle.
 };
 
-/// Where a node stands.
+/// What a node is made from: its bundle, its transform and the collections that it writes to.
 struct Site {
   /// The id of its main input's collection.
   const std::string& input() const {

@@ -33,7 +33,7 @@ class Processor {
   /// After an exception, the processor must not be used again.
   Outcome run();
 
-  // Thread-safe.
+  // Any thread may call this.
   void report(portable::MonitoringInfos& infos) const;
   fn_api::ProcessBundleSplitResponse split(const fn_api::ProcessBundleSplitRequest& request);
   void stop() { bundle_.stopped = true; }
@@ -49,7 +49,7 @@ class Processor {
   std::map<std::string, Edge> edges_;
   std::map<std::string, std::unique_ptr<Node>> nodes_;
   std::vector<Node*> downstream_first_;
-  std::size_t inputs_ = 1;  // The source, and each family of timers.
+  std::size_t inputs_ = 1;  // It counts the source, and each family of timers.
 
   std::string source_;
   std::string source_endpoint_;

@@ -6,30 +6,31 @@
 namespace millrace::harness {
 
 void ReadCursor::reset() {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   index_ = -1;
   stop_ = INT64_MAX;
 }
 
 bool ReadCursor::claim_next() {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   if (index_ + 1 >= stop_) return false;
   ++index_;
   return true;
 }
 
 void ReadCursor::finish() {
-  const std::scoped_lock lock(mutex_);
-  stop_ = ++index_;
+  const detail::Lock lock(mutex_);
+  ++index_;
+  stop_ = index_;
 }
 
 std::int64_t ReadCursor::index() const {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   return index_;
 }
 
 std::optional<std::int64_t> ReadCursor::split(const fn_api::ProcessBundleSplitRequest::DesiredSplit& desired) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   const std::int64_t total = std::min(desired.estimated_input_elements(), stop_);
   // The element in hand is always kept, and so is the first, or a bundle could do nothing.
   const std::int64_t least = std::max<std::int64_t>(index_, 0) + 1;
@@ -42,7 +43,8 @@ std::optional<std::int64_t> ReadCursor::split(const fn_api::ProcessBundleSplitRe
     if (point >= least && (!stop || std::abs(point - wanted) < std::abs(*stop - wanted))) stop = point;
   }
   if (!stop || *stop >= total) return std::nullopt;
-  return stop_ = *stop;
+  stop_ = *stop;
+  return stop;
 }
 
 }  // namespace millrace::harness

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <optional>
 
 #include "beam/portable/beam.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace::harness {
 
@@ -26,9 +26,9 @@ class ReadCursor {
   std::optional<std::int64_t> split(const fn_api::ProcessBundleSplitRequest::DesiredSplit& desired);
 
  private:
-  mutable std::mutex mutex_;
-  std::int64_t index_ = -1;
-  std::int64_t stop_ = INT64_MAX;
+  mutable detail::Mutex mutex_;
+  std::int64_t index_ MILLRACE_GUARDED_BY(mutex_) = -1;
+  std::int64_t stop_ MILLRACE_GUARDED_BY(mutex_) = INT64_MAX;
 };
 
 }  // namespace millrace::harness

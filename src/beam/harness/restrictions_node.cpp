@@ -43,7 +43,7 @@ class RestrictionsNode : public StageNode {
   std::optional<Residual> residual_;
 };
 
-/// For a runner that takes the stage for a plain ParDo.
+/// Resumes restrictions itself, on a runner that takes the stage for a plain ParDo.
 class SelfResumingNode final : public RestrictionsNode {
  public:
   SelfResumingNode(const Site& site, const portable::Stage& stage) : RestrictionsNode(site, stage) {}

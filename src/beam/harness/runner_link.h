@@ -11,7 +11,7 @@ namespace millrace::harness {
 /// A piece of one of a bundle's inputs.
 struct Chunk {
   std::string transform;
-  std::string timer_family;  ///< Empty for elements.
+  std::string timer_family;  ///< It is empty if the chunk holds elements.
   std::string bytes;
   bool is_last = false;
 };

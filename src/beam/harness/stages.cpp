@@ -61,9 +61,12 @@ class GroupsNode final : public StageNode {
     });
     inlet().set_stamp(stamp_of_pane(stamp));
     const detail::MetricScope scope(metrics(head().id));
-    std::unique_ptr<stage::PaneContents> nothing;
-    count == 0 ? grouper_->emit_pane(key, nothing, false, inlet())
-               : grouper_->emit_stored(key, values_, count, inlet());
+    if (count == 0) {
+      std::unique_ptr<stage::PaneContents> nothing;
+      grouper_->emit_pane(key, nothing, false, inlet());
+    } else {
+      grouper_->emit_stored(key, values_, count, inlet());
+    }
   }
 
   /// Runners differ on what a window's only pane is, and some leave it unsaid. Files are named by it.

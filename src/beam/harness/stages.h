@@ -10,7 +10,7 @@ namespace millrace::harness {
 /// What a runner is told of any restriction's size. Ours are split to about the same size already.
 inline constexpr double kRestrictionSize = 1;
 
-/// `is_splittable` if the runner knows the stage as a splittable DoFn.
+/// `is_splittable` says whether the runner knows the stage as a splittable DoFn.
 std::unique_ptr<Node> make_stage_node(const Site& site, const portable::Stage& stage, bool is_splittable);
 
 std::unique_ptr<Node> make_stateful_node(const Site& site, const portable::Stage& stage);

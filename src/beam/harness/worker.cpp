@@ -72,7 +72,11 @@ void run_worker(const portable::Program& program, const portable::WorkerAddress&
     const auto answer = [&control, &dispatcher, request] {
       dispatcher.answer(request, [&control](const auto& response) { control.write(response); });
     };
-    Dispatcher::may_block(request) ? bundles.start(answer) : answer();
+    if (Dispatcher::may_block(request)) {
+      bundles.start(answer);
+    } else {
+      answer();
+    }
   }
   dispatcher.stop();
   link.close();

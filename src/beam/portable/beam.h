@@ -21,7 +21,7 @@ inline constexpr std::string_view kParDo = "beam:transform:pardo:v1";
 inline constexpr std::string_view kFlatten = "beam:transform:flatten:v1";
 inline constexpr std::string_view kGroupByKey = "beam:transform:group_by_key:v1";
 
-// Our DoFns: a fused stage, and the two halves of a reshuffle for a runner that has none of its own.
+// These name our DoFns: a fused stage, and the two halves of a reshuffle for a runner that has none of its own.
 inline constexpr std::string_view kStage = "millrace:dofn:stage:v1";
 inline constexpr std::string_view kScatter = "millrace:dofn:scatter:v1";
 inline constexpr std::string_view kGather = "millrace:dofn:gather:v1";

@@ -13,7 +13,7 @@ namespace millrace::portable {
 /// How to start a job's worker. It is staged as a file, since not every runner passes on options that it does not know.
 struct Launch {
   std::vector<std::string> arguments{};
-  std::string folder{};                          ///< Against which the submitter meant relative paths.
+  std::string folder{};                          ///< The submitter's relative paths start from this folder.
   std::map<std::string, std::uint64_t> files{};  ///< The other staged files, with their hashes.
 };
 

@@ -13,10 +13,10 @@ inline bool is_loopback(std::string_view endpoint) {
   return endpoint.starts_with("localhost:") || endpoint.starts_with("127.0.0.1:");
 }
 
-/// With no limit on a message's size.
+/// The channel has no limit on a message's size.
 std::shared_ptr<grpc::Channel> open_channel(const std::string& endpoint);
 
-/// For any call that a worker makes.
+/// Every call that a worker makes needs such a context.
 std::unique_ptr<grpc::ClientContext> worker_context(const std::string& worker_id);
 
 /// Throws `std::runtime_error`, as "cannot ACTION: reason", unless the call succeeded.

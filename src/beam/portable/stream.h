@@ -3,10 +3,10 @@
 #include <grpcpp/support/sync_stream.h>
 
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "beam/portable/rpc.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace::portable {
 
@@ -28,13 +28,13 @@ class Stream {
   /// Each returns false once the stream has ended.
   bool read(In& message) { return call_->Read(&message); }
   bool write(const Out& message) {
-    const std::scoped_lock lock(write_mutex_);
+    const detail::Lock lock(write_mutex_);
     return call_->Write(message);
   }
 
   /// Says that no more will be written.
   void finish_writing() {
-    const std::scoped_lock lock(write_mutex_);
+    const detail::Lock lock(write_mutex_);
     call_->WritesDone();
   }
 
@@ -44,7 +44,7 @@ class Stream {
   std::shared_ptr<grpc::Channel> channel_;
   std::unique_ptr<grpc::ClientContext> context_;
   std::unique_ptr<Call> call_;
-  std::mutex write_mutex_;
+  detail::Mutex write_mutex_;  // It guards the writing half of `call_`. gRPC allows one read beside one write.
 };
 
 }  // namespace millrace::portable

@@ -18,7 +18,7 @@ std::string in_beam_spelling(std::string_view option);
 struct Target {
   Target(const graph::Graph& graph, const PipelineOptions& options);
 
-  /// As in "on Flink in batch mode".
+  /// Returns a name for messages, such as "Flink in batch mode".
   std::string_view name() const;
 
   bool fires_triggers() const { return streaming || (runner != RunnerKind::kFlink && runner != RunnerKind::kSpark); }
@@ -28,8 +28,8 @@ struct Target {
 
   bool finalizes_bundles() const { return commits() || runner == RunnerKind::kPrism; }
 
-  /// Otherwise the worker resumes a restriction itself. Flink and Spark never split one, and so have no use for
-  /// knowing of any that ends.
+  /// Returns whether the runner resumes a restriction, which the worker otherwise does itself. Flink and Spark never
+  /// split one, and so have no use for knowing of any that ends.
   bool schedules_restrictions(const graph::Step& step) const {
     return step.is_unbounded_source() || (runner != RunnerKind::kFlink && runner != RunnerKind::kSpark);
   }

@@ -4,8 +4,9 @@
 #include <functional>
 #include <future>
 #include <list>
-#include <mutex>
 #include <utility>
+
+#include "millrace/base/mutex.h"
 
 namespace millrace::portable {
 
@@ -14,15 +15,15 @@ class Threads {
  public:
   /// `task` must not throw.
   void start(std::function<void()> task) {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     running_.remove_if(
         [](const auto& each) { return each.wait_for(std::chrono::seconds(0)) == std::future_status::ready; });
     running_.push_back(std::async(std::launch::async, std::move(task)));
   }
 
  private:
-  std::mutex mutex_;
-  std::list<std::future<void>> running_;
+  detail::Mutex mutex_;
+  std::list<std::future<void>> running_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 }  // namespace millrace::portable

@@ -38,8 +38,8 @@ class WorkerPool::Service final : public fn_api::BeamFnExternalWorkerPool::Servi
                                 request->control_endpoint().url(), request->logging_endpoint().url(),
                                 request->artifact_endpoint().url()};
     // Otherwise the runner would wait for ever for a worker that cannot find it. A busy JVM may stall for seconds.
-    constexpr std::chrono::seconds kPatience{60};
-    if (!open_channel(address.control)->WaitForConnected(std::chrono::system_clock::now() + kPatience)) {
+    constexpr std::chrono::seconds kConnectTimeout{60};
+    if (!open_channel(address.control)->WaitForConnected(std::chrono::system_clock::now() + kConnectTimeout)) {
       response->set_error("a worker cannot start: the pool cannot reach the runner at " + address.control +
                           "; it must share the runner's network");
       return grpc::Status::OK;

@@ -37,8 +37,8 @@ void add_flink_defaults(const portable::Program& program, Settings& settings) {
   if (program.target().scripted) settings["parallelism"] = settings["max_bundle_size"] = {"1"};
   if (!program.target().commits()) return;
   settings["checkpointing_interval"] = {std::to_string(options.checkpoint_interval.count())};
-  // Or a checkpoint keeps back the output of the bundle that it ends until more input comes, as the watermark passes
-  // it.
+  // Without this, a checkpoint keeps back the output of the bundle that it ends until more input comes, as the
+  // watermark passes it.
   settings["finish_bundle_before_checkpointing"] = {"true"};
   settings["number_of_execution_retries"] = {"10"};
   settings["execution_retry_delay"] = {"2000"};
@@ -59,7 +59,7 @@ Settings default_options(const portable::Program& program) {
   settings["job_name"] = {unique_job_name(options.job_name)};
   if (target.streaming) settings["streaming"] = {"true"};
   if (options.cluster.parallelism) settings["parallelism"] = {std::to_string(*options.cluster.parallelism)};
-  // Or each stage of a batch job starts workers of its own.
+  // Without this, each stage of a batch job starts workers of its own.
   if (target.runner == RunnerKind::kFlink || target.runner == RunnerKind::kSpark)
     settings["environment_cache_millis"] = {"10000"};
   if (target.runner == RunnerKind::kFlink) add_flink_defaults(program, settings);

@@ -22,9 +22,9 @@ using namespace std::chrono_literals;
 template <class Request, class Response>
 Response call(const std::shared_ptr<grpc::Channel>& channel,
               grpc::Status (JobStub::*method)(grpc::ClientContext*, const Request&, Response*), const Request& request,
-              std::string_view action, std::chrono::seconds patience = 60s) {
+              std::string_view action, std::chrono::seconds timeout = 60s) {
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + patience);
+  context.set_deadline(std::chrono::system_clock::now() + timeout);
   Response response;
   portable::require_ok((JobStub(channel).*method)(&context, request, &response), action);
   return response;
@@ -136,7 +136,7 @@ void JobServer::stage(const std::string& endpoint, const std::string& token, con
   portable::require_ok(stream->Finish(), "stage the program at " + address);
 }
 
-// To the stream's end, since Prism says why a job failed only after it says that it did.
+// It reads to the stream's end, since Prism says why a job failed only after it says that it did.
 JobServer::Ending JobServer::watch(const std::string& job, const std::stop_token& stop) const {
   constexpr std::size_t kMostKept = std::size_t{4} << 20U;
   Ending ending;

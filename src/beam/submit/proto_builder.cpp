@@ -125,7 +125,8 @@ std::string ProtoBuilder::add_reshuffle(const std::string& name, const std::stri
   const auto add_half = [this](const std::string& half, std::string_view urn, const std::string& from, std::string to) {
     model::ParDoPayload payload;
     payload.mutable_do_fn()->set_urn(urn);
-    return (*add_par_do(half, payload, from).mutable_outputs())["out"] = std::move(to);
+    (*add_par_do(half, payload, from).mutable_outputs())["out"] = to;
+    return to;
   };
 
   const int first_part = pipeline_.root_transform_ids_size();

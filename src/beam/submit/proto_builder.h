@@ -24,7 +24,7 @@ class ProtoBuilder {
 
   std::string add_collection(Form form, const graph::Windowing& windowing, bool unbounded);
 
-  /// One that the runner executes.
+  /// Adds a transform that the runner executes itself.
   std::string add_primitive(const std::string& name, std::string_view urn, const std::vector<std::string>& inputs,
                             const std::string& output, const std::string& payload = "");
 

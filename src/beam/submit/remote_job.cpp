@@ -14,6 +14,7 @@
 #include "beam/submit/refusals.h"
 #include "beam/submit/translate.h"
 #include "millrace/base/log.h"
+#include "millrace/base/mutex.h"
 #include "runner/end_state.h"
 #include "runner/remote.h"
 
@@ -65,16 +66,16 @@ class RemoteJob final : public runner::Job {
   }
 
   void shut_down() override {
-    constexpr std::chrono::seconds kPatience{30};
+    constexpr std::chrono::seconds kCancelTimeout{30};
     cancel();
-    if (wait(kPatience) == JobState::kRunning) watcher_.request_stop();
+    if (wait(kCancelTimeout) == JobState::kRunning) watcher_.request_stop();
     std::call_once(joined_, [this] { watcher_.join(); });
   }
 
   PipelineError error() const override { return error_.value_or(PipelineError({})); }
 
   MetricResults metrics() const override {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     if (final_metrics_) return *final_metrics_;
     try {
       return server_.metrics(id_);
@@ -102,7 +103,7 @@ class RemoteJob final : public runner::Job {
     if (ending.state == JobState::kFailed) error_ = explain(ending);
     MetricResults last = metrics();
     {
-      const std::scoped_lock lock(mutex_);
+      const detail::Lock lock(mutex_);
       final_metrics_ = std::move(last);
     }
     environment_.reset();
@@ -135,10 +136,10 @@ class RemoteJob final : public runner::Job {
   std::optional<Environment> environment_;
   std::string id_;
   std::atomic<bool> cancelled_ = false;
-  std::optional<PipelineError> error_;  // Set before the state.
+  std::optional<PipelineError> error_;  // It is set before the state is.
   runner::EndState state_;
-  mutable std::mutex mutex_;
-  std::optional<MetricResults> final_metrics_;
+  mutable detail::Mutex mutex_;
+  std::optional<MetricResults> final_metrics_ MILLRACE_GUARDED_BY(mutex_);
   std::once_flag joined_;
   std::jthread watcher_;
 };
@@ -161,4 +162,7 @@ std::shared_ptr<runner::Job> start(std::shared_ptr<const graph::Graph> graph, Pi
 
 /// The component's link options name this, so that linking it is enough.
 extern "C" const bool millrace_portable_is_linked;
-const bool millrace_portable_is_linked = (millrace::runner::start_remote_job = millrace::submit::start) != nullptr;
+const bool millrace_portable_is_linked = [] {
+  millrace::runner::start_remote_job = millrace::submit::start;
+  return true;
+}();

@@ -5,7 +5,7 @@
 
 namespace millrace::submit {
 
-/// All but the ids of its coder and environment. The windows must be standard ones.
+/// Fills in all but the ids of the coder and the environment. The windows must be standard ones.
 model::WindowingStrategy to_proto(const graph::Windowing& windowing);
 
 }  // namespace millrace::submit

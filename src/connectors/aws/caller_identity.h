@@ -8,7 +8,7 @@ namespace millrace::aws {
 
 struct SignedRequest {
   std::string url;
-  std::map<std::string, std::string> headers;  ///< By their names in lower case.
+  std::map<std::string, std::string> headers;  ///< The names are in lower case.
 };
 
 /// Signs a POST of STS's GetCallerIdentity, but does not send it: whoever does learns who we are. `{region}` in the URL

@@ -69,7 +69,7 @@ std::string given_or_configured(std::string_view service, std::string url) {
 }  // namespace
 
 Endpoint find_endpoint(std::string_view service, std::string url, std::string region) {
-  const auto sdk = hold_sdk();  // So that it is not started afresh for each setting.
+  const auto sdk = hold_sdk();  // Holding it keeps it from being started afresh for each setting.
   return resolve_endpoint(service, given_or_configured(service, std::move(url)), std::move(region), {});
 }
 

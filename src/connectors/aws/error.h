@@ -11,10 +11,10 @@ namespace millrace::aws {
 class Error : public std::runtime_error {
  public:
   enum class Kind : std::uint8_t {
-    kBusy,         ///< Throttled, or the service's own fault.
+    kBusy,         ///< The request was throttled, or failed by the service's own fault.
     kUnreachable,  ///< No reply came, so the request may or may not have had its effect.
     kDenied,
-    kRefused,  ///< For a reason that the caller may know by its name.
+    kRefused,  ///< The request was refused, for a reason that the caller may know by its name.
   };
 
   Error(Kind kind, std::string name, const std::string& message)

@@ -38,7 +38,7 @@ Identity::Identity(Credentials credentials, const Endpoint& user)
 }
 
 void Identity::refresh(const Until& until) {
-  const std::scoped_lock lock(refreshing_);
+  const detail::Lock lock(refreshing_);
   const bool has_expired = has_expired_.exchange(false);
   if ((!chain_ && !sts_) || (!has_expired && SteadyClock::now() < renew_at_)) return;
   try {
@@ -49,7 +49,7 @@ void Identity::refresh(const Until& until) {
       throw Error(Error::Kind::kDenied, "",
                   "no AWS credentials were found in the options, the environment, a profile or the machine's role");
     }
-    const std::scoped_lock changing(keys_mutex_);
+    const detail::Lock changing(keys_mutex_);
     keys_ = keys;
   } catch (const Error&) {
     if (SteadyClock::now() >= expires_at_) throw;
@@ -88,7 +88,7 @@ Aws::Auth::AWSCredentials Identity::assume_role(const Until& until) {
 }
 
 Aws::Auth::AWSCredentials Identity::GetAWSCredentials() {
-  const std::scoped_lock lock(keys_mutex_);
+  const detail::Lock lock(keys_mutex_);
   return keys_;
 }
 

@@ -4,12 +4,12 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
 #include "connectors/aws/key_chain.h"
 #include "connectors/aws/transport.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace::aws {
 
@@ -30,19 +30,19 @@ class Identity final : public Aws::Auth::AWSCredentialsProvider {
   std::string redact(std::string_view text);
 
  private:
-  Aws::Auth::AWSCredentials assume_role(const Until& until);
+  Aws::Auth::AWSCredentials assume_role(const Until& until) MILLRACE_REQUIRES(refreshing_);
 
   Credentials given_;
   std::unique_ptr<KeyChain> chain_;
   std::unique_ptr<Transport> sts_;
 
-  std::mutex refreshing_;
-  SteadyClock::time_point renew_at_{};
-  SteadyClock::time_point expires_at_{};
+  detail::Mutex refreshing_;
+  SteadyClock::time_point renew_at_ MILLRACE_GUARDED_BY(refreshing_){};
+  SteadyClock::time_point expires_at_ MILLRACE_GUARDED_BY(refreshing_){};
   std::atomic<bool> has_expired_ = false;
 
-  std::mutex keys_mutex_;
-  Aws::Auth::AWSCredentials keys_;
+  detail::Mutex keys_mutex_;
+  Aws::Auth::AWSCredentials keys_ MILLRACE_GUARDED_BY(keys_mutex_);
 };
 
 }  // namespace millrace::aws

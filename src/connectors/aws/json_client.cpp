@@ -5,6 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "base/substrings.h"
+
 namespace millrace::aws {
 
 Timestamp from_epoch_seconds(double seconds) { return Timestamp(Duration(std::llround(seconds * 1000))); }
@@ -20,7 +22,7 @@ JsonClient::Answer JsonClient::call(std::string_view operation, const Json& body
       return {Json::parse(reply.body), reply.served_after, reply.date};
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::kRefused) throw;
-      until.sleep_for(patience_.after(operation, error, failures));
+      until.sleep_for(retry_strategy_.delay_after(operation, error, failures));
     }
   }
 }
@@ -28,11 +30,11 @@ JsonClient::Answer JsonClient::call(std::string_view operation, const Json& body
 void JsonClient::attempt(std::string_view operation, const Json& body, Reply& reply, const Until& until) {
   const std::string target = fmt::format("{}.{}", service_.target_prefix, operation);
   transport_.send({{{"content-type", service_.content_type}, {"x-amz-target", target}}, body.dump()}, reply, until);
-  if (reply.status == 200 && reply.body.starts_with('{')) return patience_.note_success(operation);
+  if (reply.status == 200 && reply.body.starts_with('{')) return retry_strategy_.note_success(operation);
 
   const Json fault = Json::parse(reply.body, nullptr, false);
   std::string name = member_or<std::string>(fault, "__type", "");
-  name = transport_.quote(name.substr(name.rfind('#') + 1));
+  name = transport_.quote(std::string(detail::after_last(name, '#')));
   std::string cause = fmt::format("HTTP status {}, in a reply that is not {}'s", reply.status, service_.title);
   if (!name.empty())
     cause = name + ": " + transport_.quote(member_or(fault, "message", member_or<std::string>(fault, "Message", "")));

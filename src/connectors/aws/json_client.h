@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "connectors/aws/patience.h"
+#include "connectors/aws/retry_strategy.h"
 #include "connectors/aws/transport.h"
 
 namespace millrace::aws {
@@ -18,7 +18,7 @@ T member_or(const Json& object, const char* name, T otherwise) {
   return found == object.end() || found->is_null() ? std::move(otherwise) : found->template get<T>();
 }
 
-/// From seconds with a fraction, as the protocol has times.
+/// Converts a time from the protocol's form, which is seconds with a fraction.
 Timestamp from_epoch_seconds(double seconds);
 
 /// A service that speaks AWS's JSON protocol. Thread-safe.
@@ -39,19 +39,19 @@ class JsonClient {
 
   JsonClient(Service service, Endpoint endpoint, const Credentials& credentials);
 
-  /// Tries for as long as `Patience` allows. Throws a refusal as its `Error`.
+  /// Tries for as long as `RetryStrategy` allows. Throws a refusal as its `Error`.
   Answer call(std::string_view operation, const Json& body, const Until& until);
 
-  /// One attempt, which leaves the reply unparsed. Throws `Error`.
+  /// Makes one attempt, and leaves the reply unparsed. Throws `Error`.
   void attempt(std::string_view operation, const Json& body, Reply& reply, const Until& until);
 
-  Patience& patience() { return patience_; }
+  RetryStrategy& retry_strategy() { return retry_strategy_; }
   const Endpoint& endpoint() const { return transport_.endpoint(); }
 
  private:
   Service service_;
   Transport transport_;
-  Patience patience_;
+  RetryStrategy retry_strategy_;
 };
 
 }  // namespace millrace::aws

@@ -32,14 +32,14 @@ void KeyChain::search() {
 }
 
 Aws::Auth::AWSCredentials KeyChain::GetAWSCredentials() {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   if (!chain_ || (!keys_.IsEmpty() && SteadyClock::now() >= ask_at_)) search();
   return keys_;
 }
 
 bool KeyChain::renew(const Aws::Auth::AWSCredentials& refused, const Until& until) {
-  const std::scoped_lock lock(mutex_);
-  const auto has_others = [&] {
+  const detail::Lock lock(mutex_);
+  const auto has_others = [&]() MILLRACE_REQUIRES(mutex_) {
     return keys_.GetAWSAccessKeyId() != refused.GetAWSAccessKeyId() ||
            keys_.GetAWSSecretKey() != refused.GetAWSSecretKey() || keys_.GetSessionToken() != refused.GetSessionToken();
   };

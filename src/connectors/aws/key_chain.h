@@ -3,8 +3,8 @@
 #include <aws/core/auth/AWSCredentialsProvider.h>
 
 #include <memory>
-#include <mutex>
 
+#include "millrace/base/mutex.h"
 #include "millrace/base/retry.h"
 
 namespace millrace::aws {
@@ -21,13 +21,17 @@ class KeyChain final : public Aws::Auth::AWSCredentialsProvider {
   bool renew(const Aws::Auth::AWSCredentials& refused, const Until& until);
 
  private:
-  void search();
+  void search() MILLRACE_REQUIRES(mutex_);
 
-  std::mutex mutex_;  // Guards the rest.
-  std::shared_ptr<Aws::Auth::AWSCredentialsProvider> chain_;
-  Aws::Auth::AWSCredentials keys_;
-  SteadyClock::time_point ask_at_{};    // After an empty answer, the chain is left alone until then.
-  SteadyClock::time_point renew_at_{};  // Threads that were refused together share one vain search.
+  detail::Mutex mutex_;
+  std::shared_ptr<Aws::Auth::AWSCredentialsProvider> chain_ MILLRACE_GUARDED_BY(mutex_);
+  Aws::Auth::AWSCredentials keys_ MILLRACE_GUARDED_BY(mutex_);
+
+  // After an empty answer, the chain is left alone until then.
+  SteadyClock::time_point ask_at_ MILLRACE_GUARDED_BY(mutex_){};
+
+  // Threads that were refused together share one vain search.
+  SteadyClock::time_point renew_at_ MILLRACE_GUARDED_BY(mutex_){};
 };
 
 }  // namespace millrace::aws

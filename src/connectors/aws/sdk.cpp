@@ -4,17 +4,16 @@
 #include <aws/core/Aws.h>
 #include <aws/core/client/ClientConfiguration.h>
 
-#include <mutex>
-
 #include "connectors/aws/interruptible_client.h"
 #include "connectors/aws/tls.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace::aws {
 
 std::shared_ptr<const void> hold_sdk() {
-  // The SDK counts these calls itself, but not under a lock in every version.
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
+  // The mutex guards the SDK's own count of these calls, which not every version keeps under a lock.
+  static detail::Mutex mutex;
+  const detail::Lock lock(mutex);
   auto options = std::make_unique<Aws::SDKOptions>();
   // Only some credential providers use this, and by default it has a thread for every other core.
   options->ioOptions.clientBootstrap_create_fn = [] {
@@ -28,7 +27,7 @@ std::shared_ptr<const void> hold_sdk() {
   Aws::InitAPI(*options);
   return {options.release(), [](const Aws::SDKOptions* held) {
             const std::unique_ptr<const Aws::SDKOptions> owner(held);
-            const std::scoped_lock shutting_down(mutex);
+            const detail::Lock shutting_down(mutex);
             Aws::ShutdownAPI(*held);
           }};
 }
@@ -38,7 +37,7 @@ void configure_connections(const Endpoint& endpoint, Aws::Client::ClientConfigur
   if (!region.empty()) configuration.region = region;
   configuration.maxConnections = 1024;  // They are made as threads need them.
   configuration.connectTimeoutMs = 3'000;
-  configuration.requestTimeoutMs = 10'000;  // Of silence.
+  configuration.requestTimeoutMs = 10'000;  // This limits silence, and not the whole request.
   configuration.disableExpectHeader = true;
   configuration.followRedirects = Aws::Client::FollowRedirectsPolicy::NEVER;
   configuration.version = Aws::Http::Version::HTTP_VERSION_1_1;

@@ -28,15 +28,15 @@ struct Reply {
   Timestamp date{};
 };
 
-/// Signed requests to one service. Thread-safe.
+/// Signs requests and sends them to one service. Thread-safe.
 class Transport {
  public:
   /// `service` is the name that signatures use.
   Transport(const std::string& service, Endpoint endpoint, const Credentials& credentials);
   ~Transport();
 
-  /// One attempt, which reuses the memory of `reply`. A refusal that this machine's clock explains does not count: the
-  /// request is signed again by the service's clock. Throws `Error` if there are no credentials or no reply.
+  /// Makes one attempt, and reuses the memory of `reply`. A refusal that this machine's clock explains does not count:
+  /// the request is signed again by the service's clock. Throws `Error` if there are no credentials or no reply.
   void send(const Request& request, Reply& reply, const Until& until) const;
 
   /// The start of a service's message, without the credentials that it may quote.

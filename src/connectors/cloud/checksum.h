@@ -9,7 +9,7 @@
 
 namespace millrace::cloud {
 
-/// As both stores take it: its four bytes, big-endian, in base 64.
+/// Formats a checksum as both stores take it, which is as four big-endian bytes in base 64.
 inline std::string checksum_text(absl::crc32c_t checksum) {
   const auto value = static_cast<std::uint32_t>(checksum);
   const std::array bytes{static_cast<char>(value >> 24U), static_cast<char>(value >> 16U),

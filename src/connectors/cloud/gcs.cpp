@@ -13,7 +13,7 @@
 #include "connectors/cloud/object_store.h"
 #include "connectors/cloud/retries.h"
 
-// Google Cloud Storage's JSON API.
+// This file speaks Google Cloud Storage's JSON API.
 namespace millrace::cloud {
 namespace {
 
@@ -156,7 +156,7 @@ class Gcs final : public ObjectStore {
   void remove(const ObjectName& name) override { call("remove", name, {"DELETE", url_of(name)}, 404); }
 
  private:
-  /// One that is left unfinished expires by itself.
+  /// An upload that is left unfinished expires by itself.
   class Resumable final : public Upload {
    public:
     Resumable(Gcs& store, ObjectName name, std::string url)
@@ -211,7 +211,7 @@ class Gcs final : public ObjectStore {
     return send(action, name, request, expected);
   }
 
-  /// The same, to a URL that is complete.
+  /// This form takes a request whose URL is complete.
   HttpReply send(std::string_view action, const ObjectName& name, const HttpRequest& request, int expected) {
     constexpr int kMostRenewals = 2;
     Retries retries(action, name.path, has_answered_);

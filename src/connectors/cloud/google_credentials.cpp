@@ -48,7 +48,7 @@ std::string sign_rs256(const std::string& text, const std::string& pem) {
   return signature.substr(0, size);
 }
 
-/// The body of a successful reply.
+/// Sends the request, and returns the body of a successful reply.
 std::string ask_for(const HttpRequest& request) {
   HttpReply reply = send_http(request);
   if (reply.status == 200) return std::move(reply.body);
@@ -188,7 +188,7 @@ std::string path_of_gcloud_login() {
 }
 
 json read_google_credentials(const std::string& path) {
-  // With no exception, whose message would quote the file.
+  // The parser must not throw, since its message would quote the file.
   json credentials = json::parse(std::ifstream(path), nullptr, false);
   if (!credentials.contains("type"))
     throw FatalError(fmt::format("{} is missing, or is not a file of Google's credentials", path));

@@ -19,7 +19,7 @@ class TokenError : public std::runtime_error {
  public:
   TokenError(int status, const std::string& cause) : std::runtime_error(cause), status_(status) {}
 
-  /// 0 if no reply came.
+  /// Returns the HTTP status, or 0 if no reply came.
   int status() const { return status_; }
 
  private:
@@ -35,7 +35,7 @@ nlohmann::json read_google_credentials(const std::string& path);
 /// Throws `TokenError`.
 AccessToken token_for_credentials(const nlohmann::json& credentials);
 
-/// For the account of the machine whose metadata server is at `host`. Throws `TokenError`.
+/// Gets a token for the account of the machine whose metadata server is at `host`. Throws `TokenError`.
 AccessToken token_for_machine(const std::string& host);
 
 }  // namespace millrace::cloud

@@ -34,30 +34,36 @@ GoogleTokens::GoogleTokens(std::string credentials_file, bool is_for_google) : s
 }
 
 GoogleTokens::Held GoogleTokens::held() {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   return held_;
 }
 
 void GoogleTokens::hold(Held held) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   held_ = std::move(held);
 }
 
 std::string GoogleTokens::current() {
-  Held now = held();
+  const Held now = held();
   if (source_.empty() || SteadyClock::now() < now.renew_at) return now.token;
   // While the token is good, no thread waits for another that is renewing it.
-  std::unique_lock lock(renewing_, std::try_to_lock);
-  if (!lock && SteadyClock::now() < now.expires_at) return now.token;
-  if (!lock) lock.lock();
-  now = held();
+  detail::Lock lock(renewing_, std::defer_lock);
+  if (!lock.try_lock()) {
+    if (SteadyClock::now() < now.expires_at) return now.token;
+    lock.lock();
+  }
+  return renew_if_due();
+}
+
+std::string GoogleTokens::renew_if_due() {
+  const Held now = held();
   if (SteadyClock::now() >= now.renew_at) fetch(SteadyClock::now() < now.expires_at);
   return held().token;
 }
 
 bool GoogleTokens::renew(const std::string& refused) {
   if (source_.empty()) return false;
-  const std::scoped_lock lock(renewing_);
+  const detail::Lock lock(renewing_);
   // Threads that were refused together share one vain request.
   if (held().token == refused && SteadyClock::now() >= forced_at_ + std::chrono::seconds(5)) {
     fetch(false);

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 #include <string>
 
 #include "connectors/cloud/google_credentials.h"
+#include "millrace/base/mutex.h"
 #include "millrace/base/retry.h"
 
 namespace millrace::cloud {
@@ -17,13 +17,14 @@ class GoogleTokens {
   /// Only credentials that were named are sent to an endpoint that is not Google's.
   GoogleTokens(std::string credentials_file, bool is_for_google);
 
-  /// Empty if there is none. Throws `FatalError` if whoever gives tokens does not answer for long.
+  /// Returns the token, or an empty string if there is none. Throws `FatalError` if whoever gives tokens does not
+  /// answer for long.
   std::string current();
 
   /// Asks for another token, because this one was refused, or is empty. Returns whether there is another now.
   bool renew(const std::string& refused);
 
-  /// For the message about a request that was refused all the same.
+  /// Returns the likely cause, for the message about a request that was refused all the same.
   std::string explain_refusal();
 
  private:
@@ -37,18 +38,21 @@ class GoogleTokens {
   Held held();
   void hold(Held held);
 
-  /// The caller holds `renewing_`. With a token to fall back on, there is only one try.
-  void fetch(bool has_usable_token);
+  /// Asks for a token if it is time to, and returns the one that is then held.
+  std::string renew_if_due() MILLRACE_REQUIRES(renewing_);
+
+  /// With a token to fall back on, there is only one try.
+  void fetch(bool has_usable_token) MILLRACE_REQUIRES(renewing_);
 
   std::string source_;  // A file or a metadata server, or empty if there are no credentials.
   bool is_file_ = true;
   std::atomic<bool> has_answered_ = false;
 
-  std::mutex renewing_;  // Guards `forced_at_`, and lets one thread at a time ask.
-  SteadyClock::time_point forced_at_{};
+  detail::Mutex renewing_;  // It also lets only one thread at a time ask for a token.
+  SteadyClock::time_point forced_at_ MILLRACE_GUARDED_BY(renewing_){};
 
-  std::mutex mutex_;  // Guards `held_`.
-  Held held_;
+  detail::Mutex mutex_;
+  Held held_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 }  // namespace millrace::cloud

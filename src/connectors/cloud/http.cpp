@@ -6,10 +6,10 @@
 
 #include <array>
 #include <memory>
-#include <mutex>
 #include <new>
 
 #include "connectors/aws/tls.h"
+#include "millrace/base/mutex.h"
 #include "millrace/base/retry.h"
 
 namespace millrace::cloud {
@@ -19,17 +19,17 @@ namespace {
 std::shared_ptr<CURL> borrow_handle() {
   struct Pool {
     CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-    std::mutex mutex;
-    std::vector<CURL*> idle;
+    detail::Mutex mutex;
+    std::vector<CURL*> idle MILLRACE_GUARDED_BY(mutex);
   };
-  static auto* const pool = new Pool;  // Never destroyed, as the file systems are not.
-  const std::scoped_lock lock(pool->mutex);
+  static auto* const pool = new Pool;  // It is never destroyed, since the file systems are not.
+  const detail::Lock lock(pool->mutex);
   CURL* handle = pool->idle.empty() ? curl_easy_init() : pool->idle.back();
   if (handle == nullptr) throw std::bad_alloc();
   if (!pool->idle.empty()) pool->idle.pop_back();
   return {handle, [](CURL* used) {
             curl_easy_reset(used);
-            const std::scoped_lock returning(pool->mutex);
+            const detail::Lock returning(pool->mutex);
             pool->idle.push_back(used);
           }};
 }

@@ -15,12 +15,12 @@ struct HttpRequest {
 };
 
 struct HttpReply {
-  int status = 0;                                ///< 0 if none came; the body then says why.
-  std::map<std::string, std::string> headers{};  ///< By their names in lower case.
+  int status = 0;                                ///< It is 0 if no reply came, and the body then says why.
+  std::map<std::string, std::string> headers{};  ///< The names are in lower case.
   std::string body{};
 };
 
-/// One try, on a connection that an earlier one may have left open. Thread-safe.
+/// Makes one attempt, on a connection that an earlier one may have left open. Thread-safe.
 HttpReply send_http(const HttpRequest& request);
 
 std::string url_escaped(std::string_view text);

@@ -3,15 +3,16 @@
 
 #include <cstdlib>
 #include <map>
-#include <mutex>
 #include <set>
 #include <stdexcept>
 #include <utility>
 
 #include "base/process_name.h"
+#include "base/substrings.h"
 #include "connectors/cloud/object_files.h"
 #include "connectors/cloud/prefetcher.h"
 #include "millrace/base/hash.h"
+#include "millrace/base/mutex.h"
 #include "millrace/base/shared.h"
 
 namespace millrace::cloud {
@@ -41,21 +42,21 @@ class TemporarySizes {
   void note(const std::string& path, std::int64_t size) {
     constexpr std::size_t kMost = 100'000;
     if (!label_of_temporary(path.substr(folder_of(path).size()))) return;
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     // On a cluster, another process may be the one that publishes them.
     if (sizes_.size() >= kMost) sizes_.clear();
     sizes_[path] = size;
   }
 
   std::optional<std::int64_t> take(const std::string& path) {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     const auto known = sizes_.extract(path);
     return known ? std::optional(known.mapped()) : std::nullopt;
   }
 
  private:
-  std::mutex mutex_;  // Guards `sizes_`.
-  std::map<std::string, std::int64_t> sizes_;
+  detail::Mutex mutex_;
+  std::map<std::string, std::int64_t> sizes_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 /// A folder is a prefix of keys that ends in a slash, and exists while any does.
@@ -173,12 +174,12 @@ class ObjectFileSystem final : public FileSystem {
       return true;
     };
     // MinIO refuses a prefix whose last name is dots.
-    store().list(name_of(folder + start.substr(0, start.find_last_not_of('.') + 1)),
+    store().list(name_of(folder + std::string(detail::without_trailing(start, "."))),
                  {.after = after.empty() ? "" : prefix + after}, take);
     return found;
   }
 
-  /// False also for an object that has just been removed.
+  /// An object that has just been removed gives false too.
   bool has_contents(const std::string& path, const std::string& contents) const {
     try {
       return read_file(path) == contents;
@@ -188,7 +189,7 @@ class ObjectFileSystem final : public FileSystem {
     }
   }
 
-  Shared<std::shared_ptr<ObjectStore>> store_;  // So that a job with no such path pays nothing.
+  Shared<std::shared_ptr<ObjectStore>> store_;  // It connects on first use, so a job with no such path pays nothing.
   TemporarySizes sizes_;
 };
 
@@ -204,4 +205,8 @@ void use_gcs(const GcsOptions& options) {
 }  // namespace millrace::cloud
 
 // The component's link options ask for this symbol, so that linking it is enough.
-extern "C" const bool millrace_cloud_is_linked = (millrace::cloud::use_s3({}), millrace::cloud::use_gcs({}), true);
+extern "C" const bool millrace_cloud_is_linked = [] {
+  millrace::cloud::use_s3({});
+  millrace::cloud::use_gcs({});
+  return true;
+}();

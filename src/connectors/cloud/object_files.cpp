@@ -6,12 +6,14 @@
 #include <atomic>
 #include <deque>
 #include <future>
-#include <mutex>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
+#include "base/connector_memory.h"
 #include "fs/concurrent_calls.h"
 #include "millrace/base/byte_size.h"
+#include "millrace/base/mutex.h"
 #include "millrace/base/retry.h"
 
 namespace millrace::cloud {
@@ -53,14 +55,22 @@ class ObjectReader final : public ReadableFile {
   }
 
  private:
-  static constexpr std::size_t kLeast = MiB(1).bytes;
-  static constexpr std::size_t kMost = MiB(4).bytes;
+  static constexpr ByteSize kLargestBlock = MiB(4);
   static constexpr std::size_t kMostAhead = 4;
 
-  /// One request, which any thread may make.
+  /// A block that is being fetched ahead.
+  struct Request {
+    std::size_t size;
+    std::future<std::string> bytes;
+  };
+
+  /// A block is in memory twice as it arrives, and the share should have room for one that is fetched ahead too.
+  std::size_t block_size() const { return share_.part(4, KiB(256), kLargestBlock); }
+
+  /// Makes one request, and checks that the object has not changed. Any thread may call it.
   std::string read_checked(std::uint64_t offset, std::size_t size) {
     ObjectStore::Range range = store_.read(name_, offset, size);
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     if (version_.empty()) version_ = range.version;
     if (!range.version.empty() && range.version != version_)
       throw std::runtime_error(fmt::format("{} was replaced while it was being read", name_.path));
@@ -75,42 +85,48 @@ class ObjectReader final : public ReadableFile {
     bytes_.clear();
     if (offset >= size_) return;
     if (!follows) ahead_.clear();
-    std::size_t size = kMost;
+    std::size_t size = 0;
     if (ahead_.empty()) {
-      size = std::max(wanted, std::clamp<std::size_t>(in_order_, kLeast, kMost));
+      // Requests start small, and grow for as long as the file is read in order.
+      size = std::max(wanted, std::min<std::size_t>(std::max(in_order_, MiB(1).bytes), block_size()));
       bytes_ = read_checked(offset, size);
     } else {
-      std::future<std::string> next = std::move(ahead_.front());
+      Request next = std::move(ahead_.front());
       ahead_.pop_front();
-      bytes_ = next.get();
+      size = next.size;
+      bytes_ = next.bytes.get();
     }
     if (bytes_.size() < size) size_ = std::min(size_.load(), start_ + bytes_.size());
     // One connection is far slower than a parser. A split of a few megabytes never gets this far, and so wastes
     // nothing.
-    if (in_order_ >= 2 * kMost) fetch_ahead();
+    if (in_order_ >= 2 * kLargestBlock.bytes) fetch_ahead();
   }
 
   void fetch_ahead() {
-    while (ahead_.size() < kMostAhead) {
-      const std::uint64_t next = start_ + bytes_.size() + ahead_.size() * kMost;
-      if (next >= size_) return;
-      ahead_.push_back(std::async(std::launch::async, [this, next, stop = InterruptScope::token()] {
+    const std::size_t size = block_size();
+    std::size_t held = bytes_.size();
+    for (const Request& request : ahead_) held += request.size;
+    while (ahead_.size() < kMostAhead && start_ + held < size_ && 2 * (held + size) <= share_.bytes()) {
+      const auto read = [this, offset = start_ + held, size, stop = InterruptScope::token()] {
         const InterruptScope scope(stop);
-        return read_checked(next, kMost);
-      }));
+        return read_checked(offset, size);
+      };
+      ahead_.push_back({size, std::async(std::launch::async, read)});
+      held += size;
     }
   }
 
   ObjectStore& store_;
   const ObjectName name_;
   const KnownObject known_;
-  std::mutex mutex_;                              // Guards `version_`.
-  std::string version_;                           // That of the first reply.
-  std::atomic<std::uint64_t> size_ = UINT64_MAX;  // At most.
+  const detail::BufferShare share_{detail::BufferShare::Kind::kFile};
+  detail::Mutex mutex_;
+  std::string version_ MILLRACE_GUARDED_BY(mutex_);  // The first reply sets it.
+  std::atomic<std::uint64_t> size_ = UINT64_MAX;     // The object is known to be no larger than this.
   std::uint64_t start_ = 0;
   std::string bytes_;
   std::uint64_t in_order_ = 0;
-  std::deque<std::future<std::string>> ahead_;  // Last, since its threads use the rest.
+  std::deque<Request> ahead_;  // It comes last, since its threads use the rest.
 };
 
 class ObjectWriter final : public WritableFile {
@@ -120,6 +136,7 @@ class ObjectWriter final : public WritableFile {
 
   void append(std::string_view bytes) override {
     size_ += std::ssize(bytes);
+    if (!share_ && std::cmp_greater(size_, kSmallestPart.bytes)) choose_part_size();
     while (buffer_.size() + bytes.size() > part_size()) {
       const std::size_t taken = part_size() - buffer_.size();
       buffer_.append(bytes.substr(0, taken));
@@ -140,16 +157,31 @@ class ObjectWriter final : public WritableFile {
   }
 
  private:
-  /// S3 takes 10,000 parts, so they grow.
-  std::size_t part_size() const { return MiB(8).bytes << (parts_ / 1'000); }
+  static constexpr ByteSize kSmallestPart = MiB(5);  // S3 refuses a smaller one, unless it is the last.
+  static constexpr ByteSize kUsualPart = MiB(8);
+
+  /// A file takes a share only once it is known to be large, so that many small ones do not slow down a large one.
+  void choose_part_size() {
+    const detail::BufferShare& share = share_.emplace(detail::BufferShare::Kind::kFile);
+    if (share.bytes() >= 3 * kUsualPart.bytes) first_part_size_ = kUsualPart.bytes;
+  }
+
+  /// S3 takes at most 10,000 parts, so they grow.
+  std::size_t part_size() const { return first_part_size_ << (parts_ / 1'000); }
 
   void send_part() {
     if (!upload_) {
       upload_ = store_.start_upload(name_);
       sending_ = std::make_unique<detail::ConcurrentCalls>(upload_->parts_at_once());
     }
-    const std::size_t bytes = buffer_.size();
-    sending_->start([this, index = parts_, part = std::exchange(buffer_, {})] { upload_->add(index, part); }, bytes);
+    if (share_ && share_->bytes() >= 3 * buffer_.size()) {
+      sending_->start([this, index = parts_, part = std::exchange(buffer_, {})] { upload_->add(index, part); });
+    } else {
+      // There is no room to fill one part while others are on their way.
+      sending_->wait();
+      upload_->add(parts_, buffer_);
+      buffer_.clear();
+    }
     ++parts_;
     buffer_.reserve(part_size());
   }
@@ -159,9 +191,11 @@ class ObjectWriter final : public WritableFile {
   std::function<void(std::int64_t)> on_closed_;
   std::int64_t size_ = 0;
   std::string buffer_;
+  std::optional<detail::BufferShare> share_;
+  std::size_t first_part_size_ = kSmallestPart.bytes;
   std::size_t parts_ = 0;
   std::unique_ptr<ObjectStore::Upload> upload_;
-  std::unique_ptr<detail::ConcurrentCalls> sending_;  // Last, since its threads use the upload.
+  std::unique_ptr<detail::ConcurrentCalls> sending_;  // It comes last, since its threads use the upload.
 };
 
 }  // namespace

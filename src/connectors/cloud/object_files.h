@@ -12,9 +12,9 @@ namespace millrace::cloud {
 
 /// What a listing has told of an object, which may have been replaced since.
 struct KnownObject {
-  std::string version{};  ///< Empty if nothing is known.
+  std::string version{};  ///< It is empty if nothing is known.
   std::uint64_t size = 0;
-  std::shared_ptr<const std::string> contents{};  ///< Null unless they have been fetched.
+  std::shared_ptr<const std::string> contents{};  ///< It is null unless they have been fetched.
 };
 
 /// It reads ahead while it is read in order, and throws if the object is replaced meanwhile.

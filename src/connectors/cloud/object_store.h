@@ -14,7 +14,7 @@
 namespace millrace::cloud {
 
 struct ObjectName {
-  std::string path;  ///< For messages.
+  std::string path;  ///< Messages name the object by this.
   std::string bucket;
   std::string key;
 };
@@ -33,7 +33,7 @@ class ObjectStore {
 
   struct Range {
     std::string bytes;    ///< Fewer than were asked for only at the object's end.
-    std::string version;  ///< Empty beyond the end.
+    std::string version;  ///< It is empty for a range beyond the object's end.
   };
 
   struct Listing {

@@ -23,7 +23,7 @@ Prefetcher& Prefetcher::instance() {
 
 void Prefetcher::expect(std::span<const FileInfo> files, Read read) {
   const auto shared = std::make_shared<const Read>(std::move(read));
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   // A stream matches files without end, and the earlier ones have most likely been read.
   if (expected_.size() + files.size() > limits_.expected_files) expected_.clear();
   for (const FileInfo& file : files.first(std::min(files.size(), limits_.expected_files))) {
@@ -33,7 +33,7 @@ void Prefetcher::expect(std::span<const FileInfo> files, Read read) {
 }
 
 Prefetcher::Contents Prefetcher::take(const FileInfo& file) {
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   auto next = expected_.find(file.path);
   if (next == expected_.end() || next->second.version != file.version) return nullptr;
   ++takes_;
@@ -68,7 +68,7 @@ Prefetcher::Fetches::iterator Prefetcher::find_fetch(const std::string& path, co
 bool Prefetcher::start_fetch(const std::string& path, const Expected& file) {
   if (find_fetch(path, file.version) != fetches_.end()) return true;
   // Counting the smallest files as larger bounds their number, and so the threads and the length of the list.
-  const std::size_t bytes = std::max(file.size, limits_.bytes / (8 * limits_.files_ahead));
+  const std::size_t bytes = std::max(file.size, capacity() / (8 * limits_.files_ahead));
   if (!make_room(bytes)) return false;
   const auto fetch = [path, file, stop = ending_.get_token()]() -> Contents {
     if (file.size == 0) return std::make_shared<const std::string>();
@@ -82,8 +82,14 @@ bool Prefetcher::start_fetch(const std::string& path, const Expected& file) {
   return true;
 }
 
+std::size_t Prefetcher::capacity() {
+  if (!share_) share_.emplace(detail::BufferShare::Kind::kFile);
+  return std::min(limits_.bytes, share_->bytes());
+}
+
 bool Prefetcher::make_room(std::size_t bytes) {
-  for (auto fetch = fetches_.begin(); fetch != fetches_.end() && bytes_ + bytes > limits_.bytes;) {
+  const std::size_t most = capacity();
+  for (auto fetch = fetches_.begin(); fetch != fetches_.end() && bytes_ + bytes > most;) {
     // A file that readers have long passed by was filtered out, or is another process's to read.
     const bool is_spent = fetch->is_used || takes_ - fetch->started_at > 4 * limits_.files_ahead;
     if (is_spent && has_ended(fetch->contents)) {
@@ -93,7 +99,7 @@ bool Prefetcher::make_room(std::size_t bytes) {
       ++fetch;
     }
   }
-  return bytes_ + bytes <= limits_.bytes;
+  return bytes_ + bytes <= most;
 }
 
 }  // namespace millrace::cloud

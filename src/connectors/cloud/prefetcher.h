@@ -7,13 +7,15 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <span>
 #include <stop_token>
 #include <string>
 
+#include "base/connector_memory.h"
 #include "connectors/cloud/object_store.h"
 #include "millrace/base/byte_size.h"
+#include "millrace/base/mutex.h"
 #include "millrace/fs/file_system.h"
 
 namespace millrace::cloud {
@@ -33,12 +35,12 @@ class Prefetcher {
 
   struct Limits {
     std::size_t largest_file = MiB(8).bytes;
-    std::size_t bytes = MiB(64).bytes;  ///< Of all that is kept or on its way.
+    std::size_t bytes = MiB(64).bytes;  ///< The most that is kept or on its way, if the job's memory limit allows it.
     std::size_t files_ahead = 64;
     std::size_t expected_files = 200'000;
   };
 
-  /// One for the process, so that its memory has one bound.
+  /// The process has only one, so that its memory has one bound.
   static Prefetcher& instance();
 
   explicit Prefetcher(const Limits& limits) : limits_(limits) {}
@@ -62,28 +64,30 @@ class Prefetcher {
     std::string path;
     std::string version;
     std::size_t bytes;
-    std::uint64_t started_at;  // As a count of `take`s.
+    std::uint64_t started_at;  // The number of calls of `take` before it started.
     std::shared_future<Contents> contents;
     bool is_used = false;
   };
 
   using Fetches = std::list<Fetch>;
 
-  /// `fetches_.end()` if there is none.
-  Fetches::iterator find_fetch(const std::string& path, const std::string& version);
+  /// Returns `fetches_.end()` if there is none.
+  Fetches::iterator find_fetch(const std::string& path, const std::string& version) MILLRACE_REQUIRES(mutex_);
 
   /// Returns false if there is no room for it.
-  bool start_fetch(const std::string& path, const Expected& file);
-  bool make_room(std::size_t bytes);
+  bool start_fetch(const std::string& path, const Expected& file) MILLRACE_REQUIRES(mutex_);
+  std::size_t capacity() MILLRACE_REQUIRES(mutex_);
+  bool make_room(std::size_t bytes) MILLRACE_REQUIRES(mutex_);
 
   const Limits limits_;
   std::stop_source ending_;
 
-  std::mutex mutex_;  // Guards the rest.
-  std::map<std::string, Expected> expected_;
-  std::uint64_t takes_ = 0;
-  std::size_t bytes_ = 0;
-  Fetches fetches_;  // The oldest is first. Destroying one waits for its thread.
+  detail::Mutex mutex_;
+  std::map<std::string, Expected> expected_ MILLRACE_GUARDED_BY(mutex_);
+  std::optional<detail::BufferShare> share_ MILLRACE_GUARDED_BY(mutex_);  // It is taken with the first fetch.
+  std::uint64_t takes_ MILLRACE_GUARDED_BY(mutex_) = 0;
+  std::size_t bytes_ MILLRACE_GUARDED_BY(mutex_) = 0;
+  Fetches fetches_ MILLRACE_GUARDED_BY(mutex_);  // The oldest is first. Destroying one waits for its thread.
 };
 
 }  // namespace millrace::cloud

@@ -13,7 +13,7 @@ namespace millrace::cloud {
 /// came.
 bool is_passing_status(int status);
 
-/// The tries of one request.
+/// Decides whether and when one request is tried again.
 class Retries {
  public:
   /// A service that has never answered is likely not to be there, and is given up on after `first_answer_within`.
@@ -27,11 +27,12 @@ class Retries {
   /// Waits before the next try, or throws `FatalError` if the failure will not pass or has gone on for too long.
   void after(int status, std::string_view cause);
 
-  /// The same for a failure that will pass, whatever its status.
+  /// Does likewise for a failure that will pass, whatever its status.
   void after_passing(int status, std::string_view cause);
 
-  /// For a refusal that concerns only this object, such as that it is gone. It throws an error that `with_failures()`
-  /// may set aside, as it may not those of a service or of credentials, which would meet every file in turn.
+  /// Reports a refusal that concerns only this object, such as that it is gone. It throws an error that
+  /// `with_failures()` may set aside, as it may not those of a service or of credentials, which would meet every file
+  /// in turn.
   [[noreturn]] void blame_object(int status, std::string_view cause) const;
 
  private:

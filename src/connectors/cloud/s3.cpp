@@ -1,4 +1,5 @@
 #include <aws/core/utils/HashingUtils.h>
+#include <aws/core/utils/stream/PreallocatedStreamBuf.h>
 #include <aws/s3/model/AbortMultipartUploadRequest.h>
 #include <aws/s3/model/CompleteMultipartUploadRequest.h>
 #include <aws/s3/model/CopyObjectRequest.h>
@@ -13,17 +14,18 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <istream>
 #include <map>
-#include <mutex>
-#include <sstream>
 #include <utility>
 
+#include "base/substrings.h"
 #include "connectors/aws/settings.h"
 #include "connectors/cloud/checksum.h"
 #include "connectors/cloud/object_store.h"
 #include "connectors/cloud/s3_buckets.h"
 #include "fs/concurrent_calls.h"
 #include "millrace/base/byte_size.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace::cloud {
 namespace {
@@ -32,6 +34,19 @@ namespace model = Aws::S3::Model;
 using Aws::S3::S3Client;
 
 Timestamp time_of(const Aws::Utils::DateTime& time) { return Timestamp(Duration(time.Millis())); }
+
+/// The body of a request, which reads bytes that outlive the request and so needs no copy of them.
+class BodyView final : public std::iostream {
+ public:
+  explicit BodyView(std::string_view bytes)
+      : std::iostream(nullptr),
+        buffer_(reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data())), bytes.size()) {
+    rdbuf(&buffer_);
+  }
+
+ private:
+  Aws::Utils::Stream::PreallocatedStreamBuf buffer_;
+};
 
 class S3 final : public ObjectStore {
  public:
@@ -57,7 +72,7 @@ class S3 final : public ObjectStore {
     request.WithDelimiter("/").WithMaxKeys(listing.page_size);
     // A directory bucket lists only whole folders, from their start.
     const bool lists_all = is_directory_bucket(start.bucket);
-    request.SetPrefix(lists_all ? start.key.substr(0, start.key.rfind('/') + 1) : start.key);
+    request.SetPrefix(lists_all ? std::string(detail::through_last(start.key, '/')) : start.key);
     if (!lists_all && !listing.after.empty()) request.SetStartAfter(listing.after);
     const auto offer = [&](const Object& object) { return !object.key.starts_with(start.key) || take(object); };
     for (bool has_more = true; has_more;) {
@@ -91,7 +106,7 @@ class S3 final : public ObjectStore {
     if (!writer.empty()) request.WithIfNoneMatch("*").AddMetadata("writer", writer);
     add_checksum(request, bytes);
     const auto send = [&](const S3Client& s3) {
-      request.SetBody(std::make_shared<std::stringstream>(std::string(bytes)));
+      request.SetBody(std::make_shared<BodyView>(bytes));
       return s3.PutObject(request);
     };
     return buckets_.call("write", name, writer.empty() ? 0 : 412, send).has_value();
@@ -149,7 +164,7 @@ class S3 final : public ObjectStore {
       auto request = about<model::UploadPartRequest>().WithPartNumber(number_of(index));
       store_.add_checksum(request, part);
       const auto reply = store_.buckets_.call("write", name_, [&](const S3Client& s3) {
-        request.SetBody(std::make_shared<std::stringstream>(std::string(part)));
+        request.SetBody(std::make_shared<BodyView>(part));
         return s3.UploadPart(request);
       });
       auto completed = model::CompletedPart().WithETag(reply.GetETag());
@@ -174,7 +189,9 @@ class S3 final : public ObjectStore {
 
     void complete() {
       model::CompletedMultipartUpload all;
+      detail::Lock lock(mutex_);
       for (const auto& [index, part] : parts_) all.AddParts(part);
+      lock.unlock();
       const auto request = about<model::CompleteMultipartUploadRequest>().WithMultipartUpload(all);
       const auto send = [&](const S3Client& s3) { return s3.CompleteMultipartUpload(request); };
       // The upload is unknown if an earlier try completed it.
@@ -192,15 +209,15 @@ class S3 final : public ObjectStore {
 
     void note(std::size_t index, model::CompletedPart part) {
       part.SetPartNumber(number_of(index));
-      const std::scoped_lock lock(mutex_);
+      const detail::Lock lock(mutex_);
       parts_[index] = std::move(part);
     }
 
     S3& store_;
     ObjectName name_;
     std::string id_;
-    std::mutex mutex_;  // Guards `parts_` while parts are being sent.
-    std::map<std::size_t, model::CompletedPart> parts_;
+    detail::Mutex mutex_;
+    std::map<std::size_t, model::CompletedPart> parts_ MILLRACE_GUARDED_BY(mutex_);
     bool is_complete_ = false;
   };
 
@@ -240,7 +257,8 @@ class S3 final : public ObjectStore {
     if (takes_crc(request.GetBucket())) {
       request.SetChecksumCRC32C(checksum_text(absl::ComputeCrc32c(bytes)));
     } else {
-      request.SetContentMD5(HashingUtils::Base64Encode(HashingUtils::CalculateMD5(std::string(bytes))));
+      BodyView body(bytes);
+      request.SetContentMD5(HashingUtils::Base64Encode(HashingUtils::CalculateMD5(body)));
     }
   }
 

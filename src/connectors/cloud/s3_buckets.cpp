@@ -50,7 +50,7 @@ bool shows_clock_skew(const S3Error& error) {
          std::chrono::abs(Timestamp(Duration(date.Millis())) - system_time()) >= aws::kLeastSkew;
 }
 
-/// Empty if neither the reply nor the bucket says.
+/// Returns an empty string if neither the reply nor the bucket says.
 std::string find_bucket_region(const S3Error& error, const std::string& bucket, const Aws::S3::S3Client& client) {
   const std::string header = "x-amz-bucket-region";
   std::string region = header_of(error, header);
@@ -117,7 +117,7 @@ void S3Buckets::recover(const S3Error& error, const std::string& bucket, Attempt
 bool S3Buckets::correct(const S3Error& error, const std::string& bucket, Attempts& attempts) {
   const std::string region = find_bucket_region(error, bucket, *attempts.route.client);
   if (!region.empty() && region != attempts.route.region) {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     regions_of_buckets_[bucket] = region;
     attempts.has_met_skew = false;  // Each region's client has its own correction.
     return true;
@@ -132,7 +132,7 @@ bool S3Buckets::correct(const S3Error& error, const std::string& bucket, Attempt
 }
 
 S3Buckets::Route S3Buckets::route_to(const std::string& bucket) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   const std::string& region = regions_of_buckets_.try_emplace(bucket, first_region_).first->second;
   std::shared_ptr<const Aws::S3::S3Client>& client = clients_of_regions_[region];
   if (!client) client = make_client(region);

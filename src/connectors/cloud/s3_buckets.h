@@ -6,7 +6,6 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +14,7 @@
 #include "connectors/aws/sdk.h"
 #include "connectors/cloud/object_store.h"
 #include "connectors/cloud/retries.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace::aws {
 class KeyChain;
@@ -59,7 +59,7 @@ class S3Buckets {
     return call(action, name, 0, send).value();  // NOLINT(bugprone-unchecked-optional-access): no status is 0.
   }
 
-  /// For one try, which reports nothing.
+  /// Returns the bucket's client, for a request that is tried only once and whose failure is not reported.
   std::shared_ptr<const Aws::S3::S3Client> client_for(const std::string& bucket) { return route_to(bucket).client; }
 
   /// Otherwise the endpoint is a stand-in's, or another maker's store.
@@ -71,7 +71,8 @@ class S3Buckets {
     std::shared_ptr<const Aws::S3::S3Client> client{};
   };
 
-  /// One request's tries. The route and keys are those of its latest, which another thread may since have corrected.
+  /// The state of one request's attempts. The route and keys are those of the latest, which another thread may since
+  /// have corrected.
   struct Attempts {
     Retries retries;
     Route route{};
@@ -92,16 +93,16 @@ class S3Buckets {
   std::shared_ptr<const Aws::S3::S3Client> make_client(const std::string& region) const;
 
   std::shared_ptr<const void> sdk_ = aws::hold_sdk();
-  std::string endpoint_url_;  // Empty for AWS's own, which the SDK then works out.
+  std::string endpoint_url_;  // It is empty for AWS's own, which the SDK then works out.
   std::string first_region_;
   bool is_aws_ = true;
-  std::shared_ptr<aws::KeyChain> chain_;  // Null if the keys were given.
+  std::shared_ptr<aws::KeyChain> chain_;  // It is null if the keys were given.
   std::shared_ptr<Aws::Auth::AWSCredentialsProvider> keys_;
   std::atomic<bool> has_answered_ = false;
 
-  std::mutex mutex_;  // Guards the two maps.
-  std::map<std::string, std::string> regions_of_buckets_;
-  std::map<std::string, std::shared_ptr<const Aws::S3::S3Client>> clients_of_regions_;
+  detail::Mutex mutex_;
+  std::map<std::string, std::string> regions_of_buckets_ MILLRACE_GUARDED_BY(mutex_);
+  std::map<std::string, std::shared_ptr<const Aws::S3::S3Client>> clients_of_regions_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 }  // namespace millrace::cloud

@@ -15,84 +15,84 @@ void FileConventions::impose(DateOrder order, DecimalMark mark) {
   for (auto& [name, conventions] : by_field) impose_on(conventions);
 }
 
-DecimalMark ConventionPoll::Tally::mark() const {
+DecimalMark ConventionDetector::Votes::mark() const {
   if (points == commas) return DecimalMark::kUnknown;
   return points > commas ? DecimalMark::kPoint : DecimalMark::kComma;
 }
 
-DateOrder ConventionPoll::Tally::order() const {
+DateOrder ConventionDetector::Votes::order() const {
   const auto* const most = std::max_element(orders.data(), orders.data() + orders.size());
   if (std::ranges::count(orders, *most) > 1) return DateOrder::kUnknown;
   return kDateOrders[static_cast<std::size_t>(most - orders.data())];
 }
 
-void ConventionPoll::count(const Field& field, Kind kind, std::string_view text) {
+void ConventionDetector::count(const Field& field, Kind kind, std::string_view text) {
   const bool counts_order = is_time(kind) && given_.date_order == DateOrder::kUnknown;
   const bool counts_mark = is_number(kind) && given_.numbers.mark == DecimalMark::kUnknown;
   if (!counts_order && !counts_mark) return;
-  Tally& tally = tallies_[field.name];
-  if (tally.is_closed) return;
+  Votes& votes = votes_by_field_[field.name];
+  if (votes.is_closed) return;
   text = trimmed(text);
   if (counts_order) {
     const OrderEvidence fits = order_evidence(text);
-    for (std::size_t i = 0; i < fits.size(); ++i) tally.orders[i] += fits[i] ? 1 : 0;
+    for (std::size_t i = 0; i < fits.size(); ++i) votes.orders[i] += fits[i] ? 1 : 0;
     const auto readings = std::ranges::count(fits, true);
-    tally.has_ambiguous_date |= readings > 1;
+    votes.has_ambiguous_date |= readings > 1;
     has_met_local_spelling_ |= readings > 0;
     return;
   }
   const MarkEvidence evidence = mark_evidence(text);
   const bool has_comma = text.find(',') != std::string_view::npos;
-  tally.is_integer = kind == Kind::kSigned || kind == Kind::kUnsigned || kind == Kind::kDuration;
-  tally.points += evidence.mark == DecimalMark::kPoint ? 1 : 0;
-  tally.commas += evidence.mark == DecimalMark::kComma ? 1 : 0;
-  tally.has_ambiguous_comma |= evidence.is_ambiguous && has_comma;
-  tally.has_ambiguous_point |= evidence.is_ambiguous && !has_comma;
+  votes.is_integer = kind == Kind::kSigned || kind == Kind::kUnsigned || kind == Kind::kDuration;
+  votes.points += evidence.mark == DecimalMark::kPoint ? 1 : 0;
+  votes.commas += evidence.mark == DecimalMark::kComma ? 1 : 0;
+  votes.has_ambiguous_comma |= evidence.is_ambiguous && has_comma;
+  votes.has_ambiguous_point |= evidence.is_ambiguous && !has_comma;
   has_met_local_spelling_ |= has_comma || evidence.is_ambiguous;
 }
 
-NumberStyle ConventionPoll::style_of(const Tally& tally) const {
+NumberStyle ConventionDetector::style_of(const Votes& votes) const {
   if (given_.numbers.mark != DecimalMark::kUnknown) return given_.numbers;
-  if (tally.mark() != DecimalMark::kUnknown) return {tally.mark()};
-  if (tally.commas > 0) return {.doubts_points = true};
+  if (votes.mark() != DecimalMark::kUnknown) return {votes.mark()};
+  if (votes.commas > 0) return {.doubts_points = true};
 
   // With no evidence of its own, a field may learn from the others that a separator is its decimal mark. They cannot
   // tell it that one marks thousands, which would multiply its values if they were wrong.
   const auto some_field_has = [this](DecimalMark mark) {
-    return std::ranges::any_of(tallies_, [mark](const auto& other) { return other.second.mark() == mark; });
+    return std::ranges::any_of(votes_by_field_, [mark](const auto& other) { return other.second.mark() == mark; });
   };
   const bool has_points = some_field_has(DecimalMark::kPoint);
   const bool has_commas = some_field_has(DecimalMark::kComma);
   const bool has_semicolons = given_.numbers.doubts_points;
   // An integer is the exception, if the delimiter agrees, since it has no use for three decimals.
-  if (tally.is_integer && has_points != has_commas && has_commas == has_semicolons)
+  if (votes.is_integer && has_points != has_commas && has_commas == has_semicolons)
     return {has_commas ? DecimalMark::kComma : DecimalMark::kPoint};
 
   NumberStyle style{.doubts_points = has_commas || (has_semicolons && !has_points),
                     .trusts_commas = has_commas && !has_points};
   // What is trusted in these rows binds the later ones, so that one field is not read in two ways.
-  if (tally.has_ambiguous_point && tally.has_ambiguous_comma) return {.doubts_points = true};
-  if (tally.has_ambiguous_point && !style.doubts_points) style.mark = DecimalMark::kPoint;
-  if (tally.has_ambiguous_comma && style.trusts_commas) style.mark = DecimalMark::kComma;
+  if (votes.has_ambiguous_point && votes.has_ambiguous_comma) return {.doubts_points = true};
+  if (votes.has_ambiguous_point && !style.doubts_points) style.mark = DecimalMark::kPoint;
+  if (votes.has_ambiguous_comma && style.trusts_commas) style.mark = DecimalMark::kComma;
   return style;
 }
 
-bool ConventionPoll::settle() {
-  bool is_settled = true;
-  for (auto& [name, tally] : tallies_) {
-    tally.is_closed = tally.mark() != DecimalMark::kUnknown || tally.order() != DateOrder::kUnknown;
-    const bool has_ambiguous_number = tally.has_ambiguous_point || tally.has_ambiguous_comma;
-    if (has_ambiguous_number && style_of(tally).mark == DecimalMark::kUnknown) is_settled = false;
-    if (tally.has_ambiguous_date && tally.order() == DateOrder::kUnknown) is_settled = false;
+bool ConventionDetector::close_decided() {
+  bool is_decided = true;
+  for (auto& [name, votes] : votes_by_field_) {
+    votes.is_closed = votes.mark() != DecimalMark::kUnknown || votes.order() != DateOrder::kUnknown;
+    const bool has_ambiguous_number = votes.has_ambiguous_point || votes.has_ambiguous_comma;
+    if (has_ambiguous_number && style_of(votes).mark == DecimalMark::kUnknown) is_decided = false;
+    if (votes.has_ambiguous_date && votes.order() == DateOrder::kUnknown) is_decided = false;
   }
-  return is_settled;
+  return is_decided;
 }
 
-FileConventions ConventionPoll::result() const {
+FileConventions ConventionDetector::result() const {
   FileConventions found{given_};
-  for (const auto& [name, tally] : tallies_) {
-    const Conventions own{style_of(tally),
-                          given_.date_order == DateOrder::kUnknown ? tally.order() : given_.date_order};
+  for (const auto& [name, votes] : votes_by_field_) {
+    const Conventions own{style_of(votes),
+                          given_.date_order == DateOrder::kUnknown ? votes.order() : given_.date_order};
     if (own.numbers != given_.numbers || own.date_order != given_.date_order) found.by_field[name] = own;
   }
   return found;

@@ -27,10 +27,10 @@ struct FileConventions {
 };
 
 /// Counts each field's values that only one way of writing explains. The majority decides, and the rest are bad rows.
-class ConventionPoll {
+class ConventionDetector {
  public:
   /// `given` has the options, and doubts points if the file has semicolons, which go with decimal commas.
-  explicit ConventionPoll(const Conventions& given) : given_(given) {}
+  explicit ConventionDetector(const Conventions& given) : given_(given) {}
 
   void count(const Field& field, Kind kind, std::string_view text);
 
@@ -38,12 +38,12 @@ class ConventionPoll {
   bool has_met_local_spelling() const { return has_met_local_spelling_; }
 
   /// Closes the count of fields that are decided. Returns whether no value so far is left ambiguous.
-  bool settle();
+  bool close_decided();
 
   FileConventions result() const;
 
  private:
-  struct Tally {
+  struct Votes {
     DecimalMark mark() const;
     DateOrder order() const;
 
@@ -57,17 +57,17 @@ class ConventionPoll {
     bool is_closed = false;
   };
 
-  NumberStyle style_of(const Tally& tally) const;
+  NumberStyle style_of(const Votes& votes) const;
 
   Conventions given_;
-  std::map<std::string, Tally> tallies_;
+  std::map<std::string, Votes> votes_by_field_;
   bool has_met_local_spelling_ = false;
 };
 
 inline bool is_text(Kind kind) { return kind == Kind::kText || kind == Kind::kBytes || kind == Kind::kRawJson; }
 inline bool is_time(Kind kind) { return kind == Kind::kTime || kind == Kind::kDate; }
 
-/// Of a scalar.
+/// The kind must be a scalar's.
 inline bool is_number(Kind kind) { return !is_text(kind) && !is_time(kind) && kind != Kind::kBool; }
 
 /// Whether the text is a number, a date or a truth value, as the field needs, in any way of writing one.

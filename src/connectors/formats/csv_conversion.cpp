@@ -91,7 +91,7 @@ struct ConvertCsvRows {
 
   CsvColumns from;
   CsvColumns to;
-  std::string initial_row;  ///< Of a struct as it is constructed, which has the values of new fields.
+  std::string initial_row;  ///< The row of a newly constructed struct, which has the values of new fields.
 };
 
 }  // namespace

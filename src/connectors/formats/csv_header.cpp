@@ -24,7 +24,7 @@ struct Candidate {
   std::size_t start = 0;
   std::size_t found = 0;               ///< How many fields it names.
   std::size_t unnamed = 0;             ///< How many neither it nor a folder names.
-  std::vector<std::string> missing{};  ///< Those of them that a row needs.
+  std::vector<std::string> missing{};  ///< The fields that a row needs and that it does not name.
 };
 
 bool is_among(std::string_view name, const std::vector<std::string>& names) {
@@ -223,7 +223,7 @@ class HeaderFinder {
   const ValueType& row_;
   const std::vector<FolderColumn>& folders_;
   const CsvReadOptions& options_;
-  std::size_t start_ = 0;  ///< After the lines that the options skip.
+  std::size_t start_ = 0;  ///< The offset after the lines that the options skip.
 };
 
 }  // namespace

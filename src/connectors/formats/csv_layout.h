@@ -28,7 +28,7 @@ struct CsvLayout {
   FileConventions conventions{};
 };
 
-/// With what the options set, and otherwise as `found`.
+/// Returns `found`, with whatever the options set in place of what was detected.
 CsvDialect with_options(CsvDialect found, const CsvReadOptions& options);
 
 /// A column of the file, and the field that it fills.
@@ -36,20 +36,21 @@ struct BoundColumn {
   std::size_t index;
   const Field* field;
   const ValueType* type;
-  Kind kind;  ///< Within any optional.
+  Kind kind;  ///< For an optional field, this is the kind of its value.
   bool is_text;
   bool is_required;
   Conventions conventions;
 };
 
-/// In the order of the fields. Throws `std::runtime_error` if two columns are named like one field.
+/// Returns the fields' columns, in the order of the fields. Throws `std::runtime_error` if two columns are named like
+/// one field.
 std::vector<BoundColumn> bind_columns(const ValueType& row, const CsvLayout& layout);
 
 /// How some cells suit the columns that are not text.
 struct ValueCount {
   std::size_t columns = 0;
   std::size_t values = 0;
-  std::size_t nulls = 0;  ///< Where the field allows one.
+  std::size_t nulls = 0;  ///< Only nulls in fields that allow one are counted.
 };
 
 ValueCount count_values(std::span<const Cell> cells, const std::vector<BoundColumn>& columns);

@@ -1,14 +1,14 @@
 #include <fmt/format.h>
-#include <simdutf.h>
 
 #include <algorithm>
 #include <memory>
 #include <optional>
 
 #include "connectors/formats/csv_row_checks.h"
-#include "connectors/formats/csv_survey.h"
+#include "connectors/formats/csv_sniffer.h"
 #include "connectors/formats/folder_columns.h"
 #include "connectors/formats/formula_guard.h"
+#include "millrace/io/encoding.h"
 
 namespace millrace {
 namespace formats {
@@ -37,7 +37,7 @@ class CsvTable {
   }
 
   void start(std::string_view text) {
-    is_utf8_ = simdutf::validate_utf8(text.data(), text.size());
+    is_utf8_ = is_utf8(text);
     scanner_.restart(text);
   }
 
@@ -164,7 +164,7 @@ void check_options(const ValueType& row, const CsvReadOptions& options) {
 
 formats::TextCutter formats::csv_cutter(const ValueType& row, const CsvReadOptions& options) {
   const auto begin = [&row, options](const FileInfo& file, BlockReader& reader) {
-    return survey_csv(file, reader, row, options);
+    return sniff_csv(file, reader, row, options);
   };
   const auto boundary = [options](std::string_view text, const Bytes& stored) {
     const auto layout = CsvLayout::from_bytes(stored, options);

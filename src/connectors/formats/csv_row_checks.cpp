@@ -5,12 +5,13 @@
 
 #include <algorithm>
 
+#include "base/substrings.h"
 #include "millrace/io/block_reader.h"
 
 namespace millrace::formats {
 namespace {
 
-std::string_view without_ending(std::string_view row) { return row.substr(0, row.find_last_not_of("\r\n") + 1); }
+std::string_view without_ending(std::string_view row) { return detail::without_trailing(row, "\r\n"); }
 
 std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, size_of_first_line(text));
@@ -20,7 +21,7 @@ std::string_view take_line(std::string_view& text) {
 
 bool are_blank(std::span<const Cell> cells) { return std::ranges::all_of(cells, is_blank); }
 
-/// As `are_same_name`, but quick to say no, since every row of a table of text is asked.
+/// Compares as `are_same_name` does, but is quick to say no, since every row of a table of text is asked.
 bool is_name(const Cell& cell, std::string_view name) {
   if (!cell.text.empty() && !name.empty()) {
     const auto first = static_cast<unsigned char>(cell.text.front());
@@ -97,7 +98,8 @@ bool CsvRowChecks::is_header_again(const CsvScanner& scanner) const {
   const bool is_same_header =
       cells.size() >= named_width_ && are_blank(cells.subspan(named_width_)) &&
       std::ranges::equal(cells.first(named_width_), std::span(layout_.names).first(named_width_), is_same);
-  if (is_same_header && named_width_ == 1 && typed_columns_ == 0 && !scanner.row().starts_with(kByteOrderMark)) {
+  if (is_same_header && named_width_ == 1 && typed_columns_ == 0 &&
+      !scanner.row().starts_with(detail::kByteOrderMark)) {
     if (trimmed(cells.front().text) != layout_.names.front()) return false;
     throw BadValue::of(without_ending(scanner.row()),
                        "may be a value, or the header again. To read it as a value, set has_header to false and "

@@ -48,7 +48,7 @@ class CsvRowChecks {
   const CsvReadOptions& options_;
   CsvScanner line_scanner_;
   std::size_t named_width_;
-  std::size_t typed_columns_ = 0;  ///< Those that are not text.
+  std::size_t typed_columns_ = 0;  ///< The number of columns that are not text.
   bool may_be_all_null_ = true;
   bool ends_in_required_value_ = false;
 

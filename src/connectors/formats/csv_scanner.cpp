@@ -12,7 +12,7 @@ bool is_line_ending(char c) { return c == '\n' || c == '\r'; }
 
 bool ends_cell(char c, const CsvDialect& dialect) { return c == dialect.delimiter || is_line_ending(c); }
 
-/// In text that follows an opening quote.
+/// The text must follow an opening quote.
 std::size_t find_closing_quote(std::string_view text, std::size_t from, const CsvDialect& dialect) {
   const auto is_escaped = [&](std::size_t quote) {
     std::size_t first = quote;
@@ -35,8 +35,8 @@ std::size_t find_closing_quote(std::string_view text, std::size_t from, const Cs
 bool starts_cell(std::string_view text, std::size_t at, const CsvDialect& dialect) {
   std::string_view before = text.substr(0, at);
   while (before.ends_with(' ')) before.remove_suffix(1);
-  if (before.ends_with(kByteOrderMark)) {
-    before.remove_suffix(kByteOrderMark.size());
+  if (before.ends_with(detail::kByteOrderMark)) {
+    before.remove_suffix(detail::kByteOrderMark.size());
     return before.empty() || is_line_ending(before.back());
   }
   return before.empty() || ends_cell(before.back(), dialect);
@@ -44,9 +44,9 @@ bool starts_cell(std::string_view text, std::size_t at, const CsvDialect& dialec
 
 /// Whether the text from a quote that is not closed in it is so much like rows that more need not be awaited.
 bool is_stray(std::string_view from_quote, const CsvDialect& dialect, std::size_t width) {
-  constexpr std::size_t kPatienceBytes = std::size_t{1} << 20U;
+  constexpr std::size_t kLongQuoteBytes = std::size_t{1} << 20U;
   constexpr int kLinesJudged = 16;
-  if (from_quote.size() < kPatienceBytes || width < 2) return false;
+  if (from_quote.size() < kLongQuoteBytes || width < 2) return false;
   int rows = 0;
   for (int judged = 0; judged < kLinesJudged; ++judged) {
     from_quote.remove_prefix(size_of_first_line(from_quote));
@@ -122,8 +122,8 @@ bool CsvScanner::next_row() {
   if (at_ == end_) return false;
   row_ = at_;
   const char* at = at_;
-  if (*at == kByteOrderMark.front() && std::string_view(at, end_).starts_with(kByteOrderMark))
-    at += kByteOrderMark.size();
+  if (*at == detail::kByteOrderMark.front() && std::string_view(at, end_).starts_with(detail::kByteOrderMark))
+    at += detail::kByteOrderMark.size();
   fault_ = Fault::kNone;
   quotes_end_ = nullptr;
   count_ = 0;

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "connectors/formats/byte_order_mark.h"
+#include "base/byte_order_mark.h"
 
 // CSV's syntax. A quote opens only at the start of a cell, after any spaces, and only if the cell ends where the quote
 // closes. Any other quote is text, so a stray one never takes the following rows with it.
@@ -24,10 +24,10 @@ struct CsvDialect {
 };
 
 struct Cell {
-  /// Without the escapes and the doubling of quotes.
+  /// Returns the text without its escapes and its doubling of quotes.
   std::string unescaped(const CsvDialect& dialect) const;
 
-  std::string_view text;  ///< Within any quotes.
+  std::string_view text;  ///< It leaves out any enclosing quotes.
   bool is_quoted = false;
   bool has_stray_quote = false;  ///< It starts with a quote that does not enclose it, as in `"Titan" bolt`.
 };
@@ -58,7 +58,7 @@ class CsvScanner {
   /// Cuts the present row, which spans lines, down to its first. The others are scanned again as rows of their own.
   void keep_first_line();
 
-  // Of the present row.
+  // Returns the present row's cells.
   std::span<const Cell> cells() const { return {cells_.data(), count_}; }
   std::string_view row() const { return {row_, at_}; }
   bool has_quotes() const { return quotes_end_ != nullptr; }
@@ -72,7 +72,7 @@ class CsvScanner {
   const char* find_end_past_escapes(const char* escape) const;
 
   CsvDialect dialect_;
-  int quote_;                         ///< As an unsigned byte, or -1 if there is none.
+  int quote_;                         ///< It is an unsigned byte, or -1 if there is none.
   std::array<bool, 256> stops_at_{};  ///< The bytes that end a cell, and an escape that counts outside quotes.
   const char* at_ = nullptr;
   const char* end_ = nullptr;

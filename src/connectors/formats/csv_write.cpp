@@ -27,7 +27,7 @@ void finish_cell(std::string& out, std::size_t start, bool is_text, bool must_qu
 
 /// Whether a reader could take a row that starts with this for the start of a file that was joined on.
 bool could_start_header(std::string_view text, const Field& first) {
-  return text.starts_with(kByteOrderMark) || are_same_name(text, first.name);
+  return text.starts_with(detail::kByteOrderMark) || are_same_name(text, first.name);
 }
 
 }  // namespace

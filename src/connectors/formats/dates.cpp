@@ -65,8 +65,8 @@ class DateScanner {
     if (is_afternoon || take("am")) hour.value = hour.value > 12 ? 99 : hour.value % 12 + (is_afternoon ? 12 : 0);
     time_of_day +=
         chrono::hours(hour.value % 100) + chrono::minutes(minute.value % 100) + chrono::seconds(second.value % 100);
-    const bool is_valid = hour.digits - 1 < 2 && minute.digits == 2 && second.digits == 2 && hour.value < 24 &&
-                          minute.value < 60 && second.value <= 60;
+    const bool is_valid = (hour.digits == 1 || hour.digits == 2) && minute.digits == 2 && second.digits == 2 &&
+                          hour.value < 24 && minute.value < 60 && second.value <= 60;
     return is_valid && zone(offset) && rest_.empty();
   }
 
@@ -195,7 +195,7 @@ chrono::year_month_day arrange(std::string_view text, const DateParts& parts, ch
   return *date;
 }
 
-/// For 2026-01-31 alone, which is by far the commonest.
+/// Parses only the form 2026-01-31, which is by far the commonest.
 std::optional<chrono::year_month_day> plain_date(std::string_view text) {
   if (text.size() != 10 || text[4] != '-' || text[7] != '-') return std::nullopt;
   bool are_digits = true;

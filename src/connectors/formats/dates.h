@@ -24,7 +24,7 @@ OrderEvidence order_evidence(std::string_view text);
 /// Whether the text has the form of a date or time, in any order.
 bool is_date(std::string_view text);
 
-/// As in RFC 3339, in UTC. Throws `BadValue` for a year that has no four digits.
+/// Writes the time as in RFC 3339, in UTC. Throws `BadValue` for a year that has no four digits.
 void write_time(const ValueType& type, const void* value, std::string& out);
 
 }  // namespace millrace::formats

@@ -3,12 +3,13 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
-#include <simdutf.h>
 
 #include <cmath>
 #include <limits>
 
+#include "base/substrings.h"
 #include "millrace/coders/print.h"
+#include "millrace/io/encoding.h"
 
 namespace millrace {
 
@@ -16,7 +17,7 @@ std::vector<std::string> detail::split_field_names(std::string_view list) {
   std::vector<std::string> names;
   for (std::string_view name : absl::StrSplit(list, ',')) {
     name = absl::StripAsciiWhitespace(name);
-    names.emplace_back(name.substr(0, name.find_last_not_of('_') + 1));
+    names.emplace_back(detail::without_trailing(name, "_"));
   }
   return names;
 }
@@ -55,9 +56,12 @@ bool are_same_name(std::string_view a, std::string_view b) {
   const auto next = [](std::string_view& text) -> int {
     for (; !text.empty(); text.remove_prefix(1)) {
       const auto c = static_cast<unsigned char>(text.front());
-      if (text.starts_with("\xC2\xA0")) text.remove_prefix(1);
-      else if (c != '_' && c != '-' && !absl::ascii_isspace(c))
-        return text.remove_prefix(1), static_cast<unsigned char>(absl::ascii_tolower(c));
+      if (text.starts_with("\xC2\xA0")) {
+        text.remove_prefix(1);
+      } else if (c != '_' && c != '-' && !absl::ascii_isspace(c)) {
+        text.remove_prefix(1);
+        return static_cast<unsigned char>(absl::ascii_tolower(c));
+      }
     }
     return -1;
   };
@@ -166,8 +170,7 @@ void set_nanoseconds(const ValueType& type, void* value, Wide nanoseconds) {
 }
 
 void require_utf8(std::string_view text) {
-  if (!simdutf::validate_utf8(text.data(), text.size()))
-    throw BadValue::of(text, "is not UTF-8; save the text as UTF-8, or make the field Bytes");
+  if (!is_utf8(text)) throw BadValue::of(text, "is not UTF-8; save the text as UTF-8, or make the field Bytes");
 }
 
 }  // namespace formats

@@ -9,7 +9,7 @@
 
 #include "millrace/formats/schema.h"
 
-// Getting and setting values by their description.
+// These functions get and set values by their run-time description.
 namespace millrace::formats {
 
 using detail::Field;
@@ -32,7 +32,7 @@ class BadValue : public std::invalid_argument {
 
   BadValue within(std::string_view name) const;
 
-  /// As in `column "a.b": cause`.
+  /// Returns a message such as `column "a.b": cause`.
   std::string describe(std::string_view noun) const;
 
  private:
@@ -61,7 +61,7 @@ bool is_required(const Field& field);
 /// Throws `BadValue` if the type has nothing to stand for null.
 void set_null(const ValueType& type, void* value);
 
-/// But for case, and for spaces, underscores and hyphens.
+/// Compares names, ignoring case, spaces, underscores and hyphens.
 bool are_same_name(std::string_view a, std::string_view b);
 
 /// The index of the name that the field goes by, or -1. Throws `std::runtime_error` if two could be meant.
@@ -83,7 +83,7 @@ inline double get_float(const ValueType& type, const void* value) {
   return type.size == sizeof(float) ? as<float>(value) : as<double>(value);
 }
 
-/// Since the epoch. What is finer than the type's tick is dropped.
+/// A time counts from the epoch. What is finer than the type's tick is dropped.
 void set_nanoseconds(const ValueType& type, void* value, Wide nanoseconds);
 inline Wide get_nanoseconds(const ValueType& type, const void* value) {
   return Wide{as<std::int64_t>(value)} * type.tick.count();

@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "base/substrings.h"
 #include "connectors/formats/conventions.h"
 
 namespace millrace::formats {
@@ -27,7 +28,7 @@ std::string unescaped(std::string_view text) {
 }  // namespace
 
 std::vector<FolderColumn> folder_columns(std::string_view path, const ValueType& row) {
-  const std::string_view folders = path.substr(0, path.rfind('/') + 1);
+  const std::string_view folders = detail::through_last(path, '/');
   std::vector<FolderColumn> columns;
   if (folders.find('=') == std::string_view::npos) return columns;
   for (const Field& field : row.fields) {

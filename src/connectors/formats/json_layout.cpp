@@ -65,14 +65,14 @@ std::size_t size_of_whole_records(std::string_view text, Shape shape) {
   return size;
 }
 
-/// Shows the dates and numbers that records have as strings to a `ConventionPoll`.
-class JsonPoll {
+/// Shows the dates and numbers that records have as strings to a `ConventionDetector`.
+class JsonConventionDetector {
  public:
-  JsonPoll(const ValueType& row, Shape shape, const JsonReadOptions& options)
-      : row_(row), shape_(shape), poll_({{options.decimal_mark}, options.date_order}) {}
+  JsonConventionDetector(const ValueType& row, Shape shape, const JsonReadOptions& options)
+      : row_(row), shape_(shape), detector_({{options.decimal_mark}, options.date_order}) {}
 
   /// Returns whether nothing is left ambiguous.
-  bool settles(std::string_view text, std::size_t most_records) {
+  bool decides(std::string_view text, std::size_t most_records) {
     for (std::size_t count = 0, at = 0; count < most_records && at < text.size(); ++count) {
       const JsonRecord record = shape_ == Shape::kLines
                                     ? JsonRecord{State::kWhole, at, at + size_of_first_line(text.substr(at))}
@@ -80,13 +80,13 @@ class JsonPoll {
       if (record.state == State::kWhole) count_record(record.of(text));
       at = record.end;
     }
-    return poll_.settle();
+    return detector_.close_decided();
   }
 
   /// Whether the records so far spell everything as programs do, and left no date out.
-  bool is_plain() const { return !poll_.has_met_local_spelling() && dates_ >= records_ * dates_in_row(); }
+  bool is_plain() const { return !detector_.has_met_local_spelling() && dates_ >= records_ * dates_in_row(); }
 
-  FileConventions result() const { return poll_.result(); }
+  FileConventions result() const { return detector_.result(); }
 
  private:
   std::size_t dates_in_row() const {
@@ -112,7 +112,7 @@ class JsonPoll {
     if (is_scalar(type)) {
       if (is_time(type.kind) && found != ondemand::json_type::null) ++dates_;
       if (!is_text(type.kind) && found == ondemand::json_type::string)
-        poll_.count(field, type.kind, json.get_string(true));
+        detector_.count(field, type.kind, json.get_string(true));
     } else if (type.kind == Kind::kList && found == ondemand::json_type::array) {
       for (ondemand::value item : json.get_array()) count(item, field, type.element(), depth + 1);
     } else if (type.kind != Kind::kList && found == ondemand::json_type::object) {
@@ -129,36 +129,35 @@ class JsonPoll {
 
   const ValueType& row_;
   Shape shape_;
-  ConventionPoll poll_;
+  ConventionDetector detector_;
   ondemand::parser parser_;
   std::string padded_;
   std::size_t records_ = 0;
   std::size_t dates_ = 0;
 };
 
-JsonLayout survey_json(const FileInfo& file, BlockReader& reader, const ValueType& row,
-                       const JsonReadOptions& options) {
-  // Most files show at once that they have nothing to settle, and small ones should not be parsed twice.
+JsonLayout sniff_json(const FileInfo& file, BlockReader& reader, const ValueType& row, const JsonReadOptions& options) {
+  // Most files show at once that they have nothing to decide, and small ones should not be parsed twice.
   constexpr std::size_t kGlance = 20;
   constexpr std::size_t kFirstRecords = 1'000;
   for (int tries = 1;; ++tries) {
     const std::string_view head = reader.peek(kHeadBytes);
     const std::optional<Shape> found = shape_of(head);
     const Shape shape = found.value_or(Shape::kObjects);
-    JsonPoll poll(row, shape, options);
-    const bool is_settled = (poll.settles(head, kGlance) && poll.is_plain()) || poll.settles(head, kFirstRecords) ||
-                            poll.settles(head, SIZE_MAX);
+    JsonConventionDetector detector(row, shape, options);
+    const bool is_decided = (detector.decides(head, kGlance) && detector.is_plain()) ||
+                            detector.decides(head, kFirstRecords) || detector.decides(head, SIZE_MAX);
     if (file.path == kStandardStream) {
       // A pipe may pause anywhere, and cannot be read twice.
-      const bool awaits_more = (!found || !is_settled) && head.size() < kHeadBytes / 2 && tries < kPipePatience;
+      const bool awaits_more = (!found || !is_decided) && head.size() < kHeadBytes / 2 && tries < kMostPipeWaits;
       if (awaits_more) continue;
-    } else if (!is_settled) {
+    } else if (!is_decided) {
       const auto boundary = [shape](std::string_view text) { return size_of_whole_records(text, shape); };
       for (BlockReader further(file, 0, options.encoding); !further.has_ended();) {
-        if (poll.settles(further.next(boundary), SIZE_MAX)) break;
+        if (detector.decides(further.next(boundary), SIZE_MAX)) break;
       }
     }
-    return {shape, poll.result()};
+    return {shape, detector.result()};
   }
 }
 
@@ -182,7 +181,7 @@ TextCutter json_cutter(const ValueType& row, const JsonReadOptions& options) {
   return {.encoding = options.encoding,
           .begin =
               [&row, options](const FileInfo& file, BlockReader& reader) {
-                return TextCutter::Start{survey_json(file, reader, row, options).to_bytes()};
+                return TextCutter::Start{sniff_json(file, reader, row, options).to_bytes()};
               },
           .boundary = [shape](std::string_view text,
                               const Bytes& layout) { return size_of_whole_records(text, shape(layout)); },

@@ -27,7 +27,7 @@ struct JsonLayout {
   FileConventions conventions{};
 };
 
-/// Surveys each file for its `JsonLayout`, and cuts it as that requires.
+/// Sniffs each file for its `JsonLayout`, and cuts it as that requires.
 TextCutter json_cutter(const ValueType& row, const JsonReadOptions& options);
 
 /// The index of the field that a key names, or the number of fields.

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "connectors/formats/byte_order_mark.h"
+#include "base/byte_order_mark.h"
 #include "connectors/formats/folder_columns.h"
 #include "connectors/formats/json_layout.h"
 #include "connectors/formats/json_records.h"
@@ -195,7 +195,7 @@ class JsonParser final : public detail::RowParser {
   bool take_line() {
     const std::string_view line = lines_left_.substr(0, size_of_first_line(lines_left_));
     lines_left_.remove_prefix(line.size());
-    record_ = without_space(line.substr(line.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
+    record_ = without_space(line.substr(line.starts_with(detail::kByteOrderMark) ? detail::kByteOrderMark.size() : 0));
     return record_.starts_with('{') && record_.ends_with('}');
   }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "connectors/formats/byte_order_mark.h"
+#include "base/byte_order_mark.h"
 
 namespace millrace::formats {
 namespace {
@@ -11,13 +11,13 @@ namespace {
 using State = JsonRecord::State;
 
 std::size_t skip_separators(std::string_view text, std::size_t at) {
-  constexpr char kRecordSeparator = '\x1E';  // Of RFC 7464.
+  constexpr char kRecordSeparator = '\x1E';  // RFC 7464 puts this before each record.
   while (at < text.size()) {
     const char c = text[at];
     if (is_json_space(c) || c == ',' || c == '[' || c == ']' || c == kRecordSeparator) {
       ++at;
-    } else if (text.substr(at).starts_with(kByteOrderMark)) {
-      at += kByteOrderMark.size();
+    } else if (text.substr(at).starts_with(detail::kByteOrderMark)) {
+      at += detail::kByteOrderMark.size();
     } else {
       break;
     }
@@ -61,7 +61,7 @@ JsonRecord scan_object(std::string_view text, std::size_t begin) {
   return {State::kUnfinished, begin, text.size()};
 }
 
-/// With its quotes. It is empty if there is no object at `brace`, or its first key is not near.
+/// Returns the key with its quotes. It is empty if there is no object at `brace`, or its first key is not near.
 std::string_view first_key(std::string_view text, std::size_t brace) {
   constexpr std::size_t kNear = 100;
   if (text[brace] != '{') return {};

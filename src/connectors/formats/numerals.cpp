@@ -8,6 +8,8 @@
 #include <array>
 #include <charconv>
 
+#include "base/substrings.h"
+
 namespace millrace::formats {
 namespace {
 
@@ -17,7 +19,7 @@ bool parse_whole(std::string_view text, Number& number) {
   return error == std::errc() && end == text.end();
 }
 
-/// For a numeral as programs write it. Returns false for any other.
+/// Reads a numeral that is written as programs write it. Returns false for any other.
 bool read_plain(std::string_view text, const ValueType& type, void* value) {
   if (type.kind == Kind::kFloat) {
     double number = 0;
@@ -35,7 +37,7 @@ bool read_plain(std::string_view text, const ValueType& type, void* value) {
   return true;
 }
 
-/// The same numeral as programs write it, if it is one with this decimal mark.
+/// Rewrites a numeral as programs write it, if it is one with this decimal mark.
 std::optional<std::string> to_plain(std::string_view text, DecimalMark mark) {
   // Signs, brackets and a currency may stand on either side of the digits, in any order.
   const auto grammar = [](char decimal, char thousands) {
@@ -67,7 +69,7 @@ std::optional<std::string> to_plain(std::string_view text, DecimalMark mark) {
   if (count('(') != count(')') || minuses + count('+') > 1 ||
       (around.size() > 1 && RE2::PartialMatch(around, currency_twice)))
     return std::nullopt;
-  fraction.erase(fraction.find_last_not_of('0') + 1);
+  fraction.resize(detail::without_trailing(fraction, "0").size());
   return fmt::format("{}0{}{}{}{}", minuses > 0 ? "-" : "", whole, fraction.empty() ? "" : ".", fraction, exponent);
 }
 

@@ -14,7 +14,7 @@ constexpr std::array kStoredKinds{Kind::kBool,  Kind::kSigned,  Kind::kUnsigned,
 /// This is added to the code of a time that keeps its nanoseconds.
 constexpr std::uint64_t kKeepsNanoseconds = 64;
 
-/// As many as Spark gives a decimal whose places it is not told.
+/// Spark gives this many places to a decimal whose places it is not told.
 constexpr int kDefaultPlaces = 18;
 
 /// `owner` is the field whose options apply, which may hold the type in an optional, a list or a map.

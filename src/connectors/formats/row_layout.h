@@ -21,12 +21,12 @@ struct Layout {
   static Layout decode(Decoder& in);
   void encode(Encoder& out) const;
 
-  /// Null if this struct has no such field.
+  /// Returns null if this struct has no such field.
   const Layout* find(std::string_view field) const;
 
   Kind kind = Kind::kText;
-  std::string name{};     ///< Of the field that has this type.
-  std::size_t size = 0;   ///< Of a scalar that is not text.
+  std::string name{};     ///< The name of the field that has this type.
+  std::size_t size = 0;   ///< It is set only for a scalar that is not text.
   std::int64_t unit = 0;  ///< The nanoseconds in a tick of a time or a duration, or the places of a decimal.
   bool keeps_nanoseconds = false;
   std::vector<Layout> parts{};  ///< A struct's fields, or the one type within an optional, a list or a map.

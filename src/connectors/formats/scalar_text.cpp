@@ -28,7 +28,7 @@ bool read_epoch_count(std::string_view text, const Field& field, const ValueType
     set_nanoseconds(type, value,
                     Wide{whole} * unit + std::llround(std::copysign(fraction, number) * static_cast<double>(unit)));
   } else if (std::abs(number) < 0x1p63) {
-    // In microseconds, which is all the precision that it has.
+    // It is rounded to microseconds, which is all the precision that it has.
     set_nanoseconds(type, value, static_cast<Wide>(std::round(number * static_cast<double>(unit) / 1e3)) * 1'000);
   } else {
     throw BadValue::of(text, "is out of range for a time");
@@ -115,8 +115,11 @@ void write_scalar(const Field& field, const ValueType& type, const void* value, 
   const auto end = std::back_inserter(out);
   switch (type.kind) {
     case Kind::kText:
+      require_utf8(as<std::string>(value));
+      out += as<std::string>(value);
+      break;
     case Kind::kRawJson:
-      type.kind == Kind::kText ? require_utf8(as<std::string>(value)) : require_json(as<std::string>(value));
+      require_json(as<std::string>(value));
       out += as<std::string>(value);
       break;
     case Kind::kBytes:
@@ -127,8 +130,11 @@ void write_scalar(const Field& field, const ValueType& type, const void* value, 
       break;
     case Kind::kTime:
     case Kind::kDate:
-      field.epoch_unit.count() > 0 ? write_epoch_count(field, get_nanoseconds(type, value), out)
-                                   : write_time(type, value, out);
+      if (field.epoch_unit.count() > 0) {
+        write_epoch_count(field, get_nanoseconds(type, value), out);
+      } else {
+        write_time(type, value, out);
+      }
       break;
     case Kind::kDuration:
       fmt::format_to(end, "{}", as<std::int64_t>(value));

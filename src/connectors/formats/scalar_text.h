@@ -6,7 +6,7 @@
 #include "connectors/formats/dates.h"
 #include "connectors/formats/numerals.h"
 
-// Any value that has no parts, as text.
+// These functions convert between text and any value that has no parts.
 namespace millrace::formats {
 
 struct Conventions {
@@ -14,7 +14,7 @@ struct Conventions {
   DateOrder date_order = DateOrder::kUnknown;
 };
 
-/// Without spaces and tabs at its ends.
+/// Returns the text without spaces and tabs at its ends.
 inline std::string_view trimmed(std::string_view text) {
   const auto is_blank = [](char c) { return c == ' ' || c == '\t'; };
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);

@@ -1,7 +1,6 @@
 #include "connectors/formats/text_pieces.h"
 
 #include <fmt/format.h>
-#include <simdutf.h>
 
 #include <algorithm>
 #include <iterator>
@@ -9,7 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "base/substrings.h"
 #include "io/open_readers.h"
+#include "millrace/io/encoding.h"
 
 namespace millrace::formats {
 namespace {
@@ -139,7 +140,7 @@ PCollection<FilePiece> cut_text(const PCollection<FileInfo>& files, TextCutter c
 
 std::optional<BadValue> encoding_fault(std::string_view text) {
   const bool looks_like_utf16 = 4 * static_cast<std::size_t>(std::ranges::count(text, '\0')) > text.size();
-  if (!looks_like_utf16 && simdutf::validate_utf8(text.data(), text.size())) return std::nullopt;
+  if (!looks_like_utf16 && is_utf8(text)) return std::nullopt;
   return BadValue::of(text, "is not UTF-8; " + not_utf8_advice("encoding"));
 }
 
@@ -184,7 +185,7 @@ BadInput LineFinder::bad_row(const FilePiece& piece, std::size_t offset, std::st
                              std::string_view noun) {
   const std::string place = place_of(piece, offset);
   const std::string cause = error.describe(noun);
-  return {path_, line_, std::string(row.substr(0, row.find_last_not_of("\r\n") + 1)),
+  return {path_, line_, std::string(detail::without_trailing(row, "\r\n")),
           fmt::format("{}{} {}", place, cause == error.what() ? ':' : ',', cause)};
 }
 

@@ -18,7 +18,7 @@ namespace millrace::formats {
 inline constexpr std::size_t kHeadBytes = std::size_t{1} << 20U;
 
 /// How many times a format asks a pipe that pauses for more of that.
-inline constexpr int kPipePatience = 40;
+inline constexpr int kMostPipeWaits = 40;
 
 struct TextCutter {
   struct Start {
@@ -54,7 +54,8 @@ class LineFinder {
   BadInput bad_row(const detail::FilePiece& piece, std::size_t offset, std::string_view row, const BadValue& error,
                    std::string_view noun);
 
-  /// As in "sales.csv, line 12". A row that follows another on its line also has its byte in the text.
+  /// Returns a place such as "sales.csv, line 12". A row that follows another on its line also has its byte in the
+  /// text.
   std::string place_of(const detail::FilePiece& piece, std::size_t offset);
 
  private:
@@ -62,7 +63,8 @@ class LineFinder {
 
   std::string encoding_;
 
-  /// By file and position, for pieces that do not know their line. They keep a file from being counted through twice.
+  /// The line numbers found so far, by file and position, for pieces that do not know their line. They keep a file from
+  /// being counted through twice.
   std::map<std::string, std::map<std::int64_t, std::int64_t>> known_lines_;
 
   // The row that was last asked for.

@@ -22,8 +22,8 @@ Client::Client(const Cluster& cluster, const Role& role) : brokers_(cluster.brok
   Configuration conf = configure(cluster, role);
   advice_on_trust_ = fit_to_this_machine(conf.get());
   if (cluster.get_token) {
-    tokens_ = std::make_unique<TokenKeeper>(cluster.get_token);
-    // The keeper does not wait to be asked.
+    tokens_ = std::make_unique<TokenRefresher>(cluster.get_token);
+    // The refresher does not wait to be asked.
     rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf.get(), [](rd_kafka_t*, const char*, void*) {});
   }
   rd_kafka_conf_set_opaque(conf.get(), this);
@@ -47,7 +47,7 @@ Client::~Client() {
 
 void Client::note_error(rd_kafka_resp_err_t error, const char* reason) {
   if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) return;
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   if (is_refused_) return;
   last_error_ = redact(reason);
   if (!advice_on_trust_.empty() && last_error_.find("certificate verify failed") != std::string::npos)
@@ -57,7 +57,7 @@ void Client::note_error(rd_kafka_resp_err_t error, const char* reason) {
 }
 
 void Client::warn(const std::string& message) {
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   const std::string cause = message.empty() ? last_error_ : message;
   lock.unlock();
   warnings_.warn(fmt::format("Kafka at {}: {}", brokers_, cause));
@@ -65,7 +65,7 @@ void Client::warn(const std::string& message) {
 
 void Client::poll(std::chrono::milliseconds time) {
   rd_kafka_poll(get(), static_cast<int>(time.count()));
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   if (is_refused_) throw FatalError(fmt::format("Kafka at {} refuses this client: {}", brokers_, last_error_));
 }
 
@@ -79,7 +79,7 @@ std::optional<std::vector<Partition>> Client::find_partitions(const std::string&
   poll({});
   if (!has_answer || metadata->topic_cnt != 1) return std::nullopt;
   const rd_kafka_metadata_topic_t& described = *metadata->topics;
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   ++answers_;
   if (described.err != RD_KAFKA_RESP_ERR_NO_ERROR || described.partition_cnt == 0) {
     note_topic_error(
@@ -93,10 +93,10 @@ std::optional<std::vector<Partition>> Client::find_partitions(const std::string&
   return partitions;
 }
 
-/// The caller holds the mutex. Throws `FatalError` if waiting is of no use.
+/// Throws `FatalError` if waiting is of no use.
 void Client::note_topic_error(const std::string& topic, rd_kafka_resp_err_t error) {
   // A broker hears of a new topic after a while, and until then says of it what it says of a mistyped name.
-  constexpr std::chrono::seconds kPatienceForNewTopic{10};
+  constexpr std::chrono::seconds kNewTopicTimeout{10};
   last_error_ = fmt::format("the topic \"{}\": {}", topic, rd_kafka_err2str(error));
   if (known_topics_.contains(topic)) return;
   const std::string refusal = fmt::format("cannot use the topic \"{}\" at {}", topic, brokers_);
@@ -107,9 +107,9 @@ void Client::note_topic_error(const std::string& topic, rd_kafka_resp_err_t erro
     return;
   }
   const SteadyClock::time_point now = SteadyClock::now();
-  if (now - missing_since_.try_emplace(topic, now).first->second < kPatienceForNewTopic) return;
+  if (now - missing_since_.try_emplace(topic, now).first->second < kNewTopicTimeout) return;
   throw FatalError(fmt::format("{}: it does not exist, and was not created within {} s. Check its name, or create it",
-                               refusal, kPatienceForNewTopic.count()));
+                               refusal, kNewTopicTimeout.count()));
 }
 
 std::vector<Partition> Client::require_partitions(const std::string& topic) {
@@ -119,10 +119,11 @@ std::vector<Partition> Client::require_partitions(const std::string& topic) {
   std::uint64_t answers = 0;
   while (true) {
     // A short wait can be interrupted sooner, and a slow broker needs a longer one.
-    const std::chrono::seconds patience(std::min(backoff.failures() + 1, 4));
-    if (auto partitions = find_partitions(topic, patience)) return *std::move(partitions);
-    std::unique_lock lock(mutex_);
-    const bool has_answered = std::exchange(answers, answers_) != answers_;
+    const std::chrono::seconds timeout(std::min(backoff.failures() + 1, 4));
+    if (auto partitions = find_partitions(topic, timeout)) return *std::move(partitions);
+    detail::Lock lock(mutex_);
+    const bool has_answered = answers != answers_;
+    answers = answers_;
     const std::string fault = fmt::format("cannot reach Kafka at {}: {}", brokers_, last_error_);
     lock.unlock();
     if (has_answered) {
@@ -136,11 +137,12 @@ std::vector<Partition> Client::require_partitions(const std::string& topic) {
 }
 
 Offsets Client::find_ends(const std::vector<Partition>& partitions, std::chrono::milliseconds time) const {
-  Offsets ends;
-  for (const Partition& partition : partitions) ends[partition] = RD_KAFKA_OFFSET_END;
-  const PartitionList list = to_list(std::exchange(ends, {}));
+  Offsets wanted;
+  for (const Partition& partition : partitions) wanted[partition] = RD_KAFKA_OFFSET_END;
+  const PartitionList list = to_list(wanted);
   if (rd_kafka_offsets_for_times(get(), list.get(), static_cast<int>(time.count())) != RD_KAFKA_RESP_ERR_NO_ERROR)
     return {};
+  Offsets ends;
   for (const auto& each : std::span(list->elems, static_cast<std::size_t>(list->cnt))) {
     if (each.err == RD_KAFKA_RESP_ERR_NO_ERROR && each.offset >= 0) ends[{each.topic, each.partition}] = each.offset;
   }

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -12,13 +11,14 @@
 #include <vector>
 
 #include "connectors/kafka/settings.h"
-#include "connectors/kafka/token_keeper.h"
+#include "connectors/kafka/token_refresher.h"
+#include "millrace/base/mutex.h"
 #include "millrace/base/retry.h"
 #include "millrace/kafka.h"
 
 namespace millrace::kafka {
 
-/// A topic, and a number.
+/// A topic's name, and a partition's number within it.
 using Partition = std::pair<std::string, std::int32_t>;
 using Offsets = std::map<Partition, std::int64_t>;
 
@@ -34,11 +34,12 @@ class Client {
 
   rd_kafka_t* get() const { return handle_.get(); }
 
-  /// Empty if no broker answers in time, or the topic is not ready. Throws `FatalError` for a topic that is forbidden,
-  /// or has been missing for longer than a new one takes to become known.
+  /// Returns nothing if no broker answers in time, or the topic is not ready. Throws `FatalError` for a topic that is
+  /// forbidden, or has been missing for longer than a new one takes to become known.
   std::optional<std::vector<Partition>> find_partitions(const std::string& topic, std::chrono::milliseconds time);
 
-  /// The same, but it waits for a topic or a broker that is not ready, or throws with the reason why none answers.
+  /// Finds the partitions too, but waits for a topic or a broker that is not ready, or throws with the reason why none
+  /// answers.
   std::vector<Partition> require_partitions(const std::string& topic);
 
   /// The offset after each partition's last committed record. One whose leader does not answer is left out.
@@ -55,19 +56,21 @@ class Client {
   }
 
   void note_error(rd_kafka_resp_err_t error, const char* reason);
-  void note_topic_error(const std::string& topic, rd_kafka_resp_err_t error);
+  void note_topic_error(const std::string& topic, rd_kafka_resp_err_t error) MILLRACE_REQUIRES(mutex_);
   std::string redact(std::string_view text) const { return tokens_ ? tokens_->redact(text) : std::string(text); }
 
   std::string brokers_;
   std::string advice_on_trust_;
-  std::unique_ptr<TokenKeeper> tokens_;
+  std::unique_ptr<TokenRefresher> tokens_;
 
-  std::mutex mutex_;  // Guards the five below.
-  std::string last_error_ = "no broker answers";
-  bool is_refused_ = false;
-  std::set<std::string> known_topics_;
-  std::map<std::string, SteadyClock::time_point> missing_since_;
-  std::uint64_t answers_ = 0;  // How often a broker has described a topic, if only to say that it is not ready.
+  detail::Mutex mutex_;
+  std::string last_error_ MILLRACE_GUARDED_BY(mutex_) = "no broker answers";
+  bool is_refused_ MILLRACE_GUARDED_BY(mutex_) = false;
+  std::set<std::string> known_topics_ MILLRACE_GUARDED_BY(mutex_);
+  std::map<std::string, SteadyClock::time_point> missing_since_ MILLRACE_GUARDED_BY(mutex_);
+
+  // How often a broker has described a topic, if only to say that it is not ready.
+  std::uint64_t answers_ MILLRACE_GUARDED_BY(mutex_) = 0;
 
   RetryWarnings warnings_;
   Owned<rd_kafka_t, destroy_handle> handle_;  // It comes last, since its threads use the rest.

@@ -10,60 +10,62 @@
 namespace millrace::kafka {
 namespace {
 
-constexpr Duration kSurveyInterval{1'000};
-constexpr Duration kSurveyPatience{3'000};
+constexpr Duration kMetadataInterval{1'000};
+constexpr Duration kMetadataTimeout{3'000};
 
 Duration steady_time() { return std::chrono::ceil<Duration>(SteadyClock::now().time_since_epoch()); }
 
 }  // namespace
 
-bool Consumer::Survey::is_recent() const { return SteadyClock::now() - began_at < 3 * kSurveyInterval; }
+bool Consumer::Metadata::is_recent() const { return SteadyClock::now() - began_at < 3 * kMetadataInterval; }
 
-Consumer::Consumer(ReadOptions options, bool keeps_state, bool is_sole_process)
+Consumer::Consumer(ReadOptions options, bool keeps_state, bool is_sole_process, std::size_t buffer_bytes)
     : options_(std::move(options)),
       keeps_state_(keeps_state),
       is_sole_process_(is_sole_process),
-      client_(options_.cluster, consumer_role(options_)),
+      buffer_bytes_(buffer_bytes),
+      client_(std::make_unique<Client>(options_.cluster, consumer_role(options_))),
       parts_({.max_out_of_order = options_.max_out_of_order,
               .idle_after = options_.idle_after,
-              .poll_interval = kSurveyInterval,
+              .poll_interval = kMetadataInterval,
               .has_all_readers = is_sole_process}),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 Consumer::~Consumer() {
   thread_ = {};
-  const auto fault = uncommitted_.empty() ? std::nullopt : commit_offsets(client_, uncommitted_, keeps_state_);
+  const auto fault = uncommitted_.empty() ? std::nullopt : commit_offsets(*client_, uncommitted_, keeps_state_);
   if (fault) log(LogLevel::kWarning, *fault);
 }
 
 void Consumer::run(const std::stop_token& stop) {
   try {
     do {
-      take_survey();
+      refresh_metadata();
       signals_.notify_all();
       write_commits();
-    } while (Until{stop}.wait_for(kSurveyInterval));
+    } while (Until{stop}.wait_for(kMetadataInterval));
   } catch (...) {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     failure_ = std::current_exception();
   }
   signals_.notify_all();
 }
 
-void Consumer::take_survey() {
-  Survey next{.time = wall_time(), .began_at = SteadyClock::now()};
-  std::unique_lock lock(mutex_);
+void Consumer::refresh_metadata() {
+  Metadata next{.time = wall_time(), .began_at = SteadyClock::now()};
+  detail::Lock lock(mutex_);
   if (broker_epoch_ != kMinTimestamp) next.broker_time = broker_epoch_ + steady_time();
   lock.unlock();
 
   for (const std::string& topic : options_.topics) {
-    const auto partitions = client_.find_partitions(topic, kSurveyPatience);
-    if (!partitions) return client_.warn("");
+    const auto partitions = client_->find_partitions(topic, kMetadataTimeout);
+    if (!partitions) return client_->warn("");
     next.partitions.insert(next.partitions.end(), partitions->begin(), partitions->end());
   }
-  const std::map<std::string, std::string> ids = find_topic_ids(client_, options_.topics, kSurveyPatience);
-  if (ids.size() != options_.topics.size()) return client_.warn("the topics cannot be described");
-  next.ends = find_high_watermarks(client_, next.partitions, kSurveyPatience);
+  if (!has_fitted_queues_) fit_queues_to(next.partitions.size());
+  const std::map<std::string, std::string> ids = find_topic_ids(*client_, options_.topics, kMetadataTimeout);
+  if (ids.size() != options_.topics.size()) return client_->warn("the topics cannot be described");
+  next.ends = find_high_watermarks(*client_, next.partitions, kMetadataTimeout);
   ask_how_records_are_stamped();
   if (!is_sole_process_ && parts_.latest_time() == kMinTimestamp) sample_time(next);
 
@@ -72,27 +74,38 @@ void Consumer::take_survey() {
     const auto known = is_log_append_time_.find(topic);
     next.topics[topic] = {id, !options_.time_of && known != is_log_append_time_.end() && known->second};
   }
-  survey_ = std::make_shared<const Survey>(std::move(next));
+  metadata_ = std::make_shared<const Metadata>(std::move(next));
+}
+
+// librdkafka limits each partition's queue and not their total, and a client's settings cannot change. So if the usual
+// queues turn out to be too large, another client takes the first one's place.
+void Consumer::fit_queues_to(std::size_t partitions) {
+  has_fitted_queues_ = true;
+  const std::size_t partition_bytes = std::max<std::size_t>(buffer_bytes_ / partitions, KiB(64).bytes);
+  if (partition_bytes >= kUsualPartitionMemory.bytes) return;
+  client_ = std::make_unique<Client>(options_.cluster, consumer_role(options_, partition_bytes));
+  // A client is more lenient with a topic that it has seen, and with brokers that have answered it.
+  for (const std::string& topic : options_.topics) client_->find_partitions(topic, kMetadataTimeout);
 }
 
 // Without the permission to ask, a topic's first record tells.
 void Consumer::ask_how_records_are_stamped() {
   if (options_.time_of || SteadyClock::now() < ask_again_at_) return;
   ask_again_at_ = SteadyClock::now() + std::chrono::minutes(1);
-  const std::map<std::string, bool> answers = find_log_append_topics(client_, options_.topics, kSurveyPatience);
-  const std::scoped_lock lock(mutex_);
+  const std::map<std::string, bool> answers = find_log_append_topics(*client_, options_.topics, kMetadataTimeout);
+  const detail::Lock lock(mutex_);
   for (const auto& [topic, answer] : answers) is_log_append_time_[topic] = answer;
 }
 
-void Consumer::sample_time(const Survey& survey) {
-  const auto longest = std::ranges::max_element(survey.ends, {}, &Offsets::value_type::second);
-  if (longest == survey.ends.end() || longest->second == 0) return;
+void Consumer::sample_time(const Metadata& metadata) {
+  const auto longest = std::ranges::max_element(metadata.ends, {}, &Offsets::value_type::second);
+  if (longest == metadata.ends.end() || longest->second == 0) return;
   Client sampler(options_.cluster, consumer_role(options_));
   constexpr int kLastFew = 16;
   Feed tail(sampler, longest->first, {RD_KAFKA_OFFSET_TAIL(kLastFew)}, {});
   Record record;
   PartTime time;
-  const Until until = Until().within(kSurveyPatience);
+  const Until until = Until().within(kMetadataTimeout);
   while (tail.place().offset < longest->second && !until.is_over()) {
     if (!tail.next(record, false)) {
       sampler.poll(Duration(10));
@@ -105,36 +118,36 @@ void Consumer::sample_time(const Survey& survey) {
 }
 
 void Consumer::note_broker_time(const std::string& topic, Timestamp time) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   is_log_append_time_.try_emplace(topic, true);
   broker_epoch_ = std::max(broker_epoch_, time - steady_time());
 }
 
 void Consumer::write_commits() {
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   Offsets offsets = std::exchange(uncommitted_, {});
   lock.unlock();
-  const auto fault = offsets.empty() ? std::nullopt : commit_offsets(client_, offsets, keeps_state_);
+  const auto fault = offsets.empty() ? std::nullopt : commit_offsets(*client_, offsets, keeps_state_);
   if (!fault) return;
-  client_.warn(*fault);
+  client_->warn(*fault);
   lock.lock();
   uncommitted_.merge(offsets);
 }
 
-std::shared_ptr<const Consumer::Survey> Consumer::survey() {
-  const std::scoped_lock lock(mutex_);
+std::shared_ptr<const Consumer::Metadata> Consumer::metadata() {
+  const detail::Lock lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
-  return survey_;
+  return metadata_;
 }
 
 Feed& Consumer::feed(const Partition& partition, const Feed::Place& place, std::size_t reader) {
-  const std::scoped_lock lock(feeds_mutex_);
+  const detail::Lock lock(feeds_mutex_);
   std::optional<Feed>& feed = feeds_[partition];
-  return feed && feed->place() == place ? *feed : feed.emplace(client_, partition, place, signal_for(reader));
+  return feed && feed->place() == place ? *feed : feed.emplace(*client_, partition, place, signal_for(reader));
 }
 
 void Consumer::commit(const Offsets& offsets) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   for (const auto& [partition, offset] : offsets) uncommitted_[partition] = offset;
 }
 

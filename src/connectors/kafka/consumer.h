@@ -3,16 +3,17 @@
 #include <exception>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <thread>
 
 #include "connectors/kafka/feed.h"
+#include "millrace/base/mutex.h"
 #include "millrace/io/partitioned_source.h"
 
 namespace millrace::kafka {
 
-/// One process's part in reading. A thread of its own surveys the topics and commits offsets. Thread-safe.
+/// Does one process's share of reading. A thread of its own refreshes the topics' metadata and commits offsets.
+/// Thread-safe.
 class Consumer {
  public:
   struct Topic {
@@ -20,8 +21,8 @@ class Consumer {
     bool is_log_append_time = false;  ///< The broker stamps its records.
   };
 
-  struct Survey {
-    /// Producers cannot write during an outage, so an old survey is no evidence that a partition is quiet.
+  struct Metadata {
+    /// Producers cannot write during an outage, so old metadata is no evidence that a partition is quiet.
     bool is_recent() const;
 
     std::map<std::string, Topic> topics{};  ///< It is empty until the brokers have answered once.
@@ -33,13 +34,14 @@ class Consumer {
   };
 
   /// If other processes read too, this one may get no record by which to tell the time, and so fetches one.
-  Consumer(ReadOptions options, bool keeps_state, bool is_sole_process);
+  /// The queues of all partitions together hold about `buffer_bytes`, unless the user's settings say otherwise.
+  Consumer(ReadOptions options, bool keeps_state, bool is_sole_process, std::size_t buffer_bytes);
   Consumer(const Consumer&) = delete;
   Consumer& operator=(const Consumer&) = delete;
   ~Consumer();
 
   /// Throws what stopped the consumer.
-  std::shared_ptr<const Survey> survey();
+  std::shared_ptr<const Metadata> metadata();
 
   /// It starts afresh unless it is at that place.
   Feed& feed(const Partition& partition, const Feed::Place& place, std::size_t reader);
@@ -56,30 +58,35 @@ class Consumer {
 
  private:
   void run(const std::stop_token& stop);
-  void take_survey();
+  void refresh_metadata();
+  void fit_queues_to(std::size_t partitions);
   void ask_how_records_are_stamped();
-  void sample_time(const Survey& survey);
+  void sample_time(const Metadata& metadata);
   void write_commits();
 
   const ReadOptions options_;
   const bool keeps_state_;
   const bool is_sole_process_;
-  Client client_;
+  const std::size_t buffer_bytes_;
+
+  // The consumer's thread may replace this once, before it publishes the first metadata. No reader uses it until then.
+  std::unique_ptr<Client> client_;
+  bool has_fitted_queues_ = false;
 
   PartitionedSource parts_;
   ReaderSignals signals_;
   SteadyClock::time_point ask_again_at_{};  // Only the consumer's thread uses this.
 
-  std::mutex mutex_;  // Guards the five below.
-  std::exception_ptr failure_;
-  std::shared_ptr<const Survey> survey_ = std::make_shared<const Survey>();
-  Offsets uncommitted_;
-  std::map<std::string, bool> is_log_append_time_;
+  detail::Mutex mutex_;
+  std::exception_ptr failure_ MILLRACE_GUARDED_BY(mutex_);
+  std::shared_ptr<const Metadata> metadata_ MILLRACE_GUARDED_BY(mutex_) = std::make_shared<const Metadata>();
+  Offsets uncommitted_ MILLRACE_GUARDED_BY(mutex_);
+  std::map<std::string, bool> is_log_append_time_ MILLRACE_GUARDED_BY(mutex_);
   // The brokers' time when our steady clock read zero, or earlier. Our own time of day might be ahead of theirs.
-  Timestamp broker_epoch_ = kMinTimestamp;
+  Timestamp broker_epoch_ MILLRACE_GUARDED_BY(mutex_) = kMinTimestamp;
 
-  std::mutex feeds_mutex_;
-  std::map<Partition, std::optional<Feed>> feeds_;
+  detail::Mutex feeds_mutex_;
+  std::map<Partition, std::optional<Feed>> feeds_ MILLRACE_GUARDED_BY(feeds_mutex_);
   std::jthread thread_;
 };
 

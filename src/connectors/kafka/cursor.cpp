@@ -14,9 +14,9 @@ bool Cursor::includes(const Partition& partition) const {
   return (first_reader + static_cast<std::uint64_t>(partition.second)) % readers == reader;
 }
 
-void follow_survey(Cursor& cursor, const Consumer::Survey& survey, bool accepts_loss) {
+void follow_metadata(Cursor& cursor, const Consumer::Metadata& metadata, bool accepts_loss) {
   for (auto& [partition, progress] : cursor.partitions) {
-    const std::string& id = survey.topics.at(partition.first).id;
+    const std::string& id = metadata.topics.at(partition.first).id;
     if (id.empty() || progress.log.topic_id.empty() || id == progress.log.topic_id) continue;
     const std::string finding = fmt::format(
         "the topic \"{}\" is not the one whose partition {} was read up to offset {}: it was created again, or this is "
@@ -32,15 +32,15 @@ void follow_survey(Cursor& cursor, const Consumer::Survey& survey, bool accepts_
                 .log = {.last = progress.log.last, .topic_id = id, .is_in_former_topic = true}};
   }
   // The new topic may have fewer partitions.
-  std::erase_if(cursor.partitions, [&survey](const auto& each) {
-    return each.second.log.is_in_former_topic && std::ranges::count(survey.partitions, each.first) == 0;
+  std::erase_if(cursor.partitions, [&metadata](const auto& each) {
+    return each.second.log.is_in_former_topic && std::ranges::count(metadata.partitions, each.first) == 0;
   });
-  for (const Partition& partition : survey.partitions) {
+  for (const Partition& partition : metadata.partitions) {
     if (!cursor.includes(partition)) continue;
     std::string& topic_id = cursor.partitions[partition].log.topic_id;
-    if (topic_id.empty()) topic_id = survey.topics.at(partition.first).id;
+    if (topic_id.empty()) topic_id = metadata.topics.at(partition.first).id;
   }
-  cursor.surveyed_at = survey.time;
+  cursor.surveyed_at = metadata.time;
 }
 
 }  // namespace millrace::kafka

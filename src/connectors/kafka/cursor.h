@@ -27,10 +27,12 @@ struct Cursor {
   std::uint64_t readers = 1;
   std::map<Partition, Progress> partitions{};
   Partition last_read{};
-  Timestamp surveyed_at = kMinTimestamp;  ///< It tells the survey that the cursor last followed from any other.
+
+  /// The time of the metadata that the cursor last followed. Checkpoints hold the field by this name.
+  Timestamp surveyed_at = kMinTimestamp;
 };
 
 /// Takes in new partitions. Throws `FatalError` for a topic that was created again, unless its loss is accepted.
-void follow_survey(Cursor& cursor, const Consumer::Survey& survey, bool accepts_loss);
+void follow_metadata(Cursor& cursor, const Consumer::Metadata& metadata, bool accepts_loss);
 
 }  // namespace millrace::kafka

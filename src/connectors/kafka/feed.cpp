@@ -201,18 +201,19 @@ void Feed::take_end(std::int64_t end) {
 }
 
 void Feed::diagnose(bool accepts_loss) {
-  constexpr Duration kPatience{3'000};
+  constexpr Duration kTimeout{3'000};
   if (place_.log.is_in_former_topic) return start_at_beginning();
   if (SteadyClock::now() < diagnose_at_) return;
   diagnose_at_ = SteadyClock::now() + std::chrono::milliseconds(500);
-  const Offsets beginnings = find_beginnings(client_, {partition_}, kPatience);
-  const Offsets ends = find_high_watermarks(client_, {partition_}, kPatience);
-  const auto ids = find_topic_ids(client_, {partition_.first}, kPatience);
+  const Offsets beginnings = find_beginnings(client_, {partition_}, kTimeout);
+  const Offsets ends = find_high_watermarks(client_, {partition_}, kTimeout);
+  const auto ids = find_topic_ids(client_, {partition_.first}, kTimeout);
   if (beginnings.empty() || ends.empty() || ids.empty()) {
     client_.warn(fmt::format("offset {} is not in {}, whose extent cannot be found", place_.offset, name()));
     return;
   }
-  // The next survey tells the reader of a topic that was created again, and it then starts another feed or stops.
+  // The next refresh of the metadata tells the reader of a topic that was created again, and it then starts another
+  // feed or stops.
   const std::string& id = ids.begin()->second;
   if (!id.empty() && !place_.log.topic_id.empty() && id != place_.log.topic_id) return;
 

@@ -33,7 +33,8 @@ struct LogMark {
 class Feed {
  public:
   struct Place {
-    std::int64_t offset = RD_KAFKA_OFFSET_BEGINNING;  ///< Of the next record. It moves past transactions' markers too.
+    /// The next record's offset. It moves past transactions' markers too.
+    std::int64_t offset = RD_KAFKA_OFFSET_BEGINNING;
     LogMark log{};
 
     friend bool operator==(const Place&, const Place&) = default;

@@ -11,13 +11,13 @@ namespace {
 
 constexpr std::string_view kStateMark = "millrace: goes with a checkpoint";
 /// One request cannot be interrupted, so it is kept short, and repeated.
-constexpr std::chrono::milliseconds kRequestPatience{5'000};
+constexpr std::chrono::milliseconds kRequestTimeout{5'000};
 
 std::span<rd_kafka_topic_partition_t> elements_of(const PartitionList& list) {
   return {list->elems, static_cast<std::size_t>(list->cnt)};
 }
 
-/// Calls `attempt` until it returns no fault, or patience runs out. A cluster that has just started, or is moving a
+/// Calls `attempt` until it returns no fault, or 30 s have passed. A cluster that has just started, or is moving a
 /// group or a partition, turns requests away for a while.
 void persist(const std::function<std::optional<std::string>()>& attempt) {
   Backoff backoff(
@@ -34,8 +34,7 @@ PartitionList fetch_group_offsets(Client& client, const std::string& group, cons
   PartitionList list;
   persist([&]() -> std::optional<std::string> {
     list = to_list(partitions);
-    rd_kafka_resp_err_t error =
-        rd_kafka_committed(client.get(), list.get(), static_cast<int>(kRequestPatience.count()));
+    rd_kafka_resp_err_t error = rd_kafka_committed(client.get(), list.get(), static_cast<int>(kRequestTimeout.count()));
     for (const rd_kafka_topic_partition_t& each : elements_of(list)) {
       if (error == RD_KAFKA_RESP_ERR_NO_ERROR) error = each.err;
     }
@@ -69,10 +68,18 @@ bool take_group_offsets(Client& client, const ReadOptions& options, bool keeps_s
 
 }  // namespace
 
-Role consumer_role(const ReadOptions& options) {
-  // Each partition has a queue of its own, for which librdkafka's 64 MB is far too much.
+Role consumer_role(const ReadOptions& options, std::size_t partition_bytes) {
+  // Each partition has a queue of its own, to which librdkafka applies these limits. A quarter of the memory is for
+  // queued records, and an eighth for the fetch that overshoots that. The rest is for what librdkafka keeps about each
+  // record, which its limit in bytes leaves out.
+  constexpr std::size_t kBytesAboutARecord = 400;
+  constexpr std::size_t kUsualQueuedRecords = 100'000;
+  const std::size_t queued_records =
+      partition_bytes < kUsualPartitionMemory.bytes ? partition_bytes / 2 / kBytesAboutARecord : kUsualQueuedRecords;
   return {RD_KAFKA_CONSUMER,
-          {{"queued.max.messages.kbytes", "2048"},
+          {{"queued.max.messages.kbytes", std::to_string(partition_bytes / 4 / 1'024)},
+           {"max.partition.fetch.bytes", std::to_string(partition_bytes / 8)},
+           {"queued.min.messages", std::to_string(queued_records)},
            {"fetch.queue.backoff.ms", "10"},
            {"fetch.wait.max.ms", "100"},
            {"check.crcs", "true"}},
@@ -91,12 +98,12 @@ std::optional<std::string> commit_offsets(Client& client, const Offsets& offsets
         std::memcpy(rd_kafka_mem_malloc(client.get(), kStateMark.size()), kStateMark.data(), kStateMark.size());
     each.metadata_size = kStateMark.size();
   }
-  // On a queue of its own, since librdkafka's own wait has no limit.
+  // The reply comes on a queue of its own, since librdkafka's own wait has no limit.
   const Queue replies(rd_kafka_queue_new(client.get()));
   rd_kafka_resp_err_t error = rd_kafka_commit_queue(client.get(), list.get(), replies.get(), nullptr, nullptr);
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) {
     const Owned<rd_kafka_event_t, rd_kafka_event_destroy> reply(
-        rd_kafka_queue_poll(replies.get(), static_cast<int>(kRequestPatience.count())));
+        rd_kafka_queue_poll(replies.get(), static_cast<int>(kRequestTimeout.count())));
     error = reply ? rd_kafka_event_error(reply.get()) : RD_KAFKA_RESP_ERR__TIMED_OUT;
   }
   if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return std::nullopt;
@@ -116,11 +123,11 @@ Offsets find_start(const ReadOptions& options, bool keeps_state) {
 
   Offsets ends;
   persist([&] {
-    ends = client.find_ends(partitions, kRequestPatience);
+    ends = client.find_ends(partitions, kRequestTimeout);
     return ends.size() == start.size() ? std::nullopt
                                        : std::optional<std::string>("cannot find the end of every partition");
   });
-  // At once, or a crash before the first commit would skip what had come since.
+  // They are committed at once, or a crash before the first commit would skip what had come since.
   if (!options.group.empty()) persist([&] { return commit_offsets(client, ends, false); });
   return ends;
 }

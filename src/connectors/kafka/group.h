@@ -4,11 +4,16 @@
 #include <vector>
 
 #include "connectors/kafka/client.h"
+#include "millrace/base/byte_size.h"
 
 // A consumer group only stores our offsets. We never join it, since a job reads every partition.
 namespace millrace::kafka {
 
-Role consumer_role(const ReadOptions& options);
+/// A partition's queue gains nothing from more memory than this.
+inline constexpr ByteSize kUsualPartitionMemory = MiB(8);
+
+/// Returns the settings of a consumer that buffers about `partition_bytes` of each partition.
+Role consumer_role(const ReadOptions& options, std::size_t partition_bytes = kUsualPartitionMemory.bytes);
 
 /// Returns what went wrong, if anything. Offsets that go with a job's state are marked so.
 std::optional<std::string> commit_offsets(Client& client, const Offsets& offsets, bool go_with_state);

@@ -37,14 +37,16 @@ bool PartitionPart::read(PartReading& reading) {
   return !goes_on;
 }
 
-bool PartitionPart::is_stamped_by_broker() const { return turn_.survey.topics.at(partition_.first).is_log_append_time; }
+bool PartitionPart::is_stamped_by_broker() const {
+  return turn_.metadata.topics.at(partition_.first).is_log_append_time;
+}
 
 void PartitionPart::note_time_reached() {
   if (progress_.is_log_append_time) turn_.consumer.note_broker_time(partition_.first, progress_.latest);
   if (!is_stamped_by_broker()) {
     progress_.latest = std::max(progress_.latest, progress_.time.confirmed);
   } else if (status().progress == PartStatus::Progress::kCaughtUp) {
-    progress_.latest = std::max(progress_.latest, turn_.survey.broker_time);
+    progress_.latest = std::max(progress_.latest, turn_.metadata.broker_time);
   }
   turn_.consumer.parts().note_time(progress_.latest);
 }
@@ -52,12 +54,12 @@ void PartitionPart::note_time_reached() {
 PartStatus PartitionPart::status() const {
   PartStatus status{.is_stamped_by_server = is_stamped_by_broker()};
   if (status.is_stamped_by_server || progress_.is_log_append_time) status.reached = progress_.latest;
-  const auto end = turn_.survey.ends.find(partition_);
-  if (end == turn_.survey.ends.end()) return status;
+  const auto end = turn_.metadata.ends.find(partition_);
+  if (end == turn_.metadata.ends.end()) return status;
   status.records_behind = std::max<std::int64_t>(end->second - std::max<std::int64_t>(progress_.offset, 0), 0);
   if (progress_.offset < end->second) {
     status.progress = PartStatus::Progress::kBehind;
-  } else if (is_at_its_place_ && turn_.survey.is_recent()) {
+  } else if (is_at_its_place_ && turn_.metadata.is_recent()) {
     status.progress = PartStatus::Progress::kCaughtUp;
   }
   return status;

@@ -11,7 +11,7 @@ namespace millrace::kafka {
 struct Turn {
   const ReadOptions& options;
   Consumer& consumer;
-  const Consumer::Survey& survey;
+  const Consumer::Metadata& metadata;
   Cursor& cursor;
   Timestamp watermark;
   Output<Record>& out;

@@ -6,8 +6,10 @@
 #include <set>
 #include <utility>
 
+#include "base/connector_memory.h"
 #include "connectors/kafka/group.h"
 #include "connectors/kafka/partition_part.h"
+#include "millrace/base/mutex.h"
 #include "millrace/metrics/metrics.h"
 #include "millrace/sdk/held_state.h"
 #include "millrace/transforms/sources.h"
@@ -19,16 +21,17 @@ namespace {
 /// What one application of `KafkaIO::read` shares within a process.
 struct Source {
   std::shared_ptr<Consumer> connect() {
-    const std::scoped_lock lock(mutex);
-    if (!consumer) consumer = std::make_shared<Consumer>(options, keeps_state, is_embedded);
+    const detail::Lock lock(mutex);
+    if (!consumer) consumer = std::make_shared<Consumer>(options, keeps_state, is_embedded, memory.bytes());
     return consumer;
   }
 
   ReadOptions options;
   bool keeps_state = false;
   bool is_embedded = true;
-  std::mutex mutex;
-  std::shared_ptr<Consumer> consumer;
+  const detail::BufferShare memory{detail::BufferShare::Kind::kStream};
+  detail::Mutex mutex;
+  std::shared_ptr<Consumer> consumer MILLRACE_GUARDED_BY(mutex);
 };
 
 struct StartReaders {
@@ -61,14 +64,14 @@ class ReadPartitions {
     const std::shared_ptr<Consumer> consumer = source_->connect();
     Cursor& cursor = tracker.cursor();
     const Signal news = consumer->signal_for(cursor.reader);
-    const std::shared_ptr<const Consumer::Survey> survey = consumer->survey();
+    const std::shared_ptr<const Consumer::Metadata> metadata = consumer->metadata();
     // Offsets mean nothing until the topics are known to be the ones that they are in.
-    if (survey->topics.empty()) return Continuation::resume_after(kLongestSleep).or_when(news);
-    const bool is_new_survey = cursor.surveyed_at != survey->time;
-    if (is_new_survey) follow_survey(cursor, *survey, source_->options.accept_lost_records);
+    if (metadata->topics.empty()) return Continuation::resume_after(kLongestSleep).or_when(news);
+    const bool is_new_metadata = cursor.surveyed_at != metadata->time;
+    if (is_new_metadata) follow_metadata(cursor, *metadata, source_->options.accept_lost_records);
 
     ReaderTurn turn(consumer->parts(), cursor.reader, tracker.yield_signal());
-    Turn shared{source_->options, *consumer, *survey, cursor, watermark.current(), out, record_};
+    Turn shared{source_->options, *consumer, *metadata, cursor, watermark.current(), out, record_};
     PartList<PartitionPart> list;
     list.add_in_turn(cursor.partitions, cursor.last_read,
                      [&shared](auto& entry) { return PartitionPart(shared, entry.first, entry.second); });
@@ -77,7 +80,7 @@ class ReadPartitions {
     turn.finish(parts, watermark);
 
     Offsets reached = std::move(shared.moved);
-    if (is_new_survey || run.is_last_turn) {
+    if (is_new_metadata || run.is_last_turn) {
       // A finalization may be lost, so now and then every offset is committed again.
       for (const auto& [partition, progress] : cursor.partitions) {
         if (progress.offset >= 0) reached[partition] = progress.offset;
@@ -136,7 +139,7 @@ PCollection<kafka::Record> KafkaIO::Read::expand(const PBegin& pipeline) const {
             "whose effect was lost. Give --checkpoint_dir, or no group");
       });
   builder.on_end([source] {
-    const std::scoped_lock lock(source->mutex);
+    const detail::Lock lock(source->mutex);
     source->consumer.reset();
   });
   builder.stop_in_order();

@@ -6,7 +6,7 @@
 #include "connectors/kafka/handles.h"
 #include "millrace/kafka.h"
 
-// From a cluster's settings to librdkafka's configuration.
+// These functions turn a cluster's settings into librdkafka's configuration.
 namespace millrace::kafka {
 
 using Configuration = Owned<rd_kafka_conf_t, rd_kafka_conf_destroy>;

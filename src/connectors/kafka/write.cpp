@@ -5,10 +5,13 @@
 #include <atomic>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <utility>
 
+#include "base/connector_memory.h"
 #include "connectors/kafka/client.h"
+#include "millrace/base/mutex.h"
 #include "millrace/base/shared.h"
 
 namespace millrace {
@@ -16,20 +19,40 @@ namespace kafka {
 namespace {
 
 /// What has become of one worker's records. Any worker's poll may report on them, even after that one has gone.
-struct Receipts {
+struct DeliveryReports {
   std::atomic<std::size_t> awaited = 0;
   std::atomic<rd_kafka_resp_err_t> error = RD_KAFKA_RESP_ERR_NO_ERROR;
   std::atomic<std::size_t> failed_bytes = 0;  ///< The size of the value that had the error.
+
+  /// The memory that all workers' records take. It is null if only librdkafka's own limits apply.
+  std::atomic<std::size_t>* queued_bytes = nullptr;
 };
+
+std::size_t memory_of_record(std::size_t key_bytes, std::size_t value_bytes) {
+  constexpr std::size_t kOverhead = 200;
+  return key_bytes + value_bytes + kOverhead;
+}
+
+/// Returns the most that the queued records may take, unless librdkafka's limit is as low or the user has set that.
+/// Lowering its limit instead would refuse any single record that is larger.
+std::optional<std::size_t> queue_limit(const Cluster& cluster, const detail::BufferShare& memory) {
+  constexpr ByteSize kUsualQueue = MiB(32);
+  const auto sizes_queue = [](const Setting& setting) { return setting.name == "queue.buffering.max.kbytes"; };
+  // Records are copied once more as they are compressed or sent.
+  const std::size_t bytes = memory.part(2, KiB(256), kUsualQueue);
+  if (bytes == kUsualQueue.bytes || std::ranges::any_of(cluster.settings, sizes_queue)) return std::nullopt;
+  return bytes;
+}
 
 Role producer_role() {
   const auto on_delivery = [](rd_kafka_t*, const rd_kafka_message_t* message, void*) {
-    Receipts& receipts = *static_cast<Receipts*>(message->_private);
+    DeliveryReports& reports = *static_cast<DeliveryReports*>(message->_private);
     if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
-      receipts.failed_bytes = message->len;
-      receipts.error = message->err;
+      reports.failed_bytes = message->len;
+      reports.error = message->err;
     }
-    --receipts.awaited;
+    if (reports.queued_bytes != nullptr) *reports.queued_bytes -= memory_of_record(message->key_len, message->len);
+    --reports.awaited;
   };
   // Keys go where Java's clients put them. Idempotence keeps their order through retries. A record may be as large
   // as the queue allows, so that the limit that counts is the topic's; `batch.size` keeps batches to the usual size.
@@ -56,29 +79,36 @@ Headers headers_of(const Record& record) {
   return headers;
 }
 
-/// One for all of a process's workers, since a key's records may pass from one to another.
+/// All of a process's workers share one producer, since a key's records may pass from one worker to another.
 struct Producer {
-  Producer(const Cluster& cluster, const std::string& topic) : client(cluster, producer_role()) {
+  Producer(const Cluster& cluster, const std::string& topic, const detail::BufferShare& memory)
+      : most_queued_bytes(queue_limit(cluster, memory)), client(cluster, producer_role()) {
     client.require_partitions(topic);
-    queue_bytes = std::stoull(value_of(rd_kafka_conf(client.get()), "queue.buffering.max.kbytes")) << 10U;
+    largest_record = std::stoull(value_of(rd_kafka_conf(client.get()), "queue.buffering.max.kbytes")) << 10U;
   }
 
-  Receipts& add_worker() const {
-    const std::scoped_lock lock(mutex);
-    return receipts.emplace_back();
+  DeliveryReports& add_worker() const {
+    const detail::Lock lock(mutex);
+    DeliveryReports& added = reports.emplace_back();
+    if (most_queued_bytes) added.queued_bytes = &queued_bytes;
+    return added;
   }
 
-  mutable std::mutex mutex;
-  mutable std::deque<Receipts> receipts;
+  bool is_full() const { return most_queued_bytes && queued_bytes >= *most_queued_bytes; }
+
+  const std::optional<std::size_t> most_queued_bytes;
+  mutable std::atomic<std::size_t> queued_bytes = 0;
+  mutable detail::Mutex mutex;
+  mutable std::deque<DeliveryReports> reports MILLRACE_GUARDED_BY(mutex);
   mutable Client client;
-  std::size_t queue_bytes = 0;
+  std::size_t largest_record = 0;
 };
 
 class Produce {
  public:
   Produce(Shared<Producer> producer, std::string topic) : producer_(std::move(producer)), topic_(std::move(topic)) {}
 
-  void setup() { receipts_ = &producer_->add_worker(); }
+  void setup() { reports_ = &producer_->add_worker(); }
 
   void process(const Record& record, AbortHandlers& job) {
     Headers headers = headers_of(record);
@@ -90,23 +120,27 @@ class Produce {
                                         {RD_KAFKA_VTYPE_HEADERS, {}}}};
     parts[0].u.cstr = topic_.c_str();
     parts[1].u.i = RD_KAFKA_MSG_F_COPY;
-    parts[2].u.ptr = receipts_;
+    parts[2].u.ptr = reports_;
     parts[3].u.mem = {record.key ? const_cast<char*>(record.key->str().data()) : nullptr,
                       record.key ? record.key->size() : 0};
     parts[4].u.mem = {record.is_tombstone ? nullptr : const_cast<char*>(record.value.str().data()),
                       record.is_tombstone ? 0 : record.value.size()};
     parts[5].u.headers = headers.get();
 
-    ++receipts_->awaited;
+    while (producer_->is_full()) await_reports(job);
+    const std::size_t memory = memory_of_record(parts[3].u.mem.size, parts[4].u.mem.size);
+    if (reports_->queued_bytes != nullptr) *reports_->queued_bytes += memory;
+    ++reports_->awaited;
     while (const Owned<rd_kafka_error_t, rd_kafka_error_destroy> error{
         rd_kafka_produceva(producer_->client.get(), parts.data(), parts.size() - (headers ? 0 : 1))}) {
       const rd_kafka_resp_err_t code = rd_kafka_error_code(error.get());
       const bool is_queue_full = code == RD_KAFKA_RESP_ERR__QUEUE_FULL;
-      if (is_queue_full && record.value.size() <= producer_->queue_bytes) {
-        await_receipts(job);
+      if (is_queue_full && record.value.size() <= producer_->largest_record) {
+        await_reports(job);
         continue;
       }
-      --receipts_->awaited;
+      if (reports_->queued_bytes != nullptr) *reports_->queued_bytes -= memory;
+      --reports_->awaited;
       const bool is_too_large = is_queue_full || code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
       throw std::runtime_error(
           fmt::format("cannot write a record of {} bytes to \"{}\": {}", record.value.size(), topic_,
@@ -118,35 +152,35 @@ class Produce {
 
   void finish_bundle(AbortHandlers& job) {
     constexpr std::chrono::seconds kLongWait{10};
-    for (const Timestamp start = wall_time(); receipts_->awaited > 0; await_receipts(job)) {
+    for (const Timestamp start = wall_time(); reports_->awaited > 0; await_reports(job)) {
       if (wall_time() - start > kLongWait) producer_->client.warn("");
     }
     throw_if_failed();
   }
 
  private:
-  void await_receipts(AbortHandlers& job) {
+  void await_reports(AbortHandlers& job) {
     producer_->client.poll(Duration(5));
     throw_if_failed();
-    job.sleep_for(Duration(receipts_->awaited > 0 ? 1 : 0));
+    job.sleep_for(Duration(reports_->awaited > 0 ? 1 : 0));
   }
 
   void throw_if_failed() {
-    const rd_kafka_resp_err_t error = receipts_->error.exchange(RD_KAFKA_RESP_ERR_NO_ERROR);
+    const rd_kafka_resp_err_t error = reports_->error.exchange(RD_KAFKA_RESP_ERR_NO_ERROR);
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
     if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
       throw FatalError(fmt::format(
           "cannot write to \"{}\": a batch with a record of {} bytes is over the topic's max.message.bytes. Raise "
-          "that, "
-          "or give the setting compression.type; or, if the record alone would fit, a batch.size below that limit",
-          topic_, receipts_->failed_bytes.load()));
+          "that, or give the setting compression.type; or, if the record alone would fit, a batch.size below that "
+          "limit",
+          topic_, reports_->failed_bytes.load()));
     }
     throw FatalError(fmt::format("cannot write to \"{}\": {}", topic_, rd_kafka_err2str(error)));
   }
 
   Shared<Producer> producer_;
   std::string topic_;
-  Receipts* receipts_ = nullptr;
+  DeliveryReports* reports_ = nullptr;
 };
 
 }  // namespace
@@ -158,8 +192,9 @@ PDone KafkaIO::Write::expand(const PCollection<kafka::Record>& records) const {
   } catch (const std::invalid_argument& error) {
     builder_of(records).refuse(error.what());
   }
+  const auto memory = std::make_shared<const detail::BufferShare>(detail::BufferShare::Kind::kStream);
   const Shared<kafka::Producer> producer(
-      [cluster = cluster_, topic = topic_] { return kafka::Producer(cluster, topic); });
+      [cluster = cluster_, topic = topic_, memory] { return kafka::Producer(cluster, topic, *memory); });
   return records | named("Produce", ParDo(kafka::Produce(producer, topic_)));
 }
 

@@ -14,7 +14,7 @@ struct InnerRecord {
   std::string_view explicit_hash_key{};
 };
 
-/// By the start of its base64.
+/// Judges by the start of a record's base64, where an aggregate has its magic number.
 inline bool may_be_aggregate(std::string_view text) { return text.starts_with("84maw"); }
 
 /// Views of `data`. Empty if it is not a whole and valid aggregate, and so is to be delivered as it is.

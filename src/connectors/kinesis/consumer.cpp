@@ -14,7 +14,7 @@
 namespace millrace::kinesis {
 namespace {
 
-constexpr std::chrono::seconds kPatienceAtTheEnd{5};
+constexpr std::chrono::seconds kShutdownTimeout{5};
 
 }  // namespace
 
@@ -28,7 +28,7 @@ Consumer::Consumer(ConsumerSettings settings, std::string owner)
       parts_({.max_out_of_order = settings_.max_out_of_order,
               .idle_after = settings_.options.idle_after,
               .has_all_readers = settings_.is_sole_process}),
-      fetcher_(std::in_place, api_, settings_.options, settings_.temp_location, [this] { return roster(); }),
+      fetcher_(std::in_place, api_, settings_.options, settings_.temp_location, [this] { return shard_map(); }),
       lister_([this](const std::stop_token& stop) { guarded(&Consumer::list_shards, stop); }),
       keeper_([this](const std::stop_token& stop) { guarded(&Consumer::keep_table, stop); }) {}
 
@@ -37,10 +37,10 @@ Consumer::~Consumer() {
   lister_ = {};
   keeper_ = {};
   fetcher_.reset();
-  if (!roster_) return;
+  if (!shard_map_) return;
   try {
     const auto time_for_rows = std::chrono::milliseconds(50) * unwritten_.shards.size();
-    const Until until = Until().within(kPatienceAtTheEnd + time_for_rows);
+    const Until until = Until().within(kShutdownTimeout + time_for_rows);
     write_commits(until);
     if (settings_.is_sole_process) ownership_.release(until);
   } catch (const std::exception& error) {
@@ -55,14 +55,14 @@ void Consumer::guarded(void (Consumer::*work)(const std::stop_token&), const std
     (this->*work)(stop);
   } catch (...) {
     if (stop.stop_requested()) return;
-    std::unique_lock lock(mutex_);
+    detail::Lock lock(mutex_);
     if (!failure_) failure_ = std::current_exception();
-    wake_everyone(lock);
+    lock.unlock();
+    wake_everyone();
   }
 }
 
-void Consumer::wake_everyone(std::unique_lock<std::mutex>& lock) {
-  lock.unlock();
+void Consumer::wake_everyone() {
   changed_.notify_all();
   signals_.notify_all();
 }
@@ -72,7 +72,7 @@ void Consumer::keep_table(const std::stop_token& stop) {
   const StreamSummary stream = api_.describe(until);
   look_for_table_of_spark(stream, until);
   ownership_.acquire(stream, started_at_, until);
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   stream_ = stream;
   lock.unlock();
   changed_.notify_all();
@@ -82,10 +82,13 @@ void Consumer::keep_table(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     lock.lock();
     // A child waits for its parent's end, so that does not wait for the interval.
-    const auto should_write = [&] { return has_unwritten_end_ || (has_unwritten_ && SteadyClock::now() >= write_at); };
+    const auto should_write = [&]() MILLRACE_REQUIRES(mutex_) {
+      return has_unwritten_end_ || (has_unwritten_ && SteadyClock::now() >= write_at);
+    };
     const SteadyClock::time_point wake_at =
         std::min(ownership_.renewal_due_at(), has_unwritten_ ? write_at : SteadyClock::time_point::max());
-    changed_.wait_until(lock, stop, wake_at, [&] { return listing_ != listing || should_write(); });
+    changed_.wait_until(lock.native(), stop, wake_at,
+                        [&]() MILLRACE_REQUIRES(mutex_) { return listing_ != listing || should_write(); });
     const bool writes = should_write();
     const bool is_first_listing = !listing;
     listing = listing_;
@@ -104,7 +107,7 @@ void Consumer::keep_table(const std::stop_token& stop) {
       write_commits(until);
       write_at = SteadyClock::now() + settings_.options.checkpoint_interval.value_or(Duration(0));
     }
-    publish_roster();
+    publish_shard_map();
     ownership_.remove_an_expired_row(*listing, until);
   }
 }
@@ -116,7 +119,7 @@ void Consumer::look_for_table_of_spark(const StreamSummary& stream, const Until&
   require_no_namesake(table_, namesake, stream, api_, until);
 }
 
-/// Of the shards that are yet to be read from an initial time, those that had closed by then.
+/// Finds the shards that are yet to be read from an initial time, and that had closed by then.
 std::set<std::string> Consumer::find_shards_before_start(const Listing& listing, const Until& until) {
   Timestamp start = kMaxTimestamp;
   for (const auto& [id, row] : ownership_.rows()) {
@@ -131,15 +134,16 @@ std::set<std::string> Consumer::find_shards_before_start(const Listing& listing,
 
 void Consumer::list_shards(const std::stop_token& stop) {
   const Until until{stop};
-  std::unique_lock lock(mutex_);
-  if (!changed_.wait(lock, stop, [this] { return !stream_.identity.empty(); })) return;
+  detail::Lock lock(mutex_);
+  if (!changed_.wait(lock.native(), stop, [this]() MILLRACE_REQUIRES(mutex_) { return !stream_.identity.empty(); }))
+    return;
   StreamSummary stream = stream_;
   lock.unlock();
   // An account may describe streams only 20 times a second.
   constexpr std::chrono::seconds kDescribeInterval{10};
   std::shared_ptr<const Listing> listing;
-  for (SteadyClock::time_point describe_at = started_at_ + kDescribeInterval;;
-       until.sleep_for(std::max(settings_.options.poll_interval, Duration(200)))) {
+  SteadyClock::time_point describe_at = started_at_ + kDescribeInterval;
+  while (true) {
     listing =
         std::make_shared<const Listing>(listing ? api_.list_shards_again(*listing, until) : api_.list_shards(until));
     if (SteadyClock::now() >= describe_at) {
@@ -152,87 +156,88 @@ void Consumer::list_shards(const std::stop_token& stop) {
     listed_at_ = SteadyClock::now();
     lock.unlock();
     changed_.notify_all();
+    until.sleep_for(std::max(settings_.options.poll_interval, Duration(200)));
   }
 }
 
 void Consumer::write_commits(const Until& until) {
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   if (!std::exchange(has_unwritten_, false)) return;
   has_unwritten_end_ = false;
   const Commit commit = unwritten_;
   lock.unlock();
   // They stay until they are written, so that a stop in the midst of this loses none.
   const auto forget = [this](const std::string& shard, const Progress& written) {
-    const std::scoped_lock forgetting(mutex_);
+    const detail::Lock forgetting(mutex_);
     if (!unwritten_.shards.at(shard).is_news_to(written)) unwritten_.shards.erase(shard);
   };
   try {
-    Heading heading = ownership_.heading();
-    heading.batch_end = std::max(heading.batch_end, commit.batch_end);
+    AppMetadata metadata = ownership_.metadata();
+    metadata.batch_end = std::max(metadata.batch_end, commit.batch_end);
     for (const auto& [shard, progress] : commit.shards) {
       const auto row = ownership_.rows().find(shard);
       if (row != ownership_.rows().end() && progress.is_news_to(row->second.progress)) {
-        // First, so that no position is ever ahead of a state that the table does not mention.
-        if (progress.position.is_past(row->second.progress.position)) heading.job = commit.job;
-        if (heading != ownership_.heading()) ownership_.write(heading, until);
+        // The job is named first, so that no position is ever ahead of a state that the table does not mention.
+        if (progress.position.is_past(row->second.progress.position)) metadata.job = commit.job;
+        if (metadata != ownership_.metadata()) ownership_.write(metadata, until);
         ownership_.write(shard, progress, until);
       }
       forget(shard, progress);
     }
-    if (heading != ownership_.heading()) ownership_.write(heading, until);
+    if (metadata != ownership_.metadata()) ownership_.write(metadata, until);
   } catch (const Interrupted&) {
-    lock.lock();
+    const detail::Lock interrupted(mutex_);
     has_unwritten_ = true;
     throw;
   }
 }
 
-void Consumer::publish_roster() {
-  std::unique_lock lock(mutex_);
+void Consumer::publish_shard_map() {
+  detail::Lock lock(mutex_);
   const std::shared_ptr<const Listing> listing = listing_;
-  Roster roster{roster_ ? roster_->version + 1 : detail::hash_bytes(detail::random_token()), stream_, listing->time,
-                ownership_.table_created_at(), ownership_.heading()};
+  ShardMap shard_map{shard_map_ ? shard_map_->version + 1 : detail::hash_bytes(detail::random_token()), stream_,
+                     listing->time, ownership_.table_created_at(), ownership_.metadata()};
   lock.unlock();
-  roster.entries = roster_entries(*listing, ownership_.rows(), ownership_.long_finished());
-  for (auto& [id, entry] : roster.entries) {
+  shard_map.entries = shard_map_entries(*listing, ownership_.rows(), ownership_.long_finished());
+  for (auto& [id, entry] : shard_map.entries) {
     entry.closed_before_start =
         entry.stored.position.kind == Position::Kind::kAtTimestamp && closed_before_start_.contains(id);
     parts_.note_time(entry.stored.event_time_reached());
   }
   lock.lock();
-  roster_ = std::make_shared<const Roster>(std::move(roster));
-  wake_everyone(lock);
-}
-
-std::shared_ptr<const Roster> Consumer::roster() {
-  const std::scoped_lock lock(mutex_);
-  if (failure_) std::rethrow_exception(failure_);
-  return roster_;
-}
-
-std::shared_ptr<const Roster> Consumer::await_roster(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, stop, [this] { return roster_ || failure_; });
+  shard_map_ = std::make_shared<const ShardMap>(std::move(shard_map));
   lock.unlock();
-  return roster();
+  wake_everyone();
+}
+
+std::shared_ptr<const ShardMap> Consumer::shard_map() {
+  const detail::Lock lock(mutex_);
+  if (failure_) std::rethrow_exception(failure_);
+  return shard_map_;
+}
+
+std::shared_ptr<const ShardMap> Consumer::await_shard_map(const std::stop_token& stop) {
+  detail::Lock lock(mutex_);
+  changed_.wait(lock.native(), stop, [this]() MILLRACE_REQUIRES(mutex_) { return shard_map_ || failure_; });
+  lock.unlock();
+  return shard_map();
 }
 
 void Consumer::confirm(const std::stop_token& ending) {
-  const auto is_settled = [this] {
+  const auto has_outcome = [this]() MILLRACE_REQUIRES(mutex_) {
     return failure_ || SteadyClock::now() < ownership_.renewed_at() + settings_.options.failover_time * 4 / 5;
   };
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   constexpr std::chrono::milliseconds kLookAgain{100};
-  while (!ending.stop_requested() && !changed_.wait_for(lock, kLookAgain, is_settled)) {
-  }
-  if (!changed_.wait_for(lock, kPatienceAtTheEnd, is_settled))
+  while (!ending.stop_requested() && !has_outcome()) changed_.wait_for(lock.native(), kLookAgain);
+  if (!changed_.wait_for(lock.native(), kShutdownTimeout, has_outcome))
     throw FatalError(
         fmt::format("the leases in \"{}\" cannot be renewed, so another process may have taken over", table_.name()));
   if (failure_) std::rethrow_exception(failure_);
 }
 
 void Consumer::commit(Commit commit) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   for (auto& [shard, progress] : commit.shards) {
     has_unwritten_end_ = has_unwritten_end_ || progress.position.has_ended();
     const auto [kept, is_new] = unwritten_.shards.try_emplace(shard, progress);
@@ -245,7 +250,7 @@ void Consumer::commit(Commit commit) {
 }
 
 bool Consumer::is_in_touch() {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   return SteadyClock::now() - listed_at_ < longest_silence(settings_.options);
 }
 

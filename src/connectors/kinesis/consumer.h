@@ -5,7 +5,6 @@
 #include <exception>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
@@ -14,7 +13,8 @@
 
 #include "connectors/kinesis/fetcher.h"
 #include "connectors/kinesis/ownership.h"
-#include "connectors/kinesis/roster.h"
+#include "connectors/kinesis/shard_map.h"
+#include "millrace/base/mutex.h"
 #include "millrace/io/partitioned_source.h"
 
 namespace millrace::kinesis {
@@ -41,8 +41,8 @@ struct Commit {
   Timestamp batch_end = kMinTimestamp;
 };
 
-/// One process's part in reading a stream. It does all the waiting, on threads of its own: one keeps the table, one
-/// lists the shards, and the fetcher's poll them. Thread-safe.
+/// Does one process's share of reading a stream. It does all the waiting, on threads of its own: one keeps the table,
+/// one lists the shards, and the fetcher's poll them. Thread-safe.
 class Consumer {
  public:
   Consumer(ConsumerSettings settings, std::string owner);
@@ -52,18 +52,18 @@ class Consumer {
   /// Writes what has been committed, and lets the leases go.
   ~Consumer();
 
-  /// Null until the job holds the leases. Throws what stopped the consumer.
-  std::shared_ptr<const Roster> roster();
+  /// Returns null until the job holds the leases. Throws what stopped the consumer.
+  std::shared_ptr<const ShardMap> shard_map();
 
-  /// The same, but null only if `stop` comes first.
-  std::shared_ptr<const Roster> await_roster(const std::stop_token& stop);
+  /// Waits for the leases, and returns null only if `stop` comes first.
+  std::shared_ptr<const ShardMap> await_shard_map(const std::stop_token& stop);
 
   /// Returns once no one else can have taken over. After `ending`, it waits only a little for that.
   void confirm(const std::stop_token& ending);
 
   void commit(Commit commit);
 
-  /// Notified when there is news for that reader.
+  /// The signal is notified when there is news for that reader.
   Signal signal_for(std::size_t reader) { return signals_.of(reader); }
 
   PartitionedSource& parts() { return parts_; }
@@ -80,9 +80,11 @@ class Consumer {
   std::set<std::string> find_shards_before_start(const Listing& listing, const Until& until);
   void list_shards(const std::stop_token& stop);
   void write_commits(const Until& until);
-  void publish_roster();
+  void publish_shard_map();
   void guarded(void (Consumer::*work)(const std::stop_token&), const std::stop_token& stop);
-  void wake_everyone(std::unique_lock<std::mutex>& lock);
+
+  /// The caller must not hold the mutex, since a signal takes the scheduler's lock.
+  void wake_everyone();
 
   const ConsumerSettings settings_;
   const std::string owner_;
@@ -94,16 +96,16 @@ class Consumer {
   ReaderSignals signals_;
   std::set<std::string> closed_before_start_;  // Only the thread that keeps the table uses this.
 
-  std::mutex mutex_;
+  detail::Mutex mutex_;
   std::condition_variable_any changed_;
-  std::exception_ptr failure_;
-  StreamSummary stream_{};  // Set once the job holds the leases.
-  std::shared_ptr<const Listing> listing_;
-  std::shared_ptr<const Roster> roster_;
-  Commit unwritten_;
-  bool has_unwritten_ = false;
-  bool has_unwritten_end_ = false;
-  SteadyClock::time_point listed_at_{};
+  std::exception_ptr failure_ MILLRACE_GUARDED_BY(mutex_);
+  StreamSummary stream_ MILLRACE_GUARDED_BY(mutex_){};  // It is set once the job holds the leases.
+  std::shared_ptr<const Listing> listing_ MILLRACE_GUARDED_BY(mutex_);
+  std::shared_ptr<const ShardMap> shard_map_ MILLRACE_GUARDED_BY(mutex_);
+  Commit unwritten_ MILLRACE_GUARDED_BY(mutex_);
+  bool has_unwritten_ MILLRACE_GUARDED_BY(mutex_) = false;
+  bool has_unwritten_end_ MILLRACE_GUARDED_BY(mutex_) = false;
+  SteadyClock::time_point listed_at_ MILLRACE_GUARDED_BY(mutex_){};
 
   std::optional<Fetcher> fetcher_;
   std::jthread lister_;

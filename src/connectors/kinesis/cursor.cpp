@@ -20,20 +20,20 @@ void require_no_state(const Source& source, std::string_view finding) {
 
 }  // namespace
 
-void follow_roster(Cursor& cursor, const Roster& roster, const Source& source) {
+void follow_shard_map(Cursor& cursor, const ShardMap& shard_map, const Source& source) {
   const bool is_new = cursor.stream.empty();
-  if (!is_new && cursor.stream != roster.stream.identity) {
+  if (!is_new && cursor.stream != shard_map.stream.identity) {
     throw FatalError(
         fmt::format("the stream was recreated, or is another: the checkpoint's positions are in {}, and not in {}. "
                     "Start afresh, with an empty checkpoint folder",
-                    cursor.stream, roster.stream.identity));
+                    cursor.stream, shard_map.stream.identity));
   }
-  if (!roster.heading.job.empty() && roster.heading.job != cursor.job)
+  if (!shard_map.metadata.job.empty() && shard_map.metadata.job != cursor.job)
     require_no_state(source, "its positions go with checkpoints that this job did not resume from");
 
   // A new table knows nothing of where the application began, and a shard that is new to the checkpoint is all unread.
-  const bool is_another_table = !is_new && cursor.table_created_at != roster.table_created_at;
-  for (const auto& [id, entry] : roster.entries) {
+  const bool is_another_table = !is_new && cursor.table_created_at != shard_map.table_created_at;
+  for (const auto& [id, entry] : shard_map.entries) {
     if (!cursor.includes(entry) || !entry.has_row) continue;
     const bool starts_too_late = is_another_table && entry.stored.position.kind == Position::Kind::kAtTimestamp;
     Progress& progress = cursor.shards.try_emplace(id, starts_too_late ? Progress() : entry.stored).first->second;
@@ -46,16 +46,16 @@ void follow_roster(Cursor& cursor, const Roster& roster, const Source& source) {
   }
   // With its row in another table, a shard that has expired unread would otherwise go unreported.
   for (const auto& [id, progress] : cursor.shards) {
-    if (!is_another_table || roster.entries.contains(id) || progress.position.has_ended() ||
+    if (!is_another_table || shard_map.entries.contains(id) || progress.position.has_ended() ||
         source.options().accept_lost_records)
       continue;
     throw FatalError(fmt::format(
         "records in {} may have expired unread, since the shard has. To go on, set accept_lost_records", id));
   }
-  std::erase_if(cursor.shards, [&roster](const auto& each) { return !roster.entries.contains(each.first); });
-  cursor.roster_version = roster.version;
-  cursor.stream = roster.stream.identity;
-  cursor.table_created_at = roster.table_created_at;
+  std::erase_if(cursor.shards, [&shard_map](const auto& each) { return !shard_map.entries.contains(each.first); });
+  cursor.roster_version = shard_map.version;
+  cursor.stream = shard_map.stream.identity;
+  cursor.table_created_at = shard_map.table_created_at;
 }
 
 }  // namespace millrace::kinesis

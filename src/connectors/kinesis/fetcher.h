@@ -6,7 +6,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
@@ -14,6 +13,7 @@
 
 #include "connectors/kinesis/page_store.h"
 #include "connectors/kinesis/shard_poller.h"
+#include "millrace/base/mutex.h"
 #include "millrace/base/signal.h"
 
 namespace millrace::kinesis {
@@ -22,9 +22,9 @@ namespace millrace::kinesis {
 /// cache: a reader that is somewhere else than it left off starts its shard afresh. Thread-safe.
 class Fetcher {
  public:
-  using LatestRoster = std::function<std::shared_ptr<const Roster>()>;
+  using LatestShardMap = std::function<std::shared_ptr<const ShardMap>()>;
 
-  Fetcher(StreamApi& api, const StreamOptions& options, std::string temp_location, LatestRoster roster);
+  Fetcher(StreamApi& api, const StreamOptions& options, std::string temp_location, LatestShardMap shard_map);
   Fetcher(const Fetcher&) = delete;
   Fetcher& operator=(const Fetcher&) = delete;
   ~Fetcher();
@@ -33,45 +33,53 @@ class Fetcher {
   /// polling.
   std::unique_ptr<PageStore::Stored> take(const std::string& shard, const Progress& from, const Signal& readable);
 
-  /// For a page that was taken, and read only as far as `reached`.
+  /// Takes back a page that was read only as far as `reached`.
   void put_back(const std::string& shard, std::unique_ptr<PageStore::Stored> rest, Position reached);
 
-  /// For runners that move readers to other processes.
+  /// Stops polling the shards that nobody has read lately, since some runners move readers to other processes.
   void forget_feeds_unread_for(SteadyClock::duration time);
 
  private:
   struct Feed {
-    ShardPoller poller;  ///< For the thread that took the feed out of the schedule.
+    ShardPoller poller;  ///< Only the thread that took the feed out of the schedule uses it.
     Signal readable;
     Position reader_is_at;
     std::deque<std::unique_ptr<PageStore::Stored>> pages{};
     SteadyClock::time_point visited_at{};
   };
 
+  /// One call of GetRecords, for which room has been set aside.
+  struct Request {
+    std::shared_ptr<Feed> feed{};  ///< It is null if the fetcher is stopping.
+    std::size_t expected_bytes = 0;
+  };
+
   void run(const std::stop_token& stop);
-  SteadyClock::time_point next_due() const;
-  std::size_t share_of_buffer() const;
-  void wake_leader_if_late();
-  std::shared_ptr<Feed> await_due_feed(std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
-  void poll(const std::shared_ptr<Feed>& feed, std::unique_lock<std::mutex>& lock, const std::stop_token& stop);
+  SteadyClock::time_point next_due() const MILLRACE_REQUIRES(mutex_);
+  std::size_t share_of_buffer() const MILLRACE_REQUIRES(mutex_);
+  void wake_leader_if_late() MILLRACE_REQUIRES(mutex_);
+  Request await_due_request(const std::stop_token& stop);
+  void poll(const Request& request, const std::stop_token& stop);
 
   StreamApi& api_;
   const StreamOptions& options_;
-  LatestRoster roster_;
+  LatestShardMap shard_map_;
   PageStore store_;
 
-  std::mutex mutex_;
+  detail::Mutex mutex_;
   std::condition_variable_any changed_;
   std::condition_variable_any lead_is_free_;
-  bool has_leader_ = false;  // One idle thread watches the schedule, so that a change wakes only that one.
-  SteadyClock::time_point leader_wakes_at_{};
-  std::map<std::string, std::shared_ptr<Feed>> feeds_;
-  std::multimap<SteadyClock::time_point, std::weak_ptr<Feed>> schedule_;
-  std::size_t requests_ = 0;  // Those that are on their way.
-  std::size_t bytes_coming_ = 0;
-  std::size_t record_bytes_ = 0;  // As the last shard to be polled found it.
-  std::exception_ptr failure_;
-  std::vector<std::jthread> threads_;
+
+  // One idle thread watches the schedule, so that a change wakes only that one.
+  bool has_leader_ MILLRACE_GUARDED_BY(mutex_) = false;
+  SteadyClock::time_point leader_wakes_at_ MILLRACE_GUARDED_BY(mutex_){};
+  std::map<std::string, std::shared_ptr<Feed>> feeds_ MILLRACE_GUARDED_BY(mutex_);
+  std::multimap<SteadyClock::time_point, std::weak_ptr<Feed>> schedule_ MILLRACE_GUARDED_BY(mutex_);
+  std::size_t requests_ MILLRACE_GUARDED_BY(mutex_) = 0;  // The number of requests that are on their way.
+  std::size_t bytes_coming_ MILLRACE_GUARDED_BY(mutex_) = 0;
+  std::size_t record_bytes_ MILLRACE_GUARDED_BY(mutex_) = 0;  // The size of a record in the last shard that was polled.
+  std::exception_ptr failure_ MILLRACE_GUARDED_BY(mutex_);
+  std::vector<std::jthread> threads_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 }  // namespace millrace::kinesis

@@ -73,8 +73,8 @@ LeaseRow parse_lease_row(const Json& item) {
           .stream = text_in(item, "millraceStream"),
           .progress = progress_in(item),
           .says_latest = text_in(item, "checkpoint") == "LATEST",
-          .heading = {text_in(item, "millraceLastInitialShard"), time_in(item, "millraceStart"),
-                      text_in(item, "millraceJob"), time_in(item, "millraceBatchEnd")}};
+          .metadata = {text_in(item, "millraceLastInitialShard"), time_in(item, "millraceStart"),
+                       text_in(item, "millraceJob"), time_in(item, "millraceBatchEnd")}};
 }
 
 Json attributes_of(const Progress& progress) {
@@ -94,11 +94,11 @@ Json attributes_of(const Progress& progress) {
           {"millraceLatestEvent", time_value(progress.latest_event)}};
 }
 
-Json attributes_of(const Heading& heading) {
-  return {{"millraceLastInitialShard", text_value(heading.last_initial_shard)},
-          {"millraceStart", time_value(heading.start)},
-          {"millraceJob", text_value(heading.job)},
-          {"millraceBatchEnd", time_value(heading.batch_end)}};
+Json attributes_of(const AppMetadata& metadata) {
+  return {{"millraceLastInitialShard", text_value(metadata.last_initial_shard)},
+          {"millraceStart", time_value(metadata.start)},
+          {"millraceJob", text_value(metadata.job)},
+          {"millraceBatchEnd", time_value(metadata.batch_end)}};
 }
 
 Json attributes_of_owner(const std::string& owner, const std::string& stream) {

@@ -27,7 +27,7 @@ class LeaseTable {
 
   LeaseRows scan(const Until& until);
 
-  /// Some of its leases, or none if there is no such table or it is for something else.
+  /// Returns some of the leases, or none if there is no such table or it is for something else.
   LeaseRows sample(const Until& until);
 
   std::optional<LeaseRow> get(const std::string& shard, const Until& until);
@@ -37,7 +37,7 @@ class LeaseTable {
   std::optional<LeaseRow> change(const std::string& shard, const aws::Json& attributes, const Condition& condition,
                                  const Until& until);
 
-  /// One attempt to delete a row, unless it has changed. Throws `aws::Error`.
+  /// Makes one attempt to delete a row, unless it has changed. Throws `aws::Error`.
   void remove(const LeaseRow& row, const Until& until);
 
   [[noreturn]] void refuse(std::string_view cause) const;
@@ -45,7 +45,7 @@ class LeaseTable {
   const std::string& region() const { return client_.endpoint().region; }
 
  private:
-  /// Null for the error of that name.
+  /// Returns null in place of the error that the caller names.
   aws::Json call(std::string_view operation, aws::Json request, const Until& until,
                  std::string_view expected_error = "none");
   LeaseRow parse(const aws::Json& item) const;

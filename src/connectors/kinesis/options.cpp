@@ -57,7 +57,8 @@ void kinesis::StreamOptions::declare(Flags& flags) {
   credentials.declare(flags);
   flags.add("max_records", max_records, "End after this many records");
   flags.add("max_read_time", max_read_time, "End after this long");
-  flags.add("memory_buffer", memory_buffer, "For fetched records");
+  flags.add("memory_buffer", memory_buffer,
+            "For fetched records; by default 16 MiB, or less under a small --memory_limit");
   flags.add("disk_buffer", disk_buffer, "For fetched records");
   flags.add("poll_interval", poll_interval, "Of a shard that has no backlog");
   flags.add("idle_after", idle_after, "With records' own times, stop waiting for a shard that is quiet for this long");

@@ -71,7 +71,7 @@ void Ownership::create_first_row(SteadyClock::time_point job_start, const Until&
   }
   const Shard& shard = listing.shards.begin()->second;
   aws::Json attributes = attributes_to_create(shard, start);
-  attributes.update(attributes_of(Heading{listing.shards.rbegin()->first, start}));
+  attributes.update(attributes_of(AppMetadata{listing.shards.rbegin()->first, start}));
   if (!table_.change(shard.id, attributes, Condition::absent(), until)) return;
   // A mistaken name or region also leads here, and then leaves a backlog unread.
   const bool is_at_latest = !options_.initial_position.time;
@@ -110,7 +110,7 @@ aws::Json Ownership::attributes_to_create(const Shard& shard, Timestamp start) c
 }
 
 Timestamp Ownership::start_of(const Shard& shard) const {
-  const Heading& known = heading();
+  const AppMetadata& known = metadata();
   if (known.last_initial_shard.empty()) {
     const Timestamp start = shard.parents.empty() ? start_for_foreign_table() : kMinTimestamp;
     return start < listed_at_ - stream_.retention ? kMinTimestamp : start;
@@ -140,7 +140,7 @@ void Ownership::add_rows(const Listing& listing, const Until& until) {
     renew_if_due(until);
     // A row before the first would become the first, and no contender may see that one free.
     aws::Json attributes = attributes_to_create(shard, start_of(shard));
-    if (id < first_) attributes.update(attributes_of(heading()));
+    if (id < first_) attributes.update(attributes_of(metadata()));
     std::optional<LeaseRow> row = table_.change(id, attributes, Condition::absent(), until);
     if (!row) row = table_.get(id, until);
     if (row) take(*std::move(row), until);
@@ -157,7 +157,10 @@ void Ownership::take(LeaseRow row, const Until& until) {
       change_own(first_, aws::Json::object(), until);  // It may be a successor that has changed the row.
       next = table_.get(id, until);
     }
-    if (!next) return void(rows_.erase(id));
+    if (!next) {
+      rows_.erase(id);
+      return;
+    }
     row = *std::move(next);
   }
   rows_[id] = std::move(row);
@@ -187,9 +190,12 @@ void Ownership::write(const std::string& shard, const Progress& progress, const 
   change_own(shard, attributes_of(progress), until);
 }
 
-void Ownership::write(const Heading& heading, const Until& until) { change_own(first_, attributes_of(heading), until); }
+void Ownership::write(const AppMetadata& metadata, const Until& until) {
+  change_own(first_, attributes_of(metadata), until);
+}
 
-/// More than the first only keeps a KCL that is started by mistake from finding every lease free. The first comes last.
+/// Renewing more than the first row only keeps a KCL that is started by mistake from finding every lease free. The
+/// first row is renewed last.
 std::vector<std::string> Ownership::rows_to_renew() const {
   constexpr std::size_t kMostOthers = 15;
   std::vector<std::string> ids;

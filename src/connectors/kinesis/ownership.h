@@ -9,9 +9,9 @@
 
 namespace millrace::kinesis {
 
-/// One job's hold on all of a table's rows. Whoever has the first row has the table. We never delete that one, and
+/// Holds all of a table's rows for one job. Whoever has the first row has the table. We never delete that one, and
 /// later shards have later ids, so every contender means the same row. Changes throw `FatalError` once another has
-/// taken over. One thread at a time, but for `renewed_at`.
+/// taken over. Only one thread at a time may use it, except to call `renewed_at`.
 class Ownership {
  public:
   Ownership(LeaseTable& table, StreamApi& api, const StreamOptions& options, std::string owner);
@@ -23,7 +23,7 @@ class Ownership {
   void add_rows(const Listing& listing, const Until& until);
 
   void write(const std::string& shard, const Progress& progress, const Until& until);
-  void write(const Heading& heading, const Until& until);
+  void write(const AppMetadata& metadata, const Until& until);
 
   /// Deletes one row of a shard that has ended and expired, if it has the permission.
   void remove_an_expired_row(const Listing& listing, const Until& until);
@@ -38,7 +38,7 @@ class Ownership {
   SteadyClock::time_point renewal_due_at() const { return renewed_at() + options_.failover_time / 3; }
 
   const LeaseRows& rows() const { return rows_; }
-  const Heading& heading() const { return rows_.at(first_).heading; }
+  const AppMetadata& metadata() const { return rows_.at(first_).metadata; }
   const std::set<std::string>& long_finished() const { return long_finished_; }
   Timestamp table_created_at() const { return table_created_at_; }
 

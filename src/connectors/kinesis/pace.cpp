@@ -20,7 +20,8 @@ constexpr std::size_t kSmallestReply = kLargestReply / 5;
 
 std::size_t Pace::plan(std::size_t share_of_buffer, std::size_t usual_record_bytes) {
   if (!has_seen_records_ && usual_record_bytes != 0) record_bytes_ = usual_record_bytes;
-  const auto largest = static_cast<std::size_t>(options_.read_share * kLargestReply);
+  const std::size_t largest = std::min(static_cast<std::size_t>(options_.read_share * kLargestReply),
+                                       std::max(memory_buffer_of(options_), kSmallestReply));
   const std::size_t wanted = std::min(std::max({quick_reply_bytes_, share_of_buffer, kSmallestReply}), largest);
   if (usual_record_bytes == 0) {
     // The records may be of any size, so the first requests ask for few, and keep much room.

@@ -7,6 +7,13 @@
 
 namespace millrace::kinesis {
 
+inline constexpr ByteSize kUsualMemoryBuffer = MiB(16);
+
+/// `Source` sets the option from the job's memory limit, if the user has not.
+inline std::size_t memory_buffer_of(const StreamOptions& options) {
+  return options.memory_buffer.value_or(kUsualMemoryBuffer).bytes;
+}
+
 /// Decides how much to ask one shard for, and how soon to ask again. Sizes are of replies' JSON.
 ///
 /// Large replies cost the least CPU, but only a few of them fit in the buffer at once. So a shard asks for as much as

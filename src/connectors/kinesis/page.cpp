@@ -8,15 +8,17 @@
 namespace millrace::kinesis {
 
 void decode_base64(std::string_view text, std::string& data) {
-  // Exact as a rule, so that a recycled string keeps its size. Asking simdutf would take as long as a short decoding.
-  data.resize(text.size() * 3 / 4 -
-              (text.size() < 4        ? 0
-               : text.ends_with("==") ? 2
-               : text.ends_with('=')  ? 1
-                                      : 0) +
-              (text.size() % 4 == 0 ? 0 : 2));
+  // The size is exact as a rule, so that a recycled string keeps its own. Asking simdutf would take as long as a short
+  // decoding.
+  std::size_t size = text.size() * 3 / 4;
+  if (text.size() % 4 != 0) size += 2;
+  if (text.size() >= 4 && text.ends_with('=')) size -= text.ends_with("==") ? 2U : 1U;
+  data.resize(size);
   const simdutf::result decoded = simdutf::base64_to_binary(text.data(), text.size(), data.data());
-  if (decoded.error == simdutf::SUCCESS) return decoded.count == data.size() ? void() : data.resize(decoded.count);
+  if (decoded.error == simdutf::SUCCESS) {
+    if (decoded.count != data.size()) data.resize(decoded.count);
+    return;
+  }
   // Some writers of JSON escape a slash or a plus, which is too rare to search every reply for.
   const std::string unescaped =
       absl::StrReplaceAll(text, {{"\\/", "/"}, {"\\u002B", "+"}, {"\\u002b", "+"}, {"\\u003d", "="}, {"\\u003D", "="}});
@@ -26,7 +28,11 @@ void decode_base64(std::string_view text, std::string& data) {
 }
 
 void Page::fill(Record& record, const Entry& entry, const std::string& shard) const {
-  entry.is_decoded ? void(record.data.edit() = text(entry.data)) : decode_base64(text(entry.data), record.data.edit());
+  if (entry.is_decoded) {
+    record.data.edit() = text(entry.data);
+  } else {
+    decode_base64(text(entry.data), record.data.edit());
+  }
   record.partition_key = text(entry.partition_key);
   record.sequence_number = text(entry.sequence_number);
   record.sub_sequence_number = entry.sub_sequence_number;

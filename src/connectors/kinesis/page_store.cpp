@@ -8,6 +8,8 @@
 #include <memory>
 #include <utility>
 
+#include "connectors/kinesis/pace.h"
+
 namespace millrace::kinesis {
 namespace {
 
@@ -29,17 +31,17 @@ void release_unused(std::string& text) {
 }  // namespace
 
 bool PageStore::has_room(std::size_t coming) const {
-  const auto fits = [coming](std::size_t used, ByteSize limit) {
-    return used + coming == 0 || used + coming < limit.bytes;
+  const auto fits = [coming](std::size_t used, std::size_t limit) {
+    return used + coming == 0 || used + coming < limit;
   };
-  return options_.storage_level == StorageLevel::kMemoryOnly ? fits(in_memory_, options_.memory_buffer)
-                                                             : fits(on_disk_, options_.disk_buffer);
+  return options_.storage_level == StorageLevel::kMemoryOnly ? fits(in_memory_, memory_buffer_of(options_))
+                                                             : fits(on_disk_, options_.disk_buffer.bytes);
 }
 
 Page PageStore::spare(std::size_t expected_bytes) {
   Page page;
   if (expected_bytes < kSmallestInBuffer) return page;
-  std::unique_lock lock(sparing_);
+  detail::Lock lock(sparing_);
   if (!spares_.empty()) {
     page = std::move(spares_.back());
     spares_.pop_back();
@@ -57,8 +59,8 @@ Page PageStore::spare(std::size_t expected_bytes) {
 void PageStore::recycle(Page& page) {
   Page spare{std::move(page.bytes), std::move(page.entries)};
   if (spare.bytes.capacity() < kBufferCapacity) return;
-  std::unique_lock lock(sparing_);
-  if (spare_bytes_ <= options_.memory_buffer.bytes) {
+  detail::Lock lock(sparing_);
+  if (spare_bytes_ <= memory_buffer_of(options_)) {
     spare_bytes_ += std::max(spare.size(), kSmallestInBuffer);
     spares_.push_back(std::move(spare));
     return;
@@ -75,10 +77,10 @@ PageStore::Stored::Stored(PageStore& store, Page page)
       text_bytes_(page_.bytes.size()) {
   const StreamOptions& options = store.options_;
   const bool fits_in_memory =
-      options.storage_level != StorageLevel::kDiskOnly && store.in_memory_ + size_ <= options.memory_buffer.bytes;
+      options.storage_level != StorageLevel::kDiskOnly && store.in_memory_ + size_ <= memory_buffer_of(options);
   const bool spills = size_ > 0 && !fits_in_memory && options.storage_level != StorageLevel::kMemoryOnly;
   if (spills) {
-    const std::scoped_lock lock(store.writing_);
+    const detail::Lock lock(store.writing_);
     store.file_.append(page_.bytes);
     store.file_.append(
         {reinterpret_cast<const char*>(page_.entries.data()), page_.entries.size() * sizeof(Page::Entry)});

@@ -3,12 +3,12 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "connectors/kinesis/page.h"
 #include "fs/spill_file.h"
+#include "millrace/base/mutex.h"
 #include "millrace/kinesis/options.h"
 
 namespace millrace::kinesis {
@@ -54,11 +54,11 @@ class PageStore {
   const StreamOptions& options_;
   std::atomic<std::size_t> in_memory_ = 0;
   std::atomic<std::size_t> on_disk_ = 0;
-  std::mutex writing_;
-  SpillWriter file_;
-  std::mutex sparing_;  // Guards the two below.
-  std::vector<Page> spares_;
-  std::size_t spare_bytes_ = 0;
+  detail::Mutex writing_;
+  SpillWriter file_ MILLRACE_GUARDED_BY(writing_);
+  detail::Mutex sparing_;
+  std::vector<Page> spares_ MILLRACE_GUARDED_BY(sparing_);
+  std::size_t spare_bytes_ MILLRACE_GUARDED_BY(sparing_) = 0;
 };
 
 }  // namespace millrace::kinesis

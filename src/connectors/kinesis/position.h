@@ -24,7 +24,7 @@ struct Position {
   Kind kind = Kind::kTrimHorizon;
   std::string sequence_number{};
   std::int64_t sub_sequence_number = 0;
-  Timestamp time = kMinTimestamp;  ///< To start at; or, at the horizon, when that was decided.
+  Timestamp time = kMinTimestamp;  ///< The time to start at or, for the horizon, the time when that was decided.
 
   static Position after(std::string_view sequence_number, std::int64_t sub_sequence_number) {
     return {Kind::kAfterRecord, std::string(sequence_number), sub_sequence_number};
@@ -48,7 +48,7 @@ struct Progress {
   Position position{};
   Timestamp read_through = kMinTimestamp;  ///< No unread record arrived much before this.
   Timestamp last_arrival = kMinTimestamp;
-  Timestamp latest_event = kMinTimestamp;  ///< By the user's function. No one record moves it by itself.
+  Timestamp latest_event = kMinTimestamp;  ///< The event time by the user's function. No one record moves it by itself.
 
   // The lease table has no place for these.
   PartTime event_time{};

@@ -3,10 +3,11 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
-#include <simdjson.h>
 
 #include <algorithm>
 #include <utility>
+
+#include "millrace/io/encoding.h"
 
 namespace millrace::kinesis {
 namespace {
@@ -16,7 +17,7 @@ constexpr std::size_t kMostKeyCharacters = 256;
 constexpr std::size_t kUsualRecordLimit = std::size_t{1} << 20U;
 constexpr std::size_t kHighestRecordLimit = std::size_t{10} << 20U;
 constexpr std::size_t kMostRecordsInCall = 500;
-constexpr std::size_t kMostBytesInCall = 5'000'000;  // Or one larger record.
+constexpr std::size_t kMostBytesInCall = 5'000'000;  // A larger record goes in a call by itself.
 
 constexpr std::string_view kPutRecords = "PutRecords";
 constexpr std::string_view kWaysToFit =
@@ -24,24 +25,33 @@ constexpr std::string_view kWaysToFit =
 
 }  // namespace
 
-Producer::Backlog Producer::add(const std::string& key, std::string data, const std::shared_ptr<Backlog>& backlog) {
+bool Producer::add(const std::string& key, std::string data, const std::shared_ptr<Backlog>& backlog) {
   const auto characters = std::ranges::count_if(key, [](unsigned char byte) { return (byte & 0xC0U) != 0x80U; });
-  if (key.empty() || std::cmp_greater(characters, kMostKeyCharacters) || !simdjson::validate_utf8(key))
+  if (key.empty() || std::cmp_greater(characters, kMostKeyCharacters) || !is_utf8(key))
     throw std::invalid_argument("a partition key must be 1 to 256 characters of UTF-8");
   const std::size_t size = key.size() + data.size();
   if (size > kUsualRecordLimit) require_room_for(key, size);
 
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   const auto [queue, is_new] = queues_.try_emplace(key);
   if (is_new) ready_.push_back(queue);
   queue->second.push_back({std::move(data), backlog});
-  return *backlog = {backlog->records + 1, backlog->bytes + size};
+  ++backlog->records;
+  backlog->bytes += size;
+  queued_bytes_ += size;
+  return exceeds_limits(*backlog);
+}
+
+bool Producer::exceeds_limits(const Backlog& backlog) const {
+  constexpr Backlog kMostForAWorker{1'000, 8'000'000};
+  return backlog.records > kMostForAWorker.records || backlog.bytes > kMostForAWorker.bytes ||
+         queued_bytes_ > most_bytes_;
 }
 
 void Producer::require_room_for(const std::string& key, std::size_t size) {
   if (size > kHighestRecordLimit)
     throw std::invalid_argument(fmt::format("a record of {} bytes is over Kinesis's limit of 10 MiB", size));
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   if (size <= size_known_to_fit_) return;
   lock.unlock();
   // If the limit cannot be learnt, Kinesis is left to judge.
@@ -55,13 +65,18 @@ void Producer::require_room_for(const std::string& key, std::size_t size) {
   size_known_to_fit_ = limit;
 }
 
-Producer::Backlog Producer::look_at(const Backlog& backlog) {
-  const std::scoped_lock lock(mutex_);
-  return backlog;
+bool Producer::is_full(const Backlog& backlog) {
+  const detail::Lock lock(mutex_);
+  return exceeds_limits(backlog);
+}
+
+bool Producer::is_empty(const Backlog& backlog) {
+  const detail::Lock lock(mutex_);
+  return backlog.records == 0;
 }
 
 Producer::Batch Producer::take_batch(aws::Json& records, std::size_t& largest_record) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   Batch batch;
   for (std::size_t bytes = 0; !ready_.empty() && batch.size() < kMostRecordsInCall; ready_.pop_front()) {
     const auto& [key, queue] = *ready_.front();
@@ -75,13 +90,16 @@ Producer::Batch Producer::take_batch(aws::Json& records, std::size_t& largest_re
   return batch;
 }
 
-void Producer::settle(const Batch& batch, const std::vector<bool>& accepted) {
-  const std::scoped_lock lock(mutex_);
+void Producer::record_results(const Batch& batch, const std::vector<bool>& accepted) {
+  const detail::Lock lock(mutex_);
   for (std::size_t i = 0; i < batch.size(); ++i) {
     auto& [key, queue] = *batch[i];
     if (accepted[i]) {
       Backlog& backlog = *queue.front().backlog;
-      backlog = {backlog.records - 1, backlog.bytes - key.size() - queue.front().data.size()};
+      const std::size_t size = key.size() + queue.front().data.size();
+      --backlog.records;
+      backlog.bytes -= size;
+      queued_bytes_ -= size;
       queue.pop_front();
     }
     if (queue.empty()) {
@@ -93,7 +111,7 @@ void Producer::settle(const Batch& batch, const std::vector<bool>& accepted) {
 }
 
 SteadyClock::duration Producer::put_some() {
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   if (const SteadyClock::time_point now = SteadyClock::now(); now < not_before_) return not_before_ - now;
   lock.unlock();
 
@@ -102,7 +120,7 @@ SteadyClock::duration Producer::put_some() {
   const Batch batch = take_batch(request["Records"], largest_record);
   if (batch.empty()) return std::chrono::milliseconds(2);  // Another worker has them on their way.
   std::vector<bool> accepted(batch.size());
-  const absl::Cleanup give_back = [&] { settle(batch, accepted); };
+  const absl::Cleanup give_back = [&] { record_results(batch, accepted); };
   try {
     put(request, batch, accepted);
   } catch (const aws::Error& error) {
@@ -114,10 +132,10 @@ SteadyClock::duration Producer::put_some() {
       throw FatalError(fmt::format("a record of {} bytes may be more than \"{}\" takes ({}). {}", largest_record,
                                    api_.name(), error.what(), kWaysToFit));
     } else {
-      lock.lock();
+      detail::Lock counting(mutex_);
       const int failures = ++failures_;
-      lock.unlock();
-      hold_off(api_.client().patience().after(kPutRecords, error, failures));
+      counting.unlock();
+      hold_off(api_.client().retry_strategy().delay_after(kPutRecords, error, failures));
     }
   }
   return {};
@@ -143,7 +161,7 @@ void Producer::put(const aws::Json& request, const Batch& batch, std::vector<boo
   const auto rejected = std::ranges::count(accepted, false);
   if (worst && (worst->kind() == aws::Error::Kind::kRefused || rejected == std::ssize(batch))) throw aws::Error(*worst);
 
-  std::unique_lock lock(mutex_);
+  detail::Lock lock(mutex_);
   failures_ = 0;
   missing_since_.reset();
   partial_failures_ = worst ? partial_failures_ + 1 : 0;
@@ -163,23 +181,22 @@ void Producer::put(const aws::Json& request, const Batch& batch, std::vector<boo
 void Producer::await_stream(const aws::Error& error) {
   using Status = StreamState::Status;
   // A writer that may not describe the stream can only wait for as long as a creation should take.
-  constexpr std::chrono::seconds kPatienceWithoutDescription{60};
+  constexpr std::chrono::seconds kTimeoutWithoutDescription{60};
   hold_off(std::chrono::seconds(1));
   const Status status = api_.ask_for_state({}).status;
   if (status == Status::kCreating) api_.warn_of_creation();
   if (status == Status::kUnknown) warnings_.warn(error.what());
 
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   const SteadyClock::time_point now = SteadyClock::now();
   const SteadyClock::time_point since = status == Status::kCreating ? now : missing_since_.value_or(now);
   missing_since_ = since;
-  if (now - since > (status == Status::kUnknown ? kPatienceWithoutDescription : kPatienceForNewStream))
-    api_.give_up(error);
+  if (now - since > (status == Status::kUnknown ? kTimeoutWithoutDescription : kNewStreamTimeout)) api_.give_up(error);
 }
 
 /// The pause is for all workers, since they write to the same shards.
 void Producer::hold_off(SteadyClock::duration time) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   not_before_ = std::max(not_before_, SteadyClock::now() + time);
 }
 

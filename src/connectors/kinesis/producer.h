@@ -4,12 +4,12 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "connectors/kinesis/stream_api.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace::kinesis {
 
@@ -23,11 +23,16 @@ class Producer {
     std::size_t bytes = 0;
   };
 
-  Producer(const StreamAddress& address, const aws::Credentials& credentials) : api_(address, credentials) {}
+  /// All workers' backlogs together may hold `most_bytes`.
+  Producer(const StreamAddress& address, const aws::Credentials& credentials, std::size_t most_bytes)
+      : api_(address, credentials), most_bytes_(most_bytes) {}
 
-  /// Returns the backlog as it then is. Throws `std::invalid_argument` for a record that Kinesis would refuse.
-  Backlog add(const std::string& key, std::string data, const std::shared_ptr<Backlog>& backlog);
-  Backlog look_at(const Backlog& backlog);
+  /// Returns what `is_full` then would. Throws `std::invalid_argument` for a record that Kinesis would refuse.
+  bool add(const std::string& key, std::string data, const std::shared_ptr<Backlog>& backlog);
+  /// Returns whether the worker with this backlog must put some records before it adds more.
+  bool is_full(const Backlog& backlog);
+
+  bool is_empty(const Backlog& backlog);
 
   /// Makes one call, with anyone's records, unless it is too soon after a failure. Returns how long to wait before the
   /// next. Throws `FatalError`.
@@ -42,24 +47,27 @@ class Producer {
 
   using Batch = std::vector<Queues::iterator>;
 
+  bool exceeds_limits(const Backlog& backlog) const MILLRACE_REQUIRES(mutex_);
   void require_room_for(const std::string& key, std::size_t size);
   Batch take_batch(aws::Json& records, std::size_t& largest_record);
-  void settle(const Batch& batch, const std::vector<bool>& accepted);
+  void record_results(const Batch& batch, const std::vector<bool>& accepted);
   void put(const aws::Json& request, const Batch& batch, std::vector<bool>& accepted);
   void await_stream(const aws::Error& error);
   void hold_off(SteadyClock::duration time);
 
   StreamApi api_;
+  const std::size_t most_bytes_;
   RetryWarnings warnings_;
 
-  std::mutex mutex_;  // Guards the rest.
-  Queues queues_;
-  std::deque<Queues::iterator> ready_;  // Those whose first record is not on its way.
-  SteadyClock::time_point not_before_{};
-  int failures_ = 0;          // Calls in a row of which no record was accepted.
-  int partial_failures_ = 0;  // Calls in a row of which some were not.
-  std::optional<SteadyClock::time_point> missing_since_;
-  std::size_t size_known_to_fit_ = 0;
+  detail::Mutex mutex_;
+  Queues queues_ MILLRACE_GUARDED_BY(mutex_);
+  std::size_t queued_bytes_ MILLRACE_GUARDED_BY(mutex_) = 0;
+  std::deque<Queues::iterator> ready_ MILLRACE_GUARDED_BY(mutex_);  // The queues whose first record is not on its way.
+  SteadyClock::time_point not_before_ MILLRACE_GUARDED_BY(mutex_){};
+  int failures_ MILLRACE_GUARDED_BY(mutex_) = 0;          // Calls in a row of which no record was accepted.
+  int partial_failures_ MILLRACE_GUARDED_BY(mutex_) = 0;  // Calls in a row of which some were not.
+  std::optional<SteadyClock::time_point> missing_since_ MILLRACE_GUARDED_BY(mutex_);
+  std::size_t size_known_to_fit_ MILLRACE_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace millrace::kinesis

@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <cstring>
-#include <mutex>
 #include <utility>
 #include <vector>
 
 #include "connectors/kinesis/aggregate.h"
+#include "millrace/base/mutex.h"
 
 namespace millrace::kinesis {
 namespace {
@@ -25,7 +25,7 @@ namespace ondemand = simdjson::ondemand;
 class Parsers {
  public:
   ondemand::parser take() {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     if (idle_.empty()) return ondemand::parser();
     ondemand::parser parser = std::move(idle_.back());
     idle_.pop_back();
@@ -33,13 +33,13 @@ class Parsers {
   }
 
   void give_back(ondemand::parser parser) {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     idle_.push_back(std::move(parser));
   }
 
  private:
-  std::mutex mutex_;
-  std::vector<ondemand::parser> idle_;
+  detail::Mutex mutex_;
+  std::vector<ondemand::parser> idle_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 /// Lists a page's records. What is unescaped or decoded is never longer than its text, and takes that text's place.
@@ -48,7 +48,7 @@ class PageFiller {
   PageFiller(RecordsReply& result, const Shard* only_for) : result_(result), page_(result.page), only_for_(only_for) {}
 
   void add(ondemand::object record, Timestamp now) {
-    // References throughout: copies of these small structs would take a third of the time.
+    // This uses references throughout, since copies of these small structs would take a third of the time.
     Page::Entry& entry = page_.entries.emplace_back();
     entry.arrival_time = now;
     for (auto&& found : record) {

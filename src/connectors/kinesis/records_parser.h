@@ -14,7 +14,7 @@ struct RecordsReply {
   std::size_t billed_bytes = 0;  ///< What counts against the shard's limit.
   std::size_t count = 0;         ///< Before aggregates were unpacked.
   std::string first_sequence_number{};
-  std::string next_iterator{};  ///< Empty at the shard's end.
+  std::string next_iterator{};  ///< It is empty at the shard's end.
   bool names_children = false;  ///< Kinesis does so at the shard's end, but not every stand-in does.
   std::optional<Duration> behind{};
 };

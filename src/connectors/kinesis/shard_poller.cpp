@@ -25,30 +25,30 @@ ShardPoller::ShardPoller(StreamApi& api, const StreamOptions& options, std::stri
       read_through_(from.read_through),
       scanned_through_(std::max(from.read_through, from.position.time)) {}
 
-ShardPoller::Result ShardPoller::poll(const Roster& roster, Page spare, const Until& until) {
-  const auto found = roster.entries.find(shard_);
+ShardPoller::Result ShardPoller::poll(const ShardMap& shard_map, Page spare, const Until& until) {
+  const auto found = shard_map.entries.find(shard_);
   // Another process has ended it, and this feed is yet to be forgotten.
-  if (found == roster.entries.end()) return {std::nullopt, options_.poll_interval};
-  const Roster::Entry& entry = found->second;
+  if (found == shard_map.entries.end()) return {std::nullopt, options_.poll_interval};
+  const ShardMap::Entry& entry = found->second;
   // Kinesis refuses a time that is still to come.
-  if (position_.kind == Kind::kAtTimestamp && position_.time > roster.listed_at + std::chrono::seconds(2))
-    return {Page{.end = position_, .read_through = entry.shard.is_open ? roster.listed_at : kMinTimestamp},
+  if (position_.kind == Kind::kAtTimestamp && position_.time > shard_map.listed_at + std::chrono::seconds(2))
+    return {Page{.end = position_, .read_through = entry.shard.is_open ? shard_map.listed_at : kMinTimestamp},
             options_.poll_interval};
   try {
-    Result result = read(roster, entry, std::move(spare), until);
+    Result result = read(shard_map, entry, std::move(spare), until);
     failures_ = 0;
     return result;
   } catch (const aws::Error& error) {
     ++failures_;
-    if (std::optional<Result> repaired = repair(error, roster, until)) return *std::move(repaired);
-    return {std::nullopt, api_.client().patience().after(operation_, error, failures_)};
+    if (std::optional<Result> repaired = repair(error, shard_map, until)) return *std::move(repaired);
+    return {std::nullopt, api_.client().retry_strategy().delay_after(operation_, error, failures_)};
   }
 }
 
-ShardPoller::Result ShardPoller::read(const Roster& roster, const Roster::Entry& entry, Page spare,
+ShardPoller::Result ShardPoller::read(const ShardMap& shard_map, const ShardMap::Entry& entry, Page spare,
                                       const Until& until) {
-  watch_retention(roster);
-  if (iterator_.empty()) open(roster, until);
+  watch_retention(shard_map);
+  if (iterator_.empty()) open(shard_map, until);
   if (iterator_.empty()) return {std::nullopt, pace_.least_pause()};
 
   aws::Json request{{"ShardIterator", iterator_}, {"Limit", pace_.limit()}};
@@ -69,7 +69,7 @@ ShardPoller::Result ShardPoller::read(const Roster& roster, const Roster::Entry&
   const bool has_ended = is_at_end(reply, entry.shard, has_new_records);
   const bool is_caught_up = has_iterator && reply.count == 0 && reply.behind == Duration(0);
   if (must_find_position_ && (reply.count > 0 || is_caught_up || has_ended)) {
-    if (reply.first_sequence_number != position_.sequence_number) report_loss(roster);
+    if (reply.first_sequence_number != position_.sequence_number) report_loss(shard_map);
     must_find_position_ = false;
   }
 
@@ -84,7 +84,7 @@ ShardPoller::Result ShardPoller::read(const Roster& roster, const Roster::Entry&
     scanned_through_ = std::max(scanned_through_, page.read_through);
   }
   // Once a shard has closed, its children's records arrive while it is silent.
-  if (is_caught_up && entry.shard.is_open) page.read_through = std::min(now, roster.listed_at);
+  if (is_caught_up && entry.shard.is_open) page.read_through = std::min(now, shard_map.listed_at);
   read_through_ = std::max(read_through_, page.read_through);
   if (has_ended) position_ = Position::end();
   page.end = position_;
@@ -95,8 +95,8 @@ ShardPoller::Result ShardPoller::read(const Roster& roster, const Roster::Entry&
 
 /// An iterator moves past expired records without a word. So one that has fallen well behind the retention period is
 /// dropped, and the next must find the position again. Kinesis takes some minutes to remove records.
-void ShardPoller::watch_retention(const Roster& roster) {
-  if (scanned_through_ == kMinTimestamp || scanned_through_ >= roster.horizon()) return;
+void ShardPoller::watch_retention(const ShardMap& shard_map) {
+  if (scanned_through_ == kMinTimestamp || scanned_through_ >= shard_map.horizon()) return;
   if (iterator_.empty() || must_find_position_) return;
   if (!std::exchange(has_warned_, true)) {
     log(LogLevel::kWarning,
@@ -105,7 +105,7 @@ void ShardPoller::watch_retention(const Roster& roster) {
             shard_, api_.name()));
   }
   // One that has given nothing new is kept, or it would never get past the position's own record.
-  const bool is_well_behind = scanned_through_ < roster.horizon() - std::chrono::minutes(5);
+  const bool is_well_behind = scanned_through_ < shard_map.horizon() - std::chrono::minutes(5);
   if (is_well_behind && has_moved_ && !options_.accept_lost_records) iterator_.clear();
 }
 
@@ -130,10 +130,10 @@ std::optional<Timestamp> ShardPoller::end_of_silence() const {
   return time;
 }
 
-void ShardPoller::open(const Roster& roster, const Until& until) {
+void ShardPoller::open(const ShardMap& shard_map, const Until& until) {
   const bool is_at_record = position_.kind == Kind::kAfterRecord;
-  const bool may_have_expired = scanned_through_ < roster.horizon();
-  if (may_have_expired && !is_at_record && scanned_through_ != kMinTimestamp) report_loss(roster);
+  const bool may_have_expired = scanned_through_ < shard_map.horizon();
+  if (may_have_expired && !is_at_record && scanned_through_ != kMinTimestamp) report_loss(shard_map);
   must_find_position_ = may_have_expired && is_at_record;
 
   std::optional<Timestamp> time;
@@ -146,7 +146,7 @@ void ShardPoller::open(const Roster& roster, const Until& until) {
     request["ShardIteratorType"] = "AT_TIMESTAMP";
     request["Timestamp"] = to_epoch_seconds(*time);
   } else if (is_at_record && opening_ == Opening::kAtPosition) {
-    // Not after it, since the rest of an aggregate may be unread.
+    // It starts at the record and not after it, since the rest of an aggregate may be unread.
     request["ShardIteratorType"] = "AT_SEQUENCE_NUMBER";
     request["StartingSequenceNumber"] = position_.sequence_number;
   }
@@ -171,7 +171,7 @@ void ShardPoller::fall_back() {
   opening_ = opening_ == Opening::kAfterSilence ? Opening::kAtPosition : Opening::kAtHorizon;
 }
 
-std::optional<ShardPoller::Result> ShardPoller::repair(const aws::Error& error, const Roster& roster,
+std::optional<ShardPoller::Result> ShardPoller::repair(const aws::Error& error, const ShardMap& shard_map,
                                                        const Until& until) {
   const bool had_iterator = !iterator_.empty();
   const bool is_missing = error.name() == "ResourceNotFoundException";
@@ -181,10 +181,10 @@ std::optional<ShardPoller::Result> ShardPoller::repair(const aws::Error& error, 
   }
   if (!is_missing && error.name() != "InvalidArgumentException") return std::nullopt;
 
-  api_.describe_again(roster.stream.identity, until);
+  api_.describe_again(shard_map.stream.identity, until);
   iterator_.clear();
   if (is_missing && !api_.list_shards(until).shards.contains(shard_)) {
-    if (scanned_through_ < roster.horizon()) report_loss(roster);
+    if (scanned_through_ < shard_map.horizon()) report_loss(shard_map);
     position_ = Position::end();
     return Result{Page{.end = position_}, {}};
   }
@@ -209,17 +209,17 @@ void ShardPoller::skip_what_was_read(Page& page) {
   if (is_skipping_ && position_.kind == Kind::kAtTimestamp) page.end = position_;
 }
 
-void ShardPoller::report_loss(const Roster& roster) {
+void ShardPoller::report_loss(const ShardMap& shard_map) {
   const bool is_known = scanned_through_ != kMinTimestamp;
   const std::string loss = fmt::format(
       "records in {} of \"{}\" may have expired unread: {}, and the stream's retention period reaches back only to {}",
       shard_, api_.name(),
       is_known ? "it was read up to " + format_time(scanned_through_) : "the lease table's position is gone",
-      format_time(roster.horizon()));
+      format_time(shard_map.horizon()));
   if (is_known && !options_.accept_lost_records)
     throw FatalError(loss + ". To go on from the oldest record, set accept_lost_records");
   log(LogLevel::kWarning, loss + "; going on from the oldest record");
-  scanned_through_ = roster.horizon();
+  scanned_through_ = shard_map.horizon();
   has_warned_ = true;
 }
 

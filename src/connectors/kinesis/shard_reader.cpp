@@ -17,7 +17,7 @@ constexpr Duration kArrivalMargin{2'000};
 
 class ShardReader::ShardPart final : public Part {
  public:
-  ShardPart(ShardReader& reader, const Roster::Entry& entry, const std::string& id, Progress& progress)
+  ShardPart(ShardReader& reader, const ShardMap::Entry& entry, const std::string& id, Progress& progress)
       : reader_(reader), entry_(entry), id_(id), progress_(progress) {}
 
   std::string name() const override { return id_; }
@@ -31,7 +31,7 @@ class ShardReader::ShardPart final : public Part {
 
  private:
   ShardReader& reader_;
-  const Roster::Entry& entry_;
+  const ShardMap::Entry& entry_;
   const std::string& id_;
   Progress& progress_;
 };
@@ -46,19 +46,19 @@ ShardReader::ShardReader(Source& source, CursorTracker<Cursor>& tracker, ManualW
       out_(out),
       consumer_(source.consumer_for(cursor_.job)),
       news_(consumer_->signal_for(cursor_.reader)),
-      roster_(consumer_->roster()) {}
+      shard_map_(consumer_->shard_map()) {}
 
 Continuation ShardReader::run(const CheckpointInfo& checkpoints) {
   Duration delay{1'000};
-  if (!roster_) return Continuation::resume_after(delay / 2);
-  const bool is_new_roster = cursor_.roster_version != roster_->version;
-  if (is_new_roster) follow_roster(cursor_, *roster_, source_);
+  if (!shard_map_) return Continuation::resume_after(delay / 2);
+  const bool is_new_shard_map = cursor_.roster_version != shard_map_->version;
+  if (is_new_shard_map) follow_shard_map(cursor_, *shard_map_, source_);
   cursor_.started_at = cursor_.started_at.value_or(wall_time());
 
   bool is_open = !checkpoints.is_last_turn;
   std::optional<Timestamp> batch_end;
   if (const std::optional<BatchClock>& clock = source_.timing().batches) {
-    clock->raise_to(roster_->heading.batch_end);
+    clock->raise_to(shard_map_->metadata.batch_end);
     const BatchClock::Turn batch = clock->begin_turn(*watermark_, checkpoints);
     is_open = batch.is_open;
     delay = std::min(delay, batch.time_left);
@@ -74,10 +74,11 @@ Continuation ShardReader::run(const CheckpointInfo& checkpoints) {
   } else if (source_.timing().time_of) {
     turn.finish(parts, *watermark_);
   } else {
-    turn.finish(parts, *watermark_, roster_->listed_at - kArrivalMargin);
+    turn.finish(parts, *watermark_, shard_map_->listed_at - kArrivalMargin);
   }
   const bool is_done = has_reached_limit();
-  if (is_done || !source_.is_bounded()) commit_later(is_done || is_new_roster || checkpoints.is_last_turn, batch_end);
+  if (is_done || !source_.is_bounded())
+    commit_later(is_done || is_new_shard_map || checkpoints.is_last_turn, batch_end);
   if (is_done) return Continuation::done();
   if (const auto limit = source_.options().max_read_time)
     delay = std::min(delay, *cursor_.started_at + *limit - wall_time());
@@ -92,7 +93,7 @@ bool ShardReader::has_reached_limit() const {
          (options.max_read_time && wall_time() >= cursor_.started_at.value_or(kMinTimestamp) + *options.max_read_time);
 }
 
-bool ShardReader::may_start(const Roster::Entry& entry) const {
+bool ShardReader::may_start(const ShardMap::Entry& entry) const {
   if (entry.parents_have_ended || !source_.is_bounded()) return entry.parents_have_ended;
   // A bounded read commits only as a whole, and its one reader knows of every shard.
   return std::ranges::all_of(entry.shard.parents, [this](const std::string& parent) {
@@ -104,15 +105,15 @@ bool ShardReader::may_start(const Roster::Entry& entry) const {
 PartList<ShardReader::ShardPart> ShardReader::list_parts() {
   PartList<ShardPart> parts;
   parts.add_in_turn(cursor_.shards, cursor_.last_read, [this](auto& shard) {
-    return ShardPart(*this, roster_->entries.at(shard.first), shard.first, shard.second);
+    return ShardPart(*this, shard_map_->entries.at(shard.first), shard.first, shard.second);
   });
-  for (const auto& [id, entry] : roster_->entries) {
+  for (const auto& [id, entry] : shard_map_->entries) {
     if (cursor_.includes(entry) && !cursor_.shards.contains(id)) parts.add({*this, entry, id, not_started_});
   }
   return parts;
 }
 
-PartStatus ShardReader::status_of(const Roster::Entry& entry, const Progress& progress) const {
+PartStatus ShardReader::status_of(const ShardMap::Entry& entry, const Progress& progress) const {
   const Timestamp start =
       progress.position.kind == Position::Kind::kAtTimestamp ? progress.position.time : kMinTimestamp;
   const Timestamp arrival = std::max({progress.read_through, entry.ancestors_read_through, start});
@@ -126,7 +127,7 @@ PartStatus ShardReader::status_of(const Roster::Entry& entry, const Progress& pr
 
   // A shard is quiet only while Kinesis keeps saying that it has no more, so throttling or an outage is no silence.
   const bool is_fresh =
-      is_in_touch_ && progress.read_through + longest_silence(source_.options()) >= roster_->listed_at;
+      is_in_touch_ && progress.read_through + longest_silence(source_.options()) >= shard_map_->listed_at;
   if (progress.position.has_ended()) {
     status.progress = PartStatus::Progress::kEnded;
   } else if (progress.read_through > progress.last_arrival) {
@@ -210,7 +211,7 @@ Timestamp ShardReader::time_of(const Record& record) const {
 void ShardReader::commit_later(bool is_thorough, std::optional<Timestamp> batch_end) {
   if (is_thorough) {
     for (const auto& [shard, progress] : cursor_.shards) {
-      if (progress.is_news_to(roster_->entries.at(shard).stored)) moved_.shards[shard] = progress;
+      if (progress.is_news_to(shard_map_->entries.at(shard).stored)) moved_.shards[shard] = progress;
     }
   }
   std::optional<Timestamp> through;

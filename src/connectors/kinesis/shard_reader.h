@@ -10,7 +10,7 @@
 
 namespace millrace::kinesis {
 
-/// One call of a reader: emits what has been fetched for it, and arranges for the table to follow.
+/// Performs one call of a reader. It emits what has been fetched for it, and arranges for the table to follow.
 class ShardReader {
  public:
   /// A bounded read has no watermark.
@@ -22,11 +22,11 @@ class ShardReader {
  private:
   class ShardPart;
 
-  bool may_start(const Roster::Entry& entry) const;
+  bool may_start(const ShardMap::Entry& entry) const;
   bool has_reached_limit() const;
 
   PartList<ShardPart> list_parts();
-  PartStatus status_of(const Roster::Entry& entry, const Progress& progress) const;
+  PartStatus status_of(const ShardMap::Entry& entry, const Progress& progress) const;
 
   // These return whether the turn must end though there may be more.
   bool read_shard(const std::string& shard, Progress& progress, PartReading& reading);
@@ -44,7 +44,7 @@ class ShardReader {
   Output<Record>& out_;
   std::shared_ptr<Consumer> consumer_;
   Signal news_;
-  std::shared_ptr<const Roster> roster_;
+  std::shared_ptr<const ShardMap> shard_map_;
   Commit moved_;
   Progress not_started_;  // It stands for each shard that has no row in the table yet.
   bool is_in_touch_ = false;

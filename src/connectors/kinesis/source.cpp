@@ -16,7 +16,7 @@ void require(bool is_so, const char* rule) {
   if (!is_so) throw std::invalid_argument(rule);
 }
 
-/// All of its processes share it.
+/// All of a job's processes share this name.
 std::string owner_for_job(const std::string& job) { return fmt::format("{}job:{}", kOwnerPrefix, job); }
 
 ConsumerSettings settings_for(const StreamOptions& options) {
@@ -84,25 +84,30 @@ void Source::fit_to(const graph::Graph& graph, graph::StepId reader, const graph
 }
 
 bool Source::acquire(const std::stop_token& stop) {
-  const std::shared_ptr<const Roster> roster = consumer_for("")->await_roster(stop);
-  if (roster && timing_.batches) timing_.batches->raise_to(roster->heading.batch_end);
-  return roster != nullptr;
+  const std::shared_ptr<const ShardMap> shard_map = consumer_for("")->await_shard_map(stop);
+  if (shard_map && timing_.batches) timing_.batches->raise_to(shard_map->metadata.batch_end);
+  return shard_map != nullptr;
 }
 
 void Source::confirm(const std::stop_token& ending) { consumer_for("")->confirm(ending); }
 
 void Source::close() {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   consumer_.reset();
 }
 
 std::shared_ptr<Consumer> Source::consumer_for(const std::string& job) {
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   // A job that is restarted before its first checkpoint comes back as another.
   if (consumer_ && !is_embedded() && consumer_->owner() != owner_for_job(job)) consumer_.reset();
-  if (!consumer_)
-    consumer_ = std::make_shared<Consumer>(
-        settings_, is_embedded() ? std::string(kOwnerPrefix) + detail::name_this_process() : owner_for_job(job));
+  if (consumer_) return consumer_;
+
+  ConsumerSettings settings = settings_;
+  // Spare pages and the parsers of replies take as much again as the buffer.
+  if (!settings.options.memory_buffer)
+    settings.options.memory_buffer = ByteSize{memory_.part(2, MiB(1), kUsualMemoryBuffer)};
+  std::string owner = is_embedded() ? std::string(kOwnerPrefix) + detail::name_this_process() : owner_for_job(job);
+  consumer_ = std::make_shared<Consumer>(std::move(settings), std::move(owner));
   return consumer_;
 }
 

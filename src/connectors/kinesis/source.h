@@ -1,10 +1,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "base/connector_memory.h"
 #include "connectors/kinesis/consumer.h"
+#include "millrace/base/mutex.h"
 #include "millrace/graph/lease.h"
 #include "millrace/kinesis/kinesis_io.h"
 
@@ -16,7 +17,7 @@ class Source final : public graph::Lease {
   /// Throws `std::invalid_argument`.
   Source(const StreamOptions& options, KinesisIO::Read::Timing timing);
 
-  /// Before the job runs. Throws `PipelineError` if it could lose state.
+  /// Completes the settings, just before the job runs. Throws `PipelineError` if the job could lose state.
   void fit_to(const graph::Graph& graph, graph::StepId reader, const graph::RunSettings& run);
 
   bool acquire(const std::stop_token& stop) override;
@@ -39,9 +40,10 @@ class Source final : public graph::Lease {
   ConsumerSettings settings_;
   KinesisIO::Read::Timing timing_;
   bool keeps_state_ = false;
+  const detail::BufferShare memory_{detail::BufferShare::Kind::kStream};
 
-  std::mutex mutex_;
-  std::shared_ptr<Consumer> consumer_;
+  detail::Mutex mutex_;
+  std::shared_ptr<Consumer> consumer_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 }  // namespace millrace::kinesis

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "base/substrings.h"
 #include "millrace/base/error.h"
 
 namespace millrace::kinesis {
@@ -62,7 +63,7 @@ Listing gather_pages(Json request, const Ask& ask) {
 
 }  // namespace
 
-std::string bare_stream_name(const std::string& stream) { return stream.substr(stream.rfind('/') + 1); }
+std::string bare_stream_name(const std::string& stream) { return std::string(detail::after_last(stream, '/')); }
 
 StreamAddress::StreamAddress(std::string name_or_arn, const std::string& endpoint_url, std::string given_region)
     : stream(std::move(name_or_arn)), region(std::move(given_region)) {
@@ -92,7 +93,7 @@ void StreamApi::give_up(const aws::Error& error) const {
 }
 
 aws::JsonClient::Answer StreamApi::call(std::string_view operation, const Json& request, const Until& until) {
-  Backoff missing({.attempts = RetryPolicy::kNoLimit, .give_up_after = kPatienceForNewStream});
+  Backoff missing({.attempts = RetryPolicy::kNoLimit, .give_up_after = kNewStreamTimeout});
   for (;; until.sleep_for(std::chrono::milliseconds(500))) {
     try {
       return client_.call(operation, request, until);

@@ -42,13 +42,13 @@ struct StreamState {
 };
 
 /// For a little while around a stream's creation, some of Kinesis's servers say that it does not exist.
-inline constexpr std::chrono::seconds kPatienceForNewStream{5};
+inline constexpr std::chrono::seconds kNewStreamTimeout{5};
 
 inline double to_epoch_seconds(Timestamp time) {
   return std::chrono::duration<double>(time.time_since_epoch()).count();
 }
 
-/// Of a name or an ARN.
+/// Returns the stream's name, given either that or its ARN.
 std::string bare_stream_name(const std::string& stream);
 
 /// Where a stream is, and in which region the rest of its application is. Throws `std::invalid_argument`.
@@ -60,7 +60,7 @@ struct StreamAddress {
   aws::Endpoint endpoint;
 };
 
-/// Kinesis's calls about one stream. Thread-safe.
+/// Makes Kinesis's calls about one stream. Thread-safe.
 class StreamApi {
  public:
   StreamApi(const StreamAddress& address, const aws::Credentials& credentials);
@@ -71,21 +71,21 @@ class StreamApi {
   /// Throws `FatalError` if it is no longer the stream of that identity.
   StreamSummary describe_again(const std::string& identity, const Until& until);
 
-  /// One attempt at a description, whose failure is no fault.
+  /// Makes one attempt to describe the stream. A failure is no fault.
   StreamState ask_for_state(const Until& until);
 
   Listing list_shards(const Until& until);
 
-  /// The same, but as a rule it asks only for the open shards, to see that they are still those of `known`.
+  /// Lists the shards too, but as a rule it asks only for the open ones, to see that they are still those of `known`.
   Listing list_shards_again(const Listing& known, const Until& until);
 
-  /// Those of the listing that certainly took their last record before `time`.
+  /// Returns the listed shards that certainly took their last record before `time`.
   std::set<std::string> find_closed_before(Timestamp time, const Listing& listing, const Until& until);
 
   /// What Kinesis's clock read at `moment`, or up to a round trip or so earlier. Takes up to a second.
   Timestamp time_at(SteadyClock::time_point moment, const Until& until);
 
-  /// `request` with the stream's name or ARN.
+  /// Returns `request` with the stream's name or ARN added.
   aws::Json naming_stream(aws::Json request) const;
 
   /// Throws `FatalError`, which explains an error that says that the stream is missing.
@@ -101,7 +101,7 @@ class StreamApi {
  private:
   aws::JsonClient::Answer call(std::string_view operation, const aws::Json& request, const Until& until);
 
-  /// Empty if the service does not take the filter. A stand-in may also ignore it.
+  /// Returns nothing if the service does not take the filter. A stand-in may also ignore it.
   std::optional<Listing> list_filtered(const aws::Json& filter, const Until& until);
 
   std::string stream_;

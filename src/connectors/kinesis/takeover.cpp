@@ -74,10 +74,10 @@ void require_rows_of_stream(const LeaseRows& rows, const std::string& identity, 
 
 void require_no_namesake(const LeaseTable& table, LeaseTable& namesake, const StreamSummary& stream, StreamApi& api,
                          const Until& until) {
-  constexpr std::chrono::seconds kPatience{30};
+  constexpr std::chrono::seconds kTimeout{30};
   LeaseRows rows;
   try {
-    rows = namesake.sample(until.within(kPatience));
+    rows = namesake.sample(until.within(kTimeout));
   } catch (const FatalError& error) {
     if (until.is_over()) throw;
     // Spark could not have kept its table there with this role and network either.

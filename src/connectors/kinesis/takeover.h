@@ -15,8 +15,7 @@ void require_rows_of_stream(const LeaseRows& rows, const std::string& identity, 
 /// Where Spark keeps its table unless it is given a region, wherever the stream is.
 inline constexpr const char* kRegionOfSpark = "us-east-1";
 
-/// For an application that is about to begin in `table`. Refuses if `namesake`, in Spark's region, may hold its
-/// positions.
+/// Refuses to begin an application in `table` if `namesake`, in Spark's region, may hold its positions.
 void require_no_namesake(const LeaseTable& table, LeaseTable& namesake, const StreamSummary& stream, StreamApi& api,
                          const Until& until);
 

@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <memory>
-#include <mutex>
 #include <utility>
 
+#include "base/connector_memory.h"
 #include "connectors/kinesis/producer.h"
+#include "millrace/base/mutex.h"
 #include "millrace/kinesis/kinesis_io.h"
 
 namespace millrace {
@@ -16,17 +18,23 @@ class SharedProducer {
       : address_(options.stream_name, options.endpoint_url, options.region), credentials_(options.credentials) {}
 
   std::shared_ptr<Producer> get() {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     std::shared_ptr<Producer> producer = producer_.lock();
-    if (!producer) producer_ = producer = std::make_shared<Producer>(address_, credentials_);
+    if (!producer) {
+      // A record that is on its way is in memory three more times, in base64.
+      producer = std::make_shared<Producer>(address_, credentials_,
+                                            std::max<std::size_t>(memory_.bytes() / 5, KiB(256).bytes));
+      producer_ = producer;
+    }
     return producer;
   }
 
  private:
   StreamAddress address_;
   aws::Credentials credentials_;
-  std::mutex mutex_;
-  std::weak_ptr<Producer> producer_;
+  const detail::BufferShare memory_{detail::BufferShare::Kind::kStream};
+  detail::Mutex mutex_;
+  std::weak_ptr<Producer> producer_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 class PutRecords {
@@ -34,19 +42,19 @@ class PutRecords {
   explicit PutRecords(std::shared_ptr<Producer> producer) : producer_(std::move(producer)) {}
 
   void process(const KV<std::string, Bytes>& record, AbortHandlers& job) {
-    const Producer::Backlog backlog = producer_->add(record.key, record.value.str(), backlog_);
-    if (backlog.records > kMostWaiting.records || backlog.bytes > kMostWaiting.bytes) put_down_to(kMostWaiting, job);
+    const bool is_full = producer_->add(record.key, record.value.str(), backlog_);
+    if (is_full) put_until([this] { return !producer_->is_full(*backlog_); }, job);
   }
 
-  void finish_bundle(AbortHandlers& job) { put_down_to({}, job); }
+  void finish_bundle(AbortHandlers& job) {
+    put_until([this] { return producer_->is_empty(*backlog_); }, job);
+  }
 
  private:
-  static constexpr Producer::Backlog kMostWaiting{1'000, 8'000'000};
-
-  void put_down_to(const Producer::Backlog& most, AbortHandlers& job) {
-    for (Duration pause{};;) {
-      const Producer::Backlog backlog = producer_->look_at(*backlog_);
-      if (backlog.records <= most.records && backlog.bytes <= most.bytes) return;
+  template <class Condition>
+  void put_until(const Condition& is_done, AbortHandlers& job) {
+    Duration pause{};
+    while (!is_done()) {
       job.sleep_for(pause);
       pause = std::chrono::ceil<Duration>(producer_->put_some());
     }

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
 #include <stdexcept>
 #include <utility>
 
@@ -14,6 +13,7 @@
 #include "connectors/aws/identity.h"
 #include "connectors/aws/sdk.h"
 #include "millrace/base/clock.h"
+#include "millrace/base/mutex.h"
 #include "millrace/msk.h"
 
 namespace millrace::msk {
@@ -26,7 +26,7 @@ class TokenSigner {
   explicit TokenSigner(IamOptions options) : options_(std::move(options)) {}
 
   kafka::Token sign() {
-    const std::scoped_lock lock(mutex_);
+    const detail::Lock lock(mutex_);
     const Aws::Auth::AWSCredentials keys = find_keys();
     const Timestamp now = std::chrono::floor<std::chrono::seconds>(system_time());
     Aws::Http::Standard::StandardHttpRequest request(fmt::format("https://kafka.{}.amazonaws.com/", options_.region),
@@ -48,7 +48,7 @@ class TokenSigner {
   static constexpr std::chrono::seconds kLife{900};
   static constexpr std::chrono::seconds kShortestLife{10};
 
-  Aws::Auth::AWSCredentials find_keys() {
+  Aws::Auth::AWSCredentials find_keys() MILLRACE_REQUIRES(mutex_) {
     try {
       if (!identity_) {
         sdk_ = aws::hold_sdk();
@@ -66,16 +66,16 @@ class TokenSigner {
     return identity_->GetAWSCredentials();
   }
 
-  std::mutex mutex_;  // Guards the rest.
-  IamOptions options_;
-  std::shared_ptr<const void> sdk_;
-  std::shared_ptr<aws::Identity> identity_;
+  detail::Mutex mutex_;
+  IamOptions options_ MILLRACE_GUARDED_BY(mutex_);
+  std::shared_ptr<const void> sdk_ MILLRACE_GUARDED_BY(mutex_);
+  std::shared_ptr<aws::Identity> identity_ MILLRACE_GUARDED_BY(mutex_);
 };
 
 }  // namespace
 
 kafka::Cluster with_iam(kafka::Cluster cluster, IamOptions options) {
-  // Such as b-1.NAME.abc123.c2.kafka.eu-west-1.amazonaws.com, or
+  // Brokers have names such as b-1.NAME.abc123.c2.kafka.eu-west-1.amazonaws.com, or
   // boot-abc123.c1.kafka-serverless.eu-west-1.amazonaws.com.
   if (options.region.empty())
     RE2::PartialMatch(cluster.brokers, R"(\.kafka(?:-serverless)?\.([a-z]+(?:-[a-z]+)+-\d+)\.)", &options.region);

@@ -53,13 +53,14 @@ class ArrowOutput final : public arrow::io::OutputStream {
 
 ArrowInput::ArrowInput(const FileInfo& file) : file_(file_system_for(file.path)->open(file.path)), size_(file.size) {}
 
-void ArrowInput::will_read(const std::vector<arrow::io::ReadRange>& chunks) {
+void ArrowInput::will_read(const std::vector<arrow::io::ReadRange>& chunks, std::size_t capacity) {
   fetcher_.reset();
   if (chunks.empty() || !file_->is_remote()) return;
   // A remote file's own buffer takes in a small row group with one request, and the groups after it too.
   constexpr std::int64_t kSmallGroup = std::int64_t{1} << 19U;
   const auto [first, last] = std::ranges::minmax(chunks, {}, &arrow::io::ReadRange::offset);
-  if (last.offset + last.length - first.offset > kSmallGroup) fetcher_ = std::make_unique<ChunkFetcher>(*file_, chunks);
+  if (last.offset + last.length - first.offset > kSmallGroup)
+    fetcher_ = std::make_unique<ChunkFetcher>(*file_, chunks, capacity);
 }
 
 arrow::Status ArrowInput::Seek(std::int64_t position) {

@@ -12,15 +12,17 @@
 #include "connectors/parquet/chunk_fetcher.h"
 #include "millrace/fs/file_system.h"
 
-// Our files as Arrow's. It turns an exception into a status, from which `check` has the very same one again.
+// These classes present our files as Arrow's. They turn an exception into a status, from which `check` throws the very
+// same one again.
 namespace millrace::formats {
 
 class ArrowInput final : public arrow::io::RandomAccessFile {
  public:
   explicit ArrowInput(const FileInfo& file);
 
-  /// Says which column chunks will be read next, so that a remote file can fetch them ahead.
-  void will_read(const std::vector<arrow::io::ReadRange>& chunks);
+  /// Says which column chunks will be read next, so that a remote file can fetch up to `capacity` bytes ahead.
+  void will_read(const std::vector<arrow::io::ReadRange>& chunks,
+                 std::size_t capacity = ChunkFetcher::kUsualCapacity.bytes);
 
   arrow::Result<std::int64_t> GetSize() override { return size_; }
   arrow::Result<std::int64_t> Tell() const override { return position_; }
@@ -37,7 +39,7 @@ class ArrowInput final : public arrow::io::RandomAccessFile {
   std::int64_t position_ = 0;
 };
 
-/// Closing it closes the file.
+/// Closing the stream closes the file.
 std::shared_ptr<arrow::io::OutputStream> output_for_arrow(std::unique_ptr<WritableFile> file);
 
 void check(const arrow::Status& status);

@@ -9,21 +9,21 @@
 namespace millrace::formats {
 namespace {
 
-constexpr std::size_t kMostBytesHeld = MiB(32).bytes;
 constexpr std::size_t kMostRequests = 8;
 
 /// Fetching this much that is not wanted takes less time than another request would.
 constexpr std::size_t kWidestGap = KiB(256).bytes;
 
 /// Each column holds the block that it is in, so the blocks of many columns must be small to leave room for the next.
-std::size_t block_size_for(std::size_t columns) {
-  return std::clamp<std::size_t>(kMostBytesHeld / (2 * columns), MiB(1).bytes, MiB(4).bytes);
+std::size_t block_size_for(std::size_t columns, std::size_t capacity) {
+  const std::size_t smallest = std::clamp<std::size_t>(capacity / 32, KiB(64).bytes, MiB(1).bytes);
+  return std::clamp<std::size_t>(capacity / (2 * columns), smallest, MiB(4).bytes);
 }
 
 }  // namespace
 
-ChunkFetcher::ChunkFetcher(ReadableFile& file, std::vector<arrow::io::ReadRange> chunks)
-    : file_(file), stop_with_reader_(InterruptScope::token(), RequestStop{&stop_}) {
+ChunkFetcher::ChunkFetcher(ReadableFile& file, std::vector<arrow::io::ReadRange> chunks, std::size_t capacity)
+    : file_(file), capacity_(capacity), stop_with_reader_(InterruptScope::token(), RequestStop{&stop_}) {
   if (!chunks.empty()) plan(std::move(chunks));
   by_need_.reserve(blocks_.size());
   for (Block& block : blocks_) by_need_.push_back(&block);
@@ -34,7 +34,7 @@ ChunkFetcher::~ChunkFetcher() { stop_.request_stop(); }
 
 void ChunkFetcher::plan(std::vector<arrow::io::ReadRange> chunks) {
   std::ranges::sort(chunks, {}, &arrow::io::ReadRange::offset);
-  const std::size_t block_size = block_size_for(chunks.size());
+  const std::size_t block_size = block_size_for(chunks.size(), capacity_);
   std::uint64_t planned_to = 0;
   for (const arrow::io::ReadRange& chunk : chunks) {
     const auto start = static_cast<std::uint64_t>(chunk.offset);
@@ -74,7 +74,7 @@ void ChunkFetcher::request_ahead() {
     Block& block = *by_need_[next_needed_];
     if (block.is_requested) continue;
     // Every column's first block is needed for the first row, so waiting to request one would save no memory.
-    if (block.progress > 0 && held_bytes_ + block.size > kMostBytesHeld) break;
+    if (block.progress > 0 && held_bytes_ + block.size > capacity_) break;
     request(block);
   }
 }

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "millrace/base/byte_size.h"
 #include "millrace/fs/file_system.h"
 
 namespace millrace::formats {
@@ -21,22 +22,25 @@ namespace millrace::formats {
 /// read. Arrow's own pre-buffering would hold a whole row group, which may be a gigabyte.
 class ChunkFetcher {
  public:
-  /// The file must outlive it.
-  ChunkFetcher(ReadableFile& file, std::vector<arrow::io::ReadRange> chunks);
+  static constexpr ByteSize kUsualCapacity = MiB(32);
+
+  /// The file must outlive it. It holds about `capacity` bytes, or one block of each column if that is more.
+  ChunkFetcher(ReadableFile& file, std::vector<arrow::io::ReadRange> chunks,
+               std::size_t capacity = kUsualCapacity.bytes);
   ChunkFetcher(const ChunkFetcher&) = delete;
   ChunkFetcher& operator=(const ChunkFetcher&) = delete;
 
   /// Interrupts the requests that are under way.
   ~ChunkFetcher();
 
-  /// As `ReadableFile::read_at`, which serves whatever lies outside the chunks or is read twice.
+  /// Reads as `ReadableFile::read_at` does, and leaves to that whatever lies outside the chunks or is read twice.
   std::size_t read_at(std::uint64_t offset, std::span<char> buffer);
 
  private:
   struct Block {
     std::uint64_t offset = 0;
     std::size_t size = 0;
-    std::size_t unread = 0;  ///< Of the bytes that are in chunks, and not in the gaps between them.
+    std::size_t unread = 0;  ///< It counts the bytes that are in chunks, and not those in the gaps between them.
     double progress = 0;     ///< The share of its column that lies before it.
     bool is_requested = false;
     std::shared_future<std::string> bytes{};
@@ -53,13 +57,14 @@ class ChunkFetcher {
   Block* block_at(std::uint64_t offset);
 
   ReadableFile& file_;
+  std::size_t capacity_;
   std::stop_source stop_;
   std::stop_callback<RequestStop> stop_with_reader_;
-  std::vector<Block> blocks_;      // In the order of the file. They do not overlap.
-  std::vector<Block*> by_need_;    // The same, in the order in which they will be read.
+  std::vector<Block> blocks_;      // They are in the order of the file, and do not overlap.
+  std::vector<Block*> by_need_;    // The same blocks, in the order in which they will be read.
   std::size_t next_needed_ = 0;    // All before this in `by_need_` are requested.
   std::vector<Block*> under_way_;  // Requested, and not yet seen to have arrived.
-  std::size_t held_bytes_ = 0;     // Of the blocks that are requested and not dropped.
+  std::size_t held_bytes_ = 0;     // The size of the blocks that are requested and not dropped.
 };
 
 }  // namespace millrace::formats

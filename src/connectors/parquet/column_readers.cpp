@@ -119,7 +119,7 @@ ColumnReader read_documents(const arrow::Array& texts, const Field& field, const
   };
 }
 
-/// For rows that are not null.
+/// The reader that this returns must not be given a row that is null.
 ColumnReader read_present(const arrow::Array& array, const Field& field, const ValueType& type, ReadContext& context) {
   const arrow::Type::type id = array.type_id();
   if (type.kind == Kind::kOptional)

@@ -31,7 +31,7 @@ class RowAllowance {
 
 /// What all the readers of a row share.
 struct ReadContext {
-  Conventions conventions{};  ///< Of the dates and numbers that are stored as strings.
+  Conventions conventions{};  ///< They apply to dates and numbers that are stored as strings.
   RowAllowance allowance{};
 };
 

@@ -229,9 +229,18 @@ void pack(const Field& field, const ValueType& type, const void* value, std::str
 }
 
 void unpack(std::string_view& packed, const Layout& type, arrow::ArrayBuilder& builder) {
-  if (type.kind < Kind::kOptional) return check(append_scalar(packed, type, builder));
-  if (type.kind == Kind::kOptional)
-    return take<char>(packed) == 0 ? check(builder.AppendNull()) : unpack(packed, type.parts.front(), builder);
+  if (type.kind < Kind::kOptional) {
+    check(append_scalar(packed, type, builder));
+    return;
+  }
+  if (type.kind == Kind::kOptional) {
+    if (take<char>(packed) == 0) {
+      check(builder.AppendNull());
+    } else {
+      unpack(packed, type.parts.front(), builder);
+    }
+    return;
+  }
   if (type.kind == Kind::kStruct) {
     auto& structs = static_cast<arrow::StructBuilder&>(builder);
     check(structs.Append());

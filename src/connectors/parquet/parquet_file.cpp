@@ -10,6 +10,7 @@
 
 #include "connectors/parquet/column_readers.h"
 #include "connectors/parquet/column_zones.h"
+#include "connectors/parquet/schema_depth.h"
 
 namespace millrace::formats {
 namespace {
@@ -19,7 +20,6 @@ constexpr std::int64_t kUsualBatchRows = 4'096;
 
 /// Some writers make pages of 100 MB, and each column holds one.
 constexpr std::int64_t kMostPageBytes = 512 * kMebibyte;
-constexpr std::int64_t kMostBatchBytes = 64 * kMebibyte;
 
 /// This holds a column's buffers, or its dictionary, at the sizes that most writers choose.
 constexpr std::int64_t kBytesForAColumn = 4 * kMebibyte;
@@ -31,13 +31,15 @@ ParquetFile::ParquetFile(FileInfo file, const ValueType& row) : file_(std::move(
     throw std::runtime_error("Parquet is read from its end, so it cannot come through a pipe");
   parquet::ReaderProperties properties(&page_memory_);
   properties.enable_buffered_stream();  // Otherwise a row group's columns are held whole.
-  properties.set_buffer_size(kMebibyte);
+  // Each column has a buffer of this size, and the number of columns is not known yet.
+  properties.set_buffer_size(static_cast<std::int64_t>(share_.part(64, KiB(64), MiB(1))));
   properties.set_page_checksum_verification(true);
   parquet::ArrowReaderProperties conversion;
   conversion.set_pre_buffer(false);
   conversion.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
   conversion.set_arrow_extensions_enabled(true);  // Otherwise UUIDs and JSON are not told from other bytes.
   input_ = std::make_shared<ArrowInput>(file_);
+  check_schema_depth(*input_);
   parquet::arrow::FileReaderBuilder builder;
   check(builder.Open(input_, properties));
   reader_ = check(builder.memory_pool(&batch_memory_)->properties(conversion)->Build());
@@ -98,7 +100,8 @@ std::int64_t ParquetFile::page_limit() const {
 // A dictionary is copied out of its page, and that copy does not shrink with the batch.
 std::int64_t ParquetFile::batch_limit() const {
   const auto one_row = static_cast<std::int64_t>(batch_rows_ == 1 ? kLargestParquetRow.bytes : 0);
-  return kMostBatchBytes + (kBytesForAColumn * std::ssize(columns_)) + one_row + page_memory_.max_memory();
+  const std::int64_t for_a_column = std::min(kBytesForAColumn, batch_bytes_ / 16);
+  return batch_bytes_ + (for_a_column * std::ssize(columns_)) + one_row + page_memory_.max_memory();
 }
 
 std::shared_ptr<arrow::Array> ParquetFile::no_rows() {
@@ -121,6 +124,7 @@ void ParquetFile::start_group(int group) {
       stored_bytes_ = std::min(stored_bytes_ + chunk.length, file_.size);
     }
   }
+  batch_bytes_ = static_cast<std::int64_t>(share_.part(2, MiB(1), MiB(64)));
   batch_rows_ = kUsualBatchRows;
 }
 
@@ -148,7 +152,7 @@ std::shared_ptr<arrow::Array> ParquetFile::next_rows() {
 
 std::shared_ptr<arrow::RecordBatch> ParquetFile::next_batch() {
   if (!batches_) {
-    input_->will_read(chunks_);
+    input_->will_read(chunks_, share_.part(2, MiB(1), ChunkFetcher::kUsualCapacity));
     reader_->set_batch_size(batch_rows_);
     batches_ = check(reader_->GetRecordBatchReader({group_}, columns_));
     rows_decoded_ = 0;

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/connector_memory.h"
 #include "connectors/formats/folder_columns.h"
 #include "connectors/parquet/arrow_files.h"
 #include "connectors/parquet/limited_pool.h"
@@ -50,6 +51,7 @@ class ParquetFile {
   std::shared_ptr<arrow::Array> complete(std::shared_ptr<arrow::RecordBatch> batch) const;
 
   FileInfo file_;
+  const detail::BufferShare share_{detail::BufferShare::Kind::kFile};
   LimitedPool page_memory_{[this] { return page_limit(); }};
   LimitedPool batch_memory_{[this] { return batch_limit(); }};
   std::shared_ptr<ArrowInput> input_;
@@ -58,13 +60,16 @@ class ParquetFile {
   std::vector<FolderColumn> folder_columns_;
   std::map<std::string, std::string> zones_;
 
-  // Of the group that is being read.
+  // These describe the row group that is being read.
   int group_ = 0;
   std::vector<arrow::io::ReadRange> chunks_;
   std::int64_t stored_bytes_ = 0;
+  std::int64_t batch_bytes_ = 0;
   std::int64_t batch_rows_ = 0;
   std::int64_t rows_given_ = 0;
-  std::int64_t rows_decoded_ = 0;  // By `batches_`. It is less than `rows_given_` just after starting again.
+
+  // What `batches_` has decoded. It is less than `rows_given_` just after starting again.
+  std::int64_t rows_decoded_ = 0;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
 };
 

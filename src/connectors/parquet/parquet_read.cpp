@@ -19,7 +19,8 @@ class ParquetParser final : public detail::RowParser {
   void start(FilePiece piece) override {
     piece_ = std::move(piece);
     has_started_ = false;
-    next_ = end_ = 0;
+    next_ = 0;
+    end_ = 0;
     has_failed_ = false;
   }
 
@@ -100,8 +101,10 @@ struct CutParquet {
       std::vector<Group> groups;
       const int count = metadata->num_row_groups();
       std::int64_t line = 1;
-      for (int index = 0; index < count; line += metadata->RowGroup(index++)->num_rows())
+      for (int index = 0; index < count; ++index) {
         groups.push_back({{file, index, line}, file.size / count});
+        line += metadata->RowGroup(index)->num_rows();
+      }
       return groups;
     } catch (const BadValue& error) {
       return {Group{{.file = file, .fault = fmt::format("{}, {}", file.path, error.describe("column"))}}};

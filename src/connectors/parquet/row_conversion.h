@@ -20,7 +20,7 @@ class RowConversion {
   /// `can_convert` must hold for `from` and the present layout.
   void by_name(const Layout& from, std::string_view packed, std::string& out) const;
 
-  /// For a row whose layout is not known. It may lack fields at its end.
+  /// Converts a row whose layout is not known. It may lack fields at its end.
   void by_position(std::string_view packed, std::string& out) const;
 
  private:
@@ -29,7 +29,7 @@ class RowConversion {
   void complete(const Layout& type, std::string_view& packed, std::string& out) const;
 
   Layout layout_;
-  std::map<const Layout*, std::string> initial_;  // Packed, for each field within `layout_`.
+  std::map<const Layout*, std::string> initial_;  // The packed initial value of each field within `layout_`.
 };
 
 }  // namespace millrace::formats

@@ -115,7 +115,7 @@ ColumnReader from_instants(const arrow::Array& array, const ValueType& column, c
   };
 }
 
-/// As in 13:45:30.5. The hours may be more than 24.
+/// Formats a span as in 13:45:30.5. The hours may be more than 24.
 std::string clock_text(Wide nanoseconds) {
   constexpr Wide kMinute = 60'000'000'000;
   const Wide size = nanoseconds < 0 ? -nanoseconds : nanoseconds;

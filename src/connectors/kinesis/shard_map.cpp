@@ -1,16 +1,17 @@
-#include "connectors/kinesis/roster.h"
+#include "connectors/kinesis/shard_map.h"
 
 #include <absl/strings/numbers.h>
 
 #include <algorithm>
 
+#include "base/substrings.h"
 #include "millrace/base/hash.h"
 
 namespace millrace::kinesis {
 namespace {
 
 /// A shard that ended with no known time says nothing, and passes on what its parents said.
-std::optional<Timestamp> event_time_of(const Roster::Entry& entry) {
+std::optional<Timestamp> event_time_of(const ShardMap::Entry& entry) {
   const Timestamp own = entry.stored.event_time_reached();
   if (own == kMinTimestamp && entry.stored.position.has_ended()) return entry.parents_event_time;
   return std::max(own, entry.parents_event_time.value_or(kMinTimestamp));
@@ -18,25 +19,25 @@ std::optional<Timestamp> event_time_of(const Roster::Entry& entry) {
 
 }  // namespace
 
-std::map<std::string, Roster::Entry> roster_entries(const Listing& listing, const LeaseRows& rows,
-                                                    const std::set<std::string>& long_finished) {
-  std::map<std::string, Roster::Entry> entries;
+std::map<std::string, ShardMap::Entry> shard_map_entries(const Listing& listing, const LeaseRows& rows,
+                                                         const std::set<std::string>& long_finished) {
+  std::map<std::string, ShardMap::Entry> entries;
   for (const auto& [id, shard] : listing.shards) {
     entries[id] = {.shard = shard};
     if (long_finished.contains(id)) entries[id] = {.shard = shard, .has_row = true, .stored = {Position::end()}};
   }
   for (const auto& [id, row] : rows) {
     if (!entries.contains(id) && row.progress.position.has_ended()) continue;
-    Roster::Entry& entry = entries.try_emplace(id, Roster::Entry{.shard = row.shard}).first->second;
+    ShardMap::Entry& entry = entries.try_emplace(id, ShardMap::Entry{.shard = row.shard}).first->second;
     entry.has_row = true;
     entry.stored = row.progress;
   }
   for (auto& [id, entry] : entries) {
-    if (!absl::SimpleAtoi(id.substr(id.rfind('-') + 1), &entry.number)) entry.number = detail::hash_bytes(id);
+    if (!absl::SimpleAtoi(detail::after_last(id, '-'), &entry.number)) entry.number = detail::hash_bytes(id);
     for (const std::string& name : entry.shard.parents) {
       const auto found = entries.find(name);
       if (found == entries.end()) continue;
-      const Roster::Entry& parent = found->second;
+      const ShardMap::Entry& parent = found->second;
       entry.parents_have_ended =
           entry.parents_have_ended && parent.parents_have_ended && parent.stored.position.has_ended();
       entry.ancestors_read_through =

@@ -10,10 +10,10 @@
 namespace millrace::kinesis {
 
 /// A stream's shards and their rows at one moment, for readers to go by.
-struct Roster {
+struct ShardMap {
   struct Entry {
-    Shard shard{};           ///< One that is no longer listed is here until its row ends.
-    std::uint64_t number{};  ///< By which it is dealt to a reader.
+    Shard shard{};           ///< A shard that is no longer listed is here until its row ends.
+    std::uint64_t number{};  ///< This decides which reader the shard is dealt to.
     bool has_row = false;
     Progress stored{};
     bool parents_have_ended = true;
@@ -28,15 +28,15 @@ struct Roster {
   /// Records that arrived before this may have expired.
   Timestamp horizon() const { return listed_at - stream.retention; }
 
-  std::uint64_t version = 0;  ///< Unlike that of any other roster, even of another run.
+  std::uint64_t version = 0;  ///< It differs from that of any other shard map, even of another run.
   StreamSummary stream{};
   Timestamp listed_at{};
   Timestamp table_created_at{};
-  Heading heading{};
+  AppMetadata metadata{};
   std::map<std::string, Entry> entries{};
 };
 
-std::map<std::string, Roster::Entry> roster_entries(const Listing& listing, const LeaseRows& rows,
-                                                    const std::set<std::string>& long_finished);
+std::map<std::string, ShardMap::Entry> shard_map_entries(const Listing& listing, const LeaseRows& rows,
+                                                         const std::set<std::string>& long_finished);
 
 }  // namespace millrace::kinesis

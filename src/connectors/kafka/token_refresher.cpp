@@ -1,4 +1,4 @@
-#include "connectors/kafka/token_keeper.h"
+#include "connectors/kafka/token_refresher.h"
 
 #include <fmt/format.h>
 
@@ -29,7 +29,7 @@ void hide(std::string_view secret, std::string& text) {
 
 }  // namespace
 
-TokenKeeper::TokenKeeper(std::function<Token()> get_token) : get_token_(std::move(get_token)) {
+TokenRefresher::TokenRefresher(std::function<Token()> get_token) : get_token_(std::move(get_token)) {
   Backoff backoff(
       {.attempts = RetryPolicy::kNoLimit, .longest_delay = Duration(1'000), .give_up_after = Duration(10'000)});
   while (true) {
@@ -46,26 +46,33 @@ TokenKeeper::TokenKeeper(std::function<Token()> get_token) : get_token_(std::mov
   }
 }
 
-void TokenKeeper::fetch() {
+void TokenRefresher::fetch() {
   Token token = get_token_();
   if (token.value.empty()) throw FatalError("get_token returned an empty one");
   if (token.expires_at <= system_time())
     throw FatalError("get_token returned one that has expired, or whose expires_at is not set");
   // librdkafka counts microseconds, which a token that never expires would overflow.
   token.expires_at = std::min(token.expires_at, system_time() + std::chrono::days(365));
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   former_value_ = std::exchange(token_, std::move(token)).value;
 }
 
-void TokenKeeper::hand_over(rd_kafka_t* client) const {
+Token TokenRefresher::current_token() const {
+  const detail::Lock lock(mutex_);
+  return token_;
+}
+
+void TokenRefresher::hand_over(rd_kafka_t* client) const {
+  // This is a copy, since librdkafka may log during the call, and `redact` then needs the lock.
+  const Token token = current_token();
   std::vector<const char*> extensions;
-  extensions.reserve(2 * token_.extensions.size());
-  for (const auto& [name, value] : token_.extensions) {
+  extensions.reserve(2 * token.extensions.size());
+  for (const auto& [name, value] : token.extensions) {
     extensions.push_back(name.c_str());
     extensions.push_back(value.c_str());
   }
   // Its own message would quote the token.
-  if (rd_kafka_oauthbearer_set_token(client, token_.value.c_str(), token_.expires_at.time_since_epoch().count(), "",
+  if (rd_kafka_oauthbearer_set_token(client, token.value.c_str(), token.expires_at.time_since_epoch().count(), "",
                                      extensions.data(), extensions.size(), nullptr, 0) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     throw FatalError(
         "librdkafka does not take the token: it must not have expired, it and its extensions must be printable ASCII, "
@@ -73,16 +80,18 @@ void TokenKeeper::hand_over(rd_kafka_t* client) const {
   }
 }
 
-void TokenKeeper::start(rd_kafka_t* client) {
+void TokenRefresher::start(rd_kafka_t* client) {
   hand_over(client);
   thread_ = std::jthread([this, client](const std::stop_token& stop) { renew_until(stop, client); });
 }
 
-void TokenKeeper::renew_until(const std::stop_token& stop, rd_kafka_t* client) {
+void TokenRefresher::renew_until(const std::stop_token& stop, rd_kafka_t* client) {
   const InterruptScope scope(stop);
   const Until until{stop};
   // A session may not outlast its token, so brokers must never be offered one that is about to expire.
-  const auto half_of_life = [this] { return std::max((token_.expires_at - system_time()) / 2, Duration(200)); };
+  const auto half_of_life = [this] {
+    return std::max((current_token().expires_at - system_time()) / 2, Duration(200));
+  };
   int failures = 0;
   while (until.wait_for(failures == 0 ? half_of_life() : retry_delay({.first_delay = Duration(250)}, failures))) {
     try {
@@ -97,9 +106,9 @@ void TokenKeeper::renew_until(const std::stop_token& stop, rd_kafka_t* client) {
   }
 }
 
-std::string TokenKeeper::redact(std::string_view text) const {
+std::string TokenRefresher::redact(std::string_view text) const {
   std::string clean(text);
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   hide(token_.value, clean);
   hide(former_value_, clean);
   return clean;

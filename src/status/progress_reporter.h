@@ -4,14 +4,14 @@
 #include <map>
 #include <string>
 
-#include "status/subject.h"
+#include "status/job_description.h"
 
 namespace millrace::status {
 
 /// Tells of a job's progress and stalls, on the terminal or in the log. One thread at a time.
-class Announcer {
+class ProgressReporter {
  public:
-  explicit Announcer(const Subject& job);
+  explicit ProgressReporter(const JobDescription& job);
 
   /// How often it wants a reading.
   std::chrono::milliseconds period() const { return std::chrono::milliseconds(draws_ ? 250 : 1000); }
@@ -21,7 +21,7 @@ class Announcer {
   /// Erases its line from the terminal.
   void finish() const;
 
-  /// As information, which a job that shows its progress shows too.
+  /// Logs a message as information, which a job that shows its progress shows too.
   void say(const std::string& message) const;
 
  private:
@@ -33,7 +33,7 @@ class Announcer {
   void warn_of_clock_step();
   void warn_of_stalls(const runner::JobStatus& status);
 
-  const Subject& job_;
+  const JobDescription& job_;
   bool shows_progress_;
   bool draws_;
   runner::Seconds next_line_at_{10};

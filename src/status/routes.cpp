@@ -1,9 +1,9 @@
-#include "status/site.h"
+#include "status/routes.h"
 
 #include <string>
 
 #include "page_files.h"
-#include "status/headline.h"
+#include "status/job_summary.h"
 #include "status/page_data.h"
 #include "status/prometheus.h"
 #include "status/stalls.h"
@@ -12,17 +12,17 @@ namespace millrace::status {
 namespace {
 
 /// A stall is told of but is no failure, since a restart would seldom mend it.
-HttpServer::Reply health(const Subject& job, const Reading& reading) {
+HttpServer::Reply health(const JobDescription& job, const Reading& reading) {
   const bool is_well =
       reading.state == JobState::kRunning || reading.state == JobState::kDone || reading.state == JobState::kDrained;
-  std::string body = std::string(Headline(job, reading).state) + "\n";
+  std::string body = std::string(JobSummary(job, reading).state) + "\n";
   for (const Stall& stall : find_stalls(job, reading.now)) body += stall.message + "\n";
   return {.status = is_well ? 200U : 503U, .body = body};
 }
 
 }  // namespace
 
-HttpServer::Reply reply_for(std::string_view path, const Subject& job, const std::function<Reading()>& read) {
+HttpServer::Reply reply_for(std::string_view path, const JobDescription& job, const std::function<Reading()>& read) {
   if (path == "/") return {200, "text/html; charset=utf-8", std::string(page::kIndex)};
   if (path == "/style.css") return {200, "text/css; charset=utf-8", std::string(page::kStyle)};
   if (path == "/main.js") return {200, "text/javascript; charset=utf-8", std::string(page::kMain)};

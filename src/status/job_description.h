@@ -13,9 +13,9 @@
 namespace millrace::status {
 
 /// What does not change about a job that is watched.
-class Subject {
+class JobDescription {
  public:
-  Subject(std::shared_ptr<const graph::Graph> graph, runner::Outline outline, PipelineOptions options);
+  JobDescription(std::shared_ptr<const graph::Graph> graph, runner::Outline outline, PipelineOptions options);
 
   const graph::Graph& graph() const { return *graph_; }
   const runner::Outline& outline() const { return outline_; }
@@ -40,7 +40,7 @@ class Subject {
 
 /// A job now, and a few seconds ago.
 struct Reading {
-  /// For each second, given a total of the steps'.
+  /// Returns how fast one of a step's totals has grown, for each second.
   template <class Total>
   double rate(graph::StepId step, Total runner::StepStatus::* total) const {
     const double seconds = (now.elapsed - before.elapsed).count();

@@ -4,27 +4,27 @@
 #include <string>
 #include <string_view>
 
-#include "status/subject.h"
+#include "status/job_description.h"
 
 namespace millrace::status {
 
 /// The few figures that say how a job is doing. Those that are empty are not known, or do not apply.
-struct Headline {
-  Headline(const Subject& job, const Reading& reading);
+struct JobSummary {
+  JobSummary(const JobDescription& job, const Reading& reading);
 
-  /// For a terminal or a log.
+  /// Returns the figures as one line, for a terminal or a log.
   std::string line() const;
 
   std::string_view state;
   runner::Seconds elapsed;
-  double rate = 0;  ///< Of elements read.
+  double rate = 0;  ///< The number of elements read in each second.
 
-  // A batch job's.
+  // Only a batch job has these.
   std::optional<double> share_read;
   std::optional<runner::Seconds> time_left;
   std::string last_steps;  ///< What it is doing once all is read.
 
-  // A stream's.
+  // Only a stream has these.
   std::optional<std::size_t> slowest_stage;
   std::optional<runner::Seconds> watermark_lag;
   std::string backlog;
@@ -32,8 +32,8 @@ struct Headline {
   std::string last_checkpoint;
 
  private:
-  void read_batch(const Subject& job, const Reading& reading);
-  void read_stream(const Subject& job, const runner::JobStatus& status);
+  void read_batch(const JobDescription& job, const Reading& reading);
+  void read_stream(const JobDescription& job, const runner::JobStatus& status);
 };
 
 /// How far a watermark is behind the clock; empty at the start or the end of time.

@@ -1,4 +1,4 @@
-#include "connectors/aws/patience.h"
+#include "connectors/aws/retry_strategy.h"
 
 #include <algorithm>
 
@@ -6,15 +6,15 @@
 
 namespace millrace::aws {
 
-void Patience::note_success(std::string_view operation) {
-  const std::scoped_lock lock(mutex_);
+void RetryStrategy::note_success(std::string_view operation) {
+  const detail::Lock lock(mutex_);
   denied_since_[std::string(operation)].reset();
 }
 
-SteadyClock::duration Patience::after(std::string_view operation, const Error& error, int failures) {
+SteadyClock::duration RetryStrategy::delay_after(std::string_view operation, const Error& error, int failures) {
   constexpr int kQuietFailures = 3;
   constexpr std::chrono::minutes kLongestDenial{15};
-  const std::scoped_lock lock(mutex_);
+  const detail::Lock lock(mutex_);
   const SteadyClock::time_point now = SteadyClock::now();
   bool gives_up = error.kind() == Error::Kind::kRefused;
   if (error.kind() == Error::Kind::kUnreachable) gives_up = denied_since_.empty() && failures >= kQuietFailures;

@@ -3,11 +3,11 @@
 #include <librdkafka/rdkafka.h>
 
 #include <functional>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <thread>
 
+#include "millrace/base/mutex.h"
 #include "millrace/base/retry.h"
 #include "millrace/kafka.h"
 
@@ -15,19 +15,20 @@ namespace millrace::kafka {
 
 /// Keeps one client supplied with OAUTHBEARER tokens. It has a thread of its own, because librdkafka asks for tokens
 /// only while it is polled, which an idle sink is not.
-class TokenKeeper {
+class TokenRefresher {
  public:
   /// Gets the first token. Throws `FatalError` if there is none to be had.
-  explicit TokenKeeper(std::function<Token()> get_token);
+  explicit TokenRefresher(std::function<Token()> get_token);
 
   /// Gives the client that token, and later ones until `stop`. Throws `FatalError`.
   void start(rd_kafka_t* client);
   void stop() { thread_ = {}; }
 
-  /// `text` without the tokens, or the parts of them, that a broker may have quoted in it. Thread-safe.
+  /// Returns `text` without the tokens, or the parts of them, that a broker may have quoted in it. Thread-safe.
   std::string redact(std::string_view text) const;
 
  private:
+  Token current_token() const;
   void fetch();
   void hand_over(rd_kafka_t* client) const;
   void renew_until(const std::stop_token& stop, rd_kafka_t* client);
@@ -35,9 +36,9 @@ class TokenKeeper {
   std::function<Token()> get_token_;
   RetryWarnings warnings_;
 
-  mutable std::mutex mutex_;  // Guards the two below, which only the renewing thread changes.
-  Token token_;
-  std::string former_value_;
+  mutable detail::Mutex mutex_;
+  Token token_ MILLRACE_GUARDED_BY(mutex_);
+  std::string former_value_ MILLRACE_GUARDED_BY(mutex_);
 
   std::jthread thread_;
 };

@@ -1,4 +1,4 @@
-#include "status/headline.h"
+#include "status/job_summary.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -46,7 +46,7 @@ std::string_view state_of(const Reading& reading) {
   return kRunningState;
 }
 
-std::string backlog_of(const Subject& job, const runner::JobStatus& status) {
+std::string backlog_of(const JobDescription& job, const runner::JobStatus& status) {
   std::optional<runner::Seconds> time;
   std::int64_t elements = 0;
   for (const SourcePart& part : source_parts(job, status.metrics)) {
@@ -66,10 +66,14 @@ std::optional<runner::Seconds> lag_of(Timestamp watermark) {
   return std::max(wall_time() - watermark, Duration(0));
 }
 
-Headline::Headline(const Subject& job, const Reading& reading)
+JobSummary::JobSummary(const JobDescription& job, const Reading& reading)
     : state(state_of(reading)), elapsed(reading.now.elapsed) {
   for (const graph::StepId step : job.readers()) rate += reading.rate(step, &runner::StepStatus::emitted);
-  job.graph().is_unbounded() ? read_stream(job, reading.now) : read_batch(job, reading);
+  if (job.graph().is_unbounded()) {
+    read_stream(job, reading.now);
+  } else {
+    read_batch(job, reading);
+  }
   if (!reading.now.checkpoints.empty()) {
     const Duration age = std::max(wall_time() - reading.now.checkpoints.back().completed_at, Duration(0));
     last_checkpoint = short_time(age) + " ago";
@@ -78,7 +82,7 @@ Headline::Headline(const Subject& job, const Reading& reading)
   }
 }
 
-void Headline::read_batch(const Subject& job, const Reading& reading) {
+void JobSummary::read_batch(const JobDescription& job, const Reading& reading) {
   share_read = reading.now.share_read;
   if (!share_read) return;
   if (const double gain = *share_read - reading.before.share_read.value_or(0); *share_read < 1 && gain > 0)
@@ -94,14 +98,14 @@ void Headline::read_batch(const Subject& job, const Reading& reading) {
   }
 }
 
-void Headline::read_stream(const Subject& job, const runner::JobStatus& status) {
+void JobSummary::read_stream(const JobDescription& job, const runner::JobStatus& status) {
   const auto slowest = std::ranges::min_element(status.stages, {}, &runner::StageStatus::watermark);
   slowest_stage = static_cast<std::size_t>(slowest - status.stages.begin());
   watermark_lag = lag_of(slowest->watermark);
   backlog = backlog_of(job, status);
 }
 
-std::string Headline::line() const {
+std::string JobSummary::line() const {
   std::vector<std::string> parts;
   if (state != kRunningState) parts.emplace_back(state);
   if (share_read) parts.push_back(fmt::format("{:.0f}% read", std::floor(100 * *share_read)));

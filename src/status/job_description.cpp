@@ -1,4 +1,4 @@
-#include "status/subject.h"
+#include "status/job_description.h"
 
 #include <fmt/format.h>
 #include <utf8proc.h>
@@ -25,7 +25,8 @@ std::vector<graph::StepId> find_readers(const graph::Graph& graph) {
 
 }  // namespace
 
-Subject::Subject(std::shared_ptr<const graph::Graph> graph, runner::Outline outline, PipelineOptions options)
+JobDescription::JobDescription(std::shared_ptr<const graph::Graph> graph, runner::Outline outline,
+                               PipelineOptions options)
     : graph_(std::move(graph)),
       outline_(std::move(outline)),
       options_(std::move(options)),
@@ -33,7 +34,7 @@ Subject::Subject(std::shared_ptr<const graph::Graph> graph, runner::Outline outl
   for (const graph::Step& step : graph_->steps) names_.push_back(shown(step.name));
 }
 
-std::string Subject::shown(std::string_view text) const {
+std::string JobDescription::shown(std::string_view text) const {
   const std::string redacted = options_.redact(std::string(text));
   std::string result;
   for (std::string_view rest = redacted; !rest.empty();) {

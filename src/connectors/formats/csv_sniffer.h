@@ -6,8 +6,8 @@
 namespace millrace::formats {
 
 /// Finds a file's `CsvLayout` from its header and first rows, and skips to those. Throws `std::runtime_error`.
-TextCutter::Start survey_csv(const FileInfo& file, BlockReader& reader, const ValueType& row,
-                             const CsvReadOptions& options);
+TextCutter::Start sniff_csv(const FileInfo& file, BlockReader& reader, const ValueType& row,
+                            const CsvReadOptions& options);
 
 TextCutter csv_cutter(const ValueType& row, const CsvReadOptions& options);
 

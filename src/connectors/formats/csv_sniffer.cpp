@@ -1,4 +1,4 @@
-#include "connectors/formats/csv_survey.h"
+#include "connectors/formats/csv_sniffer.h"
 
 #include <algorithm>
 #include <map>
@@ -63,17 +63,18 @@ std::size_t find_usual_width(std::string_view rows, const CsvLayout& layout, con
     return *std::ranges::max_element(counts, {}, [](const auto& each) { return each.second; });
   };
   if (!within_header.empty()) return commonest(within_header).first;
-  // One row that is too long is no habit of the file's.
+  // A single row that is too long says nothing about the file.
   if (beyond_header.empty() || may_all_be_shifted || commonest(beyond_header).second < 2) return width;
   return commonest(beyond_header).first;
 }
 
-/// From the first rows; and, if those are ambiguous, as a file in order of date may long be, from as many as it takes.
+/// Judges by the first rows. If those are ambiguous, as a file in order of date may long be, it reads as many as it
+/// takes.
 FileConventions find_conventions(const FileInfo& file, std::int64_t position, std::string_view rows,
                                  const CsvLayout& layout, const std::vector<BoundColumn>& columns,
                                  const CsvReadOptions& options) {
-  ConventionPoll poll({{options.decimal_mark, layout.dialect.delimiter == ';'}, options.date_order});
-  const auto settles = [&](std::string_view text, std::size_t most_rows) {
+  ConventionDetector detector({{options.decimal_mark, layout.dialect.delimiter == ';'}, options.date_order});
+  const auto decides = [&](std::string_view text, std::size_t most_rows) {
     CsvScanner scanner(text, layout.dialect);
     for (std::size_t count = 0; count < most_rows && scanner.next_row(); ++count) {
       const std::span<const Cell> cells = scanner.cells();
@@ -81,25 +82,25 @@ FileConventions find_conventions(const FileInfo& file, std::int64_t position, st
       if (may_be_shifted || scanner.fault() != CsvScanner::Fault::kNone) continue;
       for (const BoundColumn& column : columns) {
         if (!column.is_text && column.index < cells.size())
-          poll.count(*column.field, column.kind, cells[column.index].text);
+          detector.count(*column.field, column.kind, cells[column.index].text);
       }
     }
-    return poll.settle();
+    return detector.close_decided();
   };
-  if (settles(rows, kFirstRows) || settles(rows, SIZE_MAX) || file.path == kStandardStream) return poll.result();
+  if (decides(rows, kFirstRows) || decides(rows, SIZE_MAX) || file.path == kStandardStream) return detector.result();
   const auto whole_rows = [&layout](std::string_view text) {
     return size_of_whole_rows(text, layout.dialect, layout.usual_width);
   };
   for (BlockReader further(file, position, options.encoding); !further.has_ended();) {
-    if (settles(further.next(whole_rows) + "\n", SIZE_MAX)) break;
+    if (decides(further.next(whole_rows) + "\n", SIZE_MAX)) break;
   }
-  return poll.result();
+  return detector.result();
 }
 
 /// The start of the file, with a line ending after it. Its last line may have been cut off.
 std::string read_head(const FileInfo& file, BlockReader& reader) {
   // A pipe may pause anywhere, and must not be judged by half a header.
-  for (int tries = 0; file.path == kStandardStream && tries < kPipePatience; ++tries) {
+  for (int tries = 0; file.path == kStandardStream && tries < kMostPipeWaits; ++tries) {
     if (count_lines(reader.peek(kHeadBytes)) > kMostLinesAboveHeader) break;
   }
   return std::string(reader.peek(kHeadBytes)) + "\n";
@@ -107,8 +108,8 @@ std::string read_head(const FileInfo& file, BlockReader& reader) {
 
 }  // namespace
 
-TextCutter::Start survey_csv(const FileInfo& file, BlockReader& reader, const ValueType& row,
-                             const CsvReadOptions& options) {
+TextCutter::Start sniff_csv(const FileInfo& file, BlockReader& reader, const ValueType& row,
+                            const CsvReadOptions& options) {
   const std::string head = read_head(file, reader);
   // Libarchive knows the workbooks of today, which are zip archives, but not Excel's older ones.
   if (head.starts_with("\xD0\xCF\x11\xE0"))
@@ -117,7 +118,7 @@ TextCutter::Start survey_csv(const FileInfo& file, BlockReader& reader, const Va
   CsvLayout& layout = header.layout;
   const std::size_t end = header.end;
   // A byte order mark may have been taken off a head that is full.
-  const bool is_cut_off = head.size() + kByteOrderMark.size() > kHeadBytes;
+  const bool is_cut_off = head.size() + detail::kByteOrderMark.size() > kHeadBytes;
   if (is_cut_off && end == head.size())
     throw std::runtime_error("the header, with the lines above it, is longer than 1 MiB");
   reader.skip(std::min(end, head.size() - 1));
