@@ -5,11 +5,15 @@ namespace {
 
 using ::testing::ElementsAre;
 
+struct Records {
+  detail::Mutex mutex;
+  Strings all MILLRACE_GUARDED_BY(mutex);
+};
+
 /// Writes one letter for each call, and hands in the record at teardown.
 class Recorder {
  public:
-  Recorder(Strings& records, std::mutex& mutex, Rendezvous& workers)
-      : records_(records), mutex_(mutex), workers_(workers) {}
+  Recorder(Records& records, Rendezvous& workers) : records_(records), workers_(workers) {}
   Recorder(Recorder&&) = delete;
 
   void setup() { note('S'); }
@@ -20,29 +24,28 @@ class Recorder {
   }
   void finish_bundle() { note(')'); }
   void teardown() {
-    const std::scoped_lock lock(mutex_);
-    records_.push_back(calls_);
+    const detail::Lock lock(records_.mutex);
+    records_.all.push_back(calls_);
   }
 
  private:
   void note(char call) { calls_ += std::this_thread::get_id() == thread_ ? call : '?'; }
 
-  Strings& records_;
-  std::mutex& mutex_;
+  Records& records_;
   Rendezvous& workers_;
   std::thread::id thread_ = std::this_thread::get_id();
   std::string calls_;
 };
 
 TEST(DoFn, HasOneInstancePerWorkerAndALifeCycleInOrder) {
-  Strings records;
-  std::mutex mutex;
+  Records records;
   Rendezvous workers(3);
   TestPipeline p({.workers = 3});
-  p | GenerateSequence(0, 100) | ParDo([&] { return Recorder(records, mutex, workers); });
+  p | GenerateSequence(0, 100) | ParDo([&] { return Recorder(records, workers); });
   p.run();
-  EXPECT_EQ(records.size(), 3);
-  EXPECT_THAT(records, ::testing::Each(::testing::MatchesRegex(R"(S(\(p*\))+)")));
+  const detail::Lock lock(records.mutex);
+  EXPECT_EQ(records.all.size(), 3);
+  EXPECT_THAT(records.all, ::testing::Each(::testing::MatchesRegex(R"(S(\(p*\))+)")));
 }
 
 TEST(DoFn, CanEmitAtTheEndOfABundle) {

@@ -31,6 +31,27 @@ TEST(StoppedChannel, WithNoCheckpointsClosesItsWindows) {
   EXPECT_EQ(total, accepted);
 }
 
+TEST(StoppedChannel, DeliversInOrderWhatItsReaderHadNoTimeFor) {
+  const Channel<Number> channel(3'000);
+  std::atomic<Number> next = 0;
+  Pipeline p;
+  p | channel.read() | Callback([&next](Number value) {
+    // A few hundred of these use up a turn.
+    std::this_thread::sleep_for(50us);
+    if (value == next) ++next;
+  });
+  std::atomic<Number> accepted = 0;
+  std::jthread pusher([&] {
+    while (channel.push(accepted)) ++accepted;
+  });
+  const PipelineResult result = p.run();
+  eventually([&] { return next > 5'000; });
+  result.stop();
+  EXPECT_EQ(result.wait_until_finish(kPatience), JobState::kDrained);
+  pusher.join();
+  EXPECT_EQ(next, accepted);
+}
+
 TEST(StoppedChannel, DeliversItsElementsToADStreamsOutputs) {
   const Channel<Number> channel;
   Number total = 0;

@@ -75,7 +75,8 @@ class Channel {
 
     void report_unread() {
       detail::Lock lock(mutex);
-      const auto unread = std::ranges::count_if(items, [](const Item& item) { return item.value.has_value(); });
+      const auto is_element = [](const Item& item) { return item.value.has_value(); };
+      const auto unread = std::ranges::count_if(left_over, is_element) + std::ranges::count_if(items, is_element);
       lock.unlock();
       if (unread != 0)
         log(LogLevel::kWarning, "the job ended without reading " + std::to_string(unread) + " of a channel's elements");
@@ -86,6 +87,9 @@ class Channel {
     detail::Mutex mutex;
     std::condition_variable has_room;
     std::deque<Item> items MILLRACE_GUARDED_BY(mutex);
+
+    /// What the reader took but had no time to emit. It takes no more until these are gone, which bounds the channel.
+    std::deque<Item> left_over MILLRACE_GUARDED_BY(mutex);
     bool closed MILLRACE_GUARDED_BY(mutex) = false;
     bool has_reader MILLRACE_GUARDED_BY(mutex) = false;
   };
@@ -95,21 +99,35 @@ class Channel {
 
     static Unit initial_restriction(const Bytes&) { return {}; }
 
-    Continuation process(const Bytes&, CursorTracker<Unit>&, ManualWatermark& watermark, const CheckpointInfo& run,
-                         Output<T>& out) const {
+    Continuation process(const Bytes&, CursorTracker<Unit>& tracker, ManualWatermark& watermark,
+                         const CheckpointInfo& run, Output<T>& out) const {
       detail::Lock lock(state->mutex);
-      std::deque<Item> items = std::exchange(state->items, {});
+      std::deque<Item> items = std::exchange(state->left_over, {});
+      if (items.empty()) {
+        items.swap(state->items);
+      } else if (run.is_last_turn) {
+        for (Item& item : std::exchange(state->items, {})) items.push_back(std::move(item));
+      }
+      const bool has_more = !state->items.empty();
       const bool was_closed = state->closed;
       // On the last turn it takes nothing more, so that a stop or a drain loses nothing that was pushed.
       if (run.is_last_turn) state->closed = true;
       lock.unlock();
       state->has_room.notify_all();
-      for (Item& item : items) {
+      while (!items.empty()) {
+        Item& item = items.front();
         if (item.value) {
           out.emit_at(item.time, std::move(*item.value));
         } else {
           watermark.advance_to(item.time);
         }
+        items.pop_front();
+        if (!run.is_last_turn && tracker.should_yield()) break;
+      }
+      if (!items.empty() || has_more) {
+        const detail::Lock keeping(state->mutex);
+        state->left_over = std::move(items);
+        return Continuation::resume();
       }
       // A job that is stopping may be resumed, and must then go on reading, from the next process's channel.
       if (was_closed && !run.is_last_turn) return Continuation::done();
