@@ -14,6 +14,16 @@ namespace {
 constexpr std::string_view kMagic = "MILLRACE";
 constexpr std::size_t kChecksumBytes = 8;
 
+Manifest decode_body(std::uint64_t version, Decoder& body) {
+  if (version == 1) return migrate_version_1(body);
+  if (version == kFormatVersion) return decode<Manifest>(body);
+  if (version == 2) throw ForeignFormat("has format version 2, which no release wrote and this Millrace does not read");
+  throw ForeignFormat(
+      fmt::format("has format version {}, and this Millrace reads only up to {}", version, kFormatVersion));
+}
+
+bool is_possible(const Blob& blob) { return blob.skipped <= blob.size && blob.offset <= blob.end(); }
+
 }  // namespace
 
 std::string encode_manifest(const Manifest& manifest) {
@@ -34,13 +44,16 @@ Manifest decode_manifest(std::string_view bytes) {
     throw std::runtime_error("is damaged: its checksum does not match");
   }
   Decoder in(checked.substr(kMagic.size()));
-  const std::uint64_t version = in.get_big_endian(sizeof kFormatVersion);
-  if (version == 1) return migrate_version_1(in);
-  if (version != kFormatVersion) {
-    throw std::runtime_error(
-        fmt::format("has format version {}, and this Millrace reads only up to {}", version, kFormatVersion));
+  Manifest manifest = decode_body(in.get_big_endian(sizeof kFormatVersion), in);
+  if (manifest.key_groups != detail::kKeyGroups) {
+    throw ForeignFormat(fmt::format("divides keys among {} key groups, and this Millrace among {}", manifest.key_groups,
+                                    detail::kKeyGroups));
   }
-  return decode<Manifest>(in);
+  for (const SavedStep& step : manifest.steps) {
+    if (!std::ranges::all_of(step.parts, is_possible, &Part::blob))
+      throw std::runtime_error("is damaged: it refers to bytes that no file can have");
+  }
+  return manifest;
 }
 
 }  // namespace millrace::checkpoint

@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "checkpoint/signature.h"
+#include "millrace/base/hash.h"
 #include "millrace/base/time.h"
 #include "millrace/coders/evolution.h"
 
@@ -16,14 +18,21 @@
 // reader for the old one and a fixture.
 namespace millrace::checkpoint {
 
-inline constexpr std::uint32_t kFormatVersion = 2;
+inline constexpr std::uint32_t kFormatVersion = 3;
 
-/// Bytes in a data file. Later checkpoints refer to them for as long as they are current.
+/// A blob is some bytes in a data file. Later checkpoints refer to them for as long as they are current.
 struct Blob {
+  std::uint64_t end() const { return offset + size; }
+  std::uint64_t live_bytes() const { return size - skipped; }
+  friend auto operator<=>(const Blob&, const Blob&) = default;
+
   std::uint64_t file = 0;
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   std::uint64_t checksum = 0;
+
+  /// This many bytes at its start are no longer in use. The checksum still covers them.
+  std::uint64_t skipped = 0;
 };
 
 enum class PartKind : std::uint8_t {
@@ -94,17 +103,26 @@ struct Manifest {
   std::vector<SavedStep> steps{};
   std::optional<Timestamp> clock{};  ///< The job's processing time.
 
-  // The values of `--rename_state` and `--drop_state` that have had their effect on these steps.
+  // These are the values of `--rename_state` and `--drop_state` that have had their effect on these steps.
   std::vector<std::string> renames{};
   std::vector<std::string> drops{};
 
-  /// Random for each run, so that a job can tell a manifest of its own from a successor's.
+  /// It is random for each run, so that a job can tell a manifest of its own from a successor's.
   std::uint64_t writer = 0;
+
+  /// The number of key groups among which keys were divided.
+  std::uint32_t key_groups = detail::kKeyGroups;
+};
+
+/// A manifest is whole, but a build with another format wrote it.
+class ForeignFormat : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
 };
 
 std::string encode_manifest(const Manifest& manifest);
 
-/// Throws `std::runtime_error`, with what is wrong, for damage or a later version.
+/// Throws `ForeignFormat` or, for damage, `std::runtime_error`. The message says what is wrong, and has no subject.
 Manifest decode_manifest(std::string_view bytes);
 
 }  // namespace millrace::checkpoint

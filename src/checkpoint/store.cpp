@@ -2,9 +2,6 @@
 
 #include <fmt/format.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 #include <algorithm>
 #include <random>
 #include <set>
@@ -12,6 +9,7 @@
 #include <utility>
 
 #include "fs/concurrent_calls.h"
+#include "millrace/base/byte_size.h"
 #include "millrace/base/log.h"
 
 namespace millrace::checkpoint {
@@ -20,8 +18,8 @@ namespace {
 constexpr std::string_view kManifestStart = "manifest-";
 constexpr std::string_view kDataStart = "data-";
 
-/// Written after the first manifest and never removed, so that a folder that has lost its manifest is not taken for a
-/// new one.
+/// This is written after the first manifest and never removed, so that a folder that has lost its manifest is not taken
+/// for a new one.
 constexpr std::string_view kMarker = "millrace-checkpoints";
 
 std::string manifest_name(std::uint64_t id) { return fmt::format("{}{:016x}", kManifestStart, id); }
@@ -37,16 +35,6 @@ std::uint64_t random_id() {
   std::random_device random;
   return (std::uint64_t{random()} << 32U) | random() | 1U;
 }
-
-class Checksum {
- public:
-  Checksum() { XXH3_64bits_reset(&state_); }
-  void add(std::string_view bytes) { XXH3_64bits_update(&state_, bytes.data(), bytes.size()); }
-  std::uint64_t value() const { return XXH3_64bits_digest(&state_); }
-
- private:
-  XXH3_state_t state_{};
-};
 
 }  // namespace
 
@@ -72,8 +60,9 @@ void Store::load_latest() {
       removable_.insert(name);
   }
   if (newest.empty()) {
-    if (was_used) refuse(folder_, "is damaged: it has no manifest");
-    return commit({.job_id = random_id()});
+    if (was_used) refuse_file(folder_, "is damaged: it has no manifest");
+    commit({.job_id = random_id()});
+    return;
   }
 
   // An earlier manifest is no way out: output was published on the strength of this one.
@@ -82,63 +71,55 @@ void Store::load_latest() {
   bytes.resize(files_->open(path)->read_at(0, bytes));
   try {
     latest_ = decode_manifest(bytes);
+  } catch (const ForeignFormat& error) {
+    throw std::runtime_error(
+        fmt::format("the checkpoint {} {}. Resume it with the build that wrote it; or remove {} to start afresh, which "
+                    "repeats output",
+                    path, error.what(), folder_));
   } catch (const std::runtime_error& error) {
-    refuse(path, error.what());
+    refuse_file(path, error.what());
   }
-  if (manifest_name(latest_.id) != newest) refuse(path, "is damaged: it was renamed");
+  if (manifest_name(latest_.id) != newest) refuse_file(path, "is damaged: it was renamed");
+  count_usage();
 }
 
-void Store::read(const Blob& blob, const std::function<void(std::string_view)>& take) {
-  constexpr std::uint64_t kPieceBytes = std::uint64_t{256} << 10U;
-  const std::string path = data_path(blob.file);
-  const std::optional<FileInfo> info = files_->stat(path);
-  if (!info) refuse(path, "is missing");
-  usage_[blob.file].size = static_cast<std::uint64_t>(info->size);
-  usage_[blob.file].live += blob.size;
-
-  const std::unique_ptr<ReadableFile> file = files_->open(path);
-  Checksum checksum;
-  std::string piece;
-  for (std::uint64_t done = 0; done < blob.size; done += piece.size()) {
-    piece.resize(std::min(kPieceBytes, blob.size - done));
-    if (file->read_at(blob.offset + done, piece) != piece.size()) refuse(path, "is damaged: it is cut short");
-    checksum.add(piece);
-    take(piece);
+void Store::list_data_files() {
+  if (!listed_sizes_.empty()) return;
+  const auto is_data = [](const std::string& name) { return is_named(name, kDataStart); };
+  for (const FileInfo& file : files_->find(folder_, std::string(kDataStart), is_data))
+    listed_sizes_[file.path] = static_cast<std::uint64_t>(file.size);
+  // The manifest does not tell of dead blobs at a file's end.
+  for (auto& [file, usage] : usage_) {
+    const auto listed = listed_sizes_.find(data_path(file));
+    if (listed != listed_sizes_.end()) usage.size = listed->second;
   }
-  if (checksum.value() != blob.checksum) refuse(path, "is damaged: a checksum does not match");
 }
 
-Blob Store::write(const Pieces& pieces) {
-  if (!next_) {
-    next_ = Blob{.file = random_id()};
-    removable_.insert(data_name(next_->file));
-    open_file_ = files_->create(data_path(next_->file));
-  }
-  Blob& next = *next_;
-  Blob blob = next;
-  Checksum checksum;
-  pieces([&](std::string_view piece) {
-    open_file_->append(piece);
-    checksum.add(piece);
-    blob.size += piece.size();
-  });
-  blob.checksum = checksum.value();
-  next.offset += blob.size;
-  usage_[blob.file].size = next.offset;
-  return blob;
+DataFileReader Store::open_data_file(std::uint64_t file, std::uint64_t end, ReadRequests requests) const {
+  const std::string path = data_path(file);
+  const auto listed = listed_sizes_.find(path);
+  if (listed == listed_sizes_.end()) refuse_file(path, "is missing");
+  return {path, files_->open(path), std::min(end, listed->second), requests};
 }
 
-void Store::close_data_file() {
-  if (open_file_) std::exchange(open_file_, nullptr)->close();
+void Store::read(const Blob& blob, const TakePiece& take) {
+  list_data_files();
+  open_data_file(blob.file, blob.end(), {.bytes = MiB(8).bytes}).read(blob, take);
 }
 
-void Store::abandon_data_file() {
-  open_file_.reset();
-  if (!next_) return;
-  // The next attempt may need its room. If this fails, the next commit removes it.
-  const std::uint64_t file = next_->file;
-  next_.reset();
-  files_->remove(data_path(file));
+std::uint64_t Store::reserve_data_file() {
+  const std::uint64_t file = reserved_.emplace_back(random_id());
+  removable_.insert(data_name(file));
+  return file;
+}
+
+DataFileWriter Store::create_data_file(std::uint64_t file) const { return {file, files_->create(data_path(file))}; }
+
+void Store::abandon_data_files() {
+  // The next attempt may need their room. If this fails, the next commit removes them.
+  const std::vector<std::uint64_t> abandoned = std::exchange(reserved_, {});
+  detail::for_each_at_once(files_->calls_at_once(), abandoned,
+                           [this](std::uint64_t file) { files_->remove(data_path(file)); });
 }
 
 bool Store::is_worth_moving(const Blob& blob) const {
@@ -168,23 +149,29 @@ void Store::shut_out_former_owner() {
 }
 
 void Store::commit(Manifest manifest) {
-  close_data_file();
   create_manifest(manifest);
-  next_.reset();
+  reserved_.clear();
   latest_ = std::move(manifest);
+  count_usage();
   prune();
 }
 
-void Store::prune() {
-  for (auto& [file, usage] : usage_) usage.live = 0;
-  std::set<std::string> kept{manifest_name(latest_.id)};
+void Store::count_usage() {
+  std::map<std::uint64_t, Usage> now;
   for (const SavedStep& step : latest_.steps) {
     for (const Part& part : step.parts) {
-      usage_[part.blob.file].live += part.blob.size;
-      kept.insert(data_name(part.blob.file));
+      // The first manifest that refers to a file refers to all of it.
+      Usage& usage = now[part.blob.file];
+      usage.size = std::max({usage.size, usage_[part.blob.file].size, part.blob.end()});
+      usage.live += part.blob.live_bytes();
     }
   }
-  std::erase_if(usage_, [&kept](const auto& each) { return !kept.contains(data_name(each.first)); });
+  usage_ = std::move(now);
+}
+
+void Store::prune() {
+  std::set<std::string> kept{manifest_name(latest_.id)};
+  for (const auto& [file, usage] : usage_) kept.insert(data_name(file));
   try {
     detail::ConcurrentCalls removals(files_->calls_at_once());
     for (const std::string& name : removable_) {
@@ -200,12 +187,5 @@ void Store::prune() {
 }
 
 std::string Store::data_path(std::uint64_t file) const { return folder_ + data_name(file); }
-
-void Store::refuse(const std::string& path, std::string_view fault) const {
-  throw std::runtime_error(
-      fmt::format("the checkpoint {} {}. Restore the folder from a backup; or remove {} to start "
-                  "afresh, which repeats output",
-                  path, fault, folder_));
-}
 
 }  // namespace millrace::checkpoint

@@ -1,15 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <set>
 #include <stdexcept>
 #include <string>
-#include <string_view>
+#include <vector>
 
+#include "checkpoint/data_file.h"
 #include "checkpoint/manifest.h"
 #include "millrace/fs/file_system.h"
 
@@ -21,12 +20,10 @@ class TakenOver : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// A folder of checkpoints, locked for as long as this lives. One thread at a time. Failures throw, naming the file.
+/// A folder of checkpoints, which is locked for as long as this object lives. Several threads may call its const
+/// methods at once, but no other may be called meanwhile. Failures throw, naming the file.
 class Store {
  public:
-  /// Gives each piece of some bytes to the function that it is called with.
-  using Pieces = std::function<void(const std::function<void(std::string_view)>&)>;
-
   /// Reads the latest manifest or, in a new folder, writes an empty one. One that `takes_over` does without the lock if
   /// it must, since a former owner that is paused still has it.
   Store(const std::string& folder, bool takes_over);
@@ -36,23 +33,30 @@ class Store {
 
   const Manifest& latest() const { return latest_; }
 
-  /// Throws after the last piece if the checksum does not match, so use none before it returns.
-  void read(const Blob& blob, const std::function<void(std::string_view)>& take);
+  /// Whether each request waits for a network, so that few, large and concurrent ones pay.
+  bool is_remote() const { return files_->calls_at_once() > 1; }
 
-  /// Adds to the data file of the next checkpoint.
-  Blob write(const Pieces& pieces);
+  /// Learns the sizes of all data files from one listing. It must come before `open_data_file`.
+  void list_data_files();
 
-  /// Makes all that was written durable.
-  void close_data_file();
+  /// Opens a file for reading blobs that end no later than `end`.
+  DataFileReader open_data_file(std::uint64_t file, std::uint64_t end, ReadRequests requests) const;
 
-  /// Removes what was written since the last commit, after a failure has left that in doubt.
-  void abandon_data_file();
+  /// Reads one blob by itself, as `DataFileReader::read` does.
+  void read(const Blob& blob, const TakePiece& take);
+
+  /// Returns the id of another data file of the next checkpoint, which any thread may then create.
+  std::uint64_t reserve_data_file();
+  DataFileWriter create_data_file(std::uint64_t file) const;
+
+  /// Removes the files that were reserved since the last commit, after a failure has left them in doubt.
+  void abandon_data_files();
 
   /// Whether the blob's file is mostly dead, so that writing the blob again would free more than it costs.
   bool is_worth_moving(const Blob& blob) const;
 
-  /// Makes the manifest durable, then removes all that it does not refer to. After a failure, it may be called
-  /// again with the same manifest.
+  /// Makes the manifest durable, then removes all that it does not refer to. Its data files must have been closed.
+  /// After a failure, it may be called again with the same manifest.
   void commit(Manifest manifest);
 
  private:
@@ -63,18 +67,18 @@ class Store {
 
   void load_latest();
   void create_manifest(Manifest& manifest);
+  void count_usage();
   void prune();
   std::string data_path(std::uint64_t file) const;
-  [[noreturn]] void refuse(const std::string& path, std::string_view fault) const;
 
   std::string folder_;
   std::shared_ptr<FileSystem> files_;
   std::shared_ptr<const void> lock_;
   Manifest latest_;
-  std::set<std::string> removable_;  // What was there at the start, or is ours. The rest is a successor's.
-  std::map<std::uint64_t, Usage> usage_;
-  std::unique_ptr<WritableFile> open_file_;
-  std::optional<Blob> next_;  // Where the next blob starts, once the next checkpoint has a data file.
+  std::set<std::string> removable_;       // These were there at the start, or are ours. The rest are a successor's.
+  std::map<std::uint64_t, Usage> usage_;  // It has the data files that the latest manifest refers to.
+  std::map<std::string, std::uint64_t> listed_sizes_;  // The keys are paths.
+  std::vector<std::uint64_t> reserved_;
   std::uint64_t writer_;
 };
 

@@ -308,7 +308,8 @@ SavedStep migrate(const Step& step, const Body& body) {
 
 Manifest migrate_version_1(Decoder& body) {
   const auto old = decode<version_1::Body>(body);
-  Manifest manifest{.id = old.id, .job_id = old.job_id, .generation = old.generation, .status = old.status};
+  Manifest manifest{
+      .id = old.id, .job_id = old.job_id, .generation = old.generation, .status = old.status, .key_groups = 128};
   for (const version_1::Step& step : old.steps) manifest.steps.push_back(version_1::migrate(step, old));
   return manifest;
 }

@@ -82,9 +82,9 @@ TEST(Faults, OfLostUnsyncedWritesAndAFullDiskAtRandomMomentsLeaveExactOutput) {
 }
 
 // To add the fixture of a new version, run this with MILLRACE_WRITE_FIXTURE set. Never rewrite a released one.
-TEST(Fixtures, OfEveryFormatVersionResumeToExactOutput) {
+TEST(Fixtures, OfEveryReleasedFormatVersionResumeToExactOutput) {
   const Strings expected = undisturbed_lines();
-  for (std::uint32_t version = 1; version <= checkpoint::kFormatVersion; ++version) {
+  for (const std::uint32_t version : {1U, checkpoint::kFormatVersion}) {
     const std::string fixture = fmt::format(FIXTURES_DIR "/v{}", version);
     const auto disk = new_disk();
     // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets it.
@@ -98,6 +98,23 @@ TEST(Fixtures, OfEveryFormatVersionResumeToExactOutput) {
     EXPECT_EQ(run_tally({.workers = 3, .checkpoint_dir = copy.root()}, "disk://out/part"), JobState::kDone);
     EXPECT_TRUE(lines_of(disk->files_in("disk://out/")) == expected) << version;
   }
+}
+
+TEST(Fixtures, OfVersion2AreRefusedAndLeftAlone) {
+  const Scratch copy;
+  std::filesystem::copy(FIXTURES_DIR "/v2", copy.root());
+  const Strings before = copy.names();
+  new_disk();
+  EXPECT_THAT(message_of([&] { run_tally({.checkpoint_dir = copy.root()}, "disk://out/part"); }),
+              Mentions("format version 2", "the build that wrote it"));
+  EXPECT_EQ(copy.names(), before);
+}
+
+TEST(Manifest, WithAnotherNumberOfKeyGroupsIsRefused) {
+  const Scratch folder;
+  folder.write("manifest-0000000000000000", checkpoint::encode_manifest({.key_groups = 512}));
+  EXPECT_THAT(message_of([&] { checkpoint::Store(folder.root(), false); }),
+              Mentions("among 512 key groups", "this Millrace among 128", "the build that wrote it"));
 }
 
 TEST(Manifest, OfALaterVersionIsRefusedAsSuch) {

@@ -142,7 +142,6 @@ class SlowToRead final : public FileSystem {
 };
 
 TEST_F(StoreTrouble, InARestoreDoesNotHoldUpAStopOrACancel) {
-  // There is a blob for each key group, so a restore that takes two seconds for each would outlast the test's patience.
   {
     std::atomic<bool> has_many = false;
     Pipeline p(options_from({}));

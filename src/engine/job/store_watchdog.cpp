@@ -3,7 +3,7 @@
 namespace millrace::engine {
 
 StoreWatchdog::Watch::Watch(StoreWatchdog& watchdog) : watchdog_(watchdog), scope_(watchdog.interruption_.get_token()) {
-  watchdog.note_progress();
+  watchdog.set_uploads(1);
 }
 
 StoreWatchdog::Watch::~Watch() { watchdog_.progress_at_ = kNever; }
@@ -12,11 +12,16 @@ void StoreWatchdog::note_stop() {
   std::call_once(started_, [this] {
     stop_at_ = SteadyClock::now();
     thread_ = std::jthread([this](const std::stop_token& ended) {
-      while (Until{ended}.wait_for(std::chrono::milliseconds(100))) {
-        if (has_stop_waited(patience_) && SteadyClock::now() - patience_ >= progress_at_.load()) return interrupt();
+      while (!has_interrupted() && Until{ended}.wait_for(std::chrono::milliseconds(100))) {
+        if (has_stalled()) interrupt();
       }
     });
   });
+}
+
+bool StoreWatchdog::has_stalled() const {
+  const std::chrono::seconds patience = uploads_.load() * patience_;
+  return has_stop_waited(patience_) && SteadyClock::now() - patience >= progress_at_.load();
 }
 
 }  // namespace millrace::engine

@@ -3,9 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
+#include <set>
+#include <stdexcept>
 #include <string>
 #include <utility>
 
+#include "engine/recovery/upload.h"
 #include "millrace/base/log.h"
 #include "millrace/base/retry.h"
 
@@ -13,19 +17,26 @@ namespace millrace::engine {
 
 void CheckpointWriter::write(const std::vector<CapturedState>& captured, checkpoint::Manifest manifest) {
   SavedExtents now_saved;
-  with_retries([&] { now_saved = upload(captured); });
+  const std::vector<Extent> unsaved = find_unsaved(captured, now_saved);
+  std::vector<checkpoint::Blob> uploaded;
+  with_retries([&] {
+    store_.abandon_data_files();
+    uploaded = upload_extents(store_, unsaved, interruptions_.store_watchdog());
+  });
 
   runner::CheckpointRecord record{.id = manifest.id};
+  for (std::size_t index = 0; index < unsaved.size(); ++index) {
+    now_saved.add(unsaved[index], uploaded[index]);
+    record.written_bytes += uploaded[index].size;
+  }
   std::vector<std::uint64_t> bytes_by_stage(spec_.plan().stages.size());
   for (const CapturedState& each : captured) {
     checkpoint::SavedStep& step = manifest.steps.emplace_back(each.step);
+    step.parts.reserve(each.state.parts.size());
     for (const StateSnapshot::Part& part : each.state.parts) {
-      const checkpoint::Blob& blob = now_saved.at(part.data);
-      const auto before = saved_.find(part.data);
-      step.parts.push_back({part.key_group, blob, part.kind, part.watermark});
-      if (before == saved_.end() || before->second.file != blob.file) record.written_bytes += blob.size;
-      record.total_bytes += blob.size;
-      bytes_by_stage[each.holder->stage] += blob.size;
+      step.parts.push_back({part.key_group, now_saved.at(part.data), part.kind, part.watermark});
+      record.total_bytes += part.data.size;
+      bytes_by_stage[each.holder->stage] += part.data.size;
     }
   }
   leases_.confirm();
@@ -34,32 +45,21 @@ void CheckpointWriter::write(const std::vector<CapturedState>& captured, checkpo
   counters_.end_checkpoint(record, std::move(bytes_by_stage));
 }
 
-SavedExtents CheckpointWriter::upload(const std::vector<CapturedState>& captured) {
-  store_.abandon_data_file();
-  SavedExtents blobs;
+std::vector<Extent> CheckpointWriter::find_unsaved(const std::vector<CapturedState>& captured,
+                                                   SavedExtents& kept) const {
+  std::vector<Extent> unsaved;
+  std::set<Extent> seen;
   for (const CapturedState& each : captured) {
     for (const StateSnapshot::Part& part : each.state.parts) {
-      const auto before = saved_.find(part.data);
-      const bool is_saved = before != saved_.end() && !store_.is_worth_moving(before->second);
-      blobs[part.data] = is_saved ? before->second : upload(part.data);
+      const std::optional<checkpoint::Blob> blob = saved_.find(part.data);
+      if (blob && !store_.is_worth_moving(*blob)) {
+        kept.add(part.data, *blob);
+      } else if (seen.insert(part.data).second) {
+        unsaved.push_back(part.data);
+      }
     }
   }
-  store_.close_data_file();
-  return blobs;
-}
-
-checkpoint::Blob CheckpointWriter::upload(const Extent& extent) {
-  static constexpr std::uint64_t kPieceBytes = std::uint64_t{256} << 10U;
-  return store_.write([&](const auto& take) {
-    std::string piece;
-    for (std::uint64_t done = 0; done < extent.size; done += piece.size()) {
-      if (interruptions_.aborted().stop_requested()) throw Interrupted();
-      piece.clear();
-      extent.part(done, std::min(kPieceBytes, extent.size - done)).read(piece);
-      take(piece);
-      interruptions_.store_watchdog().note_progress();
-    }
-  });
+  return unsaved;
 }
 
 void CheckpointWriter::with_retries(const std::function<void()>& attempt) {
@@ -74,7 +74,8 @@ void CheckpointWriter::with_retries(const std::function<void()>& attempt) {
     std::string cause;
     try {
       const StoreWatchdog::Watch watch(interruptions_.store_watchdog());
-      return attempt();
+      attempt();
+      return;
     } catch (const checkpoint::TakenOver&) {
       throw;
     } catch (const std::exception& error) {

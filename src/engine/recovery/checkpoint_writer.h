@@ -6,10 +6,11 @@
 #include "checkpoint/store.h"
 #include "engine/job/job_leases.h"
 #include "engine/recovery/restore.h"
+#include "engine/recovery/saved_extents.h"
 
 namespace millrace::engine {
 
-/// Copies captured state to the checkpoint folder, and commits it. One thread at a time.
+/// Copies captured state to the checkpoint folder, and commits it. One thread at a time may use it.
 ///
 /// A checkpoint that fails is tried again, as it was captured, while the job goes on. Skipping it would leave a gap in
 /// the manifests' numbers, and it is by claiming the next number that a job learns of a successor.
@@ -27,9 +28,8 @@ class CheckpointWriter {
   void write(const std::vector<CapturedState>& captured, checkpoint::Manifest manifest);
 
  private:
-  /// Returns where every part now is.
-  SavedExtents upload(const std::vector<CapturedState>& captured);
-  checkpoint::Blob upload(const Extent& extent);
+  /// Returns the extents that the folder lacks, or has only in a mostly dead file. It adds the others to `kept`.
+  std::vector<Extent> find_unsaved(const std::vector<CapturedState>& captured, SavedExtents& kept) const;
   void with_retries(const std::function<void()>& attempt);
 
   const JobSpec& spec_;

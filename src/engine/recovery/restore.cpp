@@ -1,54 +1,112 @@
 #include "engine/recovery/restore.h"
 
 #include <algorithm>
+#include <deque>
+#include <iterator>
 #include <utility>
 
 #include "engine/lanes/exchange.h"
 #include "engine/plan/lineage.h"
+#include "engine/recovery/download.h"
+#include "engine/recovery/parallel_tasks.h"
 #include "engine/recovery/restore_watermarks.h"
 #include "state/batch_codec.h"
 
 namespace millrace::engine {
 namespace {
 
+using checkpoint::Role;
+
+/// Runs `restore`, and puts a failure in the name of the step whose state it is.
+template <class Restore>
+void restore_state_of(const StateMatch& match, const Restore& restore) {
+  try {
+    restore();
+  } catch (...) {
+    throw match.holder->step->error("cannot resume: " + detail::current_exception_message());
+  }
+}
+
+/// What a checkpoint has for one lane of a keyed stage.
+struct SavedLane {
+  const StateMatch* match;
+  KeyGroupLane* lane;
+  std::vector<const checkpoint::Part*> parts{};
+  std::vector<checkpoint::Hold> holds{};
+};
+
 class Restorer {
  public:
-  Restorer(const RestoredParts& job, checkpoint::Store& store, bool was_draining, Restored& restored)
+  Restorer(const RestoredParts& job, bool was_draining, Restored& restored)
       : job_(job),
         spec_(job.spec),
-        store_(store),
         was_draining_(was_draining),
         restored_(restored),
         file_(spec_.options().temp_location) {}
 
-  void restore(const StateMatch& match) {
-    if (match.saved->role == checkpoint::Role::kKeyed) return restore_runs(match);
-    if (match.saved->role != checkpoint::Role::kImpulse) restore_batches(match);
+  void restore(checkpoint::Store& store, const std::vector<StateMatch>& matches) {
+    download(store, matches);
+    restore_lanes(matches);
+    for (const StateMatch& match : matches) {
+      if (match.saved->role == Role::kQueued || match.saved->role == Role::kWaiting)
+        restore_state_of(match, [&] { restore_batches(match); });
+    }
   }
 
  private:
-  Extent download(const checkpoint::Blob& blob) {
-    Interruptions& interruptions = job_.interruptions;
-    store_.read(blob, [&](std::string_view piece) {
-      interruptions.store_watchdog().note_progress();
-      if (interruptions.aborted().stop_requested() || interruptions.should_abandon_restore()) throw Interrupted();
-      file_.append(piece);
-    });
-    Extent extent = file_.finish();
-    restored_.saved.emplace(extent, blob);
-    return extent;
+  /// Any thread may call it. It throws if the restore is no longer wanted, or has failed on another thread.
+  void note_progress() const {
+    job_.interruptions.store_watchdog().note_progress();
+    if (InterruptScope::token().stop_requested() || job_.interruptions.should_abandon_restore()) throw Interrupted();
   }
 
-  void restore_runs(const StateMatch& match) {
-    const StageId id = match.holder->stage;
-    const auto owner_of = [&](std::size_t key_group) -> KeyGroupLane& {
-      return job_.lanes.key_group_lane(id, job_.lanes.index_of(id, key_group));
-    };
-    for (const checkpoint::Part& part : match.saved->parts)
-      owner_of(part.key_group).restore({part.key_group, download(part.blob), part.kind}, match.evolutions, file_);
-    for (const checkpoint::Hold& hold : match.saved->holds) owner_of(hold.key_group).restore(hold);
-    for (std::size_t lane = 0; lane < job_.lanes.of(id).size(); ++lane)
-      job_.lanes.key_group_lane(id, lane).finish_restore(match.evolutions, file_);
+  void download(checkpoint::Store& store, const std::vector<StateMatch>& matches) {
+    std::vector<checkpoint::Blob> blobs;
+    for (const StateMatch& match : matches) {
+      if (match.saved->role == Role::kImpulse) continue;
+      std::ranges::transform(match.saved->parts, std::back_inserter(blobs), &checkpoint::Part::blob);
+    }
+    try {
+      copies_ = download_blobs(store, std::move(blobs), spec_, [this] { note_progress(); });
+    } catch (const std::exception& error) {
+      throw PipelineError({.cause = "cannot resume: " + spec_.options().redact(error.what())});
+    }
+    for (const auto& [blob, copy] : copies_) restored_.saved.add(copy, blob);
+  }
+
+  void restore_lanes(const std::vector<StateMatch>& matches) {
+    std::vector<SavedLane> lanes;
+    std::uint64_t bytes = 0;
+    for (const StateMatch& match : matches) {
+      if (match.saved->role != Role::kKeyed) continue;
+      const StageId id = match.holder->stage;
+      const std::size_t first = lanes.size();
+      for (std::size_t index = 0; index < job_.lanes.of(id).size(); ++index)
+        lanes.push_back({&match, &job_.lanes.key_group_lane(id, index)});
+      for (const checkpoint::Part& part : match.saved->parts) {
+        lanes[first + job_.lanes.index_of(id, part.key_group)].parts.push_back(&part);
+        bytes += part.blob.live_bytes();
+      }
+      for (const checkpoint::Hold& hold : match.saved->holds)
+        lanes[first + job_.lanes.index_of(id, hold.key_group)].holds.push_back(hold);
+    }
+
+    const std::size_t threads = bytes < kSmallCheckpointBytes ? 1 : spec_.budget().workers;
+    std::deque<SpillWriter> files;
+    while (files.size() < threads) files.emplace_back(spec_.options().temp_location);
+    run_in_parallel(lanes.size(), threads, [&](std::size_t lane, std::size_t thread) {
+      restore_state_of(*lanes[lane].match, [&] { restore_lane(lanes[lane], files[thread]); });
+    });
+  }
+
+  void restore_lane(const SavedLane& saved, SpillWriter& file) const {
+    const stage::Evolutions& evolutions = saved.match->evolutions;
+    for (const checkpoint::Part* part : saved.parts) {
+      note_progress();
+      saved.lane->restore({part->key_group, copies_.at(part->blob), part->kind}, evolutions, file);
+    }
+    for (const checkpoint::Hold& hold : saved.holds) saved.lane->restore(hold);
+    saved.lane->finish_restore(evolutions, file);
   }
 
   void restore_batches(const StateMatch& match) {
@@ -63,7 +121,8 @@ class Restorer {
     std::ranges::stable_sort(parts, {}, &checkpoint::Part::watermark);
     for (const checkpoint::Part& part : parts) {
       const Timestamp watermark = part.watermark.value_or(restored_.stages[id].received);
-      const Extent stored = download(part.blob);
+      const Extent& stored = copies_.at(part.blob);
+      note_progress();
       stage::Batch batch = state::load_batch(stored, *stage.queued_type, is_unchanged ? nullptr : &evolution->second);
       refuse_changed_files(id, batch);
       if (!stage.is_keyed()) {
@@ -94,8 +153,10 @@ class Restorer {
     queued.stored = std::move(stored);
     queued.watermark = watermark;
     // The drain may have closed every window, so what a source would read now must wait for the next run.
-    if (was_draining_ && spec_.stage(id).is_unbounded_source)
-      return restored_.stages[id].retired.push_back(std::move(queued));
+    if (was_draining_ && spec_.stage(id).is_unbounded_source) {
+      restored_.stages[id].retired.push_back(std::move(queued));
+      return;
+    }
     if (spec_.stage(id).root != Root::kSplittable) {
       queued.store(file_);
       queued.batch.reset();
@@ -105,9 +166,9 @@ class Restorer {
 
   const RestoredParts& job_;
   const JobSpec& spec_;
-  checkpoint::Store& store_;
   bool was_draining_;
   Restored& restored_;
+  LocalCopies copies_;
   SpillWriter file_;
 };
 
@@ -119,16 +180,9 @@ Restored restore_state(const RestoredParts& job, checkpoint::Store& store, const
     if (match.files) job.input_files.start_list(match.holder->stage, *match.files);
   }
   Restored restored{.saved = {}, .stages = restore_watermarks(job.spec, matches, job.joining_sources)};
-  Restorer restorer(job, store, was_draining, restored);
+  Restorer(job, was_draining, restored).restore(store, matches);
   for (const StateMatch& match : matches) {
-    try {
-      restorer.restore(match);
-    } catch (...) {
-      throw match.holder->step->error("cannot resume: " + detail::current_exception_message());
-    }
-  }
-  for (const StateMatch& match : matches) {
-    if (match.saved->role == checkpoint::Role::kImpulse && !match.files && !job.spec.plan().streaming)
+    if (match.saved->role == Role::kImpulse && !match.files && !job.spec.plan().streaming)
       job.input_files.start_list_from_pattern(match.holder->stage);
   }
   return restored;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "checkpoint/store.h"
@@ -8,6 +7,7 @@
 #include "engine/job/job_counters.h"
 #include "engine/job/joining_sources.h"
 #include "engine/recovery/capture.h"
+#include "engine/recovery/saved_extents.h"
 #include "engine/recovery/state_match.h"
 
 namespace millrace::engine {
@@ -19,16 +19,13 @@ struct RestoredParts : SavedParts {
   Interruptions& interruptions;
 };
 
-/// Where a checkpoint already has the bytes of a local extent.
-using SavedExtents = std::map<Extent, checkpoint::Blob>;
-
 struct Restored {
   SavedExtents saved;
-  std::vector<RestoredStage> stages;  ///< What the scheduler starts from.
+  std::vector<RestoredStage> stages;  ///< The scheduler starts from these.
 };
 
-/// Copies the matched state to local disk, checking it, and hands it to the job's lanes and queues. Throws if a
-/// stop or a cancellation cuts that short.
+/// Copies the matched state to local disk, checking it, and hands it to the job's lanes and queues. Several threads
+/// share that work, unless the state is small. Throws if a stop or a cancellation cuts it short.
 Restored restore_state(const RestoredParts& job, checkpoint::Store& store, const std::vector<StateMatch>& matches,
                        bool was_draining);
 
