@@ -19,8 +19,13 @@ void PageStore::lend(std::shared_ptr<const void> values, std::size_t bytes) {
   // The oldest loans end many at a time, since that shifts the others.
   if (later_bytes_ <= share + (share / 4)) return;
   std::size_t ended = 0;
-  while (later_loans_.size() - ended > kFewestLoans && later_bytes_ - later_loans_[ended].bytes >= share)
-    later_bytes_ -= later_loans_[ended++].bytes;
+  for (const std::size_t count = later_loans_.size(); count - ended > kFewestLoans; ++ended) {
+    if (later_bytes_ - later_loans_[ended].bytes < share) break;
+    Loan loan = std::move(later_loans_[ended]);
+    later_bytes_ -= loan.bytes;
+    // An iterator still points at these values, and a reference that it gives may outlast it. They are lent anew.
+    if (loan.values.use_count() > 1) later_loans_.push_back({std::move(loan.values), 0});
+  }
   later_loans_.erase(later_loans_.begin(), later_loans_.begin() + static_cast<std::ptrdiff_t>(ended));
 }
 
@@ -30,6 +35,7 @@ void PageStore::end_loans() {
   later_loans_ = std::vector<Loan>();
   first_bytes_ = 0;
   later_bytes_ = 0;
+  ++loan_period_;
 }
 
 }  // namespace millrace::stage

@@ -8,6 +8,7 @@
 #include "millrace/graph/windowing.h"
 #include "millrace/stage/grouping.h"
 #include "millrace/stage/keyed.h"
+#include "stage/scheduled_pages.h"
 #include "stage/trigger_machine.h"
 
 namespace millrace::stage {
@@ -30,25 +31,54 @@ struct OpenWindow {
 
 using OpenWindows = std::map<Window, OpenWindow, std::less<>, CachedAllocator<std::pair<const Window, OpenWindow>>>;
 
-/// The state of one key in a grouping with triggers.
+/// The state of one key in a grouping with triggers. If it has very many windows they go to pages, and each comes back
+/// by itself when an element is for it or it is due.
 class PaneEntry final : public KeyEntry {
  public:
   static constexpr std::string_view kSchema = "values";
 
-  explicit PaneEntry(const graph::Windowing& windowing) : windowing_(windowing) {}
-  PaneEntry(const graph::Windowing& windowing, const GroupingLogic& grouping, Decoder& in,
-            const Evolutions& evolutions);
+  /// What the entries of one step have in common.
+  struct Step {
+    std::shared_ptr<const GroupingLogic> grouping;
+    graph::Windowing windowing;
+  };
 
-  bool empty() const override { return windows.empty(); }
+  PaneEntry(const Step& step, PageStore* pages) : KeyEntry(pages), step_(step) {}
+  PaneEntry(const Step& step, PageStore* pages, Decoder& in, const Evolutions& evolutions);
+
+  bool empty() const override { return windows.empty() && !paged_; }
   Schedule schedule() const override;
   std::size_t bytes() const override;
   void encode(Encoder& out) const override;
   void prefetch() const override;
+  void page_out(PageOut reason) override;
+  void visit_pages(const PageVisitor& visit) const override;
 
+  bool has_paged_windows() const { return paged_ != nullptr; }
+
+  /// Brings into memory the paged windows that an element in `window` could be added to, or merge.
+  void load_windows_for(const Window& window);
+
+  /// A paged window that is due.
+  std::optional<Window> first_due(Timestamp watermark, Timestamp now) const;
+  OpenWindow take_from_pages(const Window& window);
+  void move_to_pages(const Window& window, OpenWindow& open);
+
+  /// Moves windows to pages if there are too many. The trigger must have been asked about each since its last element.
+  void limit_windows() {
+    if (has_too_many_windows(*this, windows.size())) move_earlier_to_pages();
+  }
+
+  /// Those that are in memory.
   OpenWindows windows;
 
  private:
-  const graph::Windowing& windowing_;
+  Schedule schedule_of(const Window& window, const OpenWindow& open) const;
+  OpenWindow decode_open_window(Decoder& in, const detail::Evolution* evolution) const;
+  void move_earlier_to_pages();
+
+  const Step& step_;
+  std::unique_ptr<ScheduledPages> paged_;  // It is null while no window is in pages.
 };
 
 }  // namespace millrace::stage

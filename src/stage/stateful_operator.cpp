@@ -13,7 +13,7 @@ void StateCursor::set_timer(std::size_t family, std::string tag, Timestamp time,
   if (output_time != nullptr) output = *output_time;
   output = std::clamp(output, kMinTimestamp, std::min(stamp->window.max_timestamp(), kEndOfGlobalWindow));
   if (!state->timers) state->timers = std::make_unique<TimerSet>();
-  state->timers->set(domain, {time, family, std::move(tag), output});
+  state->timers->set(domain, {time, family, std::move(tag), output}, *entry);
 }
 
 void StateCursor::clear_timer(std::size_t family, const std::string& tag) const {
@@ -30,7 +30,8 @@ bool StatefulOperator::enter_row(std::size_t row) {
     host().count_late(step().id, 1);
     return false;
   }
-  cursor_.state = &static_cast<UserStateEntry*>(host().key_state(row).entry)->open(stamp().window, watermark);
+  cursor_.entry = static_cast<UserStateEntry*>(host().key_state(row).entry);
+  cursor_.state = &cursor_.entry->open(stamp().window, watermark);
   cursor_.stamp = &stamp();
   cursor_.takes_timers = true;
   return true;
@@ -42,28 +43,39 @@ void StatefulOperator::enter(const Window& window, WindowState& state, Timestamp
   cursor_.stamp = &stamp();
 }
 
-void StatefulOperator::wake(KeyState key) {
-  static_cast<UserStateEntry*>(key.entry)->erase_if([&](const Window& window, WindowState& state) {
-    const bool is_expiring = cursor_.layout->windowing.has_expired(window, host().key_watermark());
-    fire_timers(key.key, window, state, is_expiring);
-    if (is_expiring && cursor_.layout->has_expiry_callback && !state.empty()) {
-      enter(window, state, std::min(window.max_timestamp(), kEndOfGlobalWindow));
-      cursor_.takes_timers = false;
-      on_window_expiration(key.key);
-    }
-    return is_expiring || state.empty();
-  });
+void StatefulOperator::end_call() const {
+  if (PageStore* pages = cursor_.entry->pages()) pages->end_call();
 }
 
-void StatefulOperator::leave_row(std::size_t row) {
-  if (cursor_.state->empty()) static_cast<UserStateEntry*>(host().key_state(row).entry)->erase(stamp().window);
+void StatefulOperator::leave_row() {
+  end_call();
+  if (cursor_.state->empty()) cursor_.entry->erase(stamp().window);
+}
+
+void StatefulOperator::wake(KeyState key) {
+  cursor_.entry = static_cast<UserStateEntry*>(key.entry);
+  cursor_.entry->wake_windows(host().key_watermark(), host().processing_time(),
+      [this, &key](const Window& window, WindowState& state) { return wake_window(key.key, window, state); });
+}
+
+/// Returns whether the window is to be forgotten.
+bool StatefulOperator::wake_window(std::string_view key, const Window& window, WindowState& state) {
+  const bool is_expiring = cursor_.layout->windowing.has_expired(window, host().key_watermark());
+  fire_timers(key, window, state, is_expiring);
+  if (is_expiring && cursor_.layout->has_expiry_callback && !state.empty()) {
+    enter(window, state, std::min(window.max_timestamp(), kEndOfGlobalWindow));
+    cursor_.takes_timers = false;
+    on_window_expiration(key);
+    end_call();
+  }
+  return is_expiring || state.empty();
 }
 
 void StatefulOperator::fire_timers(std::string_view key, const Window& window, WindowState& state, bool is_expiring) {
   if (!state.timers) return;
   const TimerSet& timers = *state.timers;
 
-  // Only those that are set now, since one that sets itself again for no later would never let go.
+  // Only as many fire as are set now, since one that sets itself again for no later would never let go.
   cursor_.takes_timers = true;
   for (std::size_t left = timers.count(TimeDomain::kProcessingTime);
        left > 0 && timers.schedule().processing_time <= host().processing_time(); --left) {
@@ -75,7 +87,7 @@ void StatefulOperator::fire_timers(std::string_view key, const Window& window, W
   const Timestamp expiry = cursor_.layout->windowing.expiry(window);
   for (Timestamp next = timers.schedule().event_time; next < host().key_watermark();
        next = timers.schedule().event_time) {
-    // Likewise at the expiry, to which every later time is cut back.
+    // The same holds at the expiry, to which every later time is cut back.
     if (next == expiry) cursor_.takes_timers = false;
     fire_first(key, window, state, TimeDomain::kEventTime);
   }
@@ -92,6 +104,7 @@ void StatefulOperator::fire_first(std::string_view key, const Window& window, Wi
   state.timers->clear(domain, timer.family, timer.tag);
   enter(window, state, timer.output_time);
   on_timer(key, {cursor_.layout->timers[timer.family].name, timer.tag, domain, timer.time});
+  end_call();
 }
 
 }  // namespace millrace::stage

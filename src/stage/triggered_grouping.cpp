@@ -34,7 +34,7 @@ class TriggeredGrouping final : public KeyedOperator {
   void after_batch(KeyState state) override { evaluate_all(state); }
 
  private:
-  static OpenWindows& windows_of(KeyState state) { return static_cast<PaneEntry*>(state.entry)->windows; }
+  static PaneEntry& entry_of(KeyState state) { return *static_cast<PaneEntry*>(state.entry); }
 
   bool keeps_failed_element() const override { return false; }
   bool has_ended(const Window& window) const { return has_passed(host().key_watermark(), window); }
@@ -47,9 +47,9 @@ class TriggeredGrouping final : public KeyedOperator {
     }
     for (; row < end; ++row) {
       const KeyState state = host().key_state(row);
-      const auto open = open_window(windows_of(state), element.window);
+      const auto open = open_window(entry_of(state), element.window);
       OpenWindow::Progress& progress = open->second.progress;
-      grouper_->add_to_pane(open->second.contents, pairs, row);
+      grouper_->add_to_pane(open->second.contents, pairs, row, *state.entry);
       progress.has_new_elements = true;
       // An element behind the watermark cannot hold it; the pane then gets the window's end.
       if (element.time >= host().key_watermark() && !has_ended(open->first))
@@ -60,12 +60,14 @@ class TriggeredGrouping final : public KeyedOperator {
   }
 
   /// The window that an element assigned to `window` belongs in, after any merging.
-  OpenWindows::iterator open_window(OpenWindows& windows, const Window& window) {
+  OpenWindows::iterator open_window(PaneEntry& entry, const Window& window) {
+    if (entry.has_paged_windows()) entry.load_windows_for(window);
+    OpenWindows& windows = entry.windows;
     const auto [open, is_new] = windows.try_emplace(window);
     if (!is_new) return open;
     open->second.progress = {.trigger = trigger_.initial_state(), .ended = has_ended(window)};
     if (windowing_.merging() == Merging::kNone) return open;
-    if (windowing_.merging() == Merging::kOverlapping) return merge_overlapping(windows, window);
+    if (windowing_.merging() == Merging::kOverlapping) return merge_overlapping(entry, window);
 
     std::vector<Window> all;
     all.reserve(windows.size());
@@ -73,13 +75,14 @@ class TriggeredGrouping final : public KeyedOperator {
     Window result = window;
     for (const WindowMerge& merge : windowing_.window_fn->merge(all)) {
       if (std::ranges::count(merge.from, result) != 0) result = merge.into;
-      merge_windows(windows, merge, window);
+      merge_windows(entry, merge, window);
     }
     return windows.find(result);
   }
 
   /// The other windows are disjoint, so those that overlap `added` are next to each other.
-  OpenWindows::iterator merge_overlapping(OpenWindows& windows, const Window& added) {
+  OpenWindows::iterator merge_overlapping(PaneEntry& entry, const Window& added) {
+    OpenWindows& windows = entry.windows;
     WindowMerge& merge = overlap_;
     merge.from.clear();
     merge.into = added;
@@ -89,11 +92,12 @@ class TriggeredGrouping final : public KeyedOperator {
       merge.from.push_back(window);
       merge.into = {std::min(merge.into.start, window.start), std::max(merge.into.end, window.end)};
     }
-    if (merge.from.size() > 1) merge_windows(windows, merge, added);
+    if (merge.from.size() > 1) merge_windows(entry, merge, added);
     return windows.find(merge.into);
   }
 
-  void merge_windows(OpenWindows& windows, const WindowMerge& merge, const Window& added) {
+  void merge_windows(PaneEntry& entry, const WindowMerge& merge, const Window& added) {
+    OpenWindows& windows = entry.windows;
     for (const Window& window : merge.from) {
       if (sources_.emplace_back(windows.extract(window)).empty()) {
         throw std::invalid_argument("merge named a window twice, or one that it was not given");
@@ -119,7 +123,7 @@ class TriggeredGrouping final : public KeyedOperator {
       } else if (progress.hold) {
         combine_hold(merge.into, *progress.hold, merged.progress);
       }
-      grouper_->merge_panes(merged.contents, std::move(source.mapped().contents));
+      grouper_->merge_panes(merged.contents, std::move(source.mapped().contents), entry);
     }
     if (owes_on_time_pane && merged.progress.ended && !merged.progress.hold)
       merged.progress.hold = merge.into.max_timestamp();
@@ -139,16 +143,36 @@ class TriggeredGrouping final : public KeyedOperator {
   }
 
   void evaluate_all(KeyState state) {
-    OpenWindows& windows = windows_of(state);
+    PaneEntry& entry = entry_of(state);
+    OpenWindows& windows = entry.windows;
     for (auto each = windows.begin(); each != windows.end() && (fires_early_ || has_ended(each->first));) {
-      if (windowing_.has_expired(each->first, host().key_watermark())) {
-        emit_pane(state.key, each->first, each->second, true);
-        each = windows.erase(each);
-      } else {
-        evaluate(state.key, each->first, each->second);
-        ++each;
-      }
+      if (entry.has_paged_windows()) evaluate_paged(state, &each->first);
+      each = evaluate_or_close(state.key, each->first, each->second) ? windows.erase(each) : std::next(each);
     }
+    if (entry.has_paged_windows()) evaluate_paged(state, nullptr);
+    entry.limit_windows();
+  }
+
+  /// Evaluates the paged windows that are due and, unless it is null, come before `limit`.
+  void evaluate_paged(KeyState state, const Window* limit) {
+    PaneEntry& entry = entry_of(state);
+    while (const std::optional<Window> window = entry.first_due(host().key_watermark(), host().processing_time())) {
+      if (limit != nullptr && *limit < *window) return;
+      OpenWindow open = entry.take_from_pages(*window);
+      if (!evaluate_or_close(state.key, *window, open)) entry.move_to_pages(*window, open);
+    }
+  }
+
+  /// Returns whether the window has expired, and so is to be forgotten.
+  bool evaluate_or_close(std::string_view key, const Window& window, OpenWindow& open) {
+    if (!windowing_.has_expired(window, host().key_watermark())) {
+      evaluate(key, window, open);
+      return false;
+    }
+    emit_pane(key, window, open, true);
+    // An accumulating window still has its contents if they were all in its earlier panes.
+    if (const PagedList* paged = open.contents ? open.contents->paged() : nullptr) free_pages(*paged, paged->store());
+    return true;
   }
 
   void evaluate(std::string_view key, const Window& window, OpenWindow& open) {
@@ -200,7 +224,7 @@ class TriggeredGrouping final : public KeyedOperator {
   bool fires_by_element_;
   bool fires_early_;
 
-  // Reused from merge to merge.
+  // These are reused from merge to merge.
   WindowMerge overlap_;
   std::vector<OpenWindows::node_type> sources_;
   std::vector<const TriggerState*> triggers_;
@@ -209,24 +233,23 @@ class TriggeredGrouping final : public KeyedOperator {
 class TriggeredGroupingLogic final : public KeyedLogic {
  public:
   TriggeredGroupingLogic(std::shared_ptr<const GroupingLogic> grouping, graph::Windowing windowing)
-      : grouping_(std::move(grouping)), windowing_(std::move(windowing)) {}
+      : step_{std::move(grouping), std::move(windowing)} {}
 
   std::unique_ptr<Operator> create(StepContext context) const override {
-    return std::make_unique<TriggeredGrouping>(std::move(context), *grouping_, windowing_);
+    return std::make_unique<TriggeredGrouping>(std::move(context), *step_.grouping, step_.windowing);
   }
 
-  const KeyCodec& keys() const override { return grouping_->keys(); }
-  Schemas schemas() const override { return {{std::string(PaneEntry::kSchema), grouping_->value_coder()}}; }
+  const KeyCodec& keys() const override { return step_.grouping->keys(); }
+  Schemas schemas() const override { return {{std::string(PaneEntry::kSchema), step_.grouping->value_coder()}}; }
   bool has_timers() const override { return true; }
 
-  std::unique_ptr<KeyEntry> create_entry(PageStore*) const override { return std::make_unique<PaneEntry>(windowing_); }
-  std::unique_ptr<KeyEntry> decode_entry(Decoder& in, const Evolutions& evolutions, PageStore*) const override {
-    return std::make_unique<PaneEntry>(windowing_, *grouping_, in, evolutions);
+  std::unique_ptr<KeyEntry> create_entry(PageStore* pages) const override { return std::make_unique<PaneEntry>(step_, pages); }
+  std::unique_ptr<KeyEntry> decode_entry(Decoder& in, const Evolutions& evolutions, PageStore* pages) const override {
+    return std::make_unique<PaneEntry>(step_, pages, in, evolutions);
   }
 
  private:
-  std::shared_ptr<const GroupingLogic> grouping_;
-  graph::Windowing windowing_;
+  PaneEntry::Step step_;
 };
 
 }  // namespace

@@ -1,23 +1,23 @@
 #include "millrace/stage/user_state.h"
 
 #include <algorithm>
-#include <array>
-#include <tuple>
 #include <utility>
 
-// Cells and timers are stored under their names, so that a `State` may gain or reorder members.
+#include "stage/scheduled_pages.h"
+
+// Cells are stored under their names, so that a `State` may gain or reorder members.
 namespace millrace::stage {
 namespace {
 
-constexpr std::array kDomains{TimeDomain::kEventTime, TimeDomain::kProcessingTime};
+/// The byte before each cell in the encoding of a window's state.
+enum class CellMark : std::uint8_t { kEnd, kWhole, kPaged };
 
 std::string schema_name(const StateLayout::Cell& cell) { return cell.kind + " state " + cell.name; }
 
-template <class Declared>
-std::size_t index_of(const std::vector<Declared>& all, std::string_view name) {
-  const auto found = std::ranges::find(all, name, &Declared::name);
-  if (found == all.end()) Decoder::fail("the stored state has a member that is not declared");
-  return static_cast<std::size_t>(found - all.begin());
+std::size_t cell_named(const StateLayout& layout, std::string_view name) {
+  const auto found = std::ranges::find(layout.cells, name, &StateLayout::Cell::name);
+  if (found == layout.cells.end()) Decoder::fail("the stored state has a member that is not declared");
+  return static_cast<std::size_t>(found - layout.cells.begin());
 }
 
 }  // namespace
@@ -36,105 +36,185 @@ bool StateLayout::has_processing_timers() const {
   return std::ranges::count(timers, TimeDomain::kProcessingTime, &Timer::domain) != 0;
 }
 
-void TimerSet::Indexes::add(TimeDomain domain, Timer timer) {
-  holds.insert(timer.output_time);
-  const auto added = in(domain).insert(std::move(timer)).first;
-  by_name.emplace(std::pair(added->family, added->tag), added);
-}
-
-void TimerSet::set(TimeDomain domain, Timer timer) {
-  clear(domain, timer.family, timer.tag);
-  if (only_) {
-    several_ = std::make_unique<Indexes>();
-    several_->add(only_domain_, std::move(*only_));
-    only_.reset();
-  }
-  if (several_) return several_->add(domain, std::move(timer));
-  only_ = std::move(timer);
-  only_domain_ = domain;
-}
-
-void TimerSet::clear(TimeDomain domain, std::size_t family, const std::string& tag) {
-  if (only_ && only_->family == family && only_->tag == tag) only_.reset();
-  if (!several_) return;
-  const auto found = several_->by_name.find({family, tag});
-  if (found == several_->by_name.end()) return;
-  several_->holds.erase(several_->holds.find(found->second->output_time));
-  several_->in(domain).erase(found->second);
-  several_->by_name.erase(found);
-}
-
-std::size_t TimerSet::count(TimeDomain domain) const {
-  if (several_) return several_->in(domain).size();
-  return first(domain) == nullptr ? 0 : 1;
-}
-
-const TimerSet::Timer* TimerSet::first(TimeDomain domain) const {
-  if (only_ && only_domain_ == domain) return &*only_;
-  return several_ && !several_->in(domain).empty() ? &*several_->in(domain).begin() : nullptr;
-}
-
-Schedule TimerSet::schedule() const {
-  const auto first_time = [this](TimeDomain domain) {
-    return first(domain) == nullptr ? kNoTime : first(domain)->time;
-  };
-  Timestamp hold = only_ ? only_->output_time : kMaxTimestamp;
-  if (several_ && !several_->holds.empty()) hold = *several_->holds.begin();
-  return {first_time(TimeDomain::kEventTime), first_time(TimeDomain::kProcessingTime), hold};
-}
-
-std::size_t TimerSet::bytes() const {
-  if (!several_) return detail::block_size(sizeof *this);
-  return sizeof *this + sizeof(Indexes) +
-         (several_->by_name.size() * ((2 * sizeof(Timer)) + (3 * detail::kNodeOverhead)));
-}
-
 bool WindowState::empty() const {
   const auto is_null = [](const auto& cell) { return cell == nullptr; };
   return std::ranges::all_of(first_cells_, is_null) && std::ranges::all_of(more_cells_, is_null) &&
          (!timers || timers->empty());
 }
 
-UserStateEntry::UserStateEntry(const StateLayout& layout, Decoder& in, const Evolutions& evolutions) : layout_(layout) {
-  in.get_each([&] {
-    WindowState& state = open(decode<Window>(in));
-    while (in.get_flag()) {
-      const std::size_t index = index_of(layout.cells, in.get_sized());
-      const StateLayout::Cell& cell = layout.cells[index];
-      const auto evolution = evolutions.empty() ? evolutions.end() : evolutions.find(schema_name(cell));
+std::size_t WindowState::bytes(const StateLayout& layout) const {
+  std::size_t total = timers ? timers->bytes() : 0;
+  for (std::size_t i = 0; i < layout.cells.size(); ++i)
+    total += sizeof(void*) + (find_cell(i) != nullptr ? find_cell(i)->bytes() : 0);
+  return total;
+}
+
+void WindowState::encode(const StateLayout& layout, Encoder& out) const {
+  for (std::size_t i = 0; i < layout.cells.size(); ++i) {
+    const StateCell* stored = find_cell(i);
+    if (stored == nullptr) continue;
+    millrace::encode(stored->is_paged() ? CellMark::kPaged : CellMark::kWhole, out);
+    out.put_sized(layout.cells[i].name);
+    stored->encode(out);
+  }
+  millrace::encode(CellMark::kEnd, out);
+  TimerSet::encode(timers.get(), layout.timers, out);
+}
+
+void WindowState::decode(const StateLayout& layout, KeyEntry& entry, Decoder& in, const Evolutions& evolutions) {
+  for (auto mark = millrace::decode<CellMark>(in); mark != CellMark::kEnd; mark = millrace::decode<CellMark>(in)) {
+    const std::size_t index = cell_named(layout, in.get_sized());
+    const StateLayout::Cell& declared = layout.cells[index];
+    const auto found = evolutions.empty() ? evolutions.end() : evolutions.find(schema_name(declared));
+    const detail::Evolution* evolution = found == evolutions.end() ? nullptr : &found->second;
+    if (mark == CellMark::kPaged) {
+      if (declared.decode_paged == nullptr) Decoder::fail("the stored state has pages for a single value");
+      cell(index) = declared.decode_paged(entry, in, evolution);
+    } else if (evolution != nullptr) {
       Encoder converted;
-      if (evolution != evolutions.end()) evolution->second.convert(in, converted);
+      evolution->convert(in, converted);
       Decoder current(converted.bytes());
-      state.cell(index) = cell.decode(evolution == evolutions.end() ? in : current);
+      cell(index) = declared.decode(entry, current);
+    } else {
+      cell(index) = declared.decode(entry, in);
     }
-    while (in.get_flag()) {
-      if (!state.timers) state.timers = std::make_unique<TimerSet>();
-      const std::size_t family = index_of(layout.timers, in.get_sized());
-      state.timers->set(layout.timers[family].domain,
-                        {decode<Timestamp>(in), family, decode<std::string>(in), decode<Timestamp>(in)});
-    }
+  }
+  timers = TimerSet::decode(layout.timers, entry, in);
+}
+
+void WindowState::page_out(PageOut reason, KeyEntry& entry) {
+  for (std::size_t i = 0; i < cell_count(); ++i) {
+    if (cell(i)) cell(i)->page_out(reason);
+  }
+  if (timers) timers->page_out(reason, entry);
+}
+
+void WindowState::visit_pages(const PageVisitor& visit) const {
+  for (std::size_t i = 0; i < cell_count(); ++i) {
+    if (find_cell(i) != nullptr) find_cell(i)->visit_pages(visit);
+  }
+  if (timers) timers->visit_pages(visit);
+}
+
+UserStateEntry::UserStateEntry(const StateLayout& layout, PageStore* pages) : KeyEntry(pages), layout_(layout) {}
+
+UserStateEntry::UserStateEntry(const StateLayout& layout, PageStore* pages, Decoder& in, const Evolutions& evolutions)
+    : KeyEntry(pages), layout_(layout), paged_(decode_paged_windows(*this, in)) {
+  in.get_each([&] { place(decode<Window>(in), kMinTimestamp).decode(layout, *this, in, evolutions); });
+  if (!paged_ || evolutions.empty()) return;
+  const std::unique_ptr<ScheduledPages> stored = std::move(paged_);
+  stored->for_each([&](const ScheduledPages::Item& item) {
+    WindowState state(layout.cells.size());
+    Decoder contents(item.contents);
+    state.decode(layout, *this, contents, evolutions);
+    move_to_pages(window_named(item.name), state);
   });
 }
 
-WindowState& UserStateEntry::open(const Window& window, Timestamp watermark) {
-  if (latest_ && latest_->first == window) return latest_->second;
+UserStateEntry::~UserStateEntry() = default;
+
+WindowState& UserStateEntry::open_other(const Window& window, Timestamp watermark) {
+  if (has_too_many_windows(*this, earlier_.size())) move_earlier_to_pages();
+  WindowState& state = place(window, watermark);
+  if (paged_ && state.empty()) take_from_pages(window, state);
+  return state;
+}
+
+/// The window's state in memory, which is empty if it had none there. It is not the latest window.
+WindowState& UserStateEntry::place(const Window& window, Timestamp watermark) {
   earliest_expiry_ = std::min(earliest_expiry_, layout_.windowing.expiry(window));
   if (latest_ ? window < latest_->first : !earlier_.empty() && window <= earlier_.rbegin()->first) {
     return earlier_.try_emplace(window, layout_.cells.size()).first->second;
   }
-  // Every busy key comes here as a window ends, so one that would only wait to be freed is not kept.
-  const bool is_spent = latest_ && !latest_->second.timers && !layout_.has_expiry_callback &&
-                        layout_.windowing.has_expired(latest_->first, watermark);
-  if (latest_ && !is_spent) earlier_.emplace_hint(earlier_.end(), std::move(*latest_));
+  if (latest_) {
+    // Every busy key comes here as a window ends, so one that would only wait to be freed is not kept.
+    const bool is_spent = !latest_->second.timers && !layout_.has_expiry_callback &&
+                          layout_.windowing.has_expired(latest_->first, watermark);
+    if (is_spent) {
+      free_pages_of(latest_->second);
+    } else {
+      earlier_.emplace_hint(earlier_.end(), std::move(*latest_));
+    }
+  }
   return latest_.emplace(window, WindowState(layout_.cells.size())).second;
 }
 
+void UserStateEntry::free_pages_of(const WindowState& state) const {
+  if (pages() != nullptr) free_pages(state, *pages());
+}
+
 void UserStateEntry::erase(const Window& window) {
-  latest_ && latest_->first == window ? latest_.reset() : void(earlier_.erase(window));
+  if (latest_ && latest_->first == window) {
+    latest_.reset();
+  } else {
+    earlier_.erase(window);
+  }
+}
+
+void UserStateEntry::wake_windows(Timestamp watermark, Timestamp now, const Wake& wake) {
+  Windows still_due;
+  const auto is_forgotten = [&](const Window& window, WindowState& state) {
+    if (paged_) wake_paged(&window, watermark, now, wake, still_due);
+    if (!wake(window, state)) return false;
+    free_pages_of(state);
+    return true;
+  };
+  for (auto each = earlier_.begin(); each != earlier_.end();)
+    each = is_forgotten(each->first, each->second) ? earlier_.erase(each) : std::next(each);
+  if (latest_ && is_forgotten(latest_->first, latest_->second)) latest_.reset();
+  if (paged_) wake_paged(nullptr, watermark, now, wake, still_due);
+  for (auto& [window, state] : still_due) move_to_pages(window, state);
+
+  earliest_expiry_ = kNoTime;
+  if (latest_) earliest_expiry_ = layout_.windowing.expiry(latest_->first);
+  if (!earlier_.empty()) earliest_expiry_ = layout_.windowing.expiry(earlier_.begin()->first);
+}
+
+void UserStateEntry::wake_paged(const Window* limit, Timestamp watermark, Timestamp now, const Wake& wake,
+                                Windows& still_due) {
+  while (const ScheduledPages::Item* due = paged_ ? paged_->first_due(watermark, now) : nullptr) {
+    const Window window = window_named(due->name);
+    if (limit != nullptr && *limit < window) return;
+    WindowState state(layout_.cells.size());
+    take_from_pages(window, state);
+    if (wake(window, state)) {
+      free_pages_of(state);
+    } else if (state.timers && state.timers->schedule().is_due(watermark, now)) {
+      still_due.emplace_back(window, std::move(state));
+    } else {
+      move_to_pages(window, state);
+    }
+  }
+}
+
+void UserStateEntry::move_to_pages(const Window& window, WindowState& state) {
+  if (!paged_) paged_ = std::make_unique<ScheduledPages>(*this);
+  state.page_out(PageOut::kEviction, *this);
+  Schedule needs{.event_time = layout_.windowing.expiry(window)};
+  if (state.timers) needs.include(state.timers->schedule());
+  Encoder contents;
+  state.encode(layout_, contents);
+  paged_->put({name_of_window(window), needs, std::string(contents.bytes())});
+}
+
+void UserStateEntry::move_earlier_to_pages() {
+  for (; !earlier_.empty(); earlier_.erase(earlier_.begin()))
+    move_to_pages(earlier_.begin()->first, earlier_.begin()->second);
+}
+
+void UserStateEntry::take_from_pages(const Window& window, WindowState& into) {
+  const std::optional<ScheduledPages::Item> item = paged_->take(name_of_window(window));
+  if (!item) return;
+  if (paged_->size() == 0) paged_.reset();
+  Decoder in(item->contents);
+  into.decode(layout_, *this, in, {});
+  // The host cannot tell this growth from the element that caused it.
+  note_growth(into.bytes(layout_), 0);
 }
 
 Schedule UserStateEntry::schedule() const {
   Schedule schedule{.event_time = empty() ? kNoTime : earliest_expiry_};
+  if (paged_) schedule.include(paged_->schedule());
   if (layout_.timers.empty()) return schedule;
   for_each([&schedule](const Window&, const WindowState& state) {
     if (state.timers) schedule.include(state.timers->schedule());
@@ -154,33 +234,41 @@ void UserStateEntry::prefetch() const {
 
 std::size_t UserStateEntry::bytes() const {
   std::size_t total = detail::block_size(sizeof *this) + (earlier_.size() * (sizeof *latest_ + detail::kNodeOverhead));
-  for_each([&](const Window&, const WindowState& state) {
-    for (std::size_t i = 0; i < layout_.cells.size(); ++i)
-      total += sizeof(void*) + (state.find_cell(i) != nullptr ? state.find_cell(i)->bytes() : 0);
-    total += state.timers ? state.timers->bytes() : 0;
-  });
+  if (paged_) total += paged_->bytes();
+  for_each([&](const Window&, const WindowState& state) { total += state.bytes(layout_); });
   return total;
 }
 
 void UserStateEntry::encode(Encoder& out) const {
+  encode_paged_windows(paged_.get(), out);
   out.put_count(earlier_.size() + (latest_ ? 1 : 0));
   for_each([&](const Window& window, const WindowState& state) {
     millrace::encode(window, out);
-    for (std::size_t i = 0; i < layout_.cells.size(); ++i) {
-      if (state.find_cell(i) == nullptr) continue;
-      millrace::encode(true, out);
-      out.put_sized(layout_.cells[i].name);
-      state.find_cell(i)->encode(out);
-    }
-    millrace::encode(false, out);
-    for (const TimeDomain domain : kDomains) {
-      if (!state.timers) break;
-      state.timers->for_each(domain, [&](const TimerSet::Timer& timer) {
-        millrace::encode(std::tuple(true, layout_.timers[timer.family].name, timer.time, timer.tag, timer.output_time),
-                         out);
-      });
-    }
-    millrace::encode(false, out);
+    state.encode(layout_, out);
+  });
+}
+
+void UserStateEntry::page_out(PageOut reason) {
+  if (latest_) latest_->second.page_out(reason, *this);
+  std::size_t earlier_bytes = 0;
+  for (auto& [window, state] : earlier_) {
+    state.page_out(reason, *this);
+    earlier_bytes += sizeof *latest_ + detail::kNodeOverhead + state.bytes(layout_);
+  }
+  if (is_worth_paging(*this, reason, Paging::kScheduled, earlier_bytes)) move_earlier_to_pages();
+  if (paged_) paged_->page_out(reason);
+}
+
+void UserStateEntry::visit_pages(const PageVisitor& visit) const {
+  for_each([&visit](const Window&, const WindowState& state) { state.visit_pages(visit); });
+  if (!paged_) return;
+  paged_->visit_pages(visit);
+  UserStateEntry owner(layout_, pages());
+  paged_->for_each([&](const ScheduledPages::Item& item) {
+    WindowState state(layout_.cells.size());
+    Decoder in(item.contents);
+    state.decode(layout_, owner, in, {});
+    state.visit_pages(visit);
   });
 }
 

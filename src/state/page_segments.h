@@ -22,7 +22,7 @@ class PageSegments {
   using NewPages = std::map<stage::PageId, std::shared_ptr<const std::string>>;
 
   /// Compaction makes segments of up to this size, which it can write in about a millisecond.
-  static constexpr std::uint64_t kFullBytes = std::uint64_t{1} << 20U;
+  static constexpr std::uint64_t kFullBytes = std::uint64_t{512} << 10U;
 
   bool empty() const { return segments_.empty(); }
   std::size_t index_bytes() const;

@@ -94,6 +94,8 @@ class LanePages::Store final : public stage::PageStore {
     return lane_.growth_ > limits().cell_bytes;
   }
 
+  void note_release(std::size_t bytes) override { lane_.growth_ -= std::min(bytes, lane_.growth_); }
+
   std::size_t new_bytes() const { return new_bytes_; }
   bool has_pages() const { return !segments_.empty() || !new_pages_.empty(); }
   bool wants_compaction() const { return wants_compaction_; }

@@ -52,7 +52,7 @@ class LanePages {
 
   bool wants_compaction() const { return stores_to_compact_ != 0; }
 
-  /// Rewrites up to a megabyte.
+  /// Rewrites a segment, or joins a few small ones.
   void compact();
 
   /// Takes in a part of a checkpoint. After the last, `confirm` must be called with each current entry of every key

@@ -35,8 +35,8 @@ struct UsesEveryKind {
 
   static void on_window_expiration(const std::string& key, Timestamp time, State& state, Output<std::string>& out) {
     out.emit(key + " " +
-             detail::printed(std::tuple(milliseconds_of(time), state.last.read(), state.all.read(), state.sum.read(),
-                                        state.counts.read(), state.odd.read())));
+             detail::printed(std::tuple(milliseconds_of(time), state.last.read(), state.all.take(), state.sum.read(),
+                                        std::map<int, int>(state.counts.read()), std::set<int>(state.odd.read()))));
   }
 };
 

@@ -9,11 +9,14 @@
 #include <utility>
 #include <vector>
 
+#include "millrace/sdk/bag_contents.h"
+#include "millrace/sdk/sorted_cell.h"
 #include "millrace/sdk/typed_combining.h"
 #include "millrace/stage/stateful_operator.h"
 
 // The members of a stateful DoFn's `State`. Each acts on the key and window of the present call, and has a name, by
-// which checkpoints know it. A reference that one returns lasts until it is changed or the call ends.
+// which checkpoints know it. A reference that one returns lasts until it is changed or the call ends. A
+// collection that is on disk keeps only so much of what a call has read: see `stage::PageStore::lend`.
 namespace millrace {
 namespace detail {
 
@@ -37,58 +40,99 @@ class StateDeclaration {
   stage::StateCursor& cursor_;
 };
 
-/// A member whose state is one value of `Stored`.
-template <class Stored>
+/// A member whose state is a `Cell`, which is stored as a `Cell::Stored`.
+template <class Cell>
 class StateMember {
  public:
   StateMember(const StateMember&) = delete;
   StateMember& operator=(const StateMember&) = delete;
 
-  void clear() { slot().reset(); }
+  void clear() {
+    if (cell() != nullptr && cell()->is_paged()) stage::free_pages(*cell(), *entry().pages());
+    slot().reset();
+  }
 
  protected:
   StateMember(std::string name, std::string kind) : cursor_(StateDeclaration::cursor()) {
-    if constexpr (require_coder<Stored>()) {
-      const auto decode = [](Decoder& in) -> std::unique_ptr<stage::StateCell> {
-        return std::make_unique<Cell>(millrace::decode<Stored>(in));
-      };
-      index_ = StateDeclaration::add_cell({std::move(name), std::move(kind), coder_tree<Stored>(), decode});
+    if constexpr (require_coder<typename Cell::Stored>()) {
+      stage::StateLayout::Cell declared{std::move(name), std::move(kind), coder_tree<typename Cell::Stored>(), Cell::decode};
+      if constexpr (requires { Cell::decode_paged; }) declared.decode_paged = Cell::decode_paged;
+      index_ = StateDeclaration::add_cell(std::move(declared));
     }
   }
   ~StateMember() = default;
 
-  /// Null while there is no state.
-  Stored* stored() const { return slot() ? &static_cast<Cell&>(*slot()).value : nullptr; }
-
-  Stored& store(Stored value) {
-    if constexpr (std::is_move_assignable_v<Stored>) {
-      if (Stored* present = stored()) return *present = std::move(value);
-    }
-    slot() = std::make_unique<Cell>(std::move(value));
-    return *stored();
-  }
-
-  Stored& stored_or_new() { return stored() ? *stored() : store(Stored()); }
-
-  const Stored& stored_or_empty() const {
-    static const Stored empty{};
-    return stored() ? *stored() : empty;
-  }
+  /// It is null while there is no state.
+  Cell* cell() const { return static_cast<Cell*>(slot().get()); }
+  std::unique_ptr<stage::StateCell>& slot() const { return cursor_.state->cell(index_); }
+  stage::KeyEntry& entry() const { return *cursor_.entry; }
 
  private:
-  struct Cell final : stage::StateCell {
-    explicit Cell(Stored initial) : value(std::move(initial)) {}
-    void encode(Encoder& out) const override {
-      if constexpr (HasCoder<Stored>) millrace::encode(value, out);
-    }
-    std::size_t bytes() const override { return block_size(sizeof *this) + heap_size(value); }
-    Stored value;
-  };
-
-  std::unique_ptr<stage::StateCell>& slot() const { return cursor_.state->cell(index_); }
-
   const stage::StateCursor& cursor_;
   std::size_t index_ = 0;
+};
+
+template <class T>
+struct ValueCell final : stage::StateCell {
+  using Stored = T;
+
+  explicit ValueCell(T initial) : value(std::move(initial)) {}
+
+  static std::unique_ptr<StateCell> decode(stage::KeyEntry&, Decoder& in) {
+    return std::make_unique<ValueCell>(millrace::decode<T>(in));
+  }
+  void encode(Encoder& out) const override {
+    if constexpr (HasCoder<T>) millrace::encode(value, out);
+  }
+  std::size_t bytes() const override { return block_size(sizeof *this) + heap_size(value); }
+
+  T value;
+};
+
+/// A member whose state is one value, which is always whole in memory.
+template <class T>
+class ValueMember : public StateMember<ValueCell<T>> {
+ protected:
+  using StateMember<ValueCell<T>>::StateMember;
+
+  /// It is null while there is no state.
+  T* stored() const { return this->cell() != nullptr ? std::addressof(this->cell()->value) : nullptr; }
+
+  T& store(T value) {
+    if constexpr (std::is_move_assignable_v<T>) {
+      if (T* present = stored()) return *present = std::move(value);
+    }
+    this->slot() = std::make_unique<ValueCell<T>>(std::move(value));
+    return *stored();
+  }
+};
+
+/// A member whose state is a collection, which may be larger than memory. It has no cell while it is empty.
+template <class Cell>
+class CollectionMember : public StateMember<Cell> {
+ public:
+  bool empty() const { return contents().empty(); }
+  std::size_t size() const { return contents().size(); }
+
+ protected:
+  using StateMember<Cell>::StateMember;
+
+  const typename Cell::Contents& contents() const {
+    static const typename Cell::Contents none{};
+    return this->cell() != nullptr ? this->cell()->contents() : none;
+  }
+
+  Cell& cell_or_new() {
+    if (this->cell() == nullptr) this->slot() = std::make_unique<Cell>(this->entry());
+    return *this->cell();
+  }
+
+  template <class Erase>
+  void erase_by(const Erase& erase) {
+    if (this->cell() == nullptr) return;
+    erase(*this->cell());
+    if (this->cell()->empty()) this->clear();
+  }
 };
 
 class TimerMember {
@@ -117,9 +161,9 @@ class TimerMember {
 }  // namespace detail
 
 template <class T>
-class ValueState : public detail::StateMember<T> {
+class ValueState : public detail::ValueMember<T> {
  public:
-  ValueState(std::string name) : detail::StateMember<T>(std::move(name), "value") {}
+  ValueState(std::string name) : detail::ValueMember<T>(std::move(name), "value") {}
 
   bool has_value() const { return this->stored() != nullptr; }
 
@@ -128,22 +172,22 @@ class ValueState : public detail::StateMember<T> {
   void write(T value) { this->store(std::move(value)); }
 
   /// The value, to change in place. It starts as `T()`.
-  T& edit() { return this->stored_or_new(); }
+  T& edit() { return has_value() ? *this->stored() : this->store(T()); }
 };
 
+/// Values in the order in which they were added.
 template <class T>
-class BagState : public detail::StateMember<std::vector<T>> {
+class BagState : public detail::CollectionMember<detail::BagCell<T>> {
  public:
-  BagState(std::string name) : detail::StateMember<std::vector<T>>(std::move(name), "bag") {}
+  BagState(std::string name) : detail::CollectionMember<detail::BagCell<T>>(std::move(name), "bag") {}
 
-  void add(T value) { this->stored_or_new().push_back(std::move(value)); }
-  const std::vector<T>& read() const { return this->stored_or_empty(); }
-  bool empty() const { return read().empty(); }
-  std::size_t size() const { return read().size(); }
+  void add(T value) { this->cell_or_new().add(std::move(value)); }
+  const BagContents<T>& read() const { return this->contents(); }
 
-  /// Reads and clears.
+  /// Moves all the values into memory, and clears the bag.
   std::vector<T> take() {
-    std::vector<T> values = std::move(this->stored_or_new());
+    if (this->cell() == nullptr) return {};
+    std::vector<T> values = this->cell()->take();
     this->clear();
     return values;
   }
@@ -151,10 +195,10 @@ class BagState : public detail::StateMember<std::vector<T>> {
 
 /// The accumulator of a CombineFn.
 template <class Fn>
-class CombiningState : public detail::StateMember<detail::AccumulatorOf<Fn>> {
+class CombiningState : public detail::ValueMember<detail::AccumulatorOf<Fn>> {
  public:
   CombiningState(std::string name, Fn fn = {})
-      : detail::StateMember<detail::AccumulatorOf<Fn>>(std::move(name), "combining"), fn_(std::move(fn)) {}
+      : detail::ValueMember<detail::AccumulatorOf<Fn>>(std::move(name), "combining"), fn_(std::move(fn)) {}
 
   bool empty() const { return this->stored() == nullptr; }
 
@@ -172,35 +216,39 @@ class CombiningState : public detail::StateMember<detail::AccumulatorOf<Fn>> {
   Fn fn_;
 };
 
+/// Keys are told apart, and ordered, by `operator<`.
 template <class K, class V>
-class MapState : public detail::StateMember<std::map<K, V>> {
+class MapState : public detail::CollectionMember<detail::SortedCell<std::map<K, V>>> {
  public:
-  MapState(std::string name) : detail::StateMember<std::map<K, V>>(std::move(name), "map") {}
+  MapState(std::string name) : detail::CollectionMember<detail::SortedCell<std::map<K, V>>>(std::move(name), "map") {}
 
-  void put(K key, V value) { this->stored_or_new().insert_or_assign(std::move(key), std::move(value)); }
-  std::optional<V> find(const K& key) const { return contains(key) ? std::optional<V>(read().at(key)) : std::nullopt; }
+  void put(K key, V value) { this->cell_or_new().put(std::move(key), std::move(value)); }
+
+  /// A copy.
+  std::optional<V> find(const K& key) const {
+    return this->cell() != nullptr ? this->cell()->template find<V>(key) : std::nullopt;
+  }
   bool contains(const K& key) const { return read().contains(key); }
-  const std::map<K, V>& read() const { return this->stored_or_empty(); }
+  const MapContents<K, V>& read() const { return this->contents(); }
 
   void erase(const K& key) {
-    this->stored_or_new().erase(key);
-    if (read().empty()) this->clear();
+    this->erase_by([&key](auto& cell) { cell.erase(key); });
   }
 };
 
+/// Values are told apart, and ordered, by `operator<`.
 template <class T>
-class SetState : public detail::StateMember<std::set<T>> {
+class SetState : public detail::CollectionMember<detail::SortedCell<std::set<T>>> {
  public:
-  SetState(std::string name) : detail::StateMember<std::set<T>>(std::move(name), "set") {}
+  SetState(std::string name) : detail::CollectionMember<detail::SortedCell<std::set<T>>>(std::move(name), "set") {}
 
   /// Returns whether the value is new.
-  bool insert(T value) { return this->stored_or_new().insert(std::move(value)).second; }
+  bool insert(T value) { return this->cell_or_new().insert(std::move(value)); }
   bool contains(const T& value) const { return read().contains(value); }
-  const std::set<T>& read() const { return this->stored_or_empty(); }
+  const SetContents<T>& read() const { return this->contents(); }
 
   void erase(const T& value) {
-    this->stored_or_new().erase(value);
-    if (read().empty()) this->clear();
+    this->erase_by([&value](auto& cell) { cell.erase(value); });
   }
 };
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "millrace/sdk/dofn_operator.h"
+#include "millrace/sdk/ordered_state.h"
 #include "millrace/sdk/state.h"
 
 // The typed half of a stateful DoFn.
@@ -38,7 +39,7 @@ class TypedStatefulOperator final : public DoFnOperator<Call, stage::StatefulOpe
       this->host().throw_if_stopped();
       if (!this->enter_row(row)) continue;
       this->template call<true>(values.as<In>()[row]);
-      this->leave_row(row);
+      this->leave_row();
     }
   }
 
@@ -96,12 +97,12 @@ class StatefulLogic final : public stage::KeyedLogic {
   bool has_timers() const override { return layout_.has_expiry_callback || !layout_.timers.empty(); }
   bool has_processing_timers() const override { return layout_.has_processing_timers(); }
 
-  std::unique_ptr<stage::KeyEntry> create_entry(stage::PageStore*) const override {
-    return std::make_unique<stage::UserStateEntry>(layout_);
+  std::unique_ptr<stage::KeyEntry> create_entry(stage::PageStore* pages) const override {
+    return std::make_unique<stage::UserStateEntry>(layout_, pages);
   }
   std::unique_ptr<stage::KeyEntry> decode_entry(Decoder& in, const stage::Evolutions& evolutions,
-                                                stage::PageStore*) const override {
-    return std::make_unique<stage::UserStateEntry>(layout_, in, evolutions);
+                                                stage::PageStore* pages) const override {
+    return std::make_unique<stage::UserStateEntry>(layout_, pages, in, evolutions);
   }
 
  private:

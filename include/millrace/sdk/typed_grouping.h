@@ -8,6 +8,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "millrace/sdk/pane_contents.h"
 #include "millrace/sdk/pcollection.h"
 #include "millrace/stage/accumulator_table.h"
 #include "millrace/stage/grouping.h"
@@ -15,10 +16,6 @@
 // The loops of a GroupByKey step. A `Reducer` says what becomes of a key's values: it has the types `Value`,
 // `Accumulator` and `Result`, and the functions that are called here.
 namespace millrace::detail {
-
-/// Whether a reducer keeps every value, in an `Iterable`, where any other merges them into one.
-template <class Reducer>
-inline constexpr bool kGathers = !std::is_same_v<typename Reducer::Value, typename Reducer::Accumulator>;
 
 template <class K, class Reducer>
 class TypedGroupTable final : public stage::GroupTable {
@@ -84,25 +81,6 @@ class TypedGroupTable final : public stage::GroupTable {
   stage::AccumulatorTable<K, typename Reducer::Accumulator> table_;
 };
 
-template <class Reducer>
-struct TypedPaneContents final : stage::PaneContents {
-  explicit TypedPaneContents(typename Reducer::Accumulator initial) : accumulator(std::move(initial)) {}
-
-  std::size_t bytes() const override { return block_size(sizeof *this) + heap_size(accumulator); }
-  std::size_t count() const override { return Reducer::count(accumulator); }
-  void encode(Encoder& out) const override {
-    for (std::size_t i = 0; i < count(); ++i) millrace::encode(Reducer::value_at(accumulator, i), out);
-  }
-
-  typename Reducer::Accumulator accumulator;
-};
-
-/// Stands in for a table where memory is measured otherwise.
-struct Unmeasured {
-  static void note_growth(std::size_t) {}
-  static void note_input(const auto&) {}
-};
-
 template <class K, class Reducer>
 class TypedGrouper final : public stage::Grouper {
  public:
@@ -128,27 +106,30 @@ class TypedGrouper final : public stage::Grouper {
     values = out.bytes();
   }
 
-  void add_to_pane(std::unique_ptr<stage::PaneContents>& contents, stage::Values& pairs, std::size_t row) override {
+  void add_to_pane(std::unique_ptr<stage::PaneContents>& contents, stage::Values& pairs, std::size_t row,
+                   stage::KeyEntry& entry) override {
     auto& value = pairs.as<KV<K, typename Reducer::Value>>()[row].value;
-    Unmeasured table;
-    if (contents) return reducer_.add(accumulator_of(contents), std::move(value), table);
+    if (contents) return typed(contents).add(std::move(value), reducer_, entry);
     contents = std::make_unique<Contents>(reducer_.start(std::move(value)));
   }
 
-  void merge_panes(std::unique_ptr<stage::PaneContents>& into, std::unique_ptr<stage::PaneContents> other) override {
+  void merge_panes(std::unique_ptr<stage::PaneContents>& into, std::unique_ptr<stage::PaneContents> other,
+                   stage::KeyEntry& entry) override {
     // The smaller goes into the larger, so that a session that grows by one element at a time takes linear time.
-    if (!into || (other && other->count() > into->count())) into.swap(other);
-    if (other) reducer_.merge(accumulator_of(into), accumulator_of(other));
+    if (!into || (other && typed(other).size() > typed(into).size())) into.swap(other);
+    if (other) typed(into).merge(typed(other), reducer_, entry);
   }
 
   void emit_pane(std::string_view key, std::unique_ptr<stage::PaneContents>& contents, bool keep,
                  stage::Outlet& out) override {
     if (!contents) {
       if (auto nothing = reducer_.nothing()) emit(key, reducer_.finish(std::move(*nothing)), out);
+    } else if (contents->paged() != nullptr) {
+      emit_paged_pane(key, contents, keep, out);
     } else if (!keep) {
-      emit(key, reducer_.finish(std::move(accumulator_of(std::exchange(contents, nullptr)))), out);
+      emit(key, reducer_.finish(std::move(typed(std::exchange(contents, nullptr)).accumulator)), out);
     } else if constexpr (kFacts<typename Reducer::Accumulator>.copyable) {
-      emit(key, reducer_.finish(typename Reducer::Accumulator(accumulator_of(contents))), out);
+      emit(key, reducer_.finish(typename Reducer::Accumulator(typed(contents).accumulator)), out);
     } else {
       Encoder copy;
       contents->encode(copy);
@@ -157,10 +138,32 @@ class TypedGrouper final : public stage::Grouper {
   }
 
  private:
-  using Contents = TypedPaneContents<Reducer>;
+  using Contents = PaneContentsOf<Reducer>;
 
-  static typename Reducer::Accumulator& accumulator_of(const std::unique_ptr<stage::PaneContents>& contents) {
-    return static_cast<Contents&>(*contents).accumulator;
+  static Contents& typed(const std::unique_ptr<stage::PaneContents>& contents) {
+    return static_cast<Contents&>(*contents);
+  }
+
+  void emit_paged_pane(std::string_view key, std::unique_ptr<stage::PaneContents>& contents, bool keep,
+                       stage::Outlet& out) {
+    const stage::PagedList& paged = *contents->paged();
+    Encoder resident;
+    contents->encode(resident);
+    std::shared_ptr<const stage::EncodedPages> pages = paged.pin(resident.bytes(), contents->count());
+    // A pane of a few pages is handed on in memory, where it is faster to read and can be queued on disk.
+    const bool is_small = paged.decoded_bytes() <= 16 * paged.store().limits().page_bytes;
+    if (!keep) {
+      stage::free_pages(paged, paged.store());
+      contents.reset();
+    }
+    if (!is_small) return emit_paged(key, std::move(pages), out);
+    std::string values;
+    std::string page;
+    for (std::size_t i = 0; i < pages->page_count(); ++i) {
+      pages->read(i, page);
+      values += page;
+    }
+    emit_stored(key, values, pages->value_count(), out);
   }
 
   static void emit(std::string_view key, typename Reducer::Result result, stage::Outlet& out) {
@@ -180,8 +183,12 @@ class TypedGroupingLogic final : public stage::GroupingLogic {
   const stage::KeyCodec& keys() const override { return keys_; }
   CoderTree value_coder() const override { return coder_tree<typename Reducer::Value>(); }
 
-  std::unique_ptr<stage::PaneContents> decode_contents(Decoder& in, std::size_t count) const override {
-    return std::make_unique<TypedPaneContents<Reducer>>(Reducer::read_unmerged(in, count));
+  std::unique_ptr<stage::PaneContents> decode_contents(Decoder& in, std::size_t count, [[maybe_unused]] std::unique_ptr<stage::PagedList> paged) const override {
+    if constexpr (kGathers<Reducer>) {
+      return std::make_unique<GatheredPane<Reducer>>(Reducer::read_unmerged(in, count), std::move(paged));
+    } else {
+      return std::make_unique<CombinedPane<Reducer>>(Reducer::read_unmerged(in, count));
+    }
   }
 
   std::unique_ptr<stage::Grouper> make_grouper() const override {

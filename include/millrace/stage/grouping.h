@@ -11,6 +11,7 @@
 #include "millrace/stage/key_table.h"
 #include "millrace/stage/keyed.h"
 #include "millrace/stage/outlet.h"
+#include "millrace/stage/paged_list.h"
 
 // The typed side of a GroupByKey step, as the engine sees it. The step's input is pairs; it either gathers each key's
 // values or, after a partial combine, merges them.
@@ -62,9 +63,13 @@ class PaneContents : public Cached {
   virtual ~PaneContents() = default;
   virtual std::size_t bytes() const = 0;
 
-  /// `encode` writes this many values, at least one.
+  /// `encode` writes this many values, which are those in memory.
   virtual std::size_t count() const = 0;
   virtual void encode(Encoder& out) const = 0;
+
+  /// The other values. It is null if there are none, as for an accumulator.
+  virtual const PagedList* paged() const { return nullptr; }
+  virtual void page_out(PageOut, KeyEntry&) {}
 };
 
 /// Used by one thread at a time, and outlives its tables.
@@ -77,12 +82,12 @@ class Grouper {
   virtual void emit_stored(std::string_view key, std::string_view values, std::size_t count, Outlet& out) = 0;
   virtual void emit_paged(std::string_view key, std::shared_ptr<const EncodedPages> pages, Outlet& out) = 0;
 
-  /// Replaces `count` encoded accumulators by one. Only if the step merges values.
+  /// Replaces `count` encoded accumulators by one. It is called only if the step merges values.
   virtual void merge_stored(std::string& values, std::size_t count) = 0;
 
-  // Contents are null while there are none.
-  virtual void add_to_pane(std::unique_ptr<PaneContents>& contents, Values& pairs, std::size_t row) = 0;
-  virtual void merge_panes(std::unique_ptr<PaneContents>& into, std::unique_ptr<PaneContents> other) = 0;
+  // Contents are null while there are none. `entry` is the one that they are part of.
+  virtual void add_to_pane(std::unique_ptr<PaneContents>& contents, Values& pairs, std::size_t row, KeyEntry& entry) = 0;
+  virtual void merge_panes(std::unique_ptr<PaneContents>& into, std::unique_ptr<PaneContents> other, KeyEntry& entry) = 0;
   virtual void emit_pane(std::string_view key, std::unique_ptr<PaneContents>& contents, bool keep, Outlet& out) = 0;
 };
 
@@ -92,7 +97,7 @@ class GroupingLogic {
   virtual ~GroupingLogic() = default;
   virtual const KeyCodec& keys() const = 0;
   virtual CoderTree value_coder() const = 0;
-  virtual std::unique_ptr<PaneContents> decode_contents(Decoder& in, std::size_t count) const = 0;
+  virtual std::unique_ptr<PaneContents> decode_contents(Decoder& in, std::size_t count, std::unique_ptr<PagedList> paged) const = 0;
   virtual std::unique_ptr<Grouper> make_grouper() const = 0;
 
   /// Whether a key takes no more room as values are added, so that its table is worth keeping in memory.

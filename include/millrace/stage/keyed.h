@@ -79,7 +79,15 @@ class KeyEntry : public Cached {
   bool note_growth(std::size_t added, std::size_t resident) {
     if (pages_ == nullptr) return false;
     growth_ += added;
-    return pages_->note_growth(added) || resident >= pages_->limits().cell_bytes;
+    const bool task_is_full = pages_->note_growth(added);
+    const PageStore::Limits& limits = pages_->limits();
+    return resident >= (task_is_full ? limits.page_bytes / 4 : limits.cell_bytes);
+  }
+
+  /// Notes that a part of it has gone to pages.
+  void note_release(std::size_t bytes) {
+    growth_ -= std::min(bytes, growth_);
+    if (pages_ != nullptr) pages_->note_release(bytes);
   }
 
   /// How much its large parts have grown since the last call. That may be far more than the input that caused it.

@@ -51,6 +51,7 @@ class PageStore {
 
   /// Notes that a cell has grown in memory. Returns whether the present task has added more than it may.
   virtual bool note_growth(std::size_t bytes) = 0;
+  virtual void note_release(std::size_t bytes) = 0;
 
   /// Keeps decoded values alive until `end_call`, since the user's code may have references to them. So that reading a
   /// whole cell does not load it, only the first and the latest `cell_bytes / 2` of a call are kept.
@@ -58,6 +59,9 @@ class PageStore {
 
   /// The same, for values that are kept however much else is read.
   void lend_for_whole_call(std::shared_ptr<const void> values) { first_loans_.push_back(std::move(values)); }
+
+  /// This changes whenever the loans end. What has been lent since then need not be lent again.
+  std::uint64_t loan_period() const { return loan_period_; }
 
   /// The user's function has returned.
   void end_call() {
@@ -75,8 +79,9 @@ class PageStore {
   Limits limits_;
   std::vector<std::shared_ptr<const void>> first_loans_;
   std::size_t first_bytes_ = 0;
-  std::vector<Loan> later_loans_;  // Oldest first.
+  std::vector<Loan> later_loans_;  // The oldest comes first.
   std::size_t later_bytes_ = 0;
+  std::uint64_t loan_period_ = 1;
 };
 
 }  // namespace millrace::stage

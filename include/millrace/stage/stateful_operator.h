@@ -33,6 +33,7 @@ struct StateCursor {
 
   const StateLayout* layout = nullptr;
   const Host* host = nullptr;
+  UserStateEntry* entry = nullptr;
   WindowState* state = nullptr;
   const Stamp* stamp = nullptr;
   bool takes_timers = true;
@@ -50,13 +51,15 @@ class StatefulOperator : public KeyedOperator {
 
   /// Points the cursor at a row's state, and returns false if the row is too late to have any.
   bool enter_row(std::size_t row);
-  void leave_row(std::size_t row);
+  void leave_row();
 
   virtual void on_timer(std::string_view key, const FiredTimer& timer) = 0;
   virtual void on_window_expiration(std::string_view key) = 0;
 
  private:
   bool keeps_output_stamps() const final { return true; }
+  bool wake_window(std::string_view key, const Window& window, WindowState& state);
+  void end_call() const;
   void enter(const Window& window, WindowState& state, Timestamp time);
   void fire_timers(std::string_view key, const Window& window, WindowState& state, bool is_expiring);
   void fire_first(std::string_view key, const Window& window, WindowState& state, TimeDomain domain);

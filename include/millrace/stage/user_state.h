@@ -2,11 +2,10 @@
 
 #include <array>
 #include <cstddef>
-#include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,19 +13,26 @@
 #include "millrace/graph/windowing.h"
 #include "millrace/stage/block_cache.h"
 #include "millrace/stage/keyed.h"
+#include "millrace/stage/timer_set.h"
 
 // The untyped side of a stateful DoFn: its cells and timers, for each key and window.
-namespace millrace {
+namespace millrace::stage {
 
-enum class TimeDomain : std::uint8_t { kEventTime, kProcessingTime };
+class ScheduledPages;
 
-namespace stage {
-
+/// What one member of a `State` holds for one key and window.
 class StateCell : public Cached {
  public:
   virtual ~StateCell() = default;
+
+  /// Writes its value or, if it `is_paged`, what `StateLayout::Cell::decode_paged` reads.
   virtual void encode(Encoder& out) const = 0;
   virtual std::size_t bytes() const = 0;
+
+  // See `KeyEntry`. Only collections have pages.
+  virtual bool is_paged() const { return false; }
+  virtual void page_out(PageOut) {}
+  virtual void visit_pages(const PageVisitor&) const {}
 };
 
 /// What a DoFn's `State` declares.
@@ -35,12 +41,12 @@ struct StateLayout {
     std::string name;
     std::string kind;  ///< Such as "bag", so that one kind's bytes are never read as another's.
     CoderTree coder;
-    std::unique_ptr<StateCell> (*decode)(Decoder& in);
+    std::unique_ptr<StateCell> (*decode)(KeyEntry& entry, Decoder& in) = nullptr;
+
+    /// `evolution` is null if the type has not changed. The function is null unless the cell is a collection.
+    std::unique_ptr<StateCell> (*decode_paged)(KeyEntry& entry, Decoder& in, const detail::Evolution* evolution) = nullptr;
   };
-  struct Timer {
-    std::string name;
-    TimeDomain domain;
-  };
+  using Timer = DeclaredTimer;
 
   Schemas schemas() const;
   bool has_processing_timers() const;
@@ -51,55 +57,7 @@ struct StateLayout {
   bool has_expiry_callback = false;
 };
 
-/// The timers of one key and window.
-class TimerSet : public Cached {
- public:
-  struct Timer {
-    Timestamp time;
-    std::size_t family;
-    std::string tag;
-    Timestamp output_time;
-
-    friend auto operator<=>(const Timer&, const Timer&) = default;
-  };
-
-  /// Replaces the timer of that family and tag.
-  void set(TimeDomain domain, Timer timer);
-  void clear(TimeDomain domain, std::size_t family, const std::string& tag);
-
-  bool empty() const { return !only_ && (!several_ || several_->by_name.empty()); }
-  std::size_t count(TimeDomain domain) const;
-
-  /// The earliest, or null.
-  const Timer* first(TimeDomain domain) const;
-
-  template <class Visit>
-  void for_each(TimeDomain domain, const Visit& visit) const {
-    if (only_ && only_domain_ == domain) visit(*only_);
-    if (!several_) return;
-    for (const Timer& timer : several_->in(domain)) visit(timer);
-  }
-
-  Schedule schedule() const;
-  std::size_t bytes() const;
-
- private:
-  struct Indexes {
-    std::set<Timer>& in(TimeDomain domain) { return domain == TimeDomain::kEventTime ? event : processing; }
-    void add(TimeDomain domain, Timer timer);
-
-    std::set<Timer> event;
-    std::set<Timer> processing;
-    std::map<std::pair<std::size_t, std::string>, std::set<Timer>::iterator> by_name;
-    std::multiset<Timestamp> holds;
-  };
-
-  // Most keys never have two timers at once, and so need no indexes. At most one of these is set.
-  std::optional<Timer> only_;
-  TimeDomain only_domain_ = TimeDomain::kEventTime;
-  std::unique_ptr<Indexes> several_;
-};
-
+/// The cells and timers of one key and window.
 class WindowState {
  public:
   explicit WindowState(std::size_t cells) : more_cells_(cells - std::min(cells, first_cells_.size())) {}
@@ -111,55 +69,82 @@ class WindowState {
   const StateCell* find_cell(std::size_t index) const { return const_cast<WindowState&>(*this).cell(index).get(); }
 
   bool empty() const;
+  std::size_t bytes(const StateLayout& layout) const;
+  void encode(const StateLayout& layout, Encoder& out) const;
+
+  /// Fills an empty state, which is part of `entry`.
+  void decode(const StateLayout& layout, KeyEntry& entry, Decoder& in, const Evolutions& evolutions);
+
+  void page_out(PageOut reason, KeyEntry& entry);
+  void visit_pages(const PageVisitor& visit) const;
 
   std::unique_ptr<TimerSet> timers;
 
  private:
+  std::size_t cell_count() const { return first_cells_.size() + more_cells_.size(); }
+
   std::array<std::unique_ptr<StateCell>, 2> first_cells_;
   std::vector<std::unique_ptr<StateCell>> more_cells_;
 };
 
 /// Most elements are for their key's latest window, so that one and its first cells lie within the entry: each pointer
-/// followed is a cache miss.
+/// followed is a cache miss. If there are very many earlier windows they go to pages, and each comes back by itself
+/// when an element is for it or it is due.
 class UserStateEntry final : public KeyEntry {
  public:
-  explicit UserStateEntry(const StateLayout& layout) : layout_(layout) {}
-  UserStateEntry(const StateLayout& layout, Decoder& in, const Evolutions& evolutions);
+  /// Returns whether the window is to be forgotten.
+  using Wake = std::function<bool(const Window&, WindowState&)>;
+
+  UserStateEntry(const StateLayout& layout, PageStore* pages);
+  UserStateEntry(const StateLayout& layout, PageStore* pages, Decoder& in, const Evolutions& evolutions);
+  ~UserStateEntry() override;
 
   /// The result lasts until the next call.
-  WindowState& open(const Window& window, Timestamp watermark = kMinTimestamp);
-
-  /// Visits each window and its state in order, and forgets those for which `visit` returns true.
-  template <class Visit>
-  void erase_if(const Visit& visit) {
-    for (auto each = earlier_.begin(); each != earlier_.end();)
-      each = visit(each->first, each->second) ? earlier_.erase(each) : std::next(each);
-    if (latest_ && visit(latest_->first, latest_->second)) latest_.reset();
-    earliest_expiry_ = kNoTime;
-    if (latest_) earliest_expiry_ = layout_.windowing.expiry(latest_->first);
-    if (!earlier_.empty()) earliest_expiry_ = layout_.windowing.expiry(earlier_.begin()->first);
+  WindowState& open(const Window& window, Timestamp watermark) {
+    if (latest_ && latest_->first == window) return latest_->second;
+    return open_other(window, watermark);
   }
 
+  /// Calls `wake` in order for each window that is in memory, and for each other one that is due.
+  void wake_windows(Timestamp watermark, Timestamp now, const Wake& wake);
+
+  /// Forgets a window whose state is empty.
   void erase(const Window& window);
 
-  bool empty() const override { return !latest_ && earlier_.empty(); }
+  bool empty() const override { return !latest_ && earlier_.empty() && !paged_; }
   Schedule schedule() const override;
   std::size_t bytes() const override;
   void encode(Encoder& out) const override;
   void prefetch() const override;
+  void page_out(PageOut reason) override;
+  void visit_pages(const PageVisitor& visit) const override;
 
  private:
+  using Windows = std::vector<std::pair<Window, WindowState>>;
+
   template <class Visit>
   void for_each(const Visit& visit) const {
     for (const auto& [window, state] : earlier_) visit(window, state);
     if (latest_) visit(latest_->first, latest_->second);
   }
 
+  WindowState& open_other(const Window& window, Timestamp watermark);
+  WindowState& place(const Window& window, Timestamp watermark);
+  void free_pages_of(const WindowState& state) const;
+
+  void move_to_pages(const Window& window, WindowState& state);
+  void move_earlier_to_pages();
+  void take_from_pages(const Window& window, WindowState& into);
+
+  /// Wakes the paged windows that are due and, unless it is null, come before `limit`. Those that are due even then are
+  /// moved to `still_due`, so that each is woken only once.
+  void wake_paged(const Window* limit, Timestamp watermark, Timestamp now, const Wake& wake, Windows& still_due);
+
   const StateLayout& layout_;
   std::optional<std::pair<Window, WindowState>> latest_;
   std::map<Window, WindowState> earlier_;
-  Timestamp earliest_expiry_ = kNoTime;  // Or earlier, until the next `erase_if`.
+  std::unique_ptr<ScheduledPages> paged_;  // It is null while no window is in pages.
+  Timestamp earliest_expiry_ = kNoTime;    // No window in memory expires sooner. `wake_windows` makes it exact.
 };
 
-}  // namespace stage
-}  // namespace millrace
+}  // namespace millrace::stage
