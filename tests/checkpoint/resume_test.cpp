@@ -166,6 +166,42 @@ TEST_F(Deployments, NeverReplaceWhatADrainPublished) {
   EXPECT_EQ(first.size(), 1);
 }
 
+TEST_F(Deployments, HaveAnUnboundedViewReadyForTheElementsThatWerePastWaitingForIt) {
+  constexpr Number kCount = 2000;
+  std::vector<Number> sums;
+  for (const bool is_first_run : {true, false}) {
+    std::atomic<bool> has_begun = false;
+    const Channel<Number> channel;
+    Pipeline p({.workers = 1, .checkpoint_dir = folder.path("state")});
+    const auto numbers = p | channel.read() | WindowInto(FixedWindows(1s));
+    const auto most = numbers | named("Most", Max::globally()) | AsSingleton();
+    const auto add_slowly = [&](Number x, Number top) {
+      has_begun = true;
+      if (is_first_run) std::this_thread::sleep_for(5ms);
+      return x + top;
+    };
+    numbers | named("Add", Map(add_slowly).with_side_inputs(most)) |
+        Callback([&sums](Number sum) { sums.push_back(sum); });
+    if (is_first_run) {
+      for (Number x = 1; x <= kCount; ++x) channel.push(x, at(0));
+      channel.advance_watermark(at(1000));
+    }
+    const PipelineResult job = p.run();
+    if (is_first_run) {
+      eventually([&has_begun] { return has_begun.load(); });
+      job.stop();
+      ASSERT_EQ(job.wait_until_finish(kPatience), JobState::kStopped);
+      ASSERT_LT(std::ssize(sums), kCount);
+    } else {
+      job.drain();
+      ASSERT_EQ(job.wait_until_finish(kPatience), JobState::kDrained);
+    }
+  }
+  ASSERT_EQ(std::ssize(sums), kCount);
+  EXPECT_EQ(std::ranges::min(sums), kCount + 1);
+  EXPECT_EQ(std::set(sums.begin(), sums.end()).size(), sums.size());
+}
+
 TEST_F(Deployments, ReportAnyDamage) {
   deploy(stats_named("Stats"), {{"a", 1}});
   for (const std::string& name : {file_starting("manifest-"), file_starting("data-")}) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <iterator>
+#include <stdexcept>
 #include <utility>
 
 #include "engine/lanes/exchange.h"
@@ -35,6 +36,29 @@ struct SavedLane {
   std::vector<checkpoint::Hold> holds{};
 };
 
+/// What a view's lane works with while it is rebuilt, before the job has started.
+class RebuildingHost final : public LaneHost {
+ public:
+  RebuildingHost(Timestamp watermark, SpillWriter& file) : watermark_(watermark), file_(file) {}
+
+  Timestamp lane_watermark() const override { return watermark_; }
+  Timestamp now() const override { return kMinTimestamp; }
+  Timestamp readers_watermark() const override { return kMinTimestamp; }
+  SpillWriter& file() override { return file_; }
+
+  // A view runs no steps, and finds nothing late before its first firing.
+  stage::Outlet& input() override { refuse(); }
+  stage::KeyedOperator& keyed_operator() override { refuse(); }
+  void set_keys(std::span<const stage::KeyState>) override { refuse(); }
+  void drop_late(std::size_t) override { refuse(); }
+
+ private:
+  [[noreturn]] static void refuse() { throw std::logic_error("a view that is being rebuilt can only take in batches"); }
+
+  Timestamp watermark_;
+  SpillWriter& file_;
+};
+
 class Restorer {
  public:
   Restorer(const RestoredParts& job, bool was_draining, Restored& restored)
@@ -48,8 +72,13 @@ class Restorer {
     download(store, matches);
     restore_lanes(matches);
     for (const StateMatch& match : matches) {
-      if (match.saved->role == Role::kQueued || match.saved->role == Role::kWaiting)
+      if (match.saved->role != Role::kQueued && match.saved->role != Role::kWaiting) continue;
+      const bool is_unbounded_view = !spec_.stage(match.holder->stage).readers.empty();
+      if (is_unbounded_view) {
+        restore_state_of(match, [&] { rebuild_view(match); });
+      } else {
         restore_state_of(match, [&] { restore_batches(match); });
+      }
     }
   }
 
@@ -109,11 +138,33 @@ class Restorer {
     saved.lane->finish_restore(evolutions, file);
   }
 
+  stage::Batch load_batch(const StateMatch& match, const checkpoint::Part& part) const {
+    note_progress();
+    const auto evolution = match.evolutions.find(StateHolder::kElements);
+    return state::load_batch(copies_.at(part.blob), *spec_.stage(match.holder->stage).queued_type,
+                             evolution == match.evolutions.end() ? nullptr : &evolution->second);
+  }
+
+  /// The steps that read an unbounded view do not wait for it themselves, and their saved queues and timers are for
+  /// windows that were ready. So it must be as far as it was before any step runs.
+  void rebuild_view(const StateMatch& match) {
+    const StageId id = match.holder->stage;
+    Lane& view = *job_.lanes.of(id).front();
+    RebuildingHost host(restored_.stages[id].announced, file_);
+    for (const checkpoint::Part& part : match.saved->parts) {
+      stage::Batch batch = load_batch(match, part);
+      view.absorb(batch, host);
+    }
+    do {
+      note_progress();
+      view.fire(host);
+    } while (view.status().has_ready_output);
+  }
+
   void restore_batches(const StateMatch& match) {
     const StageId id = match.holder->stage;
     const PlannedStage& stage = spec_.stage(id);
-    const auto evolution = match.evolutions.find(StateHolder::kElements);
-    const bool is_unchanged = evolution == match.evolutions.end();
+    const bool is_unchanged = !match.evolutions.contains(StateHolder::kElements);
 
     // A lane may now have the key groups of several. The watermarks in each of those never fell, so sorting by them
     // keeps each key's order.
@@ -121,12 +172,10 @@ class Restorer {
     std::ranges::stable_sort(parts, {}, &checkpoint::Part::watermark);
     for (const checkpoint::Part& part : parts) {
       const Timestamp watermark = part.watermark.value_or(restored_.stages[id].received);
-      const Extent& stored = copies_.at(part.blob);
-      note_progress();
-      stage::Batch batch = state::load_batch(stored, *stage.queued_type, is_unchanged ? nullptr : &evolution->second);
+      stage::Batch batch = load_batch(match, part);
       refuse_changed_files(id, batch);
       if (!stage.is_keyed()) {
-        enqueue(id, 0, std::move(batch), kMinTimestamp, is_unchanged ? stored : Extent{});
+        enqueue(id, 0, std::move(batch), kMinTimestamp, is_unchanged ? copies_.at(part.blob) : Extent{});
         continue;
       }
       Exchange exchange(
