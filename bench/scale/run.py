@@ -7,6 +7,7 @@ import statistics
 from collections.abc import Callable
 from pathlib import Path
 
+from beyond_memory import backlog, one_key, sessions, side_input
 from checkpoint_latency import large_latency, latency
 from many_workers import JOBS, curve, locks, workers
 from scale_setup import SCRATCH, Setup, clear_scratch
@@ -33,10 +34,23 @@ def stages(setup: Setup) -> None:
     print_table(["Chain of", "100 stages, s", "1,000 stages, s", "Their peak, MB"], rows)
 
 
+PARTS: list[Callable[[Setup], None]] = [
+    workers,
+    locks,
+    curve,
+    stages,
+    latency,
+    large_latency,
+    slow_steps,
+    one_key,
+    sessions,
+    backlog,
+    side_input,
+]
+
+
 def main() -> None:
-    parts: dict[str, Callable[[Setup], None]] = {
-        part.__name__: part for part in (workers, locks, curve, stages, latency, large_latency, slow_steps)
-    }
+    parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(prog="./dev bench scale", description=__doc__)
     parser.add_argument("parts", nargs="*", choices=list(parts), help="by default, all")
     parser.add_argument("--tenth", action="store_true", help="run at a tenth of the sizes, for a quick look")
