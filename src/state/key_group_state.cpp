@@ -159,6 +159,13 @@ void KeyGroupState::free_evicted(Slice& slice) {
   evicted_ = EntryTable::Entries();
 }
 
+void KeyGroupState::list_keys(const std::function<void(const RecordKey&)>& visit) const {
+  for (const auto& [key, slot] : table_.entries()) {
+    if (slot.entry) visit({{}, slot.hash, key.view()});
+  }
+  if (!table_has_all_) runs_.for_each([&visit](const RecordKey& key, std::string_view) { visit(key); });
+}
+
 void KeyGroupState::for_each(SpillWriter& file, const std::function<void(stage::KeyState)>& visit) {
   if (table_has_all_) {
     for (auto& [key, slot] : table_.entries()) {

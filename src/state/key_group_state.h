@@ -79,6 +79,12 @@ class KeyGroupState {
   void evict(Slice& slice, SpillWriter& file);
   bool is_evicting() const { return is_writing_for_eviction_ || !evicted_.empty(); }
 
+  /// Returns an upper bound on the number of keys.
+  std::size_t most_keys() const { return table_.entries().size() + (table_has_all_ ? 0 : runs_.records()); }
+
+  /// Shows `visit` every key, and changes nothing. It may show one twice, or one that has gone.
+  void list_keys(const std::function<void(const RecordKey&)>& visit) const;
+
   /// Visits every entry for the last time. No snapshot may be in progress.
   void for_each(SpillWriter& file, const std::function<void(stage::KeyState)>& visit);
 

@@ -58,11 +58,8 @@ bool RunMerge::advance(Slice& slice, SpillWriter& file) {
     is_done = !records_.next();
     if (is_done) break;
     const RecordKey& key = records_.key();
-    if (key.window.end != window_end_) {
-      window_end_ = key.window.end;
-      const Boundary& last = boundaries_.back();
-      if (start.input - last.input != start.output - last.output) boundaries_.push_back(start);
-    }
+    if (options_.rule.combiner != nullptr && start.output - boundaries_.back().output >= options_.buffer_bytes)
+      boundaries_.push_back(start);
     if (!options_.drops_removals || !records_.values().empty()) {
       if (options_.rule.keeps_newest) index_.add(key.hash, run_.size());
       run_.add(key, records_.count(), records_.values());
@@ -75,13 +72,18 @@ bool RunMerge::advance(Slice& slice, SpillWriter& file) {
   return is_done;
 }
 
-Extent RunMerge::finish(std::uint64_t unread_bytes) {
+Extent RunMerge::finish(const std::vector<Extent>& unread) {
   Extent whole = run_.finish();
-  const std::uint64_t consumed = records_.bytes_read() - unread_bytes;
+  std::uint64_t consumed = records_.bytes_read();
+  for (const Extent& rest : unread) consumed -= rest.size;
   if (consumed == 0) return whole;
+  if (options_.rule.combiner == nullptr) return whole.part(consumed, whole.size - consumed);
+
   const Boundary& before = *std::prev(std::ranges::upper_bound(boundaries_, consumed, {}, &Boundary::input));
-  const std::uint64_t start = before.output + (consumed - before.input);
-  return whole.part(start, whole.size - start);
+  const RunMerger inputs(unread, options_.buffer_bytes);
+  RunReader output(whole.part(before.output, whole.size - before.output), options_.buffer_bytes);
+  while (output.key() < inputs.current().key()) output.advance();
+  return output.rest();
 }
 
 }  // namespace millrace::state

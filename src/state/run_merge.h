@@ -64,15 +64,15 @@ class RunMerge {
   /// Returns whether the merge is done.
   bool advance(Slice& slice, SpillWriter& file);
 
-  /// Returns the merged run. The earliest windows of the inputs may have been consumed meanwhile, so that only
-  /// `unread_bytes` of them are left. The result then starts at the same window.
-  Extent finish(std::uint64_t unread_bytes);
+  /// Returns the merged run. The first records of the inputs may have been consumed meanwhile, in the order of a merge.
+  /// `unread` is what is left of them, and the result starts at the same record.
+  Extent finish(const std::vector<Extent>& unread);
   RunIndex take_index() { return std::move(index_); }
 
   std::size_t memory_bytes() const { return buffers_bytes_ + index_.heap_bytes(); }
 
  private:
-  /// The same place in the inputs, taken together, and in the output. Offsets rise alike until the next such place.
+  /// The same place in the inputs, taken together, and in the output. They differ once records have been combined.
   struct Boundary {
     std::uint64_t input;
     std::uint64_t output;
@@ -83,7 +83,6 @@ class RunMerge {
   MergedRecords records_;
   RunWriter run_;
   RunIndex index_;
-  Timestamp window_end_ = kNoTime;
   std::vector<Boundary> boundaries_{{0, 0}};
 };
 

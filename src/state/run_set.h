@@ -26,7 +26,7 @@ class RunSet : public RunStack {
   void add(Extent run, Timestamp earliest);
 
   /// Lets `read` take records up to the time `latest`, and forgets those that it has advanced past. If the policy
-  /// combines records, it must take whole windows.
+  /// combines records, it must take all those of a key together.
   void consume(Timestamp latest, const std::function<void(RunMerger&)>& read);
 
  private:

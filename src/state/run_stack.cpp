@@ -146,14 +146,14 @@ void RunStack::start_merge() {
 void RunStack::finish_merge() {
   const auto oldest = std::ranges::find_if(runs_, &Run::is_being_merged);
   Run merged{.index = merge_->take_index(), .tier = oldest->tier + 1};
-  std::uint64_t unread_bytes = 0;
+  std::vector<Extent> unread;
   for (Run& run : runs_) {
     if (!run.is_being_merged) continue;
-    unread_bytes += run.extent.size;
+    unread.push_back(run.extent);
     merged.earliest = std::min(merged.earliest, run.earliest);
     discard(run);
   }
-  merged.extent = merge_->finish(unread_bytes);
+  merged.extent = merge_->finish(unread);
   merged.written_bytes = merged.extent.size;
   *oldest = std::move(merged);
   update();

@@ -37,12 +37,13 @@ class StoredPages final : public stage::EncodedPages {
   std::size_t value_count_ = 0;
 };
 
-void emit_passed(RunMerger& merger, Timestamp watermark, const SpillLimits& limits, stage::Grouper& grouper,
-                 stage::Outlet& out) {
+std::size_t emit_passed(RunMerger& merger, Timestamp watermark, std::size_t most_keys, const SpillLimits& limits,
+                        stage::Grouper& grouper, stage::Outlet& out) {
   std::string key_bytes;
   std::string values;
   std::vector<RunReader::Place> places;
-  while (!merger.done() && has_passed(watermark, merger.current().key().window)) {
+  std::size_t emitted = 0;
+  for (; emitted < most_keys && !merger.done() && has_passed(watermark, merger.current().key().window); ++emitted) {
     RecordKey key = merger.current().key();
     key.bytes = key_bytes = key.bytes;
     values.clear();
@@ -63,6 +64,7 @@ void emit_passed(RunMerger& merger, Timestamp watermark, const SpillLimits& limi
       grouper.emit_paged(key.bytes, std::make_shared<const StoredPages>(places), out);
     }
   }
+  return emitted;
 }
 
 }  // namespace
@@ -71,11 +73,14 @@ Stamp on_time_stamp(const Window& window) {
   return {.time = window.max_timestamp(), .window = window, .pane = {.timing = Pane::Timing::kOnTime}};
 }
 
-void emit_spilled(RunSet& runs, Timestamp watermark, const SpillLimits& limits, stage::Grouper& grouper,
-                  stage::Outlet& out) {
+std::size_t emit_spilled(RunSet& runs, Timestamp watermark, std::size_t most_keys, const SpillLimits& limits,
+                         stage::Grouper& grouper, stage::Outlet& out) {
   // The last watermark passes even windows that end after it.
   const Timestamp latest_end = watermark == kMaxTimestamp ? kNoTime : watermark;
-  runs.consume(latest_end, [&](RunMerger& merger) { emit_passed(merger, watermark, limits, grouper, out); });
+  std::size_t emitted = 0;
+  runs.consume(latest_end,
+               [&](RunMerger& merger) { emitted = emit_passed(merger, watermark, most_keys, limits, grouper, out); });
+  return emitted;
 }
 
 }  // namespace millrace::state

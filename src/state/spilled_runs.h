@@ -10,8 +10,8 @@ namespace millrace::state {
 /// Returns the stamp of a window's only pane, as a grouping emits it.
 Stamp on_time_stamp(const Window& window);
 
-/// Emits and forgets each key of each window that ends by `watermark`.
-void emit_spilled(RunSet& runs, Timestamp watermark, const SpillLimits& limits, stage::Grouper& grouper,
-                  stage::Outlet& out);
+/// Emits and forgets up to `most_keys` keys of the windows that end by `watermark`, and returns how many.
+std::size_t emit_spilled(RunSet& runs, Timestamp watermark, std::size_t most_keys, const SpillLimits& limits,
+                         stage::Grouper& grouper, stage::Outlet& out);
 
 }  // namespace millrace::state

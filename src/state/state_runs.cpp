@@ -19,6 +19,12 @@ void StateRuns::replace_all(Extent run, RunIndex index) {
   add(std::move(run), std::move(index));
 }
 
+std::size_t StateRuns::records() const {
+  std::size_t total = 0;
+  for (const Run& run : runs()) total += run.index.keys();
+  return total;
+}
+
 void StateRuns::for_each(const std::function<void(const RecordKey&, std::string_view)>& visit) const {
   for (MergedRecords records(extents(), kRule, page_bytes()); records.next();) {
     if (!records.values().empty()) visit(records.key(), records.values());

@@ -25,6 +25,9 @@ class StateRuns : public RunStack {
   /// Makes `run` the only one.
   void replace_all(Extent run, RunIndex index);
 
+  /// Returns the number of records, which is at least that of the keys.
+  std::size_t records() const;
+
   /// Visits each key that is present, with its value.
   void for_each(const std::function<void(const RecordKey&, std::string_view)>& visit) const;
 

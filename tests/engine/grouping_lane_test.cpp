@@ -30,7 +30,8 @@ class LaneUnderTest {
  public:
   explicit LaneUnderTest(Step step = Step::kGroupByKey, const state::SpillLimits& limits = kTinyLimits) {
     const auto pairs = pipeline_ | Create<Pair>({});
-    const graph::CollectionId output = step == Step::kSum ? (pairs | Combine::per_key(PlainSum{})).id() : (pairs | GroupByKey()).id();
+    const graph::CollectionId output =
+        step == Step::kSum ? (pairs | Combine::per_key(PlainSum{})).id() : (pairs | GroupByKey()).id();
     const graph::Graph& graph = builder_of(pipeline_).graph();
     const graph::Step& grouping = graph.steps[graph.collections[output].producer];
     lane_ = std::make_unique<engine::GroupingLane>(*grouping.as<graph::GroupByKey>().grouping, limits);
@@ -64,7 +65,12 @@ class LaneUnderTest {
   }
 
   void set_watermark(Timestamp watermark) { host_->set_watermark(watermark); }
-  void fire_once() { host_->fire_once(*lane_); }
+  void fire_once(std::size_t most_keys) {
+    const std::size_t before = fired_.size();
+    host_->set_firing_limit(most_keys);
+    host_->fire_once(*lane_);
+    EXPECT_LE(fired_.size() - before, most_keys);
+  }
 
   /// Returns all that has fired since the last call.
   Groups advance_to(Timestamp watermark) {
@@ -150,7 +156,7 @@ class RandomUse {
         watermark_ += below(6);
         tested_.set_watermark(at(watermark_));
       } else if (choice < 38) {
-        tested_.fire_once();
+        tested_.fire_once(below(3) == 0 ? SIZE_MAX : static_cast<std::size_t>(1 + below(6)));
       } else if (choice < 42) {
         tested_.lane().spill(tested_.file());
       } else if (choice < 65) {

@@ -199,6 +199,7 @@ class RandomUse {
   }
 
   void fire() {
+    tested_->host().set_firing_limit(below(2) == 0 ? SIZE_MAX : 3);
     tested_->host().fire_all(tested_->lane());
     model_.fire_all(at(watermark_));
     EXPECT_EQ(sorted(std::exchange(tested_->reports, {})), sorted(std::exchange(model_.reports, {})));
@@ -299,6 +300,35 @@ TEST(KeyedLane, WritesEvictsAndMergesALargeKeyGroupInShortSlices) {
   tested.host().fire_all(tested.lane());
   EXPECT_EQ(tested.reports.size(), keys.size());
   EXPECT_THAT(tested.reports, ::testing::Each(::testing::Field(&Report::second, 3)));
+}
+
+TEST(KeyedLane, ACheckpointDuringTheLastWatermarkHasJustTheKeysThatHaveYetToFire) {
+  const std::vector<Number> keys = keys_in_groups(120, 2);
+  std::vector<Report> expected;
+  expected.reserve(keys.size());
+  for (const Number key : keys) expected.emplace_back(key, 2);
+  for (const bool spills : {false, true}) {
+    LaneUnderTest tested(kSmallLimits);
+    tested.obey(for_all(keys, {Kind::kSetTimer, 100, 0}));
+    tested.obey(for_all(keys, {Kind::kAdd, 2}));
+    tested.host().set_watermark(kMaxTimestamp);
+    tested.host().set_firing_limit(7);
+    for (std::size_t before = 0; tested.lane().status().schedule.event_time != kNoTime;
+         before = tested.reports.size()) {
+      EXPECT_LE(tested.lane().status().schedule.event_time, at(100));
+      if (spills) tested.lane().spill(tested.file());
+      tested.host().fire_once(tested.lane());
+      ASSERT_LE(tested.reports.size() - before, 7);
+
+      LaneUnderTest resumed(kSmallLimits);
+      restore_lane(resumed.lane(), whole_snapshot(tested.lane(), tested.file()), resumed.file());
+      resumed.reports = tested.reports;
+      resumed.host().set_watermark(kMaxTimestamp);
+      resumed.host().fire_all(resumed.lane());
+      ASSERT_EQ(sorted(resumed.reports), expected);
+    }
+    EXPECT_EQ(sorted(tested.reports), expected);
+  }
 }
 
 TEST(KeyedLane, KeepsItsRunsFewThoughItIsNeverGivenTimeToCompact) {

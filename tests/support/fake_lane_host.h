@@ -23,13 +23,16 @@ class FakeLaneHost final : public engine::LaneHost {
 
   void on_output(std::function<void(stage::Batch&)> take) { host_.on_output = std::move(take); }
   void set_watermark(Timestamp watermark) { host_.keys_watermark = watermark; }
+  void set_firing_limit(std::size_t keys) { firing_limit_ = keys; }
   void flush() { executor_.flush(); }
 
   /// Returns whether anything was due.
   bool fire_once(engine::Lane& lane) {
     if (!lane.status().schedule.is_due(lane_watermark(), now())) return false;
+    fired_ = 0;
     lane.fire(*this);
     flush();
+    EXPECT_LE(fired_, firing_limit_);
     return true;
   }
 
@@ -45,6 +48,8 @@ class FakeLaneHost final : public engine::LaneHost {
   Timestamp now() const override { return {}; }
   Timestamp readers_watermark() const override { return {}; }
   void drop_late(std::size_t) override { ADD_FAILURE() << "nothing should be late"; }
+  std::size_t firing_limit() const override { return firing_limit_; }
+  void count_fired(std::size_t keys) override { fired_ += keys; }
   SpillWriter& file() override { return file_; }
 
  private:
@@ -52,6 +57,8 @@ class FakeLaneHost final : public engine::LaneHost {
   graph::CollectionId input_;
   stage::Executor executor_;
   SpillWriter file_{""};
+  std::size_t firing_limit_ = SIZE_MAX;
+  std::size_t fired_ = 0;
 };
 
 template <class T>

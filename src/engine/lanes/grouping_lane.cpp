@@ -143,36 +143,47 @@ void GroupingLane::fire(LaneHost& host) {
   const Timestamp watermark = host.lane_watermark();
   state::Slice slice = state::Slice::of(limits_);
   std::size_t bytes = 0;
+  std::size_t fired = 0;
   for (auto each = groups_.begin(); each != groups_.end() && bytes < limits_.resident_group_bytes;) {
     KeyGroup& group = each->second;
     if (watermark > due_after(group.earliest_end())) {
-      if (!group.frozen.empty() && !write_frozen(group, slice, host.file())) return;
+      if (!group.frozen.empty() && !write_frozen(group, slice, host.file())) break;
       bytes += group.spilled.empty() ? group.bytes() : limits_.resident_group_bytes;
-      fire_group(group, host);
+      fire_group(group, fired, host);
     }
     each = group.earliest_end() == kNoTime ? groups_.erase(each) : std::next(each);
+    if (fired != 0 && fired >= host.firing_limit()) break;
   }
+  host.count_fired(fired);
 }
 
-void GroupingLane::fire_group(KeyGroup& group, LaneHost& host) {
+void GroupingLane::fire_group(KeyGroup& group, std::size_t& fired, LaneHost& host) {
+  const std::size_t limit = std::max<std::size_t>(host.firing_limit(), 1);
   const Timestamp watermark = host.lane_watermark();
   stage::Outlet& out = host.input();
   ResidentWindows& resident = group.resident;
   group.last_used.reset();
   const bool has_encoded = !resident.encoded.empty() && has_passed(watermark, resident.encoded.begin()->first);
-  if (has_encoded || watermark > due_after(group.spilled.earliest())) {
+  const auto has_due_table = [&] {
+    return !resident.tables.empty() && has_passed(watermark, resident.tables.begin()->first);
+  };
+  const auto next_table_fits = [&] { return resident.tables.begin()->second->size() <= limit - fired; };
+  // A table is emitted whole, whereas reading a run can stop between any two keys.
+  const bool is_too_large = fired == 0 && has_due_table() && !next_table_fits();
+  if (is_too_large || has_encoded || watermark > due_after(group.spilled.earliest())) {
     // Later windows stay in memory. Otherwise a stream would go through the disk for ever after its first checkpoint.
     state::FrozenWindows passed(resident.extract_passed(watermark), limits_.page_bytes);
     state::Slice all = state::Slice::unlimited();
     passed.write(all, host.file());
     group.spilled.add(passed.finish(), passed.earliest_end());
-    state::emit_spilled(group.spilled, watermark, limits_, grouper(), out);
+    fired += state::emit_spilled(group.spilled, watermark, limit - fired, limits_, grouper(), out);
   }
-  while (!resident.tables.empty() && has_passed(watermark, resident.tables.begin()->first)) {
+  while (has_due_table() && next_table_fits()) {
     auto node = resident.tables.extract(resident.tables.begin());
     if (!resident.tables.empty()) resident.tables.begin()->second->prefetch();
     resident.bytes -= ResidentWindows::bytes_of(*node.mapped());
     out.set_stamp(state::on_time_stamp(node.key()));
+    fired += node.mapped()->size();
     node.mapped()->emit(out);
     if (watermark < kMaxTimestamp) keep_spare(std::move(node));
   }

@@ -74,7 +74,9 @@ class GroupingLane final : public KeyGroupLane {
   stage::GroupTable& table_of(KeyGroup& group, const Window& window);
   void fill_tables(stage::Batch& pairs);
   void encode_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows, const Window& window);
-  void fire_group(KeyGroup& group, LaneHost& host);
+
+  /// Adds the number of keys that it emits to `fired`, which it keeps within the host's limit.
+  void fire_group(KeyGroup& group, std::size_t& fired, LaneHost& host);
   void keep_spare(Tables::node_type node);
 
   void freeze(KeyGroup& group) const;

@@ -9,6 +9,8 @@
 namespace millrace::engine {
 namespace {
 
+constexpr std::size_t kWakesPerTask = 1024;
+
 void prefetch_entry(const stage::KeyEntry* entry) {
   constexpr std::size_t kCacheLine = 64;
   if (entry == nullptr) return;
@@ -137,24 +139,26 @@ void KeyedLane::reschedule(const SlotAddress& address) {
 }
 
 void KeyedLane::fire(LaneHost& host) {
-  constexpr std::size_t kWakesPerTask = 1024;
   start_task(host.file());
   if (host.lane_watermark() > kEndOfGlobalWindow) {
     finish_group(host);
     return;
   }
-  for (std::size_t woken = 0; woken < kWakesPerTask; woken += due_.size()) {
-    if (!wake_some(by_event_time_, host.lane_watermark(), &state::RegisteredTimes::event_wake, host) &&
-        !wake_some(by_processing_time_, host.now() + Duration(1), &state::RegisteredTimes::processing_wake, host))
+  const std::size_t most = std::clamp<std::size_t>(host.firing_limit(), 1, kWakesPerTask);
+  for (std::size_t woken = 0; woken < most; woken += due_.size()) {
+    const std::size_t left = most - woken;
+    if (!wake_some(by_event_time_, host.lane_watermark(), &state::RegisteredTimes::event_wake, left, host) &&
+        !wake_some(by_processing_time_, host.now() + Duration(1), &state::RegisteredTimes::processing_wake, left, host))
       break;
   }
 }
 
 /// Wakes several keys at a time, so that their cache misses overlap. Returns whether any was due.
-bool KeyedLane::wake_some(state::WakeQueue& queue, Timestamp limit, WakeTime wake_time, LaneHost& host) {
+bool KeyedLane::wake_some(state::WakeQueue& queue, Timestamp limit, WakeTime wake_time, std::size_t most,
+                          LaneHost& host) {
   constexpr std::size_t kAtOnce = 16;
   due_.clear();
-  while (due_.size() < kAtOnce) {
+  while (due_.size() < std::min(kAtOnce, most)) {
     std::optional<state::WakeQueue::Wake> next = queue.pop_before(limit);
     if (!next) break;
     group(next->key_group).prefetch_index(next->hash);
@@ -190,25 +194,65 @@ void KeyedLane::wake(const state::WakeQueue::Wake& wake, WakeTime wake_time, Lan
 
   owner.open(*index);
   slot.registered.*wake_time = kNoTime;
+  wake_slot(address, host);
+}
+
+/// The slot must be open.
+void KeyedLane::wake_slot(const SlotAddress& address, LaneHost& host) {
   host.keyed_operator().wake(address.state());
-  owner.note_input(slot, detail::kNodeOverhead);
+  host.count_fired(1);
+  address.group->note_input(address.slot(), detail::kNodeOverhead);
   reschedule(address);
-  owner.remove_empty_slots();
+  address.group->remove_empty_slots();
 }
 
 void KeyedLane::finish_group(LaneHost& host) {
-  by_event_time_ = state::WakeQueue(limits_);
+  if (!earliest_dropped_wake_) {
+    earliest_dropped_wake_ = by_event_time_.earliest();
+    by_event_time_ = state::WakeQueue(limits_);
+  }
   by_processing_time_ = state::WakeQueue(limits_);
   if (groups_.empty()) return;
-  auto& [id, first] = *groups_.begin();
+  const std::uint32_t id = groups_.begin()->first;
   state::Slice slice = state::Slice::of(limits_);
   if (!save_group(id, slice, host.file())) return;
-
-  if (logic_.has_timers())
-    first.for_each(host.file(), [&host](stage::KeyState state) { host.keyed_operator().wake(state); });
+  if (logic_.has_timers() && !wake_all_keys(id, host)) return;
   pages_.clear(id);
   by_id_[id] = nullptr;
-  groups_.erase(groups_.begin());
+  groups_.erase(id);
+}
+
+/// Returns whether the group is done. If it has too many keys for one task, they are queued and woken as at any other
+/// time, so that a checkpoint in between has just those that are left.
+bool KeyedLane::wake_all_keys(std::uint32_t id, LaneHost& host) {
+  state::KeyGroupState& owner = group(id);
+  const std::size_t limit = std::max<std::size_t>(host.firing_limit(), 1);
+  if (!are_last_wakes_queued_ && owner.most_keys() <= limit) {
+    owner.for_each(host.file(), [&host](stage::KeyState state) {
+      host.keyed_operator().wake(state);
+      host.count_fired(1);
+    });
+    return true;
+  }
+  if (!are_last_wakes_queued_) {
+    owner.list_keys([&](const state::RecordKey& key) {
+      by_event_time_.push({kEndOfGlobalWindow, key.hash, id, state::KeyBytes(key.bytes)});
+      spill_if_large(by_event_time_, host.file());
+    });
+    are_last_wakes_queued_ = true;
+  }
+  for (std::size_t taken = 0; taken < std::min(limit, kWakesPerTask); ++taken) {
+    const std::optional<state::WakeQueue::Wake> next = by_event_time_.pop_before(kNoTime);
+    if (!next) {
+      are_last_wakes_queued_ = false;
+      return true;
+    }
+    const std::optional<std::uint32_t> index = owner.find(next->key, next->hash, false);
+    if (!index || !owner.at(*index).value.entry) continue;
+    owner.open(*index);
+    wake_slot({&owner, id, *index}, host);
+  }
+  return false;
 }
 
 LaneStatus KeyedLane::status() const {
@@ -221,6 +265,7 @@ LaneStatus KeyedLane::status() const {
     status.bytes += queue->bytes();
     status.wants_compaction |= queue->runs().wants_compaction();
   }
+  if (earliest_dropped_wake_ && !groups_.empty()) status.schedule.include({.event_time = *earliest_dropped_wake_});
   for (const auto& [id, each] : groups_) {
     status.bytes += each.bytes();
     status.pinned_bytes += each.runs().memory_bytes() + each.holds().bytes();
@@ -338,14 +383,14 @@ void KeyedLane::restore(const StateSnapshot::Part& part, const stage::Evolutions
       by_event_time_.push({registered.event_wake, key.hash, id, state::KeyBytes(key.bytes)});
     if (registered.processing_wake != kNoTime)
       by_processing_time_.push({registered.processing_wake, key.hash, id, state::KeyBytes(key.bytes)});
-    spill_restored_wakes(by_event_time_, file);
-    spill_restored_wakes(by_processing_time_, file);
+    spill_if_large(by_event_time_, file);
+    spill_if_large(by_processing_time_, file);
   });
   limit_indexes();
 }
 
-/// Nothing else bounds a queue, or its runs, before the job has started.
-void KeyedLane::spill_restored_wakes(state::WakeQueue& queue, SpillWriter& file) const {
+/// Bounds a queue and its runs within a call that adds a wake for each of many keys.
+void KeyedLane::spill_if_large(state::WakeQueue& queue, SpillWriter& file) const {
   if (queue.bytes() <= limits_.resident_group_bytes) return;
   state::Slice slice = state::Slice::unlimited();
   queue.spill(slice, file);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "engine/lanes/lane.h"
@@ -61,15 +62,19 @@ class KeyedLane final : public KeyGroupLane {
   /// Queues the wakes and counts the hold that a changed entry now needs, and closes its slot.
   void reschedule(const SlotAddress& address);
 
-  bool wake_some(state::WakeQueue& queue, Timestamp limit, WakeTime wake_time, LaneHost& host);
+  bool wake_some(state::WakeQueue& queue, Timestamp limit, WakeTime wake_time, std::size_t most, LaneHost& host);
   void wake(const state::WakeQueue::Wake& wake, WakeTime wake_time, LaneHost& host);
+  void wake_slot(const SlotAddress& address, LaneHost& host);
+
+  // The last watermark wakes every key, one key group after another.
   void finish_group(LaneHost& host);
+  bool wake_all_keys(std::uint32_t id, LaneHost& host);
 
   void start_task(SpillWriter& file) { pages_.start_task(file.companion()); }
   std::vector<state::RunStack*> run_stacks();
   void limit_indexes();
   void spill_largest(state::Slice& slice, SpillWriter& file);
-  void spill_restored_wakes(state::WakeQueue& queue, SpillWriter& file) const;
+  void spill_if_large(state::WakeQueue& queue, SpillWriter& file) const;
 
   /// Returns whether the group has no more to add to the snapshot.
   bool save_group(std::uint32_t id, state::Slice& slice, SpillWriter& file);
@@ -84,6 +89,10 @@ class KeyedLane final : public KeyGroupLane {
   // for ever. All keys are visited then.
   state::WakeQueue by_event_time_;
   state::WakeQueue by_processing_time_;
+
+  // At the last watermark the queues are dropped, and this keeps their earliest time until every key has been woken.
+  std::optional<Timestamp> earliest_dropped_wake_;
+  bool are_last_wakes_queued_ = false;  // If so, `by_event_time_` has one for each key of the first group.
 
   StateSnapshot* snapshot_ = nullptr;  // It is set until the snapshot is whole.
   bool is_snapshotting_ = false;       // This stays set while compaction is far behind, too.
