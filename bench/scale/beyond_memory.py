@@ -56,20 +56,22 @@ def sessions(setup: Setup) -> None:
     setup.targets.at_most("Peak resident MB of sessions under a limit", limited_peak, 60)
 
 
-def within_limit(setup: Setup, what: str, program: str, flag: str, cases: list[str]) -> None:
+def within_limit(setup: Setup, what: str, command: list[str], flag: str, cases: list[str]) -> None:
     """The limit stays the same at a tenth of the size, since the program itself would not shrink with it."""
     megabytes, rows = 1000 // setup.divisor, []
     for case in cases:
         flags = [f"--{flag}={case}", f"--size={megabytes}MB", f"--memory_limit={LIMIT_MEGABYTES}MB"]
-        run = run_with_spilling([setup.programs / program, *flags])
+        run = run_with_spilling([setup.programs / command[0], *command[1:], *flags])
         rows.append([case, f"{run.seconds:.2f}", f"{run.peak_megabytes:.0f}"])
         setup.targets.at_most(f"Peak memory over the limit, {what}, {case}", run.peak_megabytes / LIMIT_MEGABYTES, 1.25)
     print_table([f"{megabytes} MB of {what}", "Seconds", "Peak MB"], rows)
 
 
 def backlog(setup: Setup) -> None:
-    within_limit(setup, "DStream backlog", "dstream_backlog", "output", ["foreach", "collect", "state"])
+    # A batch that is collected is cut to a part of the limit, so short batches catch up sooner.
+    command = ["dstream_backlog", "--interval=200ms"]
+    within_limit(setup, "DStream backlog", command, "output", ["foreach", "collect", "state"])
 
 
 def side_input(setup: Setup) -> None:
-    within_limit(setup, "side input", "large_side_input", "view", ["list", "iterable", "map", "multimap"])
+    within_limit(setup, "side input", ["large_side_input"], "view", ["list", "iterable", "map", "multimap"])

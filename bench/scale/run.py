@@ -34,18 +34,19 @@ def stages(setup: Setup) -> None:
     print_table(["Chain of", "100 stages, s", "1,000 stages, s", "Their peak, MB"], rows)
 
 
+# The parts that measure memory come first, since a child's peak includes the highest that this process has reached.
 PARTS: list[Callable[[Setup], None]] = [
-    workers,
-    locks,
-    curve,
-    stages,
-    latency,
-    large_latency,
-    slow_steps,
     one_key,
     sessions,
     backlog,
     side_input,
+    stages,
+    workers,
+    locks,
+    curve,
+    latency,
+    large_latency,
+    slow_steps,
 ]
 
 
@@ -68,8 +69,9 @@ def main() -> None:
     )
     use_two_cores()
     clear_scratch()
-    for name in arguments.parts or parts:
-        parts[name](setup)
+    for name, part in parts.items():
+        if name in arguments.parts or not arguments.parts:
+            part(setup)
     shutil.rmtree(SCRATCH)
     setup.targets.report()
 
