@@ -95,6 +95,11 @@ add_subdirectory(upgrade)
 add_subdirectory(campaign)
 add_subdirectory(fuzz)
 
+option(MILLRACE_TEST_THREADS "Add the tests that look for races in the connectors and the harness, for TSan" OFF)
+if(MILLRACE_TEST_THREADS)
+  add_subdirectory(threads)
+endif()
+
 add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job
                                 runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock
                                 fixture_job operator_job simulate)

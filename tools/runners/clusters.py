@@ -15,7 +15,7 @@ from typing import Any
 import downloads
 from servers import Command, Servers, is_listening
 
-BIN = downloads.ROOT / "build" / "release" / "bin"
+BIN = Path(os.environ.get("MILLRACE_BIN", downloads.ROOT / "build" / "release" / "bin"))
 REST_PORT = 8081
 ARTIFACT_PORT = 8098
 JOB_PORT = 8099
