@@ -51,14 +51,18 @@ PCollection<std::int64_t> add_ticks(const PBegin& pipeline, const BatchClock& cl
 
 }  // namespace
 
-BatchContext::BatchContext(const PBegin& pipeline, Duration interval, SourceLine line)
-    : clock_(interval), ticks_(add_ticks(pipeline, clock_, line)) {
+BatchContext::BatchContext(const PBegin& pipeline, const PipelineOptions& options, Duration interval, SourceLine line)
+    : clock_(interval),
+      limits_(std::make_shared<BatchLimits>(clock_, options)),
+      ticks_(add_ticks(pipeline, clock_, line)) {
   builder_of(pipeline).stop_in_order();
   // It holds no handle on the pipeline, which would then own itself.
-  builder_of(pipeline).on_complete([outputs = outputs_, ticks = ticks_.id(), interval](graph::Builder& builder) {
-    if (outputs->empty()) return;
-    add_output_step({PBegin(builder.shared_from_this()), ticks}, interval, std::exchange(*outputs, {}));
-  });
+  builder_of(pipeline).on_complete(
+      [outputs = outputs_, limits = limits_, ticks = ticks_.id(), interval](graph::Builder& builder) {
+        limits->throttle_sources(builder, ticks);
+        if (outputs->empty()) return;
+        add_output_step({PBegin(builder.shared_from_this()), ticks}, interval, *limits, std::exchange(*outputs, {}));
+      });
 }
 
 bool BatchContext::is_all_there_is() const {

@@ -3,10 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <stdexcept>
 #include <utility>
 
+#include "dstream/batch_spool.h"
+#include "millrace/base/log.h"
 #include "millrace/coders/evolution.h"
 #include "millrace/dstream/batch_clock.h"
 #include "millrace/transforms/flatten.h"
@@ -33,9 +36,11 @@ struct EncodedRdd {
   Bytes elements{};
 };
 
-struct WholeBatch {
+/// Some of a batch. Its last part has an entry for every id that any part has, and has all the descriptions.
+struct BatchPart {
   Timestamp time;
   std::map<OutputId, EncodedRdd> outputs;
+  bool has_sequel = false;
 };
 
 struct KnownOutput {
@@ -43,7 +48,8 @@ struct KnownOutput {
   std::uint64_t identity;
   Bytes description;
   OutputId id;               ///< Changes with the description, so that one id's elements are all of one form.
-  OutputId id_of_version_1;  ///< From a checkpoint of that version, which has no descriptions.
+  OutputId id_of_version_1;  ///< Checkpoints of that version have this id, and no descriptions.
+  BatchSpool::Settings spool{};
 };
 
 /// Checkpoints hold these ids. A new output changes only its namesakes', so that it cannot inherit their elements.
@@ -63,49 +69,105 @@ std::vector<KnownOutput> identify(std::vector<BatchOutput> outputs) {
   return identified;
 }
 
-KV<Unit, WholeBatch> assemble(const KV<Unit, Iterable<OutputPiece>>& pieces, const Window& window) {
-  std::map<OutputId, std::pair<std::size_t, std::string>> gathered;
-  for (const OutputPiece& piece : pieces.value) {
-    auto& [count, elements] = gathered[piece.output];
-    ++count;
-    elements += piece.element.text();
-  }
-  gathered.erase(kTickId);
-  WholeBatch batch{window.end, {}};
-  for (auto& [id, each] : gathered) batch.outputs[id] = {each.first, Bytes(std::move(each.second))};
-  return {{}, std::move(batch)};
+/// Logs only the first warning about an output.
+stage::StoredView::Warn warner_of(const BatchOutput& output) {
+  return [name = output.name, line = output.line,
+          has_warned = std::make_shared<std::atomic<bool>>()](std::string_view cause) {
+    if (has_warned->exchange(true)) return;
+    log(LogLevel::kWarning,
+        PipelineError({.step = name, .source_line = to_string(line), .cause = std::string(cause)}).what());
+  };
 }
 
-/// It is stateful only so that its one key makes every runner call it serially, and in order.
+/// Joins a batch's pieces into parts, so that no element that waits for a checkpoint is larger than memory.
+struct AssembleParts {
+  struct Gathered {
+    std::size_t count = 0;
+    std::string elements{};
+  };
+
+  void process(const KV<Unit, Iterable<OutputPiece>>& pieces, const Window& window,
+               Output<KV<Unit, BatchPart>>& out) const {
+    std::map<OutputId, Gathered> gathered;
+    std::map<OutputId, EncodedRdd> descriptions;
+    std::size_t bytes = 0;
+    for (const OutputPiece& piece : pieces.value) {
+      if (piece.output % 2 == 0) {
+        if (piece.output != kTickId) descriptions.try_emplace(piece.output, EncodedRdd{1, piece.element});
+        continue;
+      }
+      if (bytes >= part_bytes) {
+        out.emit({{}, take_part(gathered, {window.end, {}, true})});
+        bytes = 0;
+      }
+      Gathered& output = gathered[piece.output];
+      ++output.count;
+      output.elements += piece.element.text();
+      bytes += piece.element.text().size() + 1;
+    }
+    out.emit({{}, take_part(gathered, {window.end, std::move(descriptions), false})});
+  }
+
+  static BatchPart take_part(std::map<OutputId, Gathered>& gathered, BatchPart part) {
+    for (auto& [id, output] : gathered) {
+      Gathered taken = std::exchange(output, {});
+      part.outputs[id] = {taken.count, Bytes(std::move(taken.elements))};
+    }
+    return part;
+  }
+
+  std::size_t part_bytes;
+};
+
+/// Its one key makes every runner call it serially, and in order.
 struct RunOutputs {
-  struct State {};
+  struct State {
+    // A checkpoint may come between two parts of a batch.
+    BagState<BatchPart> earlier_parts{"earlier_parts"};
+  };
+
   static constexpr bool kPlacesItsErrors = true;
   static constexpr bool kCompletesOutput = true;
 
-  void process(KV<Unit, WholeBatch>&& element, State&) const {
-    WholeBatch& batch = element.value;
-    std::vector<OutputId> ids;
-    ids.reserve(batch.outputs.size());
-    for (const auto& [id, unused] : batch.outputs) ids.push_back(id);
-    for (const OutputId id : ids) {
-      if (id % 2 == 1 && std::ranges::count(*outputs, id, &KnownOutput::id) == 0) adopt(id, batch);
+  /// Where some of an output's elements are, and how to bring them into the form that it has now.
+  struct Origin {
+    OutputId id;
+    std::optional<Evolution> evolution{};
+  };
+
+  void process(KV<Unit, BatchPart>&& element, State& state) const {
+    if (element.value.has_sequel) return state.earlier_parts.add(std::move(element.value));
+    const BatchPart& last = element.value;
+    std::map<OutputId, std::vector<Origin>> origins;
+    for (const auto& [id, unused] : last.outputs) {
+      if (id % 2 == 1 && std::ranges::count(*outputs, id, &KnownOutput::id) == 0) adopt(id, last, origins);
     }
     for (const KnownOutput& known : *outputs) {
-      if (batch.time.time_since_epoch() % known.output.slide == Duration(0))
-        run(known.output, batch.time, batch.outputs[known.id]);
+      if (last.time.time_since_epoch() % known.output.slide != Duration(0)) continue;
+      if (last.outputs.contains(known.id)) origins[known.id].push_back({known.id});
+      BatchSpool spool(known.spool);
+      for (const Origin& origin : origins[known.id]) {
+        for (const BatchPart& part : state.earlier_parts.read()) copy_elements(part, origin, spool);
+        copy_elements(last, origin, spool);
+      }
+      run(known.output, last.time, std::move(spool).finish());
     }
+    state.earlier_parts.clear();
   }
 
-  /// Gives the elements that an earlier program left in a checkpoint to their output, in the form that it has now.
-  void adopt(OutputId id, WholeBatch& batch) const {
-    const EncodedRdd& earlier = batch.outputs[id];
+  static void copy_elements(const BatchPart& part, const Origin& origin, BatchSpool& spool) {
+    const auto found = part.outputs.find(origin.id);
+    if (found == part.outputs.end()) return;
+    const auto& [count, elements] = found->second;
+    spool.add(count, origin.evolution ? origin.evolution->convert_all(elements.text(), count) : elements.str());
+  }
+
+  /// Finds the output of the elements that an earlier program left in a checkpoint.
+  void adopt(OutputId id, const BatchPart& last, std::map<OutputId, std::vector<Origin>>& origins) const {
     for (const KnownOutput& known : *outputs) {
-      const std::optional<std::string> elements =
-          id == known.id_of_version_1 ? earlier.elements.str() : convert(earlier, batch.outputs[id - 1], known);
-      if (!elements) continue;
-      EncodedRdd& rdd = batch.outputs[known.id];
-      rdd = {earlier.count + rdd.count, Bytes(*elements + rdd.elements.str())};
-      return;
+      if (id == known.id_of_version_1) return origins[known.id].push_back({id});
+      if (std::optional<Evolution> evolution = find_evolution(id, last, known))
+        return origins[known.id].push_back({id, std::move(evolution)});
     }
     throw std::runtime_error(
         "the checkpoint holds a batch for an output that has since been removed, renamed, given a namesake or given "
@@ -113,22 +175,21 @@ struct RunOutputs {
         "--drop_state=Outputs");
   }
 
-  /// Empty if the elements are not that output's, or cannot be matched to its type.
-  static std::optional<std::string> convert(const EncodedRdd& rdd, const EncodedRdd& descriptions,
-                                            const KnownOutput& known) {
-    if (descriptions.count == 0) return std::nullopt;
-    Decoder in(descriptions.elements.text());
+  /// It is empty if the elements are not that output's, or cannot be matched to its type.
+  static std::optional<Evolution> find_evolution(OutputId id, const BatchPart& last, const KnownOutput& known) {
+    const auto description = last.outputs.find(id - 1);
+    if (description == last.outputs.end()) return std::nullopt;
+    Decoder in(description->second.elements.text());
     const auto [identity, coder] = decode<Description>(in);
     if (identity != known.identity) return std::nullopt;
-    const Evolution evolution(coder, known.output.coder);
+    Evolution evolution(coder, known.output.coder);
     if (!evolution.is_possible()) return std::nullopt;
-    return evolution.convert_all(rdd.elements.text(), rdd.count);
+    return evolution;
   }
 
-  static void run(const BatchOutput& output, Timestamp time, const EncodedRdd& rdd) {
+  static void run(const BatchOutput& output, Timestamp time, EncodedBatch elements) {
     try {
-      Decoder in(rdd.elements.text());
-      output.run(time, rdd.count, in);
+      output.run(time, std::move(elements));
     } catch (...) {
       throw std::runtime_error(fmt::format("\"{}\" ({}) failed on the batch of {} ms: {}", output.name,
                                            to_string(output.line), time.time_since_epoch().count(),
@@ -162,13 +223,20 @@ PCollection<KV<Unit, OutputPiece>> tag(const PBegin& pipeline, const KnownOutput
 
 }  // namespace
 
-void add_output_step(const PCollection<std::int64_t>& ticks, Duration interval, std::vector<BatchOutput> outputs) {
+void add_output_step(const PCollection<std::int64_t>& ticks, Duration interval, const BatchLimits& limits,
+                     std::vector<BatchOutput> outputs) {
   const graph::Builder::Scope scope(builder_of(ticks),
                                     {.name = "Outputs", .line = outputs.front().line, .built_in = true});
-  const auto identified = std::make_shared<const std::vector<KnownOutput>>(identify(std::move(outputs)));
+  const auto identified = std::make_shared<std::vector<KnownOutput>>(identify(std::move(outputs)));
+  builder_of(ticks).before_run(
+      [identified, resident_bytes = limits.resident_bytes()](const graph::Graph&, const graph::RunSettings& run) {
+        for (KnownOutput& known : *identified)
+          known.spool = {resident_bytes, known.output.element_size, run.temp_location, warner_of(known.output)};
+      });
   PCollectionList pieces(ticks | Map([](std::int64_t) { return KV<Unit, OutputPiece>{{}, {kTickId, {}}}; }));
   for (const KnownOutput& known : *identified) pieces.push_back(tag(ticks.pipeline(), known, interval));
-  pieces | Flatten() | named("Gather", GroupByKey()) | named("Assemble", Map(assemble)) | WindowInto(GlobalWindows()) |
+  pieces | Flatten() | named("Gather", GroupByKey()) | named("Assemble", ParDo(AssembleParts{limits.part_bytes()})) |
+      WindowInto(GlobalWindows()) |
       named("Run", ParDo(RunOutputs{identified}).with_stable_input(CheckpointWhen::kAtOnce));
 }
 

@@ -5,6 +5,7 @@
 #include <random>
 #include <stdexcept>
 #include <system_error>
+#include <utility>
 
 #include "fs/same_files.h"
 #include "millrace/dstream/outputs.h"
@@ -18,10 +19,10 @@ std::string dotted(const std::string& suffix) { return suffix.empty() || suffix[
 void write_lines(const Rdd<std::string>& lines, WritableFile& file) {
   constexpr std::size_t kBlockBytes = std::size_t{128} << 10U;
   std::string block;
-  for (const std::string& line : lines.collect()) {
+  lines.foreach ([&](const std::string& line) {
     block.append(line).push_back('\n');
     if (block.size() >= kBlockBytes) file.append(std::exchange(block, {}));
-  }
+  });
   file.append(block);
   file.close();
 }
@@ -31,7 +32,7 @@ void write_lines(const Rdd<std::string>& lines, WritableFile& file) {
 void print_batch(const Rdd<std::string>& lines, std::size_t most) {
   std::string text = fmt::format("{0:-<43}\nTime: {1} ms\n{0:-<43}\n", "", lines.time().time_since_epoch().count());
   for (const std::string& line : lines.take(most)) text.append(line).push_back('\n');
-  text += lines.collect().size() > most ? "...\n\n" : "\n";
+  text += std::cmp_greater(lines.count(), most) ? "...\n\n" : "\n";
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
     throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
 }

@@ -85,7 +85,7 @@ PartitionedSource::Instant ReaderTurn::may_yield_at() {
 
 bool ReaderTurn::is_over() {
   const PartitionedSource::Instant earliest = may_yield_at();
-  return yield_.is_raised() && std::chrono::steady_clock::now() >= earliest;
+  return yield_.is_raised() && (yield_.is_spent() || std::chrono::steady_clock::now() >= earliest);
 }
 
 bool ReaderTurn::read(std::span<Part* const> parts) {

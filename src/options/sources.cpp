@@ -11,6 +11,7 @@
 #include <sstream>
 #include <system_error>
 
+#include "base/byte_order_mark.h"
 #include "base/environment.h"
 #include "options/flag_name.h"
 
@@ -86,7 +87,6 @@ Settings read_config_file(const Flags& flags, const std::string& path) {
   if (text.find('\0') != std::string::npos) {
     throw OptionsError(fmt::format("the config file {} is UTF-16 or binary; save it as UTF-8", path));
   }
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   std::istringstream lines(text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
 
   std::vector<CLI::ConfigItem> items;

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/connector_memory.h"
-#include "base/machine.h"
 #include "engine/embedded_job.h"
+#include "engine/plan/budget.h"
 #include "engine/plan/outline.h"
 #include "millrace/base/log.h"
 #include "runner/remote.h"
@@ -47,7 +47,7 @@ PipelineResult Pipeline::run() {
   const std::shared_ptr<const graph::Graph> graph =
       builder_of(*this).finish({options_.job_name, has_local_temp ? options_.temp_location : "", is_embedded,
                                 !options_.checkpoint_dir.empty(), options_.checkpoint_interval});
-  if (is_embedded) allowance->emplace(options_.memory_limit.value_or(ByteSize{detail::usable_memory() / 2}).bytes / 8);
+  if (is_embedded) allowance->emplace(engine::connector_bytes(options_));
   try {
     job_ = is_embedded ? start_in_this_process(graph, options_) : runner::start_remote_job(graph, options_);
   } catch (...) {

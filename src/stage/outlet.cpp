@@ -114,6 +114,7 @@ void Outlet::discard() {
 
 void Outlet::flush() {
   if (batch_.empty()) return;
+  flushed_ += batch_.size();
   // Also after an exception, which the emitting function may catch before it emits again.
   const auto reset = [this] {
     // Buffers are kept if most rows need one. A batch at its limit bounds what they hold: it keeps only its own, and

@@ -19,7 +19,8 @@ bool YieldSignal::is_overdue() {
   stride_ = now - last_check_ < kPrecision ? std::min(2 * stride_, kLongestStride) : std::max(stride_ / 4, 1U);
   countdown_ = stride_;
   last_check_ = now;
-  raised_ = now >= deadline_;
+  if (quota_ != nullptr) countdown_ = static_cast<std::uint32_t>(std::clamp<std::size_t>(quota_->left(), 1, stride_));
+  raised_ = now >= deadline_ || is_spent();
   return raised_;
 }
 

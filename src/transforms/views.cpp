@@ -27,6 +27,12 @@ graph::CollectionId keeping_earlier_panes(graph::Builder& builder, graph::Collec
   return builder.add_output(step, type, &windowing);
 }
 
+void throw_missing_index(std::size_t index, std::size_t size) {
+  if (size == 0) throw std::out_of_range("the side input is empty");
+  throw std::out_of_range("the side input has " + std::to_string(size) + " elements, so none has the index " +
+                          std::to_string(index));
+}
+
 void throw_missing_key(const std::string& key) { throw std::out_of_range("the side input has no key " + key); }
 
 void throw_duplicate_key(const std::string& key) {

@@ -27,6 +27,9 @@ class BatchClock {
   /// Its first reading in this process.
   Timestamp start() const;
 
+  /// Whether the job is ending, so that the present batch has been closed.
+  bool is_closed() const;
+
   /// For a time that an earlier run is known to have reached.
   void raise_to(Timestamp time) const;
 

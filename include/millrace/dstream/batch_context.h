@@ -12,10 +12,11 @@ namespace millrace::detail {
 /// What a `StreamingContext` and its streams share.
 class BatchContext {
  public:
-  BatchContext(const PBegin& pipeline, Duration interval, SourceLine line);
+  BatchContext(const PBegin& pipeline, const PipelineOptions& options, Duration interval, SourceLine line);
 
   const PBegin& pipeline() const { return ticks_.pipeline(); }
   const BatchClock& clock() const { return clock_; }
+  const std::shared_ptr<BatchLimits>& limits() const { return limits_; }
 
   /// In each batch, how many batches the job has had before it.
   const PCollection<std::int64_t>& ticks() const { return ticks_; }
@@ -30,6 +31,7 @@ class BatchContext {
 
  private:
   BatchClock clock_;
+  std::shared_ptr<BatchLimits> limits_;
   PCollection<std::int64_t> ticks_;
   std::shared_ptr<std::vector<BatchOutput>> outputs_ = std::make_shared<std::vector<BatchOutput>>();
 };

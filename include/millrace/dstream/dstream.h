@@ -10,7 +10,6 @@
 
 #include "millrace/dstream/state_by_key.h"
 #include "millrace/dstream/stream_node.h"
-#include "millrace/transforms/batch_elements.h"
 #include "millrace/transforms/count.h"
 #include "millrace/transforms/join.h"
 #include "millrace/transforms/statistics.h"
@@ -102,10 +101,9 @@ class DStream {
   /// As `flat_map`, but `fn` takes a `std::vector<T>` of some of one batch's elements.
   template <class Fn>
   auto map_partitions(Fn fn, SourceLine line = SourceLine::current()) const {
-    constexpr std::size_t kLargestPartition = 10'000;
     return derive("MapPartitions", line, [fn = std::move(fn)](const PCollection<T>& input) {
       // Later operations go by an element's batch, and not by its time within that.
-      return input | millrace::named("BatchElements", detail::batch_elements<T>(kLargestPartition)) | FlatMap(fn);
+      return input | millrace::named("BatchElements", ParDo([] { return detail::MakePartitions<T>(); })) | FlatMap(fn);
     });
   }
 
@@ -234,7 +232,7 @@ class DStream {
   template <class Fn>
   void foreach_rdd(Fn fn, SourceLine line = SourceLine::current()) const {
     static_assert(std::is_invocable_v<Fn&, const Rdd<T>&>, "foreach_rdd: the function must take (const Rdd<T>&).");
-    output("ForeachRdd", line, std::move(fn), std::identity());
+    output("ForeachRdd", line, std::move(fn), std::identity(), detail::may_be_collected<T>);
   }
 
   /// The first elements of each batch, to standard output.
@@ -317,17 +315,23 @@ class DStream {
   }
 
   template <class Fn, class Prepare>
-  void output(std::string_view kind, SourceLine line, Fn fn, const Prepare& prepare) const {
+  void output(std::string_view kind, SourceLine line, Fn fn, const Prepare& prepare, bool may_collect = false) const {
     const PCollection<T> input = to_pcollection();
     const graph::Builder::Scope scope(builder_of(input), LibraryTransform(kind, line).application());
     const auto& prepared = prepare(input);
     using Prepared = typename std::remove_cvref_t<decltype(prepared)>::Element;
     if constexpr (detail::require_coder<Prepared>()) {
+      detail::EncodeEach<Prepared> encode{};
+      if (may_collect) {
+        encode.gauge = node_->context->limits()->add_gauge(builder_of(input), node_->slide,
+                                                           "collect() and foreach_partition() need a whole batch",
+                                                           "use foreach() in their place throughout the program");
+      }
       node_->context->add_output(
-          {node_->application.name + "/" + std::string(kind), coder_tree<Prepared>(), line, node_->slide,
-           (prepared | millrace::named("Encode", ParDo(detail::EncodeEach<Prepared>{}))).id(),
-           [fn = std::make_shared<Fn>(std::move(fn))](Timestamp time, std::size_t size, Decoder& in) {
-             const Rdd<Prepared> rdd = detail::decode_rdd<Prepared>(time, size, in);
+          {node_->application.name + "/" + std::string(kind), coder_tree<Prepared>(), sizeof(Prepared), line,
+           node_->slide, (prepared | millrace::named("Encode", ParDo(std::move(encode)))).id(),
+           [fn = std::make_shared<Fn>(std::move(fn))](Timestamp time, detail::EncodedBatch batch) {
+             const Rdd<Prepared> rdd = detail::decode_rdd<Prepared>(time, std::move(batch));
              (*fn)(rdd);
            }});
     }

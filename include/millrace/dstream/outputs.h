@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -9,42 +10,78 @@
 #include <type_traits>
 #include <vector>
 
+#include "millrace/dstream/batch_limits.h"
 #include "millrace/dstream/rdd.h"
 #include "millrace/transforms/par_do.h"
 
 // A context's outputs run in one serial step, to which each stream's elements travel encoded.
 namespace millrace::detail {
 
+/// One output's elements in one batch. They are either in `pieces` or in `stored`.
+struct EncodedBatch {
+  struct Piece {
+    std::size_t count;
+    std::string elements;
+  };
+
+  std::size_t count = 0;
+  std::deque<Piece> pieces{};
+  std::shared_ptr<const stage::StoredView> stored{};
+};
+
 struct BatchOutput {
-  using Run = std::function<void(Timestamp time, std::size_t count, Decoder& elements)>;
+  using Run = std::function<void(Timestamp time, EncodedBatch elements)>;
 
   std::string name;
-  CoderTree coder;  ///< Of the elements.
+  CoderTree coder;           ///< The coder of the elements.
+  std::size_t element_size;  ///< What an element takes in a vector, without what it owns.
   SourceLine line;
   Duration slide;
-  graph::CollectionId encoded;  ///< Of `Bytes`.
+  graph::CollectionId encoded;  ///< Its elements are `Bytes`.
   Run run;
 };
 
 /// Adds that step. `ticks` has an element in every batch.
-void add_output_step(const PCollection<std::int64_t>& ticks, Duration interval, std::vector<BatchOutput> outputs);
+void add_output_step(const PCollection<std::int64_t>& ticks, Duration interval, const BatchLimits& limits,
+                     std::vector<BatchOutput> outputs);
 
 template <class T>
 struct EncodeEach {
-  void process(const T& element, Output<Bytes>& out) {
+  void process(const T& element, const Window& batch, Output<Bytes>& out) {
     encoder.clear();
     millrace::encode(element, encoder);
     out.emit(encoder.bytes());
+    if (gauge) measure(sizeof(T) + detail::heap_size(element), batch.end);
   }
 
+  /// All workers share the gauge, so it is told of many elements at once.
+  void measure(std::size_t bytes, Timestamp batch_end) {
+    constexpr std::size_t kReportedBytes = std::size_t{16} << 10U;
+    BatchGauge::Size& size = unreported[batch_end];
+    ++size.rows;
+    size.bytes += bytes;
+    unreported_bytes += bytes;
+    if (unreported_bytes < kReportedBytes) return;
+    for (const auto& [end, each] : unreported) gauge->add(end, each);
+    unreported.clear();
+    unreported_bytes = 0;
+  }
+
+  std::shared_ptr<BatchGauge> gauge;  ///< It is null unless the output may take a batch as one vector.
   Encoder encoder{};
+  std::map<Timestamp, BatchGauge::Size> unreported{};
+  std::size_t unreported_bytes = 0;
 };
 
 template <class T>
-Rdd<T> decode_rdd(Timestamp time, std::size_t count, Decoder& in) {
+Rdd<T> decode_rdd(Timestamp time, EncodedBatch batch) {
+  if (batch.stored) return {time, std::move(batch.stored), std::in_place};
   std::vector<T> elements;
-  elements.reserve(count);
-  while (elements.size() < count) elements.push_back(millrace::decode<T>(in));
+  elements.reserve(batch.count);
+  for (; !batch.pieces.empty(); batch.pieces.pop_front()) {
+    Decoder in(batch.pieces.front().elements);
+    for (std::size_t left = batch.pieces.front().count; left > 0; --left) elements.push_back(millrace::decode<T>(in));
+  }
   return {time, std::move(elements)};
 }
 

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <initializer_list>
 #include <map>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -92,35 +95,91 @@ template <class K, class V, class S>
 using StateInput = KV<K, std::variant<V, S>>;
 
 /// Keeps each key's values until their batch is complete, and then gives them to `Rule`.
+///
+/// Most keys have few values, which stay in `pending`. A hot key's are moved from there in chunks, to a cell that is
+/// paged. A batch's values are therefore its chunks, followed by what is still pending.
 template <class K, class V, class S, class Rule>
 struct BatchStateFn {
+  /// What has been moved of one batch.
+  struct Moved {
+    std::uint64_t chunks = 0;
+    std::uint64_t rows = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  // Each cell knows a batch by its end.
   struct State {
     ValueState<S> value{"value"};
-    ValueState<std::map<Timestamp, std::vector<V>>> pending{"pending"};  // By the ends of their batches.
+    ValueState<std::map<Timestamp, std::vector<V>>> pending{"pending"};
+    ValueState<std::map<Timestamp, Moved>> moved{"moved"};
+    MapState<std::pair<Timestamp, std::uint64_t>, std::vector<V>> chunks{"chunks"};
     EventTimerFamily batches{"batches"};
-    EventTimer next{"next"};  // When to call the rule though no value has come.
+    EventTimer next{"next"};  // This says when to call the rule though no value has come.
   };
 
   void process(StateInput<K, V, S>&& input, Timestamp time, State& state) {
     if (auto* value = std::get_if<0>(&input.value)) {
-      const Timestamp end = batch_end(time, slide);
-      std::vector<V>& values = state.pending.edit()[end];
-      if (values.empty()) state.batches.set(std::to_string(end.time_since_epoch().count()), end - Duration(1));
-      values.push_back(std::move(*value));
+      keep(std::move(*value), batch_end(time, slide), state);
     } else if (!state.value.has_value()) {
       state.value.write(std::get<1>(std::move(input.value)));
       schedule(state, batch_end(clock.start(), slide) - slide);
     }
   }
 
+  void keep(V&& value, Timestamp end, State& state) {
+    constexpr std::size_t kMostPendingBatches = 4;
+    constexpr std::size_t kChunkBytes = std::size_t{16} << 10U;
+    constexpr std::size_t kValuesPerMeasurement = 64;
+    std::map<Timestamp, std::vector<V>>& pending = state.pending.edit();
+    if (pending.size() >= kMostPendingBatches && !pending.contains(end)) move_to_chunk(pending.begin()->first, state);
+
+    std::vector<V>& values = pending[end];
+    if (values.empty()) state.batches.set(std::to_string(end.time_since_epoch().count()), end - Duration(1));
+    const bool is_large = detail::heap_size(value) > kChunkBytes / kValuesPerMeasurement;
+    values.push_back(std::move(value));
+    if (!is_large && values.size() % kValuesPerMeasurement != 0) return;
+    if (detail::heap_size(values) >= kChunkBytes) move_to_chunk(end, state);
+  }
+
+  void move_to_chunk([[maybe_unused]] Timestamp end, [[maybe_unused]] State& state) {
+    // A chunk is read back as a copy.
+    if constexpr (kFacts<V>.copyable) {
+      std::vector<V> values = std::move(state.pending.edit().extract(end).mapped());
+      values.shrink_to_fit();
+      Moved& moved = state.moved.edit()[end];
+      moved.rows += values.size();
+      moved.bytes += detail::heap_size(values);
+      if (gauge) gauge->raise_to(end, {moved.rows, moved.bytes});
+      state.chunks.put({end, moved.chunks++}, std::move(values));
+    }
+  }
+
+  /// Removes the batch from a cell, and returns what that had of it.
+  template <class Contents>
+  static Contents take_batch(ValueState<std::map<Timestamp, Contents>>& cell, Timestamp end) {
+    if (!cell.has_value()) return {};
+    auto batch = cell.edit().extract(end);
+    if (cell.edit().empty()) cell.clear();
+    return batch ? std::move(batch.mapped()) : Contents();
+  }
+
   void on_timer(const K& key, FiredTimer timer, State& state, Output<typename Rule::Out>& out) {
     const Timestamp end = timer.time + Duration(1);
-    std::map<Timestamp, std::vector<V>>& pending = state.pending.edit();
-    auto batch = pending.extract(end);
-    if (pending.empty()) state.pending.clear();
+    std::vector<V> rest = take_batch(state.pending, end);
+    const Moved moved = take_batch(state.moved, end);
     // Both timers may be set for one batch, and the first has then done the work.
     state.batches.clear(std::to_string(end.time_since_epoch().count()));
-    rule.apply(key, batch ? std::move(batch.mapped()) : std::vector<V>(), state.value, out);
+
+    const auto for_each_chunk = [&](const auto& visit) {
+      if constexpr (kFacts<V>.copyable) {
+        for (std::uint64_t chunk = 0; chunk < moved.chunks; ++chunk) {
+          if (std::optional<std::vector<V>> values = state.chunks.find({end, chunk})) visit(std::move(*values));
+          state.chunks.erase({end, chunk});
+        }
+      }
+      visit(std::move(rest));
+    };
+    rule.apply(key, moved.rows + rest.size(), for_each_chunk, state.value, out);
     schedule(state, end);
   }
 
@@ -132,13 +191,23 @@ struct BatchStateFn {
   Rule rule;
   BatchClock clock;
   Duration slide;
+  std::shared_ptr<BatchGauge> gauge;  ///< It is null unless the rule takes a key's values as one vector.
 };
 
 template <class K, class V, class S, class Fn>
 struct UpdateRule {
   using Out = KV<K, S>;
+  static constexpr bool kTakesVector = true;
 
-  void apply(const K& key, std::vector<V>&& values, ValueState<S>& state, Output<Out>& out) {
+  template <class ForEachChunk>
+  void apply(const K& key, std::size_t count, const ForEachChunk& for_each_chunk, ValueState<S>& state,
+             Output<Out>& out) {
+    std::vector<V> values;
+    for_each_chunk([&](std::vector<V>&& chunk) {
+      if (chunk.size() == count) return values.swap(chunk);
+      values.reserve(count);
+      for (auto&& value : chunk) values.push_back(std::move(value));
+    });
     std::optional<S> next = std::invoke(fn, std::move(values), state.read());
     if (!next) return state.clear();
     out.emit({key, *next});
@@ -146,17 +215,22 @@ struct UpdateRule {
   }
 
   Fn fn;
-  std::optional<Duration> patience = Duration(1);  // Every batch.
+  std::optional<Duration> patience = Duration(1);  // It is called in every batch.
 };
 
 template <class K, class V, class S, class Fn>
 struct MapRule {
   using Out = std::remove_cvref_t<std::invoke_result_t<Fn&, const K&, std::optional<V>, KeyedState<S>&>>;
+  static constexpr bool kTakesVector = false;
 
-  void apply(const K& key, std::vector<V>&& values, ValueState<S>& cell, Output<Out>& out) {
-    KeyedState<S> state(cell, values.empty());
-    for (auto&& value : values) out.emit(std::invoke(fn, key, std::optional<V>(std::move(value)), state));
-    if (!values.empty()) return;
+  template <class ForEachChunk>
+  void apply(const K& key, std::size_t count, const ForEachChunk& for_each_chunk, ValueState<S>& cell,
+             Output<Out>& out) {
+    KeyedState<S> state(cell, count == 0);
+    for_each_chunk([&](std::vector<V>&& chunk) {
+      for (auto&& value : chunk) out.emit(std::invoke(fn, key, std::optional<V>(std::move(value)), state));
+    });
+    if (count != 0) return;
     out.emit(std::invoke(fn, key, std::optional<V>(), state));
     cell.clear();
   }
@@ -204,7 +278,12 @@ auto keep_state_by_key(const BatchContext& context, const PCollection<KV<K, V>>&
     inputs.push_back(*initial | MapValues([](S state) { return Either(std::in_place_index<1>, std::move(state)); }) |
                      global);
   }
-  return inputs | Flatten() | named("State", ParDo(BatchStateFn<K, V, S, Rule>{rule, context.clock(), slide})) |
+  std::shared_ptr<BatchGauge> gauge;
+  if (Rule::kTakesVector) {
+    gauge = context.limits()->add_gauge(builder_of(pairs), slide, "the function needs all of a key's values in a batch",
+                                        "use map_with_state");
+  }
+  return inputs | Flatten() | named("State", ParDo(BatchStateFn<K, V, S, Rule>{rule, context.clock(), slide, gauge})) |
          IntoBatches(slide);
 }
 

@@ -28,6 +28,10 @@ class StreamingContext {
   /// As `--checkpoint_dir`. A job that finds a checkpoint there resumes from it.
   void checkpoint(std::string folder);
 
+  /// Spark's `spark.streaming.receiver.maxRate`: each source reads at most this many records a second. Zero or less
+  /// means no limit, as by default. Call it before the pipeline runs.
+  void set_max_rate(double records_per_second) const;
+
   /// Returns at once.
   void start();
 
@@ -61,9 +65,12 @@ class StreamingContext {
     return source("FromPCollection", line, [input, context = context_] {
       detail::require_same_pipeline(context->pipeline(), input.pipeline());
       // Taking the pane says that the elements of every pane are wanted, even if they repeat an earlier one's.
-      const auto stamp = [clock = context->clock()](T element, Output<T>& out, Timestamp time, const Pane&) {
+      const auto stamp = [limits = context->limits(),
+                          limiter = std::make_shared<detail::RateLimiter>(context->clock())](
+                             T element, Output<T>& out, Timestamp time, const Pane&, AbortHandlers& waiting) {
+        const Timestamp now = limits->admit(*limiter, waiting);
         // A result of the global window is stamped with the end of time, which no batch will see.
-        out.emit_at(time >= kEndOfGlobalWindow ? clock.now() : std::max(time, clock.now()), std::move(element));
+        out.emit_at(time >= kEndOfGlobalWindow ? now : std::max(time, now), std::move(element));
       };
       return input | ParDo(stamp).with_allowed_skew(Duration::max()) | IntoBatches(context->clock().interval());
     });
@@ -74,7 +81,9 @@ class StreamingContext {
   auto source(std::string_view kind, SourceLine line, Expand expand) const {
     const auto add = [context = context_, expand = std::move(expand)](const graph::Application& application) {
       const graph::Builder::Scope scope(builder_of(context->pipeline()), application);
-      return expand().id();
+      const graph::CollectionId stream = expand().id();
+      context->limits()->add_source(stream);
+      return stream;
     };
     return DStream<typename decltype(expand())::Element>(
         std::make_shared<detail::StreamNode>(context_, clock().interval(), kind, line, add));

@@ -95,6 +95,11 @@ class Builder : public std::enable_shared_from_this<Builder> {
   /// `check` then sees the whole graph, in each of the job's processes, and may throw.
   void before_run(std::function<void(const Graph&, const RunSettings&)> check) { checks_.push_back(std::move(check)); }
 
+  /// The step must be a splittable ParDo.
+  void throttle(StepId step, std::shared_ptr<stage::SourceThrottle> throttle) {
+    std::get<ParDo>(graph_->steps[step].operation).throttle = std::move(throttle);
+  }
+
   void add_lease(std::shared_ptr<Lease> lease) { graph_->leases.push_back(std::move(lease)); }
   void note_volatile_source() { graph_->has_volatile_source = true; }
   void stop_in_order() { graph_->stops_in_order = true; }

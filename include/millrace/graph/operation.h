@@ -17,6 +17,7 @@ namespace millrace::stage {
 class GroupingLogic;
 class KeyedLogic;
 class OperatorFactory;
+class SourceThrottle;
 class ViewLogic;
 struct TestStreamScript;
 }  // namespace millrace::stage
@@ -71,6 +72,9 @@ struct FunctionTraits {
   /// It takes the `Pane`, so it may choose among panes.
   bool reads_pane = false;
 
+  /// It takes a `MemoryBudget`, so a share of the memory limit is set aside for it.
+  bool takes_budget = false;
+
   /// It shares memory with the program that runs the job, so no other process can run it.
   bool shares_memory = false;
 
@@ -94,6 +98,9 @@ struct ParDo {
   Restrictions restrictions = Restrictions::kNone;
   FunctionTraits traits{};
   ParDoOptions options{};
+
+  /// If it is set, a splittable function reads no faster than this allows.
+  std::shared_ptr<stage::SourceThrottle> throttle{};
 };
 
 struct WindowInto {

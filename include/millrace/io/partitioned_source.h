@@ -65,7 +65,7 @@ class PartReading {
   /// Notes a record that the server or the clock has stamped, and returns whether to go on.
   [[nodiscard]] bool go_on() {
     time_.quiet_for = {};
-    must_yield_ = yield_.is_raised() && std::chrono::steady_clock::now() >= may_yield_at_;
+    must_yield_ = yield_.is_raised() && (yield_.is_spent() || std::chrono::steady_clock::now() >= may_yield_at_);
     return !must_yield_;
   }
 

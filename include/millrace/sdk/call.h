@@ -61,6 +61,11 @@ template <class Param, class Value>
 concept Accepts = std::is_convertible_v<const Value&, Param> ||
                   (std::is_same_v<std::remove_cvref_t<Param>, Value> && !std::is_lvalue_reference_v<Param>);
 
+/// Whether the parameter is the standard container that the view can stand for.
+template <class Param, class View>
+concept IsContainerOf =
+    requires(const View& view) { view.begin_view_call(); } && std::is_same_v<Param, const typename View::Container&>;
+
 /// What a transform's `with_` methods have chosen.
 struct Features {
   bool tagged = false;
@@ -113,8 +118,8 @@ struct Call {
     } else if constexpr (!takes_views(std::index_sequence_for<Views...>{})) {
       static_assert(kNever<Fn>,
                     "After the element, the function must take each side input of with_side_inputs, in order and by "
-                    "const reference: a T for AsSingleton, a std::vector<T> for AsList, a MapView<K, V> for AsMap, a "
-                    "MultimapView<K, V> for AsMultimap.");
+                    "const reference: a T for AsSingleton, a ListView<T> or std::vector<T> for AsList, an Iterable<T> "
+                    "for AsIterable, a MapView<K, V> for AsMap, a MultimapView<K, V> for AsMultimap.");
     } else if constexpr (kHasParam<Sig, kFirstExtra, Role::kUnknown, Role::kFiredTimer> ||
                          kHasParam<Sig, kFirstExtra, Role::kState> != kStateful ||
                          (!kSplittable && !std::is_void_v<Estimator>) ||
@@ -142,7 +147,7 @@ struct Call {
       return false;
     } else {
       // A large view taken by value would be copied for every element.
-      return ((std::is_same_v<ParamOf<Sig, Is + 1>, const Views&> ||
+      return ((std::is_same_v<ParamOf<Sig, Is + 1>, const Views&> || IsContainerOf<ParamOf<Sig, Is + 1>, Views> ||
                (std::is_convertible_v<const Views&, ParamOf<Sig, Is + 1>> &&
                 std::is_trivially_copyable_v<std::remove_cvref_t<ParamOf<Sig, Is + 1>>> &&
                 !kTruncates<Views, std::remove_cvref_t<ParamOf<Sig, Is + 1>>>)) &&

@@ -99,7 +99,7 @@ class DoFnOperator : public Base {
     else if constexpr (kRole == Role::kAbortHandlers) return (abort_handlers_);
     else if constexpr (kRole == Role::kFinalizer) return (finalizer_);
     else if constexpr (kRole == Role::kCheckpointInfo) return this->host().checkpoint_info();
-    else if constexpr (kRole == Role::kBudget) return MemoryBudget{this->host().limits().partial_combine_bytes};
+    else if constexpr (kRole == Role::kBudget) return MemoryBudget{this->host().limits().buffer_bytes};
     else if constexpr (kRole == Role::kTimestamp) return (this->stamp().time);
     else if constexpr (kRole == Role::kWindow) return (this->stamp().window);
     else if constexpr (kRole == Role::kPane) return (this->stamp().pane);
@@ -119,7 +119,10 @@ class DoFnOperator : public Base {
   template <std::size_t I>
   decltype(auto) argument() {
     if constexpr (I < Call::kFirstExtra) {
-      return *static_cast<const std::tuple_element_t<I - 1, typename Call::ViewTypes>*>(this->side_input(I - 1));
+      using View = std::tuple_element_t<I - 1, typename Call::ViewTypes>;
+      const View& view = *static_cast<const View*>(this->side_input(I - 1));
+      if constexpr (requires { view.begin_view_call(); }) view.begin_view_call();
+      return view;
     } else {
       return extra<ParamOf<Sig, I>>();
     }

@@ -53,6 +53,7 @@ constexpr graph::FunctionTraits traits_of() {
   return {.uses_bundles = kFinalizes || requires { &Fn::finish_bundle; } || requires(Fn& fn) { fn.start_bundle(); },
           .finalizes = kFinalizes,
           .reads_pane = !std::is_void_v<typename ThisCall::template AnyParam<Role::kPane>>,
+          .takes_budget = !std::is_void_v<typename ThisCall::template AnyParam<Role::kBudget>>,
           .shares_memory = requires { requires Fn::kSharesMemory; },
           .places_its_errors = requires { requires Fn::kPlacesItsErrors; },
           .completes_output = requires { requires Fn::kCompletesOutput; }};

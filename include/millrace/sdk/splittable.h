@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "millrace/sdk/dofn_operator.h"
+#include "millrace/stage/source_throttle.h"
 
 // A splittable DoFn is two steps. The first pairs each element with its restrictions; the second, after a queue that
 // spreads the pairs over the workers, processes them.
@@ -87,6 +88,9 @@ class SplittableOperator final : public DoFnOperator<Call> {
 
   /// The stamp's time is the restriction's watermark.
   void process_pair(Pair& pair, const Stamp& stamp) {
+    const stage::ThrottledTurn turn(*this);
+    if (turn.is_denied()) return defer(std::move(pair), stamp, turn.delayed({}));
+
     Timestamp watermark = stamp.time;
     typename Call::Tracker& tracker = tracker_.emplace(pair.value, this->host().yield_signal());
     this->extras().tracker = &tracker;
@@ -102,12 +106,16 @@ class SplittableOperator final : public DoFnOperator<Call> {
     if (next.resumption()) tracker.checkpoint();
     auto residual = tracker.finish();
     if (!residual) return;
+    defer({std::move(pair.key), std::move(*residual)}, {watermark, stamp.window, stamp.pane},
+          turn.delayed(next.resumption().value_or(stage::Resumption{})));
+  }
 
+  void defer(Pair&& residual, const Stamp& stamp, const stage::Resumption& resumption) {
     stage::Batch batch(element_type<Pair>());
     batch.values.reserve(1);
-    batch.values.emplace<Pair>(Pair{std::move(pair.key), std::move(*residual)});
-    batch.stamps.extend(1, {watermark, stamp.window, stamp.pane});
-    this->host().defer(std::move(batch), next.resumption().value_or(stage::Resumption{}));
+    batch.values.emplace<Pair>(std::move(residual));
+    batch.stamps.extend(1, stamp);
+    this->host().defer(std::move(batch), resumption);
   }
 
   Continuation run(typename Call::In& element) {

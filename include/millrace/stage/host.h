@@ -33,6 +33,7 @@ struct Aborted {};
 
 struct Limits {
   std::size_t batch_rows = 1024;
+  std::size_t buffer_bytes = std::size_t{64} << 20U;  ///< The `MemoryBudget` of each step that takes one.
   std::size_t batch_bytes = std::size_t{256} << 10U;
   std::size_t partial_combine_bytes = std::size_t{64} << 20U;  ///< For each combining step.
   bool weighs_partials = false;                                ///< Groupings are ours, and so heed `Stamps::weight`.

@@ -27,6 +27,9 @@ class Outlet {
 
   const ElementType& type() const { return batch_.values.type(); }
 
+  /// How many elements have been emitted here so far.
+  std::size_t emitted() const { return flushed_ + batch_.size(); }
+
   template <class T, class... Args>
   void emplace(Args&&... args) {
     count(batch_.values.emplace<T>(std::forward<Args>(args)...));
@@ -124,6 +127,7 @@ class Outlet {
   Timestamp latest_time_ = kMinTimestamp;
   bool holding_ = false;
   std::size_t held_from_ = 0;
+  std::size_t flushed_ = 0;
   bool is_windowed_;
   graph::CollectionId id_;
   Host& host_;

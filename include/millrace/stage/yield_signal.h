@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 
 #include "millrace/stage/monotonic_clock.h"
@@ -27,6 +28,20 @@ class YieldSignal {
   void reset(Clock::time_point deadline = Clock::time_point::max());
   void raise() { raised_ = true; }
 
+  /// A limit on the elements that one call may emit.
+  class Quota {
+   public:
+    virtual ~Quota() = default;
+    virtual std::size_t left() const = 0;
+  };
+
+  /// While there is a quota, the signal is also raised once that is spent.
+  void set_quota(const Quota* quota) {
+    quota_ = quota;
+    countdown_ = 1;
+  }
+  bool is_spent() const { return quota_ != nullptr && quota_->left() == 0; }
+
  private:
   bool is_overdue();
 
@@ -35,6 +50,7 @@ class YieldSignal {
   bool raised_ = false;
   std::uint32_t countdown_ = 1;
   std::uint32_t stride_ = 1;
+  const Quota* quota_ = nullptr;
   Clock::time_point last_check_;
   Clock::time_point deadline_ = Clock::time_point::max();
 };

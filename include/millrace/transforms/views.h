@@ -1,183 +1,18 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <memory>
-#include <optional>
-#include <string>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "millrace/sdk/pcollection.h"
-#include "millrace/stage/key_table.h"
-#include "millrace/stage/view.h"
 #include "millrace/transforms/group_by_key.h"
 #include "millrace/transforms/pairs.h"
+#include "millrace/transforms/view_logic.h"
 
-// A view holds a whole collection in memory, once for the process.
+// A view holds a whole collection once for the process: in memory or, if it is too large for that, on disk.
 namespace millrace {
 namespace detail {
-
-[[noreturn]] void throw_missing_key(const std::string& key);
-[[noreturn]] void throw_duplicate_key(const std::string& key);
-[[noreturn]] void throw_not_a_singleton(bool is_empty);
-
-/// What `MapView` and `MultimapView` share.
-template <class K, class V>
-class KeyedView {
- public:
-  /// String keys are looked up without making a string.
-  using Lookup = std::conditional_t<std::is_same_v<K, std::string>, std::string_view, K>;
-
-  KeyedView() = default;
-  KeyedView(KeyedView&&) noexcept = default;
-  KeyedView& operator=(KeyedView&&) noexcept = default;
-  ~KeyedView() = default;
-
-  bool contains(const Lookup& key) const { return entry(key) != nullptr; }
-  std::size_t size() const { return table_.entries().size(); }
-  bool empty() const { return size() == 0; }
-
-  /// Over pairs, in no particular order.
-  auto begin() const { return table_.entries().begin(); }
-  auto end() const { return table_.entries().end(); }
-
- protected:
-  static std::uint64_t hash_of(const Lookup& key) {
-    if constexpr (std::is_same_v<K, std::string>) return hash_bytes(key);
-    else return hash_value(key);
-  }
-
-  const KV<K, V>* entry(const Lookup& key) const { return table_.find(key, hash_of(key)); }
-  stage::KeyTable<K, V>& table() { return table_; }
-
- private:
-  stage::KeyTable<K, V> table_;
-};
-
-}  // namespace detail
-
-template <class K, class V>
-class MapView : public detail::KeyedView<K, V> {
-  using Base = detail::KeyedView<K, V>;
-
- public:
-  /// A copy of the value. `get` and `at` make none.
-  std::optional<V> find(const typename Base::Lookup& key) const {
-    const V* value = get(key);
-    return value != nullptr ? std::optional<V>(*value) : std::nullopt;
-  }
-
-  /// Null if the key is absent.
-  const V* get(const typename Base::Lookup& key) const {
-    const KV<K, V>* pair = this->entry(key);
-    return pair != nullptr ? std::addressof(pair->value) : nullptr;
-  }
-
-  /// Throws `std::out_of_range` if the key is absent.
-  const V& at(const typename Base::Lookup& key) const {
-    const V* value = get(key);
-    if (value == nullptr) detail::throw_missing_key(detail::printed(K(key)));
-    return *value;
-  }
-
-  /// Throws if the key is present, unless the later value `replaces` the earlier.
-  void insert(KV<K, V> pair, bool replaces) {
-    const std::uint64_t hash = Base::hash_of(pair.key);
-    if (KV<K, V>* present = this->table().find(pair.key, hash)) {
-      if (!replaces || !std::is_move_assignable_v<V>) detail::throw_duplicate_key(detail::printed(pair.key));
-      if constexpr (std::is_move_assignable_v<V>) present->value = std::move(pair.value);
-    } else {
-      this->table().insert(std::move(pair.key), std::move(pair.value), hash);
-    }
-  }
-};
-
-template <class K, class V>
-class MultimapView : public detail::KeyedView<K, std::vector<V>> {
-  using Base = detail::KeyedView<K, std::vector<V>>;
-
- public:
-  /// Empty if the key is absent.
-  const std::vector<V>& find(const typename Base::Lookup& key) const {
-    const auto* pair = this->entry(key);
-    return pair != nullptr ? pair->value : none_;
-  }
-
-  void insert(KV<K, V> pair, bool) {
-    const std::uint64_t hash = Base::hash_of(pair.key);
-    auto* found = this->table().find(pair.key, hash);
-    if (found == nullptr) found = &this->table().insert(std::move(pair.key), {}, hash);
-    found->value.push_back(std::move(pair.value));
-  }
-
- private:
-  std::vector<V> none_;
-};
-
-namespace detail {
-
-// A view is built by one of these from each of its elements. In a refreshed view, a later element takes the place of
-// an earlier one that it clashes with.
-template <class T, class View>
-struct FillContainer {
-  void add(T&& value, bool refreshed) {
-    if constexpr (kIsInstanceOf<View, std::vector>) view.push_back(std::move(value));
-    else view.insert(std::move(value), refreshed);
-  }
-  std::shared_ptr<const void> finish() { return std::make_shared<View>(std::move(view)); }
-
-  View view{};
-};
-
-template <class T>
-struct KeepOnly {
-  void add(T&& value, bool refreshed) {
-    if (only && !refreshed) throw_not_a_singleton(false);
-    only = std::make_shared<T>(std::move(value));
-  }
-  std::shared_ptr<const void> finish() {
-    if (!only && !fallback) throw_not_a_singleton(true);
-    return only ? only : fallback;
-  }
-
-  std::shared_ptr<const T> fallback;
-  std::shared_ptr<const T> only{};
-};
-
-/// `Row` is the element type or, for a refreshed view, an `Iterable` of it.
-template <class Row, bool Refreshed, class MakeFill>
-class TypedViewLogic final : public stage::ViewLogic {
- public:
-  explicit TypedViewLogic(MakeFill make) : make_(std::move(make)) {}
-
-  std::unique_ptr<stage::ViewBuilder> make_builder() const override { return std::make_unique<Builder>(make_); }
-  bool is_refreshed() const override { return Refreshed; }
-
- private:
-  class Builder final : public stage::ViewBuilder {
-   public:
-    explicit Builder(const MakeFill& make) : fill_(make()) {}
-
-    void add(stage::Values& values, std::size_t first, std::size_t end) override {
-      for (Row& row : values.as<Row>().subspan(first, end - first)) {
-        if constexpr (Refreshed) {
-          for (auto& cell : row.resident()) fill_.add(std::move(cell.value), true);
-        } else {
-          fill_.add(std::move(row), false);
-        }
-      }
-    }
-    std::shared_ptr<const void> finish() override { return fill_.finish(); }
-
-   private:
-    std::invoke_result_t<const MakeFill&> fill_;
-  };
-
-  MakeFill make_;
-};
 
 /// Whether a side input of this collection changes as its trigger fires. Refuses one that cannot serve.
 bool is_refreshed_view(const graph::Builder& builder, graph::CollectionId input);
@@ -209,22 +44,18 @@ PCollectionView<View> add_side_input(const PCollection<T>& input, MakeFill make)
   }
 }
 
-template <class View, class T>
-PCollectionView<View> add_container_view(const PCollection<T>& input) {
-  return add_side_input<View>(input, [] { return FillContainer<T, View>{}; });
-}
-
 template <class T>
 PCollectionView<T> add_singleton_view(const PCollection<T>& input, std::shared_ptr<const T> fallback) {
-  return add_side_input<T>(input, [fallback = std::move(fallback)] { return KeepOnly<T>{fallback}; });
+  return add_side_input<T>(input, [fallback = std::move(fallback)] { return FillSingleton<T>{fallback}; });
 }
 
 template <template <class, class> class View>
 auto keyed_view(std::string_view kind, SourceLine line) {
   return Composite(kind, line, []<class In>(const PCollection<In>& pairs) {
     if constexpr (require_keyed<In>()) {
-      using Keyed = View<typename In::Key, typename In::Value>;
-      return add_container_view<Keyed>(pairs);
+      using K = typename In::Key;
+      using V = typename In::Value;
+      return add_side_input<View<K, V>>(pairs, [] { return FillKeyed<K, V, View<K, V>>{}; });
     } else {
       return Rejected{};
     }
@@ -255,10 +86,18 @@ class AsSingleton : public LibraryTransform {
   SourceLine line_;
 };
 
-/// A side input of all the elements, as a `std::vector` in no particular order.
+/// A side input of all the elements, as a `ListView` in no particular order. A function may take it as a
+/// `std::vector` instead, which keeps it in memory however large it is.
 inline auto AsList(SourceLine line = SourceLine::current()) {
   return detail::Composite("AsList", line, []<class T>(const PCollection<T>& input) {
-    return detail::add_container_view<std::vector<T>>(input);
+    return detail::add_side_input<ListView<T>>(input, [] { return detail::FillList<T, ListView<T>>{}; });
+  });
+}
+
+/// A side input of all the elements, as an `Iterable`.
+inline auto AsIterable(SourceLine line = SourceLine::current()) {
+  return detail::Composite("AsIterable", line, []<class T>(const PCollection<T>& input) {
+    return detail::add_side_input<Iterable<T>>(input, [] { return detail::FillIterable<T>{}; });
   });
 }
 
@@ -272,7 +111,7 @@ inline auto AsMultimap(SourceLine line = SourceLine::current()) {
 /// Keeps the elements in memory, for `PipelineResult::get`.
 inline auto Collect(SourceLine line = SourceLine::current()) {
   return detail::Composite("Collect", line, []<class T>(const PCollection<T>& input) {
-    const auto make = [] { return detail::FillContainer<T, std::vector<T>>{}; };
+    const auto make = [] { return detail::FillList<T, std::vector<T>>{}; };
     return Collected<T>{input.pipeline(), detail::add_view_step<false>(input, make, true)};
   });
 }

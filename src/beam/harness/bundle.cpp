@@ -1,13 +1,18 @@
 #include "beam/harness/bundle.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "base/machine.h"
 
 namespace millrace::harness {
 namespace {
 
-/// A worker shares its machine with the runner and with other workers, so its default is no share of the whole.
+/// A worker shares its machine with the runner and with other workers, so its default does not grow with the
+/// machine. It only shrinks for a small container.
 std::size_t memory_of(const portable::Program& program) {
-  return program.options().memory_limit.value_or(MiB(512)).bytes;
+  static const ByteSize kDefault{std::min<std::uint64_t>(MiB(512).bytes, detail::usable_memory() / 2)};
+  return program.options().memory_limit.value_or(kDefault).bytes;
 }
 
 }  // namespace
@@ -15,8 +20,11 @@ std::size_t memory_of(const portable::Program& program) {
 Resources::Resources(const portable::Program& run, RunnerLink& to_runner)
     : program(run),
       link(to_runner),
-      limits{.batch_rows = run.options().tuning.batch_size, .partial_combine_bytes = memory_of(run) / 8},
+      limits{.batch_rows = run.options().tuning.batch_size,
+             .buffer_bytes = memory_of(run) / 8,
+             .partial_combine_bytes = memory_of(run) / 8},
       state(memory_of(run) / 4),
+      view_memory(std::make_shared<state::ViewMemory>(memory_of(run) / 4, run.graph())),
       connector_allowance(memory_of(run) / 8) {}
 
 Spool Resources::make_spool() const {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <future>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@
 #include "beam/portable/program.h"
 #include "millrace/stage/host.h"
 #include "runner/callbacks.h"
+#include "state/view_memory.h"
 
 namespace millrace::harness {
 
@@ -27,6 +29,7 @@ struct Resources {
   stage::Limits limits;
   StateCache state;
   ViewCache views;
+  std::shared_ptr<state::ViewMemory> view_memory;
   detail::ConnectorAllowance connector_allowance;
 };
 

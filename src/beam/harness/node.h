@@ -45,7 +45,7 @@ struct Edge {
 };
 
 /// What a node is made from: its bundle, its transform and the collections that it writes to.
-struct Site {
+struct NodeContext {
   /// The id of its main input's collection.
   const std::string& input() const {
     const auto main = transform.inputs().find(portable::kMainInput);

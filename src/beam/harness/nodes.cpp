@@ -14,11 +14,11 @@ namespace {
 
 class SinkNode final : public Node {
  public:
-  explicit SinkNode(Site site) : site_(std::move(site)) {
+  explicit SinkNode(NodeContext context) : context_(std::move(context)) {
     fn_api::RemoteGrpcPort port;
-    if (!port.ParseFromString(site_.transform.spec().payload())) throw std::runtime_error("a sink is malformed");
+    if (!port.ParseFromString(context_.transform.spec().payload())) throw std::runtime_error("a sink is malformed");
     endpoint_ = port.api_service_descriptor().url();
-    windows_ = read_coder(site_.bundle.descriptor, port.coder_id()).components.at(1);
+    windows_ = read_coder(context_.bundle.descriptor, port.coder_id()).components.at(1);
   }
 
   void receive(const Stamp& stamp, std::string_view element) override {
@@ -37,15 +37,15 @@ class SinkNode final : public Node {
   void send(bool is_last) {
     fn_api::Elements message;
     fn_api::Elements::Data& data = *message.add_data();
-    data.set_instruction_id(site_.bundle.instruction);
-    data.set_transform_id(site_.id);
+    data.set_instruction_id(context_.bundle.instruction);
+    data.set_transform_id(context_.id);
     data.set_data(buffer_.bytes());
     data.set_is_last(is_last);
     buffer_.clear();
-    site_.bundle.output.add(endpoint_, message);
+    context_.bundle.output.add(endpoint_, message);
   }
 
-  Site site_;
+  NodeContext context_;
   std::string endpoint_;
   CoderTree windows_;
   Encoder buffer_;
@@ -69,10 +69,10 @@ std::unique_ptr<Node> make_appender(Edge& out, std::string suffix) {
 }
 
 /// Gives each element the next of many keys, and packs its stamp with it, to cross a grouping in the global window.
-std::unique_ptr<Node> make_scatter(const Site& site) {
+std::unique_ptr<Node> make_scatter(const NodeContext& context) {
   constexpr unsigned kKeys = 1024;
-  return std::make_unique<FunctionNode>([&out = site.only_output(),
-                                         windows = window_coder_of(site.bundle.descriptor, site.input()),
+  return std::make_unique<FunctionNode>([&out = context.only_output(),
+                                         windows = window_coder_of(context.bundle.descriptor, context.input()),
                                          next = std::random_device()()](const Stamp& stamp, auto element) mutable {
     Encoder value;
     put_header(windows, stamp, value);
@@ -84,9 +84,9 @@ std::unique_ptr<Node> make_scatter(const Site& site) {
   });
 }
 
-std::unique_ptr<Node> make_gather(const Site& site) {
-  const CoderTree windows = window_coder_of(site.bundle.descriptor, site.transform.outputs().begin()->second);
-  return std::make_unique<FunctionNode>([&out = site.only_output(), windows](const Stamp&, std::string_view group) {
+std::unique_ptr<Node> make_gather(const NodeContext& context) {
+  const CoderTree windows = window_coder_of(context.bundle.descriptor, context.transform.outputs().begin()->second);
+  return std::make_unique<FunctionNode>([&out = context.only_output(), windows](const Stamp&, std::string_view group) {
     Decoder in(group);
     in.get_sized();
     in.get_each([&] {
@@ -99,30 +99,31 @@ std::unique_ptr<Node> make_gather(const Site& site) {
 
 }  // namespace
 
-std::unique_ptr<Node> make_node(const Site& site) {
+std::unique_ptr<Node> make_node(const NodeContext& context) {
   namespace urn = portable::urn;
-  const std::string& kind = site.transform.spec().urn();
-  if (kind == "beam:runner:sink:v1") return std::make_unique<SinkNode>(site);
-  if (kind == urn::kFlatten) return make_appender(site.only_output(), "");
+  const std::string& kind = context.transform.spec().urn();
+  if (kind == "beam:runner:sink:v1") return std::make_unique<SinkNode>(context);
+  if (kind == urn::kFlatten) return make_appender(context.only_output(), "");
 
   // The runner's element holds our restriction, already split. The runner's restriction is what is left of that, and
   // is empty until it has been started.
-  if (kind == "beam:transform:sdf_pair_with_restriction:v1") return make_appender(site.only_output(), {'\0'});
+  if (kind == "beam:transform:sdf_pair_with_restriction:v1") return make_appender(context.only_output(), {'\0'});
   if (kind == "beam:transform:sdf_split_and_size_restrictions:v1")
-    return make_appender(site.only_output(), std::string(detail::encoded(kRestrictionSize).bytes()));
+    return make_appender(context.only_output(), std::string(detail::encoded(kRestrictionSize).bytes()));
 
   const bool is_splittable = kind == "beam:transform:sdf_process_sized_element_and_restrictions:v1";
   const bool truncates = kind == "beam:transform:sdf_truncate_sized_restrictions:v1";
   model::ParDoPayload payload;
-  if ((kind == urn::kParDo || is_splittable || truncates) && payload.ParseFromString(site.transform.spec().payload())) {
-    if (payload.do_fn().urn() == urn::kScatter) return make_scatter(site);
-    if (payload.do_fn().urn() == urn::kGather) return make_gather(site);
+  if ((kind == urn::kParDo || is_splittable || truncates) &&
+      payload.ParseFromString(context.transform.spec().payload())) {
+    if (payload.do_fn().urn() == urn::kScatter) return make_scatter(context);
+    if (payload.do_fn().urn() == urn::kGather) return make_gather(context);
     if (payload.do_fn().urn() == urn::kStage) {
-      const portable::Program& program = site.bundle.resources.program;
+      const portable::Program& program = context.bundle.resources.program;
       const portable::Stage& stage = program.resolve(payload.do_fn().payload());
-      if (!truncates) return make_stage_node(site, stage, is_splittable);
+      if (!truncates) return make_stage_node(context, stage, is_splittable);
       // A drain ends a source that has no end, and lets any other finish.
-      if (!program.graph().steps[stage.head].is_unbounded_source()) return make_appender(site.only_output(), "");
+      if (!program.graph().steps[stage.head].is_unbounded_source()) return make_appender(context.only_output(), "");
       return std::make_unique<FunctionNode>([](const Stamp&, std::string_view) {});
     }
   }

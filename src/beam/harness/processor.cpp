@@ -38,18 +38,18 @@ void Processor::add_consumers_of(const std::string& collection) {
   if (!is_new) return;
   for (const auto& [id, transform] : descriptor_->transforms()) {
     if (transform.inputs().empty()) continue;
-    Site site{bundle_, id, transform};
+    NodeContext context{bundle_, id, transform};
     const auto reads = [&collection](const auto& input) { return input.second == collection; };
     const auto times = transform.spec().urn() == portable::urn::kFlatten
                            ? std::count_if(transform.inputs().begin(), transform.inputs().end(), reads)
-                           : static_cast<int>(site.input() == collection);
+                           : static_cast<int>(context.input() == collection);
     if (times == 0) continue;
     if (!nodes_.contains(id)) {
       for (const auto& [name, output] : transform.outputs()) {
         add_consumers_of(output);
-        site.outputs[name] = &edges_.at(output);
+        context.outputs[name] = &edges_.at(output);
       }
-      Node* const node = (nodes_[id] = make_node(site)).get();
+      Node* const node = (nodes_[id] = make_node(context)).get();
       downstream_first_.push_back(node);
       inputs_ += node->timer_families();
     }

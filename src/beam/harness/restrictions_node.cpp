@@ -46,7 +46,7 @@ class RestrictionsNode : public StageNode {
 /// Resumes restrictions itself, on a runner that takes the stage for a plain ParDo.
 class SelfResumingNode final : public RestrictionsNode {
  public:
-  SelfResumingNode(const Site& site, const portable::Stage& stage) : RestrictionsNode(site, stage) {}
+  SelfResumingNode(const NodeContext& context, const portable::Stage& stage) : RestrictionsNode(context, stage) {}
 
  private:
   void take(const Stamp& stamp, Decoder& element) override {
@@ -60,8 +60,8 @@ class SelfResumingNode final : public RestrictionsNode {
 /// Hands the rest of a restriction back to the runner. Flink keys it by the element, which must therefore not change.
 class SplittableNode final : public RestrictionsNode {
  public:
-  SplittableNode(const Site& site, const portable::Stage& stage)
-      : RestrictionsNode(site, stage), windows_(window_coder_of(bundle().descriptor, site.input())) {}
+  SplittableNode(const NodeContext& context, const portable::Stage& stage)
+      : RestrictionsNode(context, stage), windows_(window_coder_of(bundle().descriptor, context.input())) {}
 
  private:
   void take(const Stamp& stamp, Decoder& sized) override {
@@ -84,17 +84,17 @@ class SplittableNode final : public RestrictionsNode {
     fn_api::DelayedBundleApplication& root = *bundle().response.add_residual_roots();
     *root.mutable_requested_time_delay() = TimeUtil::MillisecondsToDuration(residual.delay.count());
     fn_api::BundleApplication& application = *root.mutable_application();
-    application.set_transform_id(site().id);
+    application.set_transform_id(context().id);
     application.set_element(element.bytes());
     application.set_is_bounded(head().is_unbounded_source() ? model::IsBounded::UNBOUNDED : model::IsBounded::BOUNDED);
-    for (const auto& [name, collection] : site().transform.inputs()) {
-      if (collection == site().input()) application.set_input_id(name);
+    for (const auto& [name, collection] : context().transform.inputs()) {
+      if (collection == context().input()) application.set_input_id(name);
     }
     // No watermark means the earliest, which protobuf's timestamps cannot say.
     const Duration since_epoch = std::min<Duration>(residual.stamp.time.time_since_epoch(),
                                                     std::chrono::seconds(TimeUtil::kTimestampMaxSeconds));
     if (since_epoch < std::chrono::seconds(TimeUtil::kTimestampMinSeconds)) return;
-    for (const auto& [name, collection] : site().transform.outputs())
+    for (const auto& [name, collection] : context().transform.outputs())
       (*application.mutable_output_watermarks())[name] = TimeUtil::MillisecondsToTimestamp(since_epoch.count());
   }
 
@@ -103,9 +103,10 @@ class SplittableNode final : public RestrictionsNode {
 
 }  // namespace
 
-std::unique_ptr<Node> make_restrictions_node(const Site& site, const portable::Stage& stage, bool is_splittable) {
-  if (is_splittable) return std::make_unique<SplittableNode>(site, stage);
-  return std::make_unique<SelfResumingNode>(site, stage);
+std::unique_ptr<Node> make_restrictions_node(const NodeContext& context, const portable::Stage& stage,
+                                             bool is_splittable) {
+  if (is_splittable) return std::make_unique<SplittableNode>(context, stage);
+  return std::make_unique<SelfResumingNode>(context, stage);
 }
 
 }  // namespace millrace::harness

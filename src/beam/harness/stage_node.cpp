@@ -8,16 +8,28 @@
 #include "stage/step_guard.h"
 
 namespace millrace::harness {
+namespace {
 
-StageNode::StageNode(Site site, const portable::Stage& stage)
-    : Host(site.bundle.resources.limits, site.bundle.stopped, site.bundle.must_yield),
-      site_(std::move(site)),
+bool starts_with_whole_block(Decoder in) {
+  if (in.remaining() == 0) return false;
+  try {
+    in.get_sized();
+    return true;
+  } catch (const DecodeError&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+StageNode::StageNode(NodeContext context, const portable::Stage& stage)
+    : Host(context.bundle.resources.limits, context.bundle.stopped, context.bundle.must_yield),
+      context_(std::move(context)),
       graph_(bundle().resources.program.graph()),
       stage_(stage),
-
       pending_(*input().type) {
   for (const stage::StageSpec::Exit& exit : stage.spec.exits)
-    exits_.push_back(make_exit(bundle().resources, exit, *site_.outputs.at(portable::exit_name(exits_.size()))));
+    exits_.push_back(make_exit(bundle().resources, exit, *context_.outputs.at(portable::exit_name(exits_.size()))));
 }
 
 void StageNode::start_bundle() {
@@ -57,52 +69,68 @@ void StageNode::finish_bundle() {
     stage::run_as(graph_.steps[stage_.spec.exits[exit].consumer], *this, [&] { exits_[exit]->finish_bundle(); });
 }
 
+void StageNode::clear_metrics() {
+  const detail::Lock lock(cells_mutex_);
+  cells_.clear();
+}
+
 detail::MetricCells& StageNode::metrics(graph::StepId step) {
-  const std::scoped_lock lock(cells_mutex_);
+  const detail::Lock lock(cells_mutex_);
   return cells_[step];
 }
 
 void StageNode::report(MetricResults& results) const {
-  const std::scoped_lock lock(cells_mutex_);
+  const detail::Lock lock(cells_mutex_);
   for (const auto& [step, cells] : cells_)
     detail::MetricCells::report(graph_.steps[step].name, std::array{&cells}, results);
 }
 
 std::shared_ptr<const void> StageNode::side_input(graph::StepId view, const Window& window) {
   const graph::Step& step = graph_.steps[view];
-  const graph::Windowing& windowing = graph_.collections[step.inputs.front()].windowing;
-  const Window side =
-      windowing.is_global() ? Window{} : windowing.window_fn->side_input_window(window).value_or(window);
+  const Window side = stage::side_input_window(graph_.collections[step.inputs.front()].windowing, window);
   // A view that can be read is final, so without a token it lasts until a restart gives the stage a new descriptor.
-  const std::string token = bundle().side_input_token(site_.id, portable::side_input_name(view));
+  const std::string token = bundle().side_input_token(context_.id, portable::side_input_name(view));
   const std::string version = token.empty() ? bundle().descriptor.id() : token;
   const auto load = [&] {
     std::shared_ptr<const void> contents;
     stage::run_as(step, *this, [&] { contents = load_view(step, side); });
     return contents;
   };
-  return bundle().resources.views.get(view, version, side, load);
+  return std::static_pointer_cast<const state::FinishedView>(bundle().resources.views.get(view, version, side, load))
+      ->open();
 }
 
-std::shared_ptr<const void> StageNode::load_view(const graph::Step& view, const Window& window) {
+std::shared_ptr<const state::FinishedView> StageNode::load_view(const graph::Step& view, const Window& window) {
   using enum CoderTree::Kind;
   Encoder encoded_window;
   encode_window({.kind = window.is_global() ? kGlobalWindow : kIntervalWindow}, window, encoded_window);
   fn_api::StateKey key;
-  key.mutable_iterable_side_input()->set_transform_id(site_.id);
+  key.mutable_iterable_side_input()->set_transform_id(context_.id);
   key.mutable_iterable_side_input()->set_side_input_id(portable::side_input_name(view.id));
   key.mutable_iterable_side_input()->set_window(encoded_window.bytes());
-  const std::string blocks = bundle().finish_reading(key, bundle().start_reading(key));
 
-  const std::unique_ptr<stage::ViewBuilder> builder = view.as<graph::View>().logic->make_builder();
+  const std::string& folder = bundle().resources.program.options().temp_location;
+  SpillWriter file(folder.find("://") == std::string::npos ? folder : "");
+  state::ViewAssembly assembly(view, bundle().resources.view_memory);
   stage::Values values(*graph_.collections[view.inputs.front()].type);
-
-  for (Decoder in(blocks); in.remaining() != 0; values.truncate(0)) {
-    const Block block = take_block(in);
-    for (Decoder each(block.values); values.size() < block.count;) values.append_decoded(each);
-    builder->add(values, 0, values.size());
-  }
-  return builder->finish();
+  // The runner's pages are taken one at a time, since together they may not fit in memory. A block may span several.
+  std::string unread;
+  std::string next_page;
+  do {
+    const fn_api::StateResponse page = bundle().resources.link.await(bundle().start_reading(key, next_page));
+    next_page = page.get().continuation_token();
+    std::string_view bytes = page.get().data();
+    if (!unread.empty()) bytes = unread.append(bytes);
+    Decoder in(bytes);
+    for (; starts_with_whole_block(in); values.truncate(0)) {
+      const Block block = take_block(in);
+      for (Decoder each(block.values); values.size() < block.count;) values.append_decoded(each);
+      assembly.add(values, 0, values.size(), file);
+    }
+    if (in.remaining() != unread.size()) unread = std::string(in.get_raw(in.remaining()));
+  } while (!next_page.empty());
+  if (!unread.empty()) Decoder::fail("the bytes end too soon");
+  return assembly.finish(file);
 }
 
 void StageNode::defer(stage::Batch, const stage::Resumption&) { throw std::logic_error("the stage is not splittable"); }

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,20 +10,22 @@
 #include "beam/harness/node.h"
 #include "beam/harness/wire_format.h"
 #include "metrics/cells.h"
+#include "millrace/base/mutex.h"
 #include "stage/executor.h"
+#include "state/view_assembly.h"
 
 namespace millrace::harness {
 
 /// The host of one fused stage. A subclass turns the runner's elements into the stage's input.
 class StageNode : public Node, public stage::Host {
  public:
-  StageNode(Site site, const portable::Stage& stage);
+  StageNode(NodeContext context, const portable::Stage& stage);
 
   void start_bundle() override;
   void receive(const Stamp& stamp, std::string_view element) final;
 
   void finish_bundle() override;
-  void clear_metrics() override { cells_.clear(); }
+  void clear_metrics() override;
   void report(MetricResults& results) const override;
   detail::MetricCells& metrics(graph::StepId step) final;
   void close() final { executor_.reset(); }
@@ -38,8 +39,8 @@ class StageNode : public Node, public stage::Host {
   /// Adds to `pending()`, and runs the stage if that is full.
   void add_block(const Stamp& stamp, const Block& block);
 
-  const Site& site() const { return site_; }
-  Bundle& bundle() const { return site_.bundle; }
+  const NodeContext& context() const { return context_; }
+  Bundle& bundle() const { return context_.bundle; }
   const graph::Step& head() const { return graph_.steps[stage_.head]; }
   const graph::Collection& input() const { return graph_.collections[stage_.spec.input]; }
 
@@ -68,17 +69,18 @@ class StageNode : public Node, public stage::Host {
   std::string redact(const std::string& text) const override;
   void fail(const PipelineError& error) override;
 
-  std::shared_ptr<const void> load_view(const graph::Step& view, const Window& window);
+  std::shared_ptr<const state::FinishedView> load_view(const graph::Step& view, const Window& window);
 
-  Site site_;
+  NodeContext context_;
   const graph::Graph& graph_;
   const portable::Stage& stage_;
 
   stage::Batch pending_;
   std::size_t pending_bytes_ = 0;
   std::int64_t failures_ = 0;
-  mutable std::mutex cells_mutex_;
-  std::map<graph::StepId, detail::MetricCells> cells_;  // Of this bundle.
+  mutable detail::Mutex cells_mutex_;
+  std::map<graph::StepId, detail::MetricCells> cells_
+      MILLRACE_GUARDED_BY(cells_mutex_);  // They count this bundle alone.
   std::vector<std::unique_ptr<Exit>> exits_;
   std::unique_ptr<stage::Executor> executor_;
 };

@@ -27,7 +27,8 @@ class ImpulseNode final : public StageNode {
 /// Flink corrupts any element of a TestStream but a number, and the worker has the script anyway.
 class ScriptNode final : public StageNode {
  public:
-  ScriptNode(const Site& site, const portable::Stage& stage) : StageNode(site, stage), elements_(*input().type) {
+  ScriptNode(const NodeContext& context, const portable::Stage& stage)
+      : StageNode(context, stage), elements_(*input().type) {
     for (const auto& event : head().as<graph::TestStream>().script->events) {
       if (!event.elements) continue;
       stage::Batch batch = event.elements();
@@ -46,8 +47,8 @@ class ScriptNode final : public StageNode {
 
 class GroupsNode final : public StageNode {
  public:
-  GroupsNode(const Site& site, const portable::Stage& stage)
-      : StageNode(site, stage), grouper_(head().as<graph::GroupByKey>().grouping->make_grouper()) {}
+  GroupsNode(const NodeContext& context, const portable::Stage& stage)
+      : StageNode(context, stage), grouper_(head().as<graph::GroupByKey>().grouping->make_grouper()) {}
 
  private:
   void take(const Stamp& stamp, Decoder& group) override {
@@ -85,21 +86,21 @@ class GroupsNode final : public StageNode {
 
 }  // namespace
 
-std::unique_ptr<Node> make_stage_node(const Site& site, const portable::Stage& stage, bool is_splittable) {
+std::unique_ptr<Node> make_stage_node(const NodeContext& context, const portable::Stage& stage, bool is_splittable) {
   using enum portable::Stage::Input;
   switch (stage.input) {
     case kBlocks:
-      return std::make_unique<BlocksNode>(site, stage);
+      return std::make_unique<BlocksNode>(context, stage);
     case kScript:
-      return std::make_unique<ScriptNode>(site, stage);
+      return std::make_unique<ScriptNode>(context, stage);
     case kGroups:
-      return std::make_unique<GroupsNode>(site, stage);
+      return std::make_unique<GroupsNode>(context, stage);
     case kKeyed:
-      return make_stateful_node(site, stage);
+      return make_stateful_node(context, stage);
     case kRestrictions:
-      return make_restrictions_node(site, stage, is_splittable);
+      return make_restrictions_node(context, stage, is_splittable);
     default:
-      return std::make_unique<ImpulseNode>(site, stage);
+      return std::make_unique<ImpulseNode>(context, stage);
   }
 }
 

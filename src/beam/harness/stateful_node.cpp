@@ -20,10 +20,10 @@ namespace {
 
 class StatefulNode final : public StageNode {
  public:
-  StatefulNode(const Site& site, const portable::Stage& stage)
-      : StageNode(site, stage),
+  StatefulNode(const NodeContext& context, const portable::Stage& stage)
+      : StageNode(context, stage),
         logic_(*head().keyed_logic()),
-        windows_(window_coder_of(bundle().descriptor, site.input())) {
+        windows_(window_coder_of(bundle().descriptor, context.input())) {
     if (logic_.has_timers()) families_[portable::kEventTimers];
     if (logic_.has_processing_timers()) families_[portable::kProcessingTimers];
   }
@@ -109,7 +109,7 @@ class StatefulNode final : public StageNode {
 
     entry = {std::string(key), window};
     fn_api::StateKey::BagUserState& bag = *entry.address.mutable_bag_user_state();
-    bag.set_transform_id(site().id);
+    bag.set_transform_id(context().id);
     bag.set_user_state_id(portable::kStateId);
     bag.set_key(name.bytes().substr(0, key_size));
     bag.set_window(name.bytes().substr(key_size));
@@ -214,7 +214,7 @@ class StatefulNode final : public StageNode {
       const auto add = [&, &id = name]() -> fn_api::Elements::Timers& {
         fn_api::Elements::Timers& timers = *message.add_timers();
         timers.set_instruction_id(bundle().instruction);
-        timers.set_transform_id(site().id);
+        timers.set_transform_id(context().id);
         timers.set_timer_family_id(id);
         return timers;
       };
@@ -236,8 +236,8 @@ class StatefulNode final : public StageNode {
 
 }  // namespace
 
-std::unique_ptr<Node> make_stateful_node(const Site& site, const portable::Stage& stage) {
-  return std::make_unique<StatefulNode>(site, stage);
+std::unique_ptr<Node> make_stateful_node(const NodeContext& context, const portable::Stage& stage) {
+  return std::make_unique<StatefulNode>(context, stage);
 }
 
 }  // namespace millrace::harness

@@ -37,8 +37,8 @@ void JobLanes::add_lane(StageId id) {
     key_group_lanes_[id].push_back(lane.get());
     lanes_[id].push_back(std::move(lane));
   } else if (stage.root == Root::kView) {
-    auto view =
-        std::make_unique<ViewLane>(spec_.graph(), spec_.head_of(id), stage.reader_lateness, spec_.takes_checkpoints());
+    auto view = std::make_unique<ViewLane>(spec_.graph(), spec_.head_of(id), stage.reader_lateness,
+                                           spec_.takes_checkpoints(), spec_.budget());
     views_[stage.head] = view.get();
     lanes_[id].push_back(std::move(view));
   } else {

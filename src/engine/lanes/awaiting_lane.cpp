@@ -59,9 +59,13 @@ void AwaitingLane::pass_or_keep(stage::Batch batch, std::set<Window> windows, La
   const bool can_spill = state::can_store(batch);
   QueuedBatch queued = QueuedBatch::of(std::move(batch));
   queued.origin = host.origin();
-  (can_spill ? bytes_ : pinned_bytes_) += queued.bytes;
+  if (can_spill) {
+    bytes_ += queued.bytes;
+  } else {
+    pinned_bytes_ += queued.bytes;
+  }
   holds_.insert(earliest);
-  lines_[line].push_back({std::move(queued), std::move(windows), earliest});
+  lines_[line].push_back({std::move(queued), std::move(windows), earliest, can_spill});
 }
 
 void AwaitingLane::fire(LaneHost& host) {
@@ -75,11 +79,15 @@ void AwaitingLane::fire(LaneHost& host) {
 
   std::deque<Waiting>& line = ready->second;
   for (std::size_t sent = 0; sent < kBatchesPerTask && can_go(line); ++sent) {
+    save(line.front(), host.file());
     const Waiting waiting = std::move(line.front());
     line.pop_front();
     holds_.erase(holds_.find(waiting.earliest));
-    if (waiting.queued.batch)
-      (state::can_store(*waiting.queued.batch) ? bytes_ : pinned_bytes_) -= waiting.queued.bytes;
+    if (!waiting.can_spill) {
+      pinned_bytes_ -= waiting.queued.bytes;
+    } else if (waiting.queued.batch) {
+      bytes_ -= waiting.queued.bytes;
+    }
     stage::Batch batch = waiting.queued.unpack(*input_.type);
     host.set_origin(waiting.queued.origin);
     host.input().deliver(batch);
@@ -88,10 +96,12 @@ void AwaitingLane::fire(LaneHost& host) {
 }
 
 void AwaitingLane::spill(SpillWriter& file) {
-  for (auto& [window, line] : lines_) {
-    for (auto waiting = line.rbegin(); waiting != line.rend() && bytes_ != 0; ++waiting) {
+  // What will wait longest goes first.
+  const std::size_t goal = bytes_ / 2;
+  for (auto line = lines_.rbegin(); line != lines_.rend() && bytes_ > goal; ++line) {
+    for (auto waiting = line->second.rbegin(); waiting != line->second.rend() && bytes_ > goal; ++waiting) {
       QueuedBatch& queued = waiting->queued;
-      if (!queued.batch || !state::can_store(*queued.batch)) continue;
+      if (!queued.batch || !waiting->can_spill) continue;
       queued.store(file);
       queued.batch.reset();
       bytes_ -= queued.bytes;
@@ -100,16 +110,46 @@ void AwaitingLane::spill(SpillWriter& file) {
 }
 
 LaneStatus AwaitingLane::status() const {
-  return {bytes_,
-          pinned_bytes_,
-          {.processing_time = has_more_ready_ ? kMinTimestamp : kNoTime,
-           .hold = holds_.empty() ? kMaxTimestamp : *holds_.begin()}};
+  constexpr std::size_t kBytesPerBatch = sizeof(Waiting) + (4 * detail::kNodeOverhead);
+  return {.bytes = bytes_,
+          .pinned_bytes = pinned_bytes_ + (holds_.size() * kBytesPerBatch),
+          .schedule = {.hold = holds_.empty() ? kMaxTimestamp : *holds_.begin()},
+          .has_ready_output = has_more_ready_,
+          .is_snapshotting = !unsaved_.empty()};
 }
 
 void AwaitingLane::begin_snapshot(StateSnapshot& into, SpillWriter& file) {
+  snapshot_ = &into;
   for (auto& [window, line] : lines_) {
-    for (Waiting& waiting : line) into.parts.push_back({0, waiting.queued.store(file)});
+    for (Waiting& waiting : line) {
+      if (!waiting.queued.batch) {
+        into.parts.push_back({0, waiting.queued.store(file)});
+        continue;
+      }
+      waiting.unsaved_place = unsaved_.size();
+      unsaved_.push_back({into.parts.size(), &waiting});
+      into.parts.push_back({0, {}});
+    }
   }
+}
+
+void AwaitingLane::write_snapshot(SpillWriter& file) {
+  constexpr std::size_t kSliceBytes = std::size_t{256} << 10U;
+  constexpr std::size_t kCostOfWrite = 4096;
+  for (std::size_t work = 0; !unsaved_.empty() && work < kSliceBytes; unsaved_.pop_back()) {
+    Waiting* const waiting = unsaved_.back().waiting;
+    if (waiting == nullptr) continue;
+    work += kCostOfWrite + waiting->queued.bytes;
+    save(*waiting, file);
+  }
+}
+
+void AwaitingLane::save(Waiting& waiting, SpillWriter& file) {
+  if (!waiting.unsaved_place) return;
+  Unsaved& unsaved = unsaved_[*waiting.unsaved_place];
+  snapshot_->parts[unsaved.part].data = waiting.queued.store(file);
+  unsaved.waiting = nullptr;
+  waiting.unsaved_place.reset();
 }
 
 }  // namespace millrace::engine

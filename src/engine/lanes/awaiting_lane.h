@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -26,26 +27,42 @@ class AwaitingLane final : public Lane {
   void spill(SpillWriter& file) override;
   LaneStatus status() const override;
   void begin_snapshot(StateSnapshot& into, SpillWriter& file) override;
+  void write_snapshot(SpillWriter& file) override;
 
  private:
   struct Waiting {
     QueuedBatch queued;
     std::set<Window> windows;
     Timestamp earliest;
+    bool can_spill;
+
+    /// Its place in `unsaved_`, while the present snapshot has yet to write it.
+    std::optional<std::size_t> unsaved_place{};
+  };
+
+  /// A part of the present snapshot, and the batch that is to fill it. The batch is null once it has.
+  struct Unsaved {
+    std::size_t part;
+    Waiting* waiting;
   };
 
   bool is_ready(const std::set<Window>& windows) const;
   bool is_expired(const Window& window, const LaneHost& host) const;
   void pass_or_keep(stage::Batch batch, std::set<Window> windows, LaneHost& host);
+  void save(Waiting& waiting, SpillWriter& file);
 
   const graph::Collection& input_;
   std::vector<const ViewLane*> views_;
   bool has_one_line_;
-  std::map<Window, std::deque<Waiting>> lines_;  // None is empty.
+  std::map<Window, std::deque<Waiting>> lines_;  // No line is empty.
   std::multiset<Timestamp> holds_;
   std::size_t bytes_ = 0;
   std::size_t pinned_bytes_ = 0;
   bool has_more_ready_ = false;
+
+  // A batch is saved before it leaves its line, and a deque never moves the others, so these pointers stay valid.
+  StateSnapshot* snapshot_ = nullptr;
+  std::vector<Unsaved> unsaved_;
 };
 
 }  // namespace millrace::engine
