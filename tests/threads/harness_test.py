@@ -7,7 +7,7 @@ from clusters import BIN, JOB_ENDPOINT
 
 
 class Prism(processes.ProcessTest):
-    def test_bundles_run_side_by_side(self):
+    def test_a_job_with_a_shuffle_and_side_inputs(self):
         clusters.start_prism(self.servers)
         lines = [f"line {number}" for number in range(20_000)]
         for part in range(8):
