@@ -36,7 +36,7 @@ void PageCache::erase(const Key& key) {
 
 void PageCache::shrink_to(std::size_t capacity) {
   while (bytes() > capacity) {
-    const bool others_are_few = list_of(false).bytes <= capacity / 4;
+    const bool others_are_few = list_of(false).bytes <= capacity / 8;
     erase(list_of(others_are_few).items.front().key);
   }
 }

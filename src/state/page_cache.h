@@ -13,7 +13,7 @@
 namespace millrace::state {
 
 /// The pages that one lane has read most recently. Those that are likely to be read again, such as indexes, may take
-/// three quarters of it, so that look-ups all over a large cell do not push them out.
+/// seven eighths of it, so that look-ups all over a large cell do not push them out.
 class PageCache {
  public:
   using Page = std::shared_ptr<const std::string>;

@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::size_t kTableSizeBytes = 4;
 
+/// This is enough to keep up with garbage, and to join small segments several times over.
+constexpr std::int64_t kRewritesPerByte = 8;
+
 }  // namespace
 
 void PageSegments::Segment::note_page(stage::PageId id, std::uint64_t size) {
@@ -40,6 +43,7 @@ void PageSegments::add(const NewPages& pages, SpillWriter& file) {
     file.append(*bytes);
     segment.note_page(id, bytes->size());
   }
+  allowance_ += kRewritesPerByte * static_cast<std::int64_t>(segment.live_bytes);
   finish(std::move(segment), file);
 }
 
@@ -163,6 +167,7 @@ void PageSegments::rewrite(Segments::iterator first, Segments::iterator end, Spi
       joined.note_page(segment.pages[i].id, bytes.size());
     }
   }
+  allowance_ -= static_cast<std::int64_t>(joined.live_bytes);
   finish(std::move(joined), file);
 }
 

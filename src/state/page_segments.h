@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -38,8 +39,10 @@ class PageSegments {
   void free(stage::PageId page);
   std::vector<stage::PageId> live_pages() const;
 
-  /// Whether over a third of the bytes are dead, or there are many more segments than the bytes need.
-  bool wants_compaction() const { return has_much_garbage() || has_many_segments(); }
+  /// Whether over a third of the bytes are dead, or there are many more segments than the bytes need. A checkpoint has
+  /// to write again whatever is rewritten, so that is kept in proportion to what has been added since the last one.
+  bool wants_compaction() const { return allowance_ > 0 && (has_much_garbage() || has_many_segments()); }
+  void note_checkpoint() { allowance_ = std::min<std::int64_t>(allowance_, 0); }
 
   /// Rewrites one segment, or joins a few.
   void compact(SpillWriter& file);
@@ -90,6 +93,7 @@ class PageSegments {
   std::uint64_t page_bytes_ = 0;
   std::uint64_t live_bytes_ = 0;
   std::size_t page_count_ = 0;
+  std::int64_t allowance_ = 0;  // How many bytes compaction may rewrite. It is negative after a step that took more.
 };
 
 }  // namespace millrace::state

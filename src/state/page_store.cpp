@@ -118,9 +118,11 @@ class LanePages::Store final : public stage::PageStore {
   }
 
   std::vector<Extent> finish_snapshot() {
+    segments_.note_checkpoint();
     seal();
     std::vector<Extent> extents = segments_.extents();
     for (const stage::PageId page : std::exchange(freed_in_snapshot_, {})) free(page);
+    update_totals();
     return extents;
   }
 

@@ -357,6 +357,20 @@ TEST(PagedCells, ServeCodeThatWasWrittenForTheStandardContainers) {
   EXPECT_TRUE(all == sorted(assigned));
 }
 
+TEST(PagedCells, OrderEncodedIntegersAsTheirValues) {
+  const auto check = []<class T>(std::initializer_list<T> ascending) {
+    for (const T a : ascending) {
+      for (const T b : ascending) {
+        const int order = detail::compare_encoded<T>(detail::encoded(a).bytes(), detail::encoded(b).bytes());
+        EXPECT_EQ(order <=> 0, a <=> b) << a << " and " << b;
+      }
+    }
+  };
+  check.operator()<Number>({INT64_MIN, -300, -129, -1, 0, 1, 127, 128, 129, 256, INT64_MAX});
+  check.operator()<int>({INT32_MIN, -1, 0, INT32_MAX});
+  check.operator()<std::uint64_t>({0, 200, INT64_MAX, UINT64_MAX - 1, UINT64_MAX});
+}
+
 struct Point {
   int x = 0;
   int y = 0;

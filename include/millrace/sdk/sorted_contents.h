@@ -47,10 +47,28 @@ Encoder encode_stored([[maybe_unused]] const T& value) {
   else return {};
 }
 
+/// Compares two varints without decoding them. A longer one is greater, except that a negative number takes all ten
+/// bytes. Of equal lengths, the last bytes are the most significant.
+inline int compare_varints(std::string_view a, std::string_view b, bool is_signed) {
+  constexpr std::size_t kNegativeBytes = 10;
+  if (a.size() != b.size()) {
+    const bool longer_is_negative = is_signed && std::max(a.size(), b.size()) == kNegativeBytes;
+    return (a.size() < b.size()) != longer_is_negative ? -1 : 1;
+  }
+  for (std::size_t end = a.size(); end > 0; --end) {
+    const auto first = static_cast<unsigned char>(a[end - 1]);
+    const auto second = static_cast<unsigned char>(b[end - 1]);
+    if (first != second) return first < second ? -1 : 1;
+  }
+  return 0;
+}
+
 template <class K>
 int compare_encoded(std::string_view a, std::string_view b) {
   if constexpr (std::is_same_v<K, std::string>) {
     return std::clamp(Decoder(a).get_sized().compare(Decoder(b).get_sized()), -1, 1);
+  } else if constexpr (Shaped<K, Shape::kInteger> && std::is_integral_v<K>) {
+    return compare_varints(a, b, std::is_signed_v<K>);
   } else {
     const K first = decode_stored<K>(a);
     const K second = decode_stored<K>(b);
