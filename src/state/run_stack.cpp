@@ -14,6 +14,8 @@ constexpr std::size_t kFewestRunsToMerge = 4;
 /// A stack is far behind when this many runs more than a merge needs are waiting.
 constexpr std::size_t kMostRunsOfBacklog = 12;
 
+constexpr std::size_t kPagesOfSmallStack = 16;
+
 /// The cost of giving back one piece of a file, in the units of a slice.
 constexpr std::size_t kDiscardCost = 32768;
 
@@ -65,6 +67,11 @@ void RunStack::update() {
   }
   for (const Extent& piece : discarded_) discarded_bytes += piece.size;
   if (discarded_bytes > 4 * live_bytes) is_far_behind_ = true;
+
+  // A small stack is soon merged. A large one is given more leeway, since the checkpoint would wait long for it.
+  const bool merges_all = policy_.fan_in == 0 && next_merge_.count != 0 && next_merge_.first == 0;
+  wastes_room_ =
+      merges_all && (live_bytes <= kPagesOfSmallStack * page_bytes_ || live_bytes >= 3 * runs_.front().written_bytes);
 }
 
 // Tiers never rise from an older run to a newer, and merging the oldest that qualify keeps it so.
@@ -96,7 +103,7 @@ RunStack::Range RunStack::choose_by_size() const {
 
 RunStack& RunStack::most_urgent(std::span<RunStack* const> stacks) {
   return *std::ranges::max(stacks, {}, [](const RunStack* stack) {
-    return std::tuple(stack->merge_ != nullptr, stack->is_far_behind_, stack->is_compacting(),
+    return std::tuple(stack->merge_ != nullptr, stack->is_far_behind_, stack->wastes_room_, stack->is_compacting(),
                       stack->next_merge_.count);
   });
 }
@@ -112,6 +119,14 @@ bool RunStack::catch_up(std::span<RunStack* const> stacks, Slice& slice, SpillWr
     most_urgent(stacks).compact_some(slice, file);
   }
   return true;
+}
+
+bool RunStack::prepare_next_snapshot(std::span<RunStack* const> stacks, Slice& slice, SpillWriter& file) {
+  while (std::ranges::any_of(stacks, &RunStack::wastes_room_)) {
+    if (slice.is_spent()) return false;
+    most_urgent(stacks).compact_some(slice, file);
+  }
+  return catch_up(stacks, slice, file);
 }
 
 void RunStack::compact_some(Slice& slice, SpillWriter& file) {

@@ -40,6 +40,10 @@ class RunStack {
   /// that is over. An owner calls this wherever it adds runs, in case it is never given time to compact.
   static bool catch_up(std::span<RunStack* const> stacks, Slice& slice, SpillWriter& file);
 
+  /// Acts as `catch_up`, and also merges runs that would waste much room in the next checkpoint. A job that is stopped
+  /// soon after each start has no other time for that.
+  static bool prepare_next_snapshot(std::span<RunStack* const> stacks, Slice& slice, SpillWriter& file);
+
  protected:
   struct Run {
     Extent extent{};
@@ -89,6 +93,7 @@ class RunStack {
   // `update` keeps these, since a lane is asked for them after each task.
   Range next_merge_;
   bool is_far_behind_ = false;
+  bool wastes_room_ = false;
   std::size_t memory_bytes_ = 0;
 };
 

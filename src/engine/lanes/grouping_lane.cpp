@@ -282,7 +282,7 @@ void GroupingLane::write_snapshot(SpillWriter& file) {
     if (group.is_snapshotting && !write_frozen(group, slice, file)) return;
   }
   // Each snapshot adds runs, so a job that has no time left for compaction must not go on to the next.
-  if (state::RunStack::catch_up(run_stacks(), slice, file)) snapshot_ = nullptr;
+  if (state::RunStack::prepare_next_snapshot(run_stacks(), slice, file)) snapshot_ = nullptr;
 }
 
 void GroupingLane::restore(const StateSnapshot::Part& part, const stage::Evolutions& evolutions, SpillWriter& file) {

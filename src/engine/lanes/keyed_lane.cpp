@@ -357,7 +357,7 @@ void KeyedLane::write_snapshot(SpillWriter& file) {
     snapshot_ = nullptr;
   }
   // Each snapshot adds runs, so a job that has no time left for compaction must not go on to the next.
-  is_snapshotting_ = !state::RunStack::catch_up(run_stacks(), slice, file);
+  is_snapshotting_ = !state::RunStack::prepare_next_snapshot(run_stacks(), slice, file);
   limit_indexes();
 }
 
