@@ -103,7 +103,9 @@ void build(mr::Pipeline& p, const Options& options) {
         if (x % 100 == 0) std::this_thread::sleep_for(stall);
         return x;
       });
-  mr::test::tally(numbers, options.output);
+  // A stage that awaits a side input is in every manifest. This keeps those apart from the slow step, whose queue is
+  // then named only when it holds something.
+  mr::test::tally(numbers | mr::named("Spread", mr::Reshuffle()), options.output);
   numbers | mr::Filter([](std::int64_t x) { return x % 16 == 0; }) |
       mr::Map([](std::int64_t x) { return mr::KV{x % 1024, x}; }) | mr::named("Probes", mr::ParDo(KeepProbe{}));
 }
