@@ -100,6 +100,61 @@ TEST(Fixtures, OfEveryReleasedFormatVersionResumeToExactOutput) {
   }
 }
 
+/// Keeps every number in each kind of cell that can be paged, and tells what it has of each when its timer fires.
+struct KeepEverything {
+  struct State {
+    BagState<Number> bag{"bag"};
+    MapState<Number, Number> squares{"squares"};
+    EventTimerFamily reports{"reports"};
+  };
+
+  static void process(const KV<int, Number>& pair, State& state) {
+    state.bag.add(pair.value);
+    state.squares.put(pair.value, pair.value * pair.value);
+    state.reports.set(std::to_string(pair.value), at(1 + pair.value));
+  }
+
+  static void on_timer(int, FiredTimer timer, State& state, Output<Number>& out) {
+    const Number number = std::stoll(std::string(timer.tag));
+    out.emit(state.squares.find(number).value_or(-1));
+    if (number != 0) return;
+    const std::vector<Number> all = state.bag.read();
+    for (const Number each : all) out.emit(each);
+  }
+};
+
+TEST(Fixtures, WithPagedStateResumeWhole) {
+  constexpr Number kCount = 600;
+  const auto run = [](const std::string& folder, bool is_first_run) {
+    const Channel<KV<int, Number>> channel;
+    std::vector<Number> results;
+    Pipeline p({.workers = 1, .memory_limit = KiB(64), .checkpoint_dir = folder});
+    p | channel.read() | named("Keep", ParDo(KeepEverything{})) | Callback([&](Number x) { results.push_back(x); });
+    for (Number x = 0; is_first_run && x < kCount; ++x) channel.push({0, x}, at(0));
+    const PipelineResult job = p.run();
+    if (is_first_run) {
+      job.stop();
+    } else {
+      job.drain();
+    }
+    job.wait_until_finish(kPatience);
+    return sorted(results);
+  };
+  const std::string fixture = FIXTURES_DIR "/v3-pages";
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets it.
+  if (std::getenv("MILLRACE_WRITE_FIXTURE") != nullptr && !std::filesystem::exists(fixture)) run(fixture, true);
+
+  const Scratch copy;
+  std::filesystem::copy(fixture, copy.root());
+  const auto has_pages = [](const checkpoint::SavedStep& step) {
+    return std::ranges::count(step.parts, checkpoint::PartKind::kPages, &checkpoint::Part::kind) != 0;
+  };
+  ASSERT_TRUE(std::ranges::any_of(checkpoint::Store(copy.root(), false).latest().steps, has_pages));
+  std::vector<Number> expected;
+  for (Number x = 0; x < kCount; ++x) expected.insert(expected.end(), {x, x * x});
+  EXPECT_EQ(run(copy.root(), false), sorted(expected));
+}
+
 TEST(Fixtures, OfVersion2AreRefusedAndLeftAlone) {
   const Scratch copy;
   std::filesystem::copy(FIXTURES_DIR "/v2", copy.root());
