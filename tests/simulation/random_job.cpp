@@ -29,7 +29,7 @@ struct Shape {
   Input input;
   std::vector<std::pair<Hop, microseconds>> hops{};
   std::set<Branch> branches{};
-  microseconds publishing_cost{};
+  microseconds last_step_cost{};
 };
 
 constexpr Number kWindow = 50;
@@ -43,7 +43,7 @@ T one_of(Simulator& simulator, const std::array<T, Count>& choices) {
 Shape draw_shape(Simulator& simulator) {
   const auto number_below = [&simulator](std::size_t limit) { return static_cast<Number>(simulator.below(limit)); };
   const auto cost = [&simulator] { return one_of(simulator, std::array<microseconds, 4>{1us, 50us, 1ms, 10ms}); };
-  Shape shape{.is_stream = !simulator.one_in(4), .input = {}, .publishing_cost = cost()};
+  Shape shape{.is_stream = !simulator.one_in(4), .input = {}, .last_step_cost = cost()};
   shape.input = {.count = 50 + number_below(350),
                  .partitions = 1 + number_below(4),
                  .keys = one_of(simulator, std::array<Number, 3>{1, 5, 40}),
@@ -149,7 +149,10 @@ PCollection<Result> add_branch(Branch branch, const PCollection<Event>& events, 
     case Branch::kSideInput: {
       const PCollection<Event> windowed = fixed();
       const auto most = windowed | Values() | named("Most", Max::globally()) | named("MostView", AsSingleton());
-      const auto below_most = [](const Event& event, Number top) { return Result{top, event.key, event.value}; };
+      const auto below_most = [&world, cost = shape.last_step_cost](const Event& event, Number top) {
+        world.simulator.spend(cost);
+        return Result{top, event.key, event.value};
+      };
       return windowed | named("Relative", Map(below_most).with_side_inputs(most));
     }
     case Branch::kLate: {
@@ -161,7 +164,7 @@ PCollection<Result> add_branch(Branch branch, const PCollection<Event>& events, 
       return PCollectionList(grouped | WindowInto(GlobalWindows()), late | Map(with_window)) | Flatten();
     }
     default: {
-      const auto publish = [&world, cost = shape.publishing_cost](const Event& event) {
+      const auto publish = [&world, cost = shape.last_step_cost](const Event& event) {
         world.simulator.spend(cost);
         ++world.published[event.value];
         return event;

@@ -41,6 +41,9 @@ struct PlannedStage : stage::FusedStage {
   bool is_keyed() const { return root == Root::kGrouping || root == Root::kKeyed; }
   bool has_state() const { return root != Root::kQueue && root != Root::kSplittable; }
 
+  /// Whether several workers may take from one of its queues at once.
+  bool has_shared_queue() const { return !has_state() && !keeps_order; }
+
   /// Whether taking input in runs the stage's steps, so that it must wait while they cannot run.
   bool emits_on_input() const { return root != Root::kGrouping && root != Root::kView; }
 };

@@ -117,9 +117,9 @@ std::optional<Task> Scheduler::pick_ready(std::size_t worker, SteadyTime now) {
   }
   progress_.mark(id);
   if (takes_background) return picker_.pick_background(id);
-  if (!foreground) return picker_.pick_deferred(id, now);
+  if (!foreground) return picker_.pick_deferred(worker, id, now);
   ready_.note_served(id, now);
-  return picker_.pick_foreground(id, now);
+  return picker_.pick_foreground(worker, id, now);
 }
 
 void Scheduler::update(SteadyTime now, Wakeups& wakeups) {

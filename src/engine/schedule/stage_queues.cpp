@@ -14,18 +14,28 @@ std::size_t count_lanes(const PlannedStage& plan, const Budget& budget) {
   return 1;
 }
 
+/// A stage's lanes divide the room that a keyed stage has. A lane that has one worker at a time gains nothing from more
+/// than a few batches, however many workers the job has, and its batches would only go cold.
+std::size_t capacity_of_lane(const PlannedStage& plan, const Budget& budget) {
+  constexpr std::size_t kMostForOneWorker = std::size_t{8} << 20U;
+  const std::size_t all = budget.lane_queue_bytes * budget.grouping_lanes;
+  return plan.has_shared_queue() ? all : std::min(all / count_lanes(plan, budget), kMostForOneWorker);
+}
+
 }  // namespace
 
 StageQueues::StageQueues(const JobSpec& spec, StageId id, QueueTotals& totals)
     : spec_(spec),
       plan_(spec.stage(id)),
       totals_(totals),
-      lane_capacity_bytes_(spec.budget().lane_queue_bytes * spec.budget().grouping_lanes),
+      lane_capacity_bytes_(capacity_of_lane(plan_, spec.budget())),
       has_stable_input_(plan_.publishes && spec.takes_checkpoints()),
       completes_output_(spec.head_of(id).traits().completes_output),
       lanes_(count_lanes(plan_, spec.budget())),
       head_watermarks_(lanes_.size()) {
-  if (plan_.root != Root::kSplittable) lane_capacity_bytes_ /= lanes_.size();
+  const std::size_t throttle = spec.budget().throttle_bytes;
+  capacity_bytes_ =
+      lanes_.size() == 1 && !plan_.has_shared_queue() ? std::min(throttle, 2 * lane_capacity_bytes_) : throttle;
 }
 
 std::size_t StageQueues::lane_of(Origin origin) const {
@@ -192,7 +202,7 @@ bool StageQueues::is_oversized(std::size_t lane) const {
 
 bool StageQueues::takes_too_long(std::size_t rows) const {
   if (!plan_.streaming || !plan_.emits_on_input() || plan_.root == Root::kSplittable) return false;
-  const std::size_t sharers = plan_.root == Root::kQueue && !plan_.keeps_order ? spec_.budget().workers : 1;
+  const std::size_t sharers = plan_.has_shared_queue() ? spec_.budget().workers : 1;
   const std::optional<RowCost::Seconds> time = cost_.time_for(rows);
   return !time || *time > kLongestBacklog * sharers;
 }
@@ -221,7 +231,7 @@ bool StageQueues::is_full() const {
     if (has_too_much_stable_input()) return true;
     if (!completes_output_ || ready().empty()) return false;
   }
-  if (bytes_ > spec_.budget().throttle_bytes) return true;
+  if (bytes_ > capacity_bytes_) return true;
   if (!takes_too_long(rows_)) return false;
   bool has_slow_lane = false;
   ready().for_each([&](std::size_t lane) { has_slow_lane = has_slow_lane || takes_too_long(rows(lane)); });

@@ -136,7 +136,8 @@ class StageQueues {
   const PlannedStage& plan_;
   QueueTotals& totals_;
   std::size_t lane_capacity_bytes_;
-  bool has_stable_input_;  // Its batches wait for checkpoints.
+  std::size_t capacity_bytes_ = 0;  // With more in all its lanes, the stage holds back its producers.
+  bool has_stable_input_;           // Its batches wait for checkpoints.
   bool completes_output_;
   std::deque<LaneQueue> lanes_;
   std::vector<std::atomic<Timestamp>> head_watermarks_;

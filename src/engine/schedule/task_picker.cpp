@@ -7,12 +7,6 @@
 #include "stage/pacing.h"
 
 namespace millrace::engine {
-namespace {
-
-/// Whether several workers may take from the stage's queue at once.
-bool has_shared_queue(const PlannedStage& plan) { return !plan.has_state() && !plan.keeps_order; }
-
-}  // namespace
 
 TaskPicker::TaskPicker(const JobSpec& spec, JobClock& clock, ProgressTracker& progress, const BackPressure& pressure,
                        const JobControl& control, const ScriptPlayer& script)
@@ -141,16 +135,16 @@ bool TaskPicker::is_held_back(StageId id, Origin origin) const {
   return !may_emit(id) || has_full_lane_for(id, origin);
 }
 
-std::optional<Task> TaskPicker::pick_foreground(StageId id, SteadyTime now) {
+std::optional<Task> TaskPicker::pick_foreground(std::size_t worker, StageId id, SteadyTime now) {
   const Work work = find_work(id, now);
   const LaneMask due = work.can_firing_wait ? LaneMask() : work.due;
   if (work.has_restriction) return take_restriction(id, now);
-  return take_input(id, work.with_input | due, due);
+  return take_input(id, work.with_input | due, due, home_lanes(worker, id));
 }
 
-std::optional<Task> TaskPicker::pick_deferred(StageId id, SteadyTime now) {
+std::optional<Task> TaskPicker::pick_deferred(std::size_t worker, StageId id, SteadyTime now) {
   const Work work = find_work(id, now);
-  return take_input(id, work.due, work.due);
+  return take_input(id, work.due, work.due, home_lanes(worker, id));
 }
 
 std::optional<Task> TaskPicker::pick_from_lane(StageId id, std::size_t lane, SteadyTime now) {
@@ -158,7 +152,7 @@ std::optional<Task> TaskPicker::pick_from_lane(StageId id, std::size_t lane, Ste
   // In a stream a restriction hands its rest back after a turn, and the lane would get no shorter.
   if (spec_.stage(id).root == Root::kSplittable)
     return work.has_restriction && !spec_.plan().streaming ? take_restriction(id, now) : std::nullopt;
-  return take_input(id, work.with_input & LaneMask::of(lane), {});
+  return take_input(id, work.with_input & LaneMask::of(lane), {}, {});
 }
 
 std::optional<Task> TaskPicker::pick_background(StageId id) {
@@ -168,6 +162,16 @@ std::optional<Task> TaskPicker::pick_background(StageId id) {
   const std::size_t lane = lanes.next_from(0);
   const bool is_snapshot = progress_[id].lanes.snapshotting().contains(lane);
   return make_task(is_snapshot ? Task::Kind::kSnapshot : Task::Kind::kCompact, id, LaneMask::of(lane));
+}
+
+/// The lanes that a worker takes before any others. It then tends to meet state that is in its own cache, and to free
+/// what it allocated itself, which spares it the locks of other threads' heaps.
+LaneMask TaskPicker::home_lanes(std::size_t worker, StageId id) const {
+  const std::size_t lanes = progress_[id].queues.lane_count();
+  const std::size_t workers = spec_.budget().workers;
+  LaneMask home;
+  for (std::size_t lane = worker * lanes / workers; lane < (worker + 1) * lanes / workers; ++lane) home.insert(lane);
+  return home;
 }
 
 std::optional<Task> TaskPicker::take_restriction(StageId id, SteadyTime now) {
@@ -187,12 +191,16 @@ std::optional<Task> TaskPicker::take_restriction(StageId id, SteadyTime now) {
   return task;
 }
 
-std::optional<Task> TaskPicker::take_input(StageId id, const LaneMask& lanes, const LaneMask& due) {
+std::optional<Task> TaskPicker::take_input(StageId id, const LaneMask& lanes, const LaneMask& due,
+                                           const LaneMask& preferred) {
   if (lanes.empty()) return std::nullopt;
   StageProgress& stage = progress_[id];
   Stage& own = stages_[id];
-  const std::size_t first = lanes.next_from(own.next_lane);
-  if (has_shared_queue(stage.plan)) {
+  const auto next_of = [&](const LaneMask& left) {
+    return ((left & preferred).empty() ? left : left & preferred).next_from(own.next_lane);
+  };
+  const std::size_t first = next_of(lanes);
+  if (stage.plan.has_shared_queue()) {
     // The first batch is taken now, so that no second worker is woken for it.
     std::optional<QueuedBatch> input = stage.queues.take(first);
     if (!input) return std::nullopt;
@@ -207,7 +215,7 @@ std::optional<Task> TaskPicker::take_input(StageId id, const LaneMask& lanes, co
   LaneMask taken;
   LaneMask left = lanes;
   for (std::size_t count = 0; count < most && !left.empty(); ++count) {
-    const std::size_t lane = left.next_from(own.next_lane);
+    const std::size_t lane = next_of(left);
     taken.insert(lane);
     left.erase(lane);
     own.next_lane = lane + 1;

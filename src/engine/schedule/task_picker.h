@@ -26,8 +26,8 @@ class TaskPicker {
   Offer offer_of(StageId id, SteadyTime now);
 
   // Each returns nothing if the stage's offer has gone stale.
-  std::optional<Task> pick_foreground(StageId id, SteadyTime now);
-  std::optional<Task> pick_deferred(StageId id, SteadyTime now);
+  std::optional<Task> pick_foreground(std::size_t worker, StageId id, SteadyTime now);
+  std::optional<Task> pick_deferred(std::size_t worker, StageId id, SteadyTime now);
   std::optional<Task> pick_background(StageId id);
 
   /// A task that shortens this lane's queue.
@@ -76,8 +76,9 @@ class TaskPicker {
   bool has_last_turns(StageId id) const;
   bool has_full_lane_for(StageId source, Origin origin) const;
 
+  LaneMask home_lanes(std::size_t worker, StageId id) const;
   std::optional<Task> take_restriction(StageId id, SteadyTime now);
-  std::optional<Task> take_input(StageId id, const LaneMask& lanes, const LaneMask& due);
+  std::optional<Task> take_input(StageId id, const LaneMask& lanes, const LaneMask& due, const LaneMask& preferred);
 
   const JobSpec& spec_;
   JobClock& clock_;
