@@ -157,7 +157,8 @@ PagedList PagedList::evolved(const detail::Evolution& of_container) const {
 }
 
 std::size_t PagedList::bytes() const {
-  return detail::block_size(sizeof *this) + detail::block_size((indexes_.capacity() + newest_.capacity()) * sizeof(Page));
+  return detail::block_size(sizeof *this) +
+         detail::block_size((indexes_.capacity() + newest_.capacity()) * sizeof(Page));
 }
 
 void PagedList::visit_pages(const PageVisitor& visit) const {

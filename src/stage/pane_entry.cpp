@@ -78,8 +78,8 @@ Schedule PaneEntry::schedule_of(const Window& window, const OpenWindow& open) co
 
 Schedule PaneEntry::schedule() const {
   // With the plainest settings, no window after the first open one can need anything sooner.
-  const bool needs_all = step_.windowing.trigger.may_fire_early() ||
-                         step_.windowing.timestamp_combiner != TimestampCombiner::kEndOfWindow;
+  const bool needs_all =
+      step_.windowing.trigger.may_fire_early() || step_.windowing.timestamp_combiner != TimestampCombiner::kEndOfWindow;
   Schedule schedule = paged_ ? paged_->schedule() : Schedule{};
   for (const auto& [window, open] : windows) {
     schedule.include(schedule_of(window, open));

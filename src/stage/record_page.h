@@ -50,8 +50,7 @@ struct Leaf {
 
 inline Leaf Leaf::of(const Record& record) {
   Decoder in(record.value.value_or(""));
-  return {in.get_sized(),  record.key,    in.get_varint(), in.get_varint(),
-          in.get_varint(), in.get_flag(), in.get_sized()};
+  return {in.get_sized(), record.key, in.get_varint(), in.get_varint(), in.get_varint(), in.get_flag(), in.get_sized()};
 }
 
 inline void Leaf::encode(Encoder& out) const {

@@ -21,7 +21,9 @@ constexpr std::size_t kTombstonesPerCut = 32;
 Record record_of(const Changes::value_type& change) { return {change.first, change.second}; }
 
 std::size_t resident_bytes(const Record& change) {
-  const auto heap_bytes = [](std::size_t size) { return size < sizeof(std::string) / 2 ? 0 : detail::block_size(size); };
+  const auto heap_bytes = [](std::size_t size) {
+    return size < sizeof(std::string) / 2 ? 0 : detail::block_size(size);
+  };
   return sizeof(Changes::value_type) + detail::kNodeOverhead + heap_bytes(change.key.size()) +
          heap_bytes(change.value.value_or("").size());
 }
@@ -378,7 +380,8 @@ void SortedPages::fill_from(const SortedPages& stored, const detail::Evolution& 
   // tombstones are applied first, by their bytes.
   if (!has_values && !of_container.lost_fields().empty()) {
     SortedPages members(entry_, KeyOrder::bytewise());
-    stored.for_each_record([&members](std::string_view key, std::optional<std::string_view> value) { members.record(key, value); });
+    stored.for_each_record(
+        [&members](std::string_view key, std::optional<std::string_view> value) { members.record(key, value); });
     members.for_each([&](std::string_view key, std::string_view value) { convert(key, value, false); });
     return members.clear();
   }

@@ -54,7 +54,8 @@ void StatefulOperator::leave_row() {
 
 void StatefulOperator::wake(KeyState key) {
   cursor_.entry = static_cast<UserStateEntry*>(key.entry);
-  cursor_.entry->wake_windows(host().key_watermark(), host().processing_time(),
+  cursor_.entry->wake_windows(
+      host().key_watermark(), host().processing_time(),
       [this, &key](const Window& window, WindowState& state) { return wake_window(key.key, window, state); });
 }
 

@@ -92,7 +92,8 @@ class PagedTimers final : public TimerSet::Indexed {
       if (std::ranges::count(families_, each) == 0) families_.push_back(each);
     }
     Encoder name;
-    name.put_big_endian(static_cast<std::size_t>(std::ranges::find(families_, family) - families_.begin()), kFamilyBytes);
+    name.put_big_endian(static_cast<std::size_t>(std::ranges::find(families_, family) - families_.begin()),
+                        kFamilyBytes);
     name.put_raw(tag);
     return std::string(name.bytes());
   }

@@ -243,7 +243,9 @@ class TriggeredGroupingLogic final : public KeyedLogic {
   Schemas schemas() const override { return {{std::string(PaneEntry::kSchema), step_.grouping->value_coder()}}; }
   bool has_timers() const override { return true; }
 
-  std::unique_ptr<KeyEntry> create_entry(PageStore* pages) const override { return std::make_unique<PaneEntry>(step_, pages); }
+  std::unique_ptr<KeyEntry> create_entry(PageStore* pages) const override {
+    return std::make_unique<PaneEntry>(step_, pages);
+  }
   std::unique_ptr<KeyEntry> decode_entry(Decoder& in, const Evolutions& evolutions, PageStore* pages) const override {
     return std::make_unique<PaneEntry>(step_, pages, in, evolutions);
   }

@@ -48,7 +48,9 @@ class SlowStep : public testing::Test {
  protected:
   static constexpr std::size_t kCount = 100'000;
 
-  PipelineOptions options(std::size_t workers) const { return {.workers = workers, .checkpoint_dir = folder_.path("state")}; }
+  PipelineOptions options(std::size_t workers) const {
+    return {.workers = workers, .checkpoint_dir = folder_.path("state")};
+  }
 
   static PCollection<Number> all_at_once(Pipeline& p) {
     return p | Impulse() | FlatMap([](const Bytes&) { return numbers_below(kCount); });

@@ -84,7 +84,8 @@ class LargeKey : public Operator {
         named("Keep", Callback(keep));
 
     numbers.advance_watermark(at(watermark_of(run) - kWidth));
-    for (std::size_t i = run * kPerRun; i < (run + 1) * kPerRun; ++i) numbers.push(static_cast<Number>(i), at(times[i]));
+    for (std::size_t i = run * kPerRun; i < (run + 1) * kPerRun; ++i)
+      numbers.push(static_cast<Number>(i), at(times[i]));
     if (run == 2) numbers.close();
     const PipelineResult job = p.run();
     if (run != 2) job.stop();

@@ -198,7 +198,8 @@ class OrderedListCell final : public SortedCell<std::map<ListKey, T>> {
     return cell;
   }
 
-  static std::unique_ptr<stage::StateCell> decode_paged(stage::KeyEntry& entry, Decoder& in, const Evolution* evolution) {
+  static std::unique_ptr<stage::StateCell> decode_paged(stage::KeyEntry& entry, Decoder& in,
+                                                        const Evolution* evolution) {
     auto cell = std::make_unique<OrderedListCell>(entry);
     cell->read_paged(in, evolution);
     cell->next_number_ = millrace::decode<std::int64_t>(in);

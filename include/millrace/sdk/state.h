@@ -55,7 +55,8 @@ class StateMember {
  protected:
   StateMember(std::string name, std::string kind) : cursor_(StateDeclaration::cursor()) {
     if constexpr (require_coder<typename Cell::Stored>()) {
-      stage::StateLayout::Cell declared{std::move(name), std::move(kind), coder_tree<typename Cell::Stored>(), Cell::decode};
+      stage::StateLayout::Cell declared{std::move(name), std::move(kind), coder_tree<typename Cell::Stored>(),
+                                        Cell::decode};
       if constexpr (requires { Cell::decode_paged; }) declared.decode_paged = Cell::decode_paged;
       index_ = StateDeclaration::add_cell(std::move(declared));
     }

@@ -183,7 +183,8 @@ class TypedGroupingLogic final : public stage::GroupingLogic {
   const stage::KeyCodec& keys() const override { return keys_; }
   CoderTree value_coder() const override { return coder_tree<typename Reducer::Value>(); }
 
-  std::unique_ptr<stage::PaneContents> decode_contents(Decoder& in, std::size_t count, [[maybe_unused]] std::unique_ptr<stage::PagedList> paged) const override {
+  std::unique_ptr<stage::PaneContents> decode_contents(
+      Decoder& in, std::size_t count, [[maybe_unused]] std::unique_ptr<stage::PagedList> paged) const override {
     if constexpr (kGathers<Reducer>) {
       return std::make_unique<GatheredPane<Reducer>>(Reducer::read_unmerged(in, count), std::move(paged));
     } else {

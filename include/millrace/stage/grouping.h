@@ -86,8 +86,10 @@ class Grouper {
   virtual void merge_stored(std::string& values, std::size_t count) = 0;
 
   // Contents are null while there are none. `entry` is the one that they are part of.
-  virtual void add_to_pane(std::unique_ptr<PaneContents>& contents, Values& pairs, std::size_t row, KeyEntry& entry) = 0;
-  virtual void merge_panes(std::unique_ptr<PaneContents>& into, std::unique_ptr<PaneContents> other, KeyEntry& entry) = 0;
+  virtual void add_to_pane(std::unique_ptr<PaneContents>& contents, Values& pairs, std::size_t row,
+                           KeyEntry& entry) = 0;
+  virtual void merge_panes(std::unique_ptr<PaneContents>& into, std::unique_ptr<PaneContents> other,
+                           KeyEntry& entry) = 0;
   virtual void emit_pane(std::string_view key, std::unique_ptr<PaneContents>& contents, bool keep, Outlet& out) = 0;
 };
 
@@ -97,7 +99,8 @@ class GroupingLogic {
   virtual ~GroupingLogic() = default;
   virtual const KeyCodec& keys() const = 0;
   virtual CoderTree value_coder() const = 0;
-  virtual std::unique_ptr<PaneContents> decode_contents(Decoder& in, std::size_t count, std::unique_ptr<PagedList> paged) const = 0;
+  virtual std::unique_ptr<PaneContents> decode_contents(Decoder& in, std::size_t count,
+                                                        std::unique_ptr<PagedList> paged) const = 0;
   virtual std::unique_ptr<Grouper> make_grouper() const = 0;
 
   /// Whether a key takes no more room as values are added, so that its table is worth keeping in memory.

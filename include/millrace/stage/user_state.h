@@ -44,7 +44,8 @@ struct StateLayout {
     std::unique_ptr<StateCell> (*decode)(KeyEntry& entry, Decoder& in) = nullptr;
 
     /// `evolution` is null if the type has not changed. The function is null unless the cell is a collection.
-    std::unique_ptr<StateCell> (*decode_paged)(KeyEntry& entry, Decoder& in, const detail::Evolution* evolution) = nullptr;
+    std::unique_ptr<StateCell> (*decode_paged)(KeyEntry& entry, Decoder& in,
+                                               const detail::Evolution* evolution) = nullptr;
   };
   using Timer = DeclaredTimer;
 

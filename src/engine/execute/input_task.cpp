@@ -157,7 +157,7 @@ stage::Batch InputTask::unpack(std::size_t lane, const QueuedBatch& queued, std:
 
 bool InputTask::should_end() {
   is_held_back_ = host_.router().take_held_back() || is_held_back_;
-  return is_held_back_ || rows_ >= most_rows_ || job_.clock.now() - started_at_ >= kTaskTime;
+  return is_held_back_ || rows_ >= most_rows_ || job_.clock.now() - started_at_ >= task_.time_allowed;
 }
 
 }  // namespace millrace::engine

@@ -12,10 +12,9 @@ namespace {
 constexpr std::size_t kWakesPerTask = 1024;
 
 void prefetch_entry(const stage::KeyEntry* entry) {
-  constexpr std::size_t kCacheLine = 64;
   if (entry == nullptr) return;
-  for (std::size_t line = 0; line < 3; ++line)
-    __builtin_prefetch(reinterpret_cast<const char*>(entry) + (line * kCacheLine));
+  // The largest kind of entry is nearly three cache lines long, and so usually lies in four.
+  for (const int offset : {0, 64, 128, 183}) __builtin_prefetch(reinterpret_cast<const char*>(entry) + offset);
 }
 
 }  // namespace

@@ -73,7 +73,9 @@ void Scheduler::finish(std::size_t worker, Outcome& outcome, SteadyTime now) {
   picker_.finish(outcome, now);
   progress_.finish(worker, outcome);
   bundles_.finish(worker, outcome);
-  background_credit_ += outcome.task.is_background() ? -outcome.time : outcome.time / 2;
+  // A live stream has idle moments for its background work, and gives up little more.
+  const SteadyDuration earned = outcome.time / (picker_.is_live(now) ? 16 : 2);
+  background_credit_ += outcome.task.is_background() ? -outcome.time : earned;
   background_credit_ = std::clamp<SteadyDuration>(background_credit_, -kLongestBackgroundTurn, kLongestBackgroundTurn);
 }
 

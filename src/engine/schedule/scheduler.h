@@ -207,7 +207,7 @@ class Scheduler {
   enum class Activity : std::uint8_t { kNone, kInTask, kInEarlierTask };
   std::vector<Activity> activities_ MILLRACE_GUARDED_BY(mutex_);
 
-  /// Foreground tasks earn background work half of their time, which it may spend ahead of them.
+  /// Foreground tasks earn background work a share of their time, which it may spend ahead of them.
   SteadyDuration background_credit_ MILLRACE_GUARDED_BY(mutex_){};
 };
 

@@ -11,6 +11,7 @@
 #include "engine/plan/plan.h"
 #include "engine/schedule/lane_mask.h"
 #include "engine/schedule/parked_restrictions.h"
+#include "engine/schedule/policy.h"
 
 namespace millrace::engine {
 
@@ -46,6 +47,7 @@ struct Task {
   std::optional<QueuedBatch> input{};
   Timestamp hold = kMinTimestamp;  ///< The stage's watermark stays at or below this meanwhile.
   TaskContext context{};
+  SteadyDuration time_allowed = kTaskTime;  ///< It takes no more batches, and fires no more, after this long.
 
   bool takes_input() const { return kind == Kind::kRestriction || kind == Kind::kSharedQueue || kind == Kind::kLanes; }
   bool is_background() const { return kind == Kind::kSnapshot || kind == Kind::kCompact; }

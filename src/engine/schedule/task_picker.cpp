@@ -117,10 +117,13 @@ void TaskPicker::find_firing(StageId id, SteadyTime now, Work& work) {
   work.due = due.without(own.busy);
   if (due.empty()) return;
 
-  const bool is_live = script_.time() || (caught_up_at_ && now - *caught_up_at_ < kLongestFiringDelay);
   const SteadyTime overdue_at = own.due_since + kLongestFiringDelay;
-  work.can_firing_wait = is_live && stage.plan.is_keyed() && stage.plan.streaming && now < overdue_at;
+  work.can_firing_wait = is_live(now) && stage.plan.is_keyed() && stage.plan.streaming && now < overdue_at;
   if (work.can_firing_wait) work.deadline = std::min(work.deadline, overdue_at);
+}
+
+bool TaskPicker::is_live(SteadyTime now) const {
+  return script_.time() || (caught_up_at_ && now - *caught_up_at_ < kLongestFiringDelay);
 }
 
 bool TaskPicker::has_full_lane_for(StageId source, Origin origin) const {
@@ -144,7 +147,9 @@ std::optional<Task> TaskPicker::pick_foreground(std::size_t worker, StageId id, 
 
 std::optional<Task> TaskPicker::pick_deferred(std::size_t worker, StageId id, SteadyTime now) {
   const Work work = find_work(id, now);
-  return take_input(id, work.due, work.due, home_lanes(worker, id));
+  std::optional<Task> task = take_input(id, work.due, work.due, home_lanes(worker, id));
+  if (task) task->time_allowed = kLeastTaskTime;
+  return task;
 }
 
 std::optional<Task> TaskPicker::pick_from_lane(StageId id, std::size_t lane, SteadyTime now) {

@@ -41,6 +41,9 @@ class TaskPicker {
 
   const LaneMask& busy_lanes(StageId id) const { return stages_[id].busy; }
 
+  /// Whether the sources are keeping up with their input, so that latency matters more than throughput.
+  bool is_live(SteadyTime now) const;
+
   /// Whether back pressure keeps this origin's work in the stage from running.
   bool is_held_back(StageId id, Origin origin) const;
 
