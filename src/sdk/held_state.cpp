@@ -19,6 +19,8 @@ bool holds(const graph::Graph& graph, const graph::Step& step, Reach reach, bool
   if (step.is_splittable() || step.is<graph::View>() || std::ranges::any_of(step.side_inputs, is_unbounded))
     return true;
   if (step.has_stable_input() && !is_embedded) return true;
+  // What such a step keeps is the first parts of some output, and the rest comes before the watermark passes them.
+  if (step.traits().completes_output) return false;
   if (reach == Reach::kInItsBatches && is_embedded) return false;
   if (step.is<graph::GroupByKey>()) return true;
   if (step.keyed_logic() == nullptr) return false;

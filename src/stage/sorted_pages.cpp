@@ -40,7 +40,7 @@ auto change_at(Map& changes, const KeyBound& bound) {
 template <class Iterator>
 class ChangeSource final : public RecordSource {
  public:
-  ChangeSource(Iterator next, Iterator end) : next_(next), end_(end) {}
+  ChangeSource(const Iterator& next, const Iterator& end) : next_(next), end_(end) {}
 
   bool done() const override { return next_ == end_; }
   std::string_view key() const override { return next_->first; }
@@ -53,7 +53,7 @@ class ChangeSource final : public RecordSource {
 };
 
 template <class Iterator>
-std::unique_ptr<RecordSource> read_changes(Iterator next, Iterator end) {
+std::unique_ptr<RecordSource> read_changes(const Iterator& next, const Iterator& end) {
   return std::make_unique<ChangeSource<Iterator>>(next, end);
 }
 

@@ -34,12 +34,13 @@ bool ViewSorter::merge_some(ViewStore& into, SpillWriter& file) {
     flush(file);
     merger_.emplace(runs_, std::clamp<std::size_t>(buffer_bytes_ / (runs_.size() + 1), 512, std::size_t{64} << 10U));
   }
+  RunMerger& merger = *merger_;
   std::string value;
-  for (std::size_t work = 0; !merger_->done(); merger_->advance()) {
+  for (std::size_t work = 0; !merger.done(); merger.advance()) {
     if (work >= kSliceBytes) return false;
     value.clear();
-    merger_->current().append_values_to(value);
-    take(merger_->current().key().bytes, value, into, file);
+    merger.current().append_values_to(value);
+    take(merger.current().key().bytes, value, into, file);
     work += kCostOfRecord + value.size();
   }
   end_group(into, file);

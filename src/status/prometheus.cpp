@@ -93,7 +93,7 @@ void add_stages(const JobDescription& job, const runner::JobStatus& status, std:
   add("stage_watermark_lag_seconds", "How far a stage's watermark is behind the clock.",
       [](const StageStatus& stage) { return lag_of(stage.watermark); });
   add("stage_queued_elements", "Elements that wait for it.", &StageStatus::queued_rows);
-  add("stage_held_back", "1 while a full queue after it holds it back.", &StageStatus::is_held_back);
+  add("stage_held_back", "1 while the stages after it hold it back.", &StageStatus::is_held_back);
   add("stage_state_bytes", "Its state in memory.", &StageStatus::state_bytes);
   add("stage_saved_bytes", "Its state in the latest checkpoint.", &StageStatus::saved_bytes);
 }

@@ -30,7 +30,7 @@ std::string hindrance(const JobDescription& job, const runner::JobStatus& status
         return ", and is itself waiting for step " + step_and_line(job, step);
     }
   }
-  return status.stages[stage].is_held_back ? ", and is itself held back by a full queue" : "";
+  return status.stages[stage].is_held_back ? ", and is itself held back by the steps after it" : "";
 }
 
 /// Timers, side inputs and checkpoints hold a watermark for as long as the job asks them to, so those are no stalls.

@@ -273,7 +273,7 @@ class SlidingWindowTransfers : public Transfers {
     const Channel<Entry> channel;
     Pipeline p(options);
     p | channel.read() | WindowInto(SlidingWindows(kWindowSeconds * 1s, 1s)) | GroupByKey() |
-        Map([this](const KV<Number, Iterable<std::string>>& group, const Window& window) {
+        Map([](const KV<Number, Iterable<std::string>>& group, const Window& window) {
           const Number end = milliseconds_of(window.end) / 1000;
           Strings expected;
           for (Number second = std::max<Number>(end - kWindowSeconds, 0); second < end; ++second)

@@ -106,19 +106,25 @@ TEST_F(SlowStep, HasItsLanesSavedByAStop) {
 }
 
 TEST_F(SlowStep, WithStableInputHoldsBackItsSourceAndStopsEarly) {
-  const auto build = [this](Pipeline& p) { p | GenerateSequence::from(0) | service_.step().with_stable_input(); };
+  std::atomic<std::size_t> read = 0;
+  const auto count = [&read](Number number) {
+    ++read;
+    return number;
+  };
+  const auto build = [&](Pipeline& p) {
+    p | GenerateSequence::from(0) | Map(count) | service_.step().with_stable_input();
+  };
   Pipeline first(options(2));
   build(first);
   stop_once_called(first);
+  EXPECT_LT(read, kCount);
 
   Pipeline second(options(1));
   build(second);
   const PipelineResult result = second.run();
   result.drain();
   ASSERT_EQ(result.wait_until_finish(kPatience), JobState::kDrained);
-  const std::vector<Number> calls = service_.calls();
-  EXPECT_TRUE(calls == numbers_below(calls.size()));
-  EXPECT_LT(calls.size(), kCount);
+  EXPECT_TRUE(service_.calls() == numbers_below(read));
 }
 
 TEST_F(SlowStep, SavedQueueIsRefusedIfOnlyACounterSaysWhoseItIs) {

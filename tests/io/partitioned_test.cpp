@@ -146,7 +146,7 @@ TEST_F(Partitioned, RandomLagsOutliersAndRestartsMakeNothingLate) {
   for (std::uint64_t seed = 0; seed < random_cases(4); ++seed) {
     const Scratch folder;
     std::mt19937_64 chance(seed);
-    const Strings parts MILLRACE_GUARDED_BY(mutex){"a", "b", "c", "d", "e"};
+    const Strings parts{"a", "b", "c", "d", "e"};
     std::map<std::string, Number> times;
     logs = {};
     for (const std::string& part : parts) logs.add(part, {});

@@ -51,6 +51,11 @@ class ReadySet {
     return by_priority_.empty() && taking_turns_.empty() && deferred_.empty() && background_.empty();
   }
   std::optional<StageId> foreground(SteadyTime now) const;
+  /// How long the stage has been ready without getting a worker.
+  SteadyDuration time_passed_over(StageId id, SteadyTime now) const {
+    return entries_[id].is_in_line ? now - entries_[id].since : SteadyDuration::zero();
+  }
+
   std::optional<StageId> deferred() const { return deferred_.first(); }
   std::optional<StageId> background() const { return background_.first(); }
 

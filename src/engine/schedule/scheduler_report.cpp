@@ -23,6 +23,13 @@ bool is_relieving(const StageProgress& stage, const ProgressTracker& progress) {
   });
 }
 
+bool feeds_busy_stage(const StageProgress& stage, const ProgressTracker& progress) {
+  const auto is_in_task = [](const StageInstance& instance) { return instance.task_hold != kNoTime; };
+  return std::ranges::any_of(stage.plan.targets, [&](const PlannedStage::Port& target) {
+    return std::ranges::any_of(progress[target.stage].instances, is_in_task);
+  });
+}
+
 /// Whether a source's restrictions are held back one by one, by the lanes that they feed.
 bool feeds_full_lane(StageId id, const ProgressTracker& progress, const BackPressure& pressure) {
   return std::ranges::any_of(progress[id].plan.targets, [&](const PlannedStage::Port& target) {
@@ -60,9 +67,12 @@ void Scheduler::report(runner::JobStatus& status) const {
 
     const bool is_throttled =
         control_.takes_new_input() && (pressure_.flow(id) != Flow::kFree || feeds_full_lane(id, progress_, pressure_));
+    // Slow calls further on may also hold a stage back by taking all the workers.
+    const bool lacks_worker = ready_.time_passed_over(id, now) > kLongestBacklog && feeds_busy_stage(stage, progress_);
     each.watermark_age = now - stage.announced_at;
     each.is_waiting = stage.is_waiting();
-    each.is_held_back = (is_throttled || is_relieving(stage, progress_)) && !each.is_waiting && !stage.is_complete;
+    each.is_held_back =
+        (is_throttled || lacks_worker || is_relieving(stage, progress_)) && !each.is_waiting && !stage.is_complete;
     each.holder = holder_of(stage, progress_);
     each.queued_rows = stage.queues.rows();
     each.state_bytes = stage.lanes.bytes() + stage.lanes.pinned_bytes();
