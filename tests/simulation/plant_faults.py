@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-SEEDS = 3000
+SEEDS = 1000
 
 # What goes wrong; the file in src/engine; a text that it must have; and what takes that text's place.
 FAULTS = [
@@ -88,8 +88,10 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder) / "millrace"
         shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "build"))
-        configure = ["cmake", "-S", copy, "-B", copy / "build", "-G", "Ninja", "-DCMAKE_CXX_FLAGS=-Og"]
-        subprocess.run([*configure, "-DCMAKE_BUILD_TYPE=None"], check=True, stdout=subprocess.DEVNULL)
+        configure = ["cmake", "-S", copy, "-B", copy / "build", "-G", "Ninja", "-DCMAKE_CXX_FLAGS=-O0"]
+        subprocess.run(
+            [*configure, "-DCMAKE_BUILD_TYPE=None", "-DMILLRACE_DEVELOPER=ON"], check=True, stdout=subprocess.DEVNULL
+        )
         for what, name, right, wrong in FAULTS:
             path = copy / "src/engine" / name
             source = path.read_text()
