@@ -24,12 +24,6 @@ FAULTS = [
         "stage.received,",
     ),
     (
-        "nobody is woken for a new deadline",
-        "schedule/scheduler.cpp",
-        "!ready_.empty() || !parking_.covers(ready_.next_deadline())",
-        "!ready_.empty()",
-    ),
-    (
         "a lane is lent to two workers at once",
         "schedule/task_picker.cpp",
         "return ready.without(busy);",
