@@ -10,6 +10,7 @@ dependencies:
   - ccache=4
   - libabseil=20260526
   - fmt=12
+  - jemalloc=5.3
   - xxhash=0.8
   - libboost-headers=1.91
   - cli11=2.7

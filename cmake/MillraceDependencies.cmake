@@ -34,6 +34,18 @@ millrace_find_plain(Millrace::zstd zstd.h zstd)
 find_package(re2 CONFIG QUIET)
 millrace_find_plain(re2::re2 re2/re2.h re2)
 
+# Workers free what other workers allocated, which the C library's allocator does slowly and under locks. So a program
+# gets jemalloc, if that is installed. A shared library never does, since the program that loads it has its own.
+option(MILLRACE_JEMALLOC "Link programs with jemalloc, if it is installed" ON)
+if(NOT TARGET Millrace::allocator)
+  add_library(Millrace::allocator INTERFACE IMPORTED)
+  find_library(Millrace_jemalloc_LIBRARY jemalloc)
+  if(MILLRACE_JEMALLOC AND Millrace_jemalloc_LIBRARY)
+    target_link_libraries(Millrace::allocator
+      INTERFACE "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${Millrace_jemalloc_LIBRARY}>")
+  endif()
+endif()
+
 # What the optional components need beyond that.
 set(millrace_packages_of_portable Protobuf gRPC)
 set(millrace_packages_of_formats Arrow Parquet absl simdutf)

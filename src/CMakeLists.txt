@@ -29,7 +29,7 @@ millrace_find_plain(Millrace::beast boost/beast/http/read.hpp)
 millrace_component(core base coders metrics options fs graph stage state checkpoint
   engine engine/plan engine/lanes engine/schedule engine/job engine/execute engine/recovery status sdk transforms io dstream)
 target_link_libraries(millrace_core
-  PUBLIC fmt::fmt Millrace::boost_pfr Threads::Threads
+  PUBLIC fmt::fmt Millrace::allocator Millrace::boost_pfr Threads::Threads
   PRIVATE Millrace::utf8proc Millrace::zstd ZLIB::ZLIB LibArchive::LibArchive Iconv::Iconv simdjson::simdjson re2::re2
           $<BUILD_INTERFACE:Millrace::cli11> $<BUILD_INTERFACE:Millrace::xxhash> $<BUILD_INTERFACE:Millrace::beast>)
 

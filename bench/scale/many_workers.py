@@ -119,10 +119,11 @@ def lock_timer(setup: Setup) -> Command:
 
 
 def hottest_lock() -> HottestLock:
-    """Reads the lock timer's last report."""
+    """Reads the lock timer's last report. The allocator's mutexes are not job-wide: it has some for each core."""
     lines = [line.split(maxsplit=3) for line in (SCRATCH / "locks").read_text().splitlines()]
     (SCRATCH / "locks").unlink()
-    nanoseconds, holds, offset, module = max(lines, key=lambda fields: int(fields[0]))
+    own = [fields for fields in lines if "jemalloc" not in fields[3]]
+    nanoseconds, holds, offset, module = max(own, key=lambda fields: int(fields[0]))
     place = f"{Path(module).name}+{offset}"
     if shutil.which("addr2line"):
         command = ["addr2line", "--functions", "--demangle", f"--exe={module}", offset]

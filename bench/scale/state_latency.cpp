@@ -26,7 +26,7 @@ struct Options {
 
   void declare(mr::Flags& flags) {
     flags.add("keys", keys, "How many; each has 1,000 bytes of state");
-    flags.add("seconds", seconds, "How long to run at each of the two rates");
+    flags.add("seconds", seconds, "How long to run at half of the full rate");
   }
 };
 
@@ -56,8 +56,11 @@ struct Experiment {
     return phase_start + static_cast<std::int64_t>(static_cast<double>(event - events_before_phase) * 2e9 / full_rate);
   }
 
+  /// Full load lasts for as many updates as there are keys. A shorter burst would leave its compaction for later, and
+  /// give a rate that the job cannot keep.
   bool is_past_phase(std::int64_t event, std::int64_t due) const {
-    return phase == Phase::kFilling ? event == options.keys : seconds_in_phase(due) >= options.seconds;
+    if (phase == Phase::kHalfLoad) return seconds_in_phase(due) >= options.seconds;
+    return event - events_before_phase == options.keys;
   }
 
   void start_next_phase(std::int64_t event, std::int64_t now) {
@@ -86,8 +89,11 @@ using KeyedEvent = mr::KV<std::int64_t, Event>;
 struct Source {
   static mr::OffsetRange initial_restriction(const mr::Bytes&) { return {0, INT64_MAX}; }
 
-  mr::Continuation process(const mr::Bytes&, mr::OffsetTracker& tracker, mr::Output<KeyedEvent>& out) const {
+  // Taking a watermark is what makes the job a stream.
+  mr::Continuation process(const mr::Bytes&, mr::OffsetTracker& tracker, mr::ManualWatermark& watermark,
+                           mr::Output<KeyedEvent>& out) const {
     const std::int64_t now = nanoseconds_now();
+    watermark.advance_to(mr::Timestamp(mr::Duration(now / 1'000'000)));
     for (std::int64_t event = tracker.restriction().begin;; ++event) {
       const std::int64_t due = experiment->due_time(event, now);
       if (due > now) return mr::Continuation::resume_after(1ms);

@@ -42,13 +42,20 @@ void Descriptor::append(std::string_view bytes) const {
   }
 }
 
+void Descriptor::write_at(std::uint64_t offset, std::string_view bytes) const {
+  for (std::size_t done = 0; done < bytes.size();) {
+    const ssize_t count =
+        ::pwrite(descriptor_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+    if (count < 0 && errno != EINTR) throw_errno("write", name_);
+    if (count > 0) done += static_cast<std::size_t>(count);
+  }
+}
+
 void Descriptor::sync() const {
   if (::fsync(descriptor_) != 0) throw_errno("write", name_);
 }
 
-void Descriptor::seek(std::uint64_t offset) const {
-  if (::lseek(descriptor_, static_cast<off_t>(offset), SEEK_SET) < 0) throw_errno("write", name_);
-}
+void Descriptor::set_direct(bool is_direct) const noexcept { ::fcntl(descriptor_, F_SETFL, is_direct ? O_DIRECT : 0); }
 
 void Descriptor::discard(std::uint64_t offset, std::uint64_t size) const noexcept {
   ::fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),

@@ -23,10 +23,11 @@ class Descriptor {
   /// Fills `buffer`, unless the file ends first. Thread-safe.
   std::size_t read_at(std::uint64_t offset, std::span<char> buffer) const;
   void append(std::string_view bytes) const;
+  void write_at(std::uint64_t offset, std::string_view bytes) const;
   void sync() const;
 
-  /// Leaves a hole, for the next `append` to start at `offset`.
-  void seek(std::uint64_t offset) const;
+  /// Has writes bypass the system's cache, if the file system can. They must then be aligned, in memory too.
+  void set_direct(bool is_direct) const noexcept;
 
   /// Gives the disk space back, if the file system can. Thread-safe.
   void discard(std::uint64_t offset, std::uint64_t size) const noexcept;

@@ -22,7 +22,9 @@ using TakePiece = std::function<void(std::string_view)>;
 
 class DataFileWriter {
  public:
-  DataFileWriter(std::uint64_t id, std::unique_ptr<WritableFile> file) : id_(id), file_(std::move(file)) {}
+  DataFileWriter(std::uint64_t id, std::unique_ptr<WritableFile> file) : id_(id), file_(std::move(file)) {
+    file_->expect_no_reads();
+  }
 
   /// Adds one blob, whose pieces `produce` gives to the function that it is called with.
   Blob write(const std::function<void(const TakePiece&)>& produce);

@@ -8,9 +8,11 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <optional>
 #include <system_error>
 
 #include "base/descriptor.h"
+#include "fs/direct_writer.h"
 
 namespace millrace::detail {
 namespace {
@@ -60,8 +62,18 @@ class LocalWritableFile final : public WritableFile {
   explicit LocalWritableFile(const std::string& path)
       : path_(path), file_(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), "create", path) {}
 
-  void append(std::string_view bytes) override { file_.append(bytes); }
+  void expect_no_reads() override { direct_.emplace(file_); }
+
+  void append(std::string_view bytes) override {
+    if (direct_) {
+      direct_->append(bytes);
+    } else {
+      file_.append(bytes);
+    }
+  }
+
   void close() override {
+    if (direct_) direct_->finish();
     file_.sync();
     sync_folder_of(path_);
   }
@@ -69,6 +81,7 @@ class LocalWritableFile final : public WritableFile {
  private:
   std::string path_;
   Descriptor file_;
+  std::optional<DirectWriter> direct_;
 };
 
 class LocalFileSystem final : public FileSystem {

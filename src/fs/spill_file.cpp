@@ -1,12 +1,8 @@
 #include "fs/spill_file.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <filesystem>
 #include <system_error>
 
 #include "millrace/base/error.h"
@@ -15,10 +11,6 @@ namespace millrace {
 namespace {
 
 constexpr std::size_t kBufferBytes = std::size_t{256} << 10U;
-constexpr std::uint64_t kDiskBlockBytes = 4096;
-
-/// Where a file system cannot free part of a file, space comes back a file at a time.
-constexpr std::uint64_t kFileBytes = std::uint64_t{4} << 30U;
 
 }  // namespace
 
@@ -40,20 +32,21 @@ void Extent::read(std::string& out) const {
 
 Allocation::Allocation(std::vector<Extent> pieces) : pieces_(std::move(pieces)) {
   piece_starts_.reserve(pieces_.size());
+  std::uint64_t start = 0;
   for (const Extent& piece : pieces_) {
-    piece_starts_.push_back(size_);
-    size_ += piece.size;
+    piece_starts_.push_back(start);
+    start += piece.size;
   }
 }
 
 Allocation::~Allocation() {
-  if (file_) file_->discard(offset_, size_);
+  if (file_) file_->release(range_);
 }
 
 void Allocation::read(std::uint64_t offset, std::span<char> buffer) const {
   if (file_) {
     try {
-      if (file_->read_at(offset, buffer) != buffer.size()) throw FatalError("a spill file is cut short");
+      if (!file_->read(offset, buffer)) throw FatalError("a spill file is cut short");
     } catch (const std::system_error& error) {
       throw FatalError(error.what());
     }
@@ -70,42 +63,42 @@ void Allocation::read(std::uint64_t offset, std::span<char> buffer) const {
 
 void SpillWriter::append(std::string_view bytes) {
   buffer_.append(bytes);
-  if (buffer_.size() >= kBufferBytes) flush();
+  if (buffer_.size() < kBufferBytes) return;
+  const std::size_t whole_blocks = buffer_.size() - (buffer_.size() % ScratchFile::kBlockBytes);
+  write_blocks(whole_blocks, whole_blocks);
 }
 
 Extent SpillWriter::finish() {
-  if (size_ == 0 && buffer_.empty()) return {};
-  flush();
-  // An allocation takes whole blocks, since only those can be freed.
-  const std::uint64_t taken = (size_ + kDiskBlockBytes - 1) / kDiskBlockBytes * kDiskBlockBytes;
-  Extent finished{std::make_shared<Allocation>(file_, offset_, taken), offset_, std::exchange(size_, 0)};
-  offset_ += taken;
-  if (offset_ > kFileBytes) file_.reset();
-  return finished;
+  if (const std::size_t used = buffer_.size(); used != 0) {
+    buffer_.resize((used + ScratchFile::kBlockBytes - 1) / ScratchFile::kBlockBytes * ScratchFile::kBlockBytes);
+    write_blocks(buffer_.size(), used);
+  }
+  end_piece();
+  return Extent::join(std::exchange(pieces_, {}));
 }
 
-void SpillWriter::flush() {
+void SpillWriter::write_blocks(std::size_t bytes, std::size_t used) {
+  FileRange written;
   try {
-    if (!file_) open_file();
-    if (size_ == 0) file_->seek(offset_);
-    file_->append(buffer_);
+    if (!file_) file_ = std::make_shared<ScratchFile>(folder_);
+    written = file_->write(std::string_view(buffer_).substr(0, bytes));
   } catch (const std::system_error& error) {
     throw FatalError(fmt::format("{}; give another --temp_location, or a higher --memory_limit", error.what()));
   }
-  size_ += buffer_.size();
-  written_ += buffer_.size();
-  buffer_.clear();
+  if (range_.size == 0 || range_.end() != written.offset) {
+    end_piece();
+    range_.offset = written.offset;
+  }
+  range_.size += written.size;
+  used_of_range_ += used;
+  written_ += used;
+  buffer_.erase(0, bytes);
 }
 
-void SpillWriter::open_file() {
-  const std::filesystem::path folder =
-      folder_.empty() ? std::filesystem::temp_directory_path() : std::filesystem::path(folder_);
-  std::filesystem::create_directories(folder);
-  const std::string description = "a spill file in " + folder.string();
-  std::string name = folder / "millrace-spill-XXXXXX";
-  offset_ = 0;
-  file_ = std::make_shared<detail::Descriptor>(::mkostemp(name.data(), O_CLOEXEC), "create", description);
-  ::unlink(name.c_str());
+void SpillWriter::end_piece() {
+  if (range_.size == 0) return;
+  const FileRange range = std::exchange(range_, {});
+  pieces_.push_back({std::make_shared<Allocation>(file_, range), range.offset, std::exchange(used_of_range_, 0)});
 }
 
 }  // namespace millrace

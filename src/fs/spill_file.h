@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/descriptor.h"
+#include "fs/scratch_file.h"
 
 namespace millrace {
 
@@ -33,12 +33,11 @@ struct Extent {
   friend auto operator<=>(const Extent&, const Extent&) = default;
 };
 
-/// Disk space that is given back when the last extent in it goes. It is either a stretch of one spill file, or several
-/// extents joined. A spill file has no name, so the system frees it with the process, however that ends.
+/// Disk space that is given back when the last extent in it goes. It is either a range of one spill file, or several
+/// extents joined.
 class Allocation {
  public:
-  Allocation(std::shared_ptr<const detail::Descriptor> file, std::uint64_t offset, std::uint64_t size)
-      : file_(std::move(file)), offset_(offset), size_(size) {}
+  Allocation(std::shared_ptr<ScratchFile> file, FileRange range) : file_(std::move(file)), range_(range) {}
   explicit Allocation(std::vector<Extent> pieces);
   Allocation(const Allocation&) = delete;
   Allocation& operator=(const Allocation&) = delete;
@@ -51,9 +50,8 @@ class Allocation {
   const std::vector<Extent>& pieces() const { return pieces_; }
 
  private:
-  std::shared_ptr<const detail::Descriptor> file_;  // It is null if there are pieces.
-  std::uint64_t offset_ = 0;
-  std::uint64_t size_ = 0;
+  std::shared_ptr<ScratchFile> file_;  // It is null if there are pieces.
+  FileRange range_;
   std::vector<Extent> pieces_;
   std::vector<std::uint64_t> piece_starts_;
 };
@@ -79,14 +77,19 @@ class SpillWriter {
   std::uint64_t bytes_written() const { return written_ + (companion_ ? companion_->written_ : 0); }
 
  private:
-  void flush();
-  void open_file();
+  /// Writes the buffer's first `bytes`, which are whole blocks, and of which `used` are the extent's.
+  void write_blocks(std::size_t bytes, std::size_t used);
+  void end_piece();
 
   std::string folder_;
   std::string buffer_;
-  std::shared_ptr<const detail::Descriptor> file_;
-  std::uint64_t offset_ = 0;
-  std::uint64_t size_ = 0;
+  std::shared_ptr<ScratchFile> file_;
+
+  // The extent that is being written is these pieces, then the start of this range, then the buffer.
+  std::vector<Extent> pieces_;
+  FileRange range_;
+  std::uint64_t used_of_range_ = 0;
+
   std::uint64_t written_ = 0;
   std::unique_ptr<SpillWriter> companion_;
 };

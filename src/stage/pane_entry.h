@@ -29,7 +29,7 @@ struct OpenWindow {
   std::unique_ptr<PaneContents> contents;  ///< Null while there are none.
 };
 
-using OpenWindows = std::map<Window, OpenWindow, std::less<>, CachedAllocator<std::pair<const Window, OpenWindow>>>;
+using OpenWindows = std::map<Window, OpenWindow, std::less<>>;
 
 /// The state of one key in a grouping with triggers. If it has very many windows they go to pages, and each comes back
 /// by itself when an element is for it or it is due.

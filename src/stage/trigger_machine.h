@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "millrace/graph/trigger.h"
-#include "millrace/stage/block_cache.h"
 
 namespace millrace::stage {
 
@@ -16,7 +15,7 @@ struct TriggerProgress {
 };
 
 /// One for each node, in pre-order.
-using TriggerState = std::vector<TriggerProgress, CachedAllocator<TriggerProgress>>;
+using TriggerState = std::vector<TriggerProgress>;
 
 /// Beam's trigger semantics. It holds no state of its own, and is thread-safe.
 class TriggerMachine {

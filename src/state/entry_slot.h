@@ -48,6 +48,12 @@ struct EntrySlot {
   bool is_open = false;
 };
 
+inline void prefetch_entry(const stage::KeyEntry* entry) {
+  if (entry == nullptr) return;
+  // The largest kind of entry is nearly three cache lines long, and so usually lies in four.
+  for (const int offset : {0, 64, 128, 183}) __builtin_prefetch(reinterpret_cast<const char*>(entry) + offset);
+}
+
 using EntryTable = stage::KeyTable<KeyBytes, EntrySlot>;
 
 }  // namespace millrace::state

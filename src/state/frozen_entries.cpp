@@ -10,6 +10,7 @@ FrozenEntries::FrozenEntries(EntryTable& table, Epoch epoch, std::vector<KeyOrde
       page_out_(std::move(page_out)),
       epoch_(epoch),
       writes_all_(false),
+      table_size_(table.entries().size()),
       slots_(changed.size()),
       is_listing_(false) {
   order_.start(std::move(changed));
@@ -19,17 +20,28 @@ FrozenEntries::FrozenEntries(EntryTable& table, PageOut page_out)
     : table_(table),
       page_out_(std::move(page_out)),
       writes_all_(true),
+      table_size_(table.entries().size()),
       slots_(table.entries().size()),
       is_listing_(true) {}
 
 void FrozenEntries::preserve(std::uint32_t index) {
   EntrySlot& slot = table_.entries()[index].value;
-  const bool awaits_writing =
-      writes_all_ ? index < slots_ && slot.hash >= hash_reached_ && copies_.find(index, slot.hash) == nullptr
-                  : slot.changed_in == epoch_;
+  const bool awaits_writing = writes_all_ ? index < slots_ && slot.hash >= hash_reached_ && copy_of(index) == nullptr
+                                          : slot.changed_in == epoch_;
   if (!awaits_writing) return;
   const Record record = take_record(slot, true);
-  copies_.insert(index, {arena_.keep(record.value), record.is_needed}, slot.hash);
+  copies_.push_back({arena_.keep(record.value), record.is_needed});
+  copy_numbers_.resize(table_size_);
+  copy_numbers_[index] = static_cast<std::uint32_t>(copies_.size());
+}
+
+const FrozenEntries::Record* FrozenEntries::copy_of(std::uint32_t index) const {
+  return copies_.empty() || copy_numbers_[index] == 0 ? nullptr : &copies_[copy_numbers_[index] - 1];
+}
+
+std::size_t FrozenEntries::bytes() const {
+  return (slots_ * sizeof(KeyOrder::Item)) + (copy_numbers_.size() * sizeof(std::uint32_t)) +
+         (copies_.capacity() * sizeof(Record)) + arena_.bytes();
 }
 
 /// From here on the slot counts as written. The record's value lasts until the next call.
@@ -68,23 +80,40 @@ void FrozenEntries::list_slots(Slice& slice) {
   is_listing_ = false;
 }
 
+/// A slot leads to its entry or its copy, and that to more. Each step is fetched once the one before it has arrived.
+void FrozenEntries::prefetch_ahead(std::span<const KeyOrder::Item> items) const {
+  constexpr std::size_t kDistance = 3;
+  if (items.size() <= 3 * kDistance) return;
+  const auto entry_of = [this](KeyOrder::Item item) { return table_.entries()[item.index].value.entry.get(); };
+
+  const EntryTable::Entry& furthest = table_.entries()[items[3 * kDistance].index];
+  __builtin_prefetch(&furthest);
+  __builtin_prefetch(&furthest.value.hash);
+  if (const Record* copy = copy_of(items[2 * kDistance].index)) {
+    __builtin_prefetch(copy);
+  } else {
+    prefetch_entry(entry_of(items[2 * kDistance]));
+  }
+  if (const Record* copy = copy_of(items[kDistance].index)) {
+    __builtin_prefetch(copy->value.data());
+  } else if (const stage::KeyEntry* entry = entry_of(items[kDistance])) {
+    entry->prefetch();
+  }
+}
+
 void FrozenEntries::write_slots(Slice& slice) {
-  constexpr std::size_t kPrefetchDistance = 4;
   EntryTable::Entries& entries = table_.entries();
   const std::span<const KeyOrder::Item> items = order_.next(slice, [&entries](std::uint32_t a, std::uint32_t b) {
     return entries[a].key.view().compare(entries[b].key.view());
   });
   std::size_t next = 0;
   for (; next < items.size() && !slice.is_spent(); ++next) {
-    if (next + (2 * kPrefetchDistance) < items.size()) {
-      __builtin_prefetch(&entries[items[next + (2 * kPrefetchDistance)].index].value);
-      __builtin_prefetch(entries[items[next + kPrefetchDistance].index].value.entry.get());
-    }
+    prefetch_ahead(items.subspan(next));
     auto& [key, slot] = entries[items[next].index];
-    const auto* const copy = copies_.find(items[next].index, slot.hash);
+    const Record* const copy = copy_of(items[next].index);
     // Encoding follows pointers that are seldom in the cache, and a large entry may be written to pages.
     if (copy == nullptr) slice.spend_on_record(slot.bytes / 4);
-    const Record record = copy != nullptr ? copy->value : take_record(slot, false);
+    const Record record = copy != nullptr ? *copy : take_record(slot, false);
     hash_reached_ = slot.hash;
     slice.spend_on_record(key.view().size() + record.value.size());
     if (!record.is_needed) continue;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -36,7 +37,7 @@ class FrozenEntries {
 
   /// Returns how many stored keys it has found to be removed. Their slots are no longer needed.
   std::size_t removals() const { return removals_; }
-  std::size_t bytes() const { return (slots_ * sizeof(KeyOrder::Item)) + copies_.bytes() + arena_.bytes(); }
+  std::size_t bytes() const;
 
  private:
   /// What the run gets for a slot. A record with no value is a removal.
@@ -46,6 +47,8 @@ class FrozenEntries {
   };
 
   Record take_record(EntrySlot& slot, bool is_in_use);
+  const Record* copy_of(std::uint32_t index) const;
+  void prefetch_ahead(std::span<const KeyOrder::Item> items) const;
   void list_slots(Slice& slice);
   void write_slots(Slice& slice);
 
@@ -53,14 +56,17 @@ class FrozenEntries {
   PageOut page_out_;
   Epoch epoch_ = kUnchanged;
   bool writes_all_;
-  std::size_t slots_;  // It writes this many. If it writes all, they are the first of the table.
+  std::size_t table_size_;  // The table had this many slots when it was frozen.
+  std::size_t slots_;       // It writes this many. If it writes all, they are the first of the table.
 
   std::vector<KeyOrder::Item> listed_;
   bool is_listing_;
   KeyOrder order_;
   std::uint32_t hash_reached_ = 0;  // Each slot with a lower hash has been written.
 
-  stage::KeyTable<std::uint32_t, Record> copies_;  // The keys are slots' indexes.
+  // The copies are numbered from 1. Once there is one, each slot that was frozen has a number here, or else 0.
+  std::vector<std::uint32_t> copy_numbers_;
+  std::vector<Record> copies_;
   ByteArena arena_;
 
   RunWriter run_;

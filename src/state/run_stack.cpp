@@ -4,6 +4,8 @@
 #include <tuple>
 #include <utility>
 
+#include "millrace/base/hash.h"
+
 namespace millrace::state {
 namespace {
 
@@ -11,7 +13,14 @@ namespace {
 /// often.
 constexpr std::size_t kFewestRunsToMerge = 4;
 
-/// A stack is far behind when this many runs more than a merge needs are waiting.
+/// In a merge by size, a run other than the oldest is merged with all newer ones once they are this many times its
+/// size.
+constexpr double kNewerShareOfOthers = 3;
+
+/// A stack that is merged by size is far behind with this many runs.
+constexpr std::size_t kMostRunsBySize = 22;
+
+/// One that is merged in tiers is far behind when this many runs more than a merge needs are waiting.
 constexpr std::size_t kMostRunsOfBacklog = 12;
 
 constexpr std::size_t kPagesOfSmallStack = 16;
@@ -54,7 +63,7 @@ void RunStack::update() {
     is_far_behind_ = choose_by_tier(policy_.fan_in + kMostRunsOfBacklog).count != 0;
   } else {
     next_merge_ = choose_by_size();
-    is_far_behind_ = next_merge_.count >= kFewestRunsToMerge + kMostRunsOfBacklog;
+    is_far_behind_ = next_merge_.count != 0 && runs_.size() >= kMostRunsBySize;
   }
 
   // Discarded pieces keep their disk space, so they must not pile up either.
@@ -72,6 +81,7 @@ void RunStack::update() {
   const bool merges_all = policy_.fan_in == 0 && next_merge_.count != 0 && next_merge_.first == 0;
   wastes_room_ =
       merges_all && (live_bytes <= kPagesOfSmallStack * page_bytes_ || live_bytes >= 3 * runs_.front().written_bytes);
+  owes_merge_ = owes_merge_ && (is_far_behind_ || wastes_room_);
 }
 
 // Tiers never rise from an older run to a newer, and merging the oldest that qualify keeps it so.
@@ -82,6 +92,15 @@ RunStack::Range RunStack::choose_by_tier(std::size_t fan_in) const {
   return {};
 }
 
+/// The oldest run is merged once the newer ones come to this share of it, which bounds the room that hidden records
+/// take. Key groups grow in step, and one share for all would have them rewrite the whole state at the same moment. So
+/// a large run's share is spread over a range, by a hash of its size.
+double RunStack::newer_share_of_oldest() const {
+  const std::uint64_t bytes = runs_.front().written_bytes;
+  if (bytes <= kPagesOfSmallStack * page_bytes_) return 0.5;
+  return 0.3 + (0.6 * static_cast<double>(detail::hash_integer(bytes) % 1024) / 1024);
+}
+
 RunStack::Range RunStack::choose_by_size() const {
   // Keys count as well as bytes, since a removal is small and may hide a large value.
   std::size_t first = runs_.size();
@@ -89,8 +108,11 @@ RunStack::Range RunStack::choose_by_size() const {
   std::size_t newer_keys = 0;
   for (std::size_t end = runs_.size(); end > 0; --end) {
     const Run& run = runs_[end - 1];
-    if (2 * newer_bytes >= run.written_bytes || (newer_keys != 0 && 2 * newer_keys >= run.index.keys()))
-      first = end - 1;
+    const double share = end == 1 ? newer_share_of_oldest() : kNewerShareOfOthers;
+    const auto outweighs = [share](std::uint64_t newer, std::uint64_t own) {
+      return newer != 0 && static_cast<double>(newer) >= share * static_cast<double>(own);
+    };
+    if (outweighs(newer_bytes, run.written_bytes) || outweighs(newer_keys, run.index.keys())) first = end - 1;
     newer_bytes += run.written_bytes;
     newer_keys += run.index.keys();
   }
@@ -103,8 +125,8 @@ RunStack::Range RunStack::choose_by_size() const {
 
 RunStack& RunStack::most_urgent(std::span<RunStack* const> stacks) {
   return *std::ranges::max(stacks, {}, [](const RunStack* stack) {
-    return std::tuple(stack->merge_ != nullptr, stack->is_far_behind_, stack->wastes_room_, stack->is_compacting(),
-                      stack->next_merge_.count);
+    return std::tuple(stack->merge_ != nullptr, stack->owes_merge_, stack->is_far_behind_, stack->wastes_room_,
+                      stack->is_compacting(), stack->next_merge_.count);
   });
 }
 
@@ -121,12 +143,12 @@ bool RunStack::catch_up(std::span<RunStack* const> stacks, Slice& slice, SpillWr
   return true;
 }
 
-bool RunStack::prepare_next_snapshot(std::span<RunStack* const> stacks, Slice& slice, SpillWriter& file) {
-  while (std::ranges::any_of(stacks, &RunStack::wastes_room_)) {
+bool RunStack::make_owed_merges(std::span<RunStack* const> stacks, Slice& slice, SpillWriter& file) {
+  while (std::ranges::any_of(stacks, &RunStack::owes_merge_)) {
     if (slice.is_spent()) return false;
     most_urgent(stacks).compact_some(slice, file);
   }
-  return catch_up(stacks, slice, file);
+  return true;
 }
 
 void RunStack::compact_some(Slice& slice, SpillWriter& file) {
@@ -171,6 +193,7 @@ void RunStack::finish_merge() {
   merged.extent = merge_->finish(unread);
   merged.written_bytes = merged.extent.size;
   *oldest = std::move(merged);
+  owes_merge_ = false;
   update();
 }
 

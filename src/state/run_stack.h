@@ -15,7 +15,7 @@ struct CompactionPolicy {
   MergeRule rule{};
 
   /// If this is set, that many runs are merged once they have been merged equally often, which rewrites the data as
-  /// seldom as can be. Otherwise runs are merged until each is about twice the size of all that are newer, so that
+  /// seldom as can be. Otherwise runs are merged by size, and the oldest stays larger than all the rest, so that
   /// records which are hidden or could be combined take less room than the others.
   std::size_t fan_in = 0;
 };
@@ -40,9 +40,14 @@ class RunStack {
   /// that is over. An owner calls this wherever it adds runs, in case it is never given time to compact.
   static bool catch_up(std::span<RunStack* const> stacks, Slice& slice, SpillWriter& file);
 
-  /// Acts as `catch_up`, and also merges runs that would waste much room in the next checkpoint. A job that is stopped
-  /// soon after each start has no other time for that.
-  static bool prepare_next_snapshot(std::span<RunStack* const> stacks, Slice& slice, SpillWriter& file);
+  /// Obliges the stack to one merge before the present snapshot counts as whole, if it is far behind, or if its runs
+  /// would waste much room in the next checkpoint. A job that is stopped soon after each start has no other time for
+  /// that.
+  void owe_merge_if_behind() { owes_merge_ = is_far_behind_ || wastes_room_; }
+
+  /// Makes those merges, and returns whether they are done. Runs that have been added since oblige no stack, or a busy
+  /// job would never finish its snapshot.
+  static bool make_owed_merges(std::span<RunStack* const> stacks, Slice& slice, SpillWriter& file);
 
  protected:
   struct Run {
@@ -79,6 +84,7 @@ class RunStack {
   static RunStack& most_urgent(std::span<RunStack* const> stacks);
   bool is_compacting() const { return merge_ != nullptr || !discarded_.empty(); }
   Range choose_by_tier(std::size_t fan_in) const;
+  double newer_share_of_oldest() const;
   Range choose_by_size() const;
   void compact_some(Slice& slice, SpillWriter& file);
   void start_merge();
@@ -89,6 +95,7 @@ class RunStack {
   std::vector<Run> runs_;
   std::unique_ptr<RunMerge> merge_;
   std::vector<Extent> discarded_;
+  bool owes_merge_ = false;
 
   // `update` keeps these, since a lane is asked for them after each task.
   Range next_merge_;

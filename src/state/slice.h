@@ -17,11 +17,11 @@ class Slice {
 
   explicit Slice(std::size_t units) : left_(std::max<std::size_t>(units, 1)) {}
 
-  /// About half a millisecond, and less under a small memory limit.
-  static Slice of(const SpillLimits& limits) { return Slice(4 * limits.page_bytes); }
+  /// About half a millisecond. Less would leave the runs in pieces that cost more to keep than to write.
+  static Slice of(const SpillLimits& limits) { return Slice(limits.slice_units); }
 
   /// Spilling gets longer slices, since the job is over its budget meanwhile.
-  static Slice for_spilling(const SpillLimits& limits) { return Slice(16 * limits.page_bytes); }
+  static Slice for_spilling(const SpillLimits& limits) { return Slice(4 * limits.slice_units); }
 
   static Slice unlimited() { return Slice(SIZE_MAX); }
 

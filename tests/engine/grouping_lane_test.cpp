@@ -13,7 +13,8 @@ namespace {
 using Pair = KV<Number, Number>;
 using Groups = std::map<std::pair<Number, Number>, std::vector<Number>>;  // By window start and key.
 
-constexpr state::SpillLimits kTinyLimits{.page_bytes = 32, .resident_group_bytes = 64, .merge_fan_in = 2};
+constexpr state::SpillLimits kTinyLimits{
+    .page_bytes = 32, .resident_group_bytes = 64, .merge_fan_in = 2, .slice_units = 128};
 
 /// Its accumulators are numbers, so a lane can be given the same pairs as for a GroupByKey.
 struct PlainSum {
@@ -173,7 +174,8 @@ class RandomUse {
   }
 
  private:
-  static constexpr state::SpillLimits kLimits{.page_bytes = 512, .resident_group_bytes = 256, .merge_fan_in = 3};
+  static constexpr state::SpillLimits kLimits{
+      .page_bytes = 512, .resident_group_bytes = 256, .merge_fan_in = 3, .slice_units = 2048};
 
   Number below(Number limit) { return std::uniform_int_distribution<Number>(0, limit - 1)(random_); }
 
@@ -227,7 +229,8 @@ TEST(GroupingLane, ASnapshotHoldsWhatWasThereWhenItBeganWhateverComesBetweenItsS
 
 TEST(GroupingLane, FiringLeavesTheLaterWindowsInTheExtentsThatWereSaved) {
   for (const Step step : {Step::kGroupByKey, Step::kSum}) {
-    LaneUnderTest tested(step, {.page_bytes = 1024, .resident_group_bytes = 4096, .merge_fan_in = 8});
+    LaneUnderTest tested(step,
+                         {.page_bytes = 1024, .resident_group_bytes = 4096, .merge_fan_in = 8, .slice_units = 4096});
     std::vector<Pair> pairs;
     for (const Number key : keys_in_groups(50, 1)) pairs.push_back({key, 1});
     for (Number start = 0; start < 200; start += 10) tested.add(start, pairs);
@@ -255,7 +258,8 @@ TEST(GroupingLane, FiringLeavesTheLaterWindowsInTheExtentsThatWereSaved) {
 }
 
 TEST(GroupingLane, WritesALargeKeyGroupWithAHotKeyInShortSlices) {
-  constexpr state::SpillLimits kLimits{.page_bytes = 1024, .resident_group_bytes = 4096, .merge_fan_in = 2};
+  constexpr state::SpillLimits kLimits{
+      .page_bytes = 1024, .resident_group_bytes = 4096, .merge_fan_in = 2, .slice_units = 4096};
   const std::vector<Number> keys = keys_in_groups(1500, 1);
   std::vector<Pair> pairs;
   for (const Number key : keys) pairs.insert(pairs.end(), {{key, key}, {keys.front(), key}, {keys.front(), -key}});
@@ -276,7 +280,8 @@ TEST(GroupingLane, WritesALargeKeyGroupWithAHotKeyInShortSlices) {
 
 TEST(GroupingLane, KeepsItsRunsFewThoughItIsNeverGivenTimeToCompact) {
   for (const Step step : {Step::kGroupByKey, Step::kSum}) {
-    LaneUnderTest tested(step, {.page_bytes = 1024, .resident_group_bytes = 4096, .merge_fan_in = 64});
+    LaneUnderTest tested(step,
+                         {.page_bytes = 1024, .resident_group_bytes = 4096, .merge_fan_in = 64, .slice_units = 4096});
     for (Number round = 0; round < 200; ++round) {
       tested.add(0, {1, round});
       ASSERT_LE(whole_snapshot(tested.lane(), tested.file()).parts.size(), 40);

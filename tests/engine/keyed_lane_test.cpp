@@ -175,8 +175,12 @@ class RandomUse {
   }
 
  private:
-  static constexpr state::SpillLimits kLimits{
-      .page_bytes = 256, .resident_group_bytes = 512, .merge_fan_in = 3, .cell_bytes = 512, .page_cache_bytes = 1024};
+  static constexpr state::SpillLimits kLimits{.page_bytes = 256,
+                                              .resident_group_bytes = 512,
+                                              .merge_fan_in = 3,
+                                              .cell_bytes = 512,
+                                              .page_cache_bytes = 1024,
+                                              .slice_units = 1024};
 
   Number below(Number limit) { return std::uniform_int_distribution<Number>(0, limit - 1)(random_); }
 
@@ -276,7 +280,8 @@ TEST(KeyedLane, ASnapshotHoldsWhatWasThereWhenItBeganWhateverComesBetweenItsSlic
   }
 }
 
-constexpr state::SpillLimits kSmallLimits{.page_bytes = 1024, .resident_group_bytes = 4096, .merge_fan_in = 8};
+constexpr state::SpillLimits kSmallLimits{
+    .page_bytes = 1024, .resident_group_bytes = 4096, .merge_fan_in = 8, .slice_units = 4096};
 
 TEST(KeyedLane, WritesEvictsAndMergesALargeKeyGroupInShortSlices) {
   const std::vector<Number> keys = keys_in_groups(3000, 1);
@@ -336,6 +341,20 @@ TEST(KeyedLane, KeepsItsRunsFewThoughItIsNeverGivenTimeToCompact) {
   for (const Number key : keys_in_groups(300, 1)) {
     tested.obey({{key, {Kind::kAdd, 1}}});
     ASSERT_LE(whole_snapshot(tested.lane(), tested.file()).parts.size(), 24);
+  }
+}
+
+TEST(KeyedLane, FinishesASnapshotThoughEvictionsAddRunsFasterThanItMergesThem) {
+  const std::vector<Number> keys = keys_in_groups(100, 4);
+  LaneUnderTest tested(kSmallLimits);
+  tested.obey(for_all(keys, {Kind::kAdd, 1}));
+  engine::StateSnapshot snapshot;
+  tested.lane().begin_snapshot(snapshot, tested.file());
+  for (int slices = 0; tested.lane().status().is_snapshotting; ++slices) {
+    ASSERT_LT(slices, 200);
+    tested.obey(for_all(keys, {Kind::kAdd, 1}));
+    while (tested.lane().status().bytes != 0) tested.lane().spill(tested.file());
+    tested.lane().write_snapshot(tested.file());
   }
 }
 

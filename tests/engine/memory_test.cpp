@@ -170,10 +170,9 @@ TEST(Budget, StaysWithinTheLimitAtManyWorkersAndStages) {
   const engine::Plan plan = engine::plan_stages(*graph);
   const PipelineOptions options{.workers = 64, .memory_limit = GiB(64)};
   const engine::Budget budget(options, *graph, plan);
-  const std::size_t each_worker = budget.block_cache_bytes + budget.stage.partial_combine_bytes +
-                                  (graph->collections.size() * budget.stage.batch_bytes) +
-                                  (budget.grouping_lanes * budget.exchange_batch_bytes) +
-                                  (budget.spill.merge_fan_in * budget.spill.page_bytes);
+  const std::size_t each_worker =
+      budget.stage.partial_combine_bytes + (graph->collections.size() * budget.stage.batch_bytes) +
+      (budget.grouping_lanes * budget.exchange_batch_bytes) + (budget.spill.merge_fan_in * budget.spill.page_bytes);
   EXPECT_LE(engine::connector_bytes(options) + budget.state_bytes + budget.queue_memory_bytes +
                 budget.spare_value_bytes + (64 * each_worker),
             GiB(64).bytes);

@@ -42,6 +42,12 @@ FAULTS = [
         "if (bundles_.stage_to_close(worker)) parking_.wake(worker, wakeups);",
     ),
     (
+        "nobody is woken for a new deadline",
+        "schedule/scheduler.cpp",
+        "if (!ready_.empty() || !parking_.covers(ready_.next_deadline())) parking_",
+        "if (!ready_.empty()) parking_",
+    ),
+    (
         "a checkpoint leaves out a slow step's queue",
         "recovery/capture.cpp",
         "holder.is_transient && queues.rows() == 0",

@@ -272,7 +272,8 @@ PipelineOptions draw_options(Simulator& simulator, const std::string& temp_locat
           .temp_location = temp_location,
           .checkpoint_dir = "simulated://state",
           .checkpoint_interval = one_of(simulator, std::array<Duration, 3>{20ms, 150ms, 10s}),
-          .tuning = {.batch_size = one_of(simulator, std::array<std::size_t, 3>{2, 16, 1024})}};
+          .tuning = {.batch_size = one_of(simulator, std::array<std::size_t, 3>{2, 16, 1024}),
+                     .slice_bytes = one_of(simulator, std::array<std::size_t, 3>{256, 1024, 262144})}};
 }
 
 void note_status(const runner::JobStatus& status, SeedReport& report) {

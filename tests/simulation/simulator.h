@@ -144,6 +144,7 @@ class Simulator final : private engine::JobClock, private engine::TaskChooser {
       if (actor.stalled_until_move <= moves_) unstalled.push_back(index);
     }
     if (awake.empty()) return false;
+    if (!is_orderly_ && one_in(16)) check_that_no_deadline_is_missed();
     const std::vector<std::size_t>& candidates = unstalled.empty() ? awake : unstalled;
     move(candidates[below(candidates.size())]);
     return true;
@@ -201,6 +202,23 @@ class Simulator final : private engine::JobClock, private engine::TaskChooser {
                                            engine_->spec().head_of(sleeper->task->stage).name,
                                            static_cast<int>(sleeper->task->kind)));
     }
+  }
+
+  /// A busy worker would hide a missed deadline, by finding the work when it comes back. So if no idle worker is on its
+  /// way, one that sleeps must not be able to find a restriction whose delay is over.
+  void check_that_no_deadline_is_missed() {
+    std::optional<std::size_t> sleeper;
+    for (std::size_t index = 0; index < actors_.size(); ++index) {
+      const Actor& actor = actors_[index];
+      if (!actor.worker || actor.has_left || actor.is_moving || actor.task || actor.outcome) continue;
+      if (actor.asleep_until <= now()) return;
+      sleeper = index;
+    }
+    if (!sleeper) return;
+    ask(*sleeper);
+    const std::optional<engine::Task>& task = actors_[*sleeper].task;
+    if (task && task->kind == engine::Task::Kind::kRestriction)
+      throw std::runtime_error("a source was due while a worker slept");
   }
 
   std::mt19937_64 random_;

@@ -11,7 +11,8 @@ namespace {
 
 // Limits go back as well as forward, as a clock may.
 TEST(WakeQueue, RandomUseGivesEachWakeOnceAndOnlyWhenItIsDue) {
-  const state::SpillLimits limits{.page_bytes = 256, .resident_group_bytes = 4096, .merge_fan_in = 8};
+  const state::SpillLimits limits{
+      .page_bytes = 256, .resident_group_bytes = 4096, .merge_fan_in = 8, .slice_units = 1024};
   for (std::uint64_t seed = 0; seed < random_cases(20); ++seed) {
     std::mt19937_64 random(seed);
     const auto below = [&random](Number limit) { return std::uniform_int_distribution<Number>(0, limit - 1)(random); };

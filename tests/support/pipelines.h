@@ -48,14 +48,15 @@ inline PipelineOptions tiny_budget(std::size_t workers) { return {.workers = wor
 
 /// Engines that take different paths through the same pipeline.
 inline std::vector<PipelineOptions> engine_shapes() {
-  return {{.workers = 1, .job_name = "one worker"},
-          {.workers = 2, .job_name = "batches of one", .tuning = {.batch_size = 1}},
-          {.workers = 1, .memory_limit = KiB(16), .job_name = "one worker, tiny budget"},
-          {.workers = 5, .memory_limit = KiB(64), .job_name = "five workers, tiny budget"},
-          {.workers = 3,
-           .memory_limit = KiB(256),
-           .job_name = "scrambled",
-           .tuning = {.batch_size = 7, .scramble_seed = 5}}};
+  return {
+      {.workers = 1, .job_name = "one worker"},
+      {.workers = 2, .job_name = "batches of one", .tuning = {.batch_size = 1}},
+      {.workers = 1, .memory_limit = KiB(16), .job_name = "one worker, tiny budget"},
+      {.workers = 5, .memory_limit = KiB(64), .job_name = "five workers, tiny budget", .tuning = {.slice_bytes = 1024}},
+      {.workers = 3,
+       .memory_limit = KiB(256),
+       .job_name = "scrambled",
+       .tuning = {.batch_size = 7, .scramble_seed = 5}}};
 }
 
 template <class T>

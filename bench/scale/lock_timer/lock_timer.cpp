@@ -14,6 +14,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <ctime>
+#include <string_view>
 
 namespace {
 
@@ -100,10 +101,12 @@ class EndedHold {
   std::int64_t nanoseconds_ = 0;
 };
 
-/// On x86-64, the C library also has condition variables of an older layout under the same names.
+/// On x86-64, the C library also has condition variables of an older layout under the same names. A look-up that
+/// fails allocates, and the allocator takes a mutex, so none may fail for the functions of mutexes.
 template <class Function>
 Function* original(const char* name) {
-  void* address = ::dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+  void* address =
+      std::string_view(name).starts_with("pthread_cond") ? ::dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2") : nullptr;
   if (address == nullptr) address = ::dlsym(RTLD_NEXT, name);
   return reinterpret_cast<Function*>(address);
 }

@@ -50,6 +50,10 @@ class ReadableFile {
 class WritableFile {
  public:
   virtual ~WritableFile() = default;
+
+  /// May come before the first `append`, to say that the file is not worth caching.
+  virtual void expect_no_reads() {}
+
   virtual void append(std::string_view bytes) = 0;
 
   /// Returns once the contents are durable.

@@ -23,6 +23,8 @@ struct EngineTuning {
   /// If set, elements pass through their coders between steps, order is shuffled and bundles end early, all as the
   /// model allows and a cluster will do.
   std::optional<std::uint64_t> scramble_seed{};
+
+  std::size_t slice_bytes = std::size_t{256} << 10U;  ///< About this much state is saved or merged in one task.
 };
 
 struct PipelineOptions {

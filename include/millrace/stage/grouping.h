@@ -7,7 +7,6 @@
 #include <string>
 #include <string_view>
 
-#include "millrace/stage/block_cache.h"
 #include "millrace/stage/key_table.h"
 #include "millrace/stage/keyed.h"
 #include "millrace/stage/outlet.h"
@@ -58,7 +57,7 @@ class EncodedPages {
 };
 
 /// One key's values or accumulator in one window, in a grouping with triggers.
-class PaneContents : public Cached {
+class PaneContents {
  public:
   virtual ~PaneContents() = default;
   virtual std::size_t bytes() const = 0;

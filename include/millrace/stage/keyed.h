@@ -11,7 +11,6 @@
 #include <utility>
 
 #include "millrace/coders/evolution.h"
-#include "millrace/stage/block_cache.h"
 #include "millrace/stage/operator.h"
 #include "millrace/stage/page_store.h"
 
@@ -46,7 +45,7 @@ enum class PageOut : std::uint8_t {
 };
 
 /// All the state of one key.
-class KeyEntry : public Cached {
+class KeyEntry {
  public:
   /// Without `pages`, all of its state stays within it.
   explicit KeyEntry(PageStore* pages = nullptr) : pages_(pages) {}

@@ -7,7 +7,6 @@
 #include <span>
 #include <string>
 
-#include "millrace/stage/block_cache.h"
 #include "millrace/stage/keyed.h"
 
 namespace millrace {
@@ -23,7 +22,7 @@ struct DeclaredTimer {
 };
 
 /// The timers of one key and window.
-class TimerSet : public Cached {
+class TimerSet {
  public:
   struct Timer {
     Timestamp time;

@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "millrace/graph/windowing.h"
-#include "millrace/stage/block_cache.h"
 #include "millrace/stage/keyed.h"
 #include "millrace/stage/timer_set.h"
 
@@ -21,7 +20,7 @@ namespace millrace::stage {
 class ScheduledPages;
 
 /// What one member of a `State` holds for one key and window.
-class StateCell : public Cached {
+class StateCell {
  public:
   virtual ~StateCell() = default;
 

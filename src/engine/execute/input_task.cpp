@@ -70,7 +70,7 @@ void InputTask::run_shared_queue(QueuedBatch first) {
     } else {
       host_.input().deliver(batch);
     }
-    if (is_whole && queued->batch) job_.spare_values.offer(batch.values, queued->bytes);
+    if (is_whole) offer_spent(batch, *queued);
     // A share of a batch is one task's worth, and the next share should go by the time that this one took.
     queued = !is_whole || should_end() ? std::nullopt : queues_.take(lane, task_.hold);
   }
@@ -140,8 +140,13 @@ bool InputTask::take_in(std::size_t index, Lane* lane) {
   }
   const bool is_whole = batch.size() == queued->rows;
   host_.input().deliver(batch);
-  if (is_whole && queued->batch) job_.spare_values.offer(batch.values, queued->bytes);
+  if (is_whole) offer_spent(batch, *queued);
   return true;
+}
+
+/// Lets the producer fill the batch's values again, unless they came from disk.
+void InputTask::offer_spent(stage::Batch& batch, const QueuedBatch& queued) const {
+  if (queued.batch) job_.spare_values.offer(batch.values, queued.bytes);
 }
 
 stage::Batch InputTask::unpack(std::size_t lane, const QueuedBatch& queued, std::size_t most_rows) {

@@ -28,6 +28,7 @@ class InputTask {
   /// Unpacks at most `most_rows`, and puts the others back at the front of the lane's queue.
   stage::Batch unpack(std::size_t lane, const QueuedBatch& queued, std::size_t most_rows);
   std::size_t fair_share(const QueuedBatch& queued) const;
+  void offer_spent(stage::Batch& batch, const QueuedBatch& queued) const;
   bool should_end();
 
   const WorkerContext& job_;

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "engine/execute/input_task.h"
-#include "millrace/stage/block_cache.h"
 #include "stage/step_guard.h"
 
 namespace millrace::engine {
@@ -17,7 +16,6 @@ Worker::Worker(const WorkerContext& job, std::size_t index)
 }
 
 void Worker::run() {
-  const stage::BlockCache cache(job_.spec.budget().block_cache_bytes);
   std::optional<Outcome> outcome;
   try {
     for (;;) {

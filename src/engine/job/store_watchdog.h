@@ -7,6 +7,7 @@
 #include <stop_token>
 #include <thread>
 
+#include "engine/schedule/job_clock.h"
 #include "millrace/base/retry.h"
 
 namespace millrace::engine {
@@ -49,8 +50,6 @@ class StoreWatchdog {
   bool has_stop_waited(SteadyClock::duration time) const { return SteadyClock::now() - time >= stop_at_.load(); }
 
  private:
-  static constexpr SteadyClock::time_point kNever = SteadyClock::time_point::max();
-
   bool has_stalled() const;
 
   std::chrono::seconds patience_;

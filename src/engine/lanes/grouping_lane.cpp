@@ -220,6 +220,7 @@ bool GroupingLane::write_frozen(KeyGroup& group, state::Slice& slice, SpillWrite
   if (group.is_snapshotting) {
     for (Extent& run : group.spilled.extents()) snapshot_->parts.push_back({group.id, std::move(run)});
     group.is_snapshotting = false;
+    group.spilled.owe_merge_if_behind();
   }
   return true;
 }
@@ -282,7 +283,7 @@ void GroupingLane::write_snapshot(SpillWriter& file) {
     if (group.is_snapshotting && !write_frozen(group, slice, file)) return;
   }
   // Each snapshot adds runs, so a job that has no time left for compaction must not go on to the next.
-  if (state::RunStack::prepare_next_snapshot(run_stacks(), slice, file)) snapshot_ = nullptr;
+  if (state::RunStack::make_owed_merges(run_stacks(), slice, file)) snapshot_ = nullptr;
 }
 
 void GroupingLane::restore(const StateSnapshot::Part& part, const stage::Evolutions& evolutions, SpillWriter& file) {

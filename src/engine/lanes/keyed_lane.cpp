@@ -11,12 +11,6 @@ namespace {
 
 constexpr std::size_t kWakesPerTask = 1024;
 
-void prefetch_entry(const stage::KeyEntry* entry) {
-  if (entry == nullptr) return;
-  // The largest kind of entry is nearly three cache lines long, and so usually lies in four.
-  for (const int offset : {0, 64, 128, 183}) __builtin_prefetch(reinterpret_cast<const char*>(entry) + offset);
-}
-
 }  // namespace
 
 /// The keys of the batch that is being absorbed, as `drive_keyed_batch` takes them.
@@ -34,7 +28,6 @@ class KeyedLane::BatchKeys {
     const SlotAddress& address = keys_[key].address;
     address.group->open(address.index);
     const state::EntrySlot& slot = address.slot();
-    slot.entry->prefetch();
     return {slot.registered.event_wake, slot.registered.processing_wake};
   }
 
@@ -106,7 +99,10 @@ void KeyedLane::find_slots(stage::Values& pairs) {
     logic_.keys().encode_key(pairs, row, key_);
     address.index =
         address.group->find(state::KeyBytes(key_.bytes()), static_cast<std::uint32_t>(hashes_[row]), true).value_or(0);
-    prefetch_entry(address.slot().entry.get());
+    state::prefetch_entry(address.slot().entry.get());
+  }
+  for (const KeyRows& key : batch_keys_) {
+    if (const stage::KeyEntry* entry = key.address.slot().entry.get()) entry->prefetch();
   }
 }
 
@@ -169,7 +165,7 @@ bool KeyedLane::wake_some(state::WakeQueue& queue, Timestamp limit, WakeTime wak
   std::array<const stage::KeyEntry*, kAtOnce> entries{};
   for (std::size_t i = 0; i < due_.size(); ++i) {
     entries[i] = group(due_[i].key_group).likely_entry(due_[i].hash);
-    prefetch_entry(entries[i]);
+    state::prefetch_entry(entries[i]);
   }
   for (const stage::KeyEntry* entry : entries) {
     if (entry != nullptr) entry->prefetch();
@@ -354,9 +350,10 @@ void KeyedLane::write_snapshot(SpillWriter& file) {
       snapshot_->parts.push_back({id, segment, checkpoint::PartKind::kPages});
     });
     snapshot_ = nullptr;
+    for (state::RunStack* stack : run_stacks()) stack->owe_merge_if_behind();
   }
   // Each snapshot adds runs, so a job that has no time left for compaction must not go on to the next.
-  is_snapshotting_ = !state::RunStack::prepare_next_snapshot(run_stacks(), slice, file);
+  is_snapshotting_ = !state::RunStack::make_owed_merges(run_stacks(), slice, file);
   limit_indexes();
 }
 

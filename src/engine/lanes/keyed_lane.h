@@ -95,7 +95,7 @@ class KeyedLane final : public KeyGroupLane {
   bool are_last_wakes_queued_ = false;  // If so, `by_event_time_` has one for each key of the first group.
 
   StateSnapshot* snapshot_ = nullptr;  // It is set until the snapshot is whole.
-  bool is_snapshotting_ = false;       // This stays set while compaction is far behind, too.
+  bool is_snapshotting_ = false;       // This stays set during the merges that follow, too.
 
   // These are reused from batch to batch.
   std::vector<std::uint64_t> hashes_;

@@ -14,7 +14,7 @@ struct MemoryShares {
   std::size_t state = 0;
   std::size_t queues = 3;
   std::size_t batches = 4;  // These are the batches that steps and exchanges are filling.
-  std::size_t caches = 1;
+  std::size_t spare_values = 1;
   std::size_t partial_combines = 0;
   std::size_t merging = 0;
   std::size_t step_buffers = 0;
@@ -29,7 +29,7 @@ MemoryShares share_out(std::size_t bytes, const Plan& plan, bool has_step_buffer
   }
   if (has_step_buffers) shares.step_buffers = 4;
 
-  const auto all = {&shares.state,   &shares.queues,           &shares.batches,     &shares.caches,
+  const auto all = {&shares.state,   &shares.queues,           &shares.batches,     &shares.spare_values,
                     &shares.merging, &shares.partial_combines, &shares.step_buffers};
   std::size_t total = 0;
   for (const std::size_t* weight : all) total += *weight;
@@ -77,11 +77,11 @@ Budget::Budget(const PipelineOptions& options, const graph::Graph& graph, const 
   view_memory = std::make_shared<state::ViewMemory>(state_bytes / 4 * 3, graph);
 
   queue_memory_bytes = shares.queues;
-  throttle_bytes = std::min<std::size_t>(shares.queues / 2, workers * MiB(8).bytes);
+  // Long queues only let batches go cold, so they do not grow in proportion to the workers.
+  throttle_bytes = std::min<std::size_t>(shares.queues / 2, MiB(std::min(8 * workers, 16 + workers)).bytes);
   lane_queue_bytes = within(throttle_bytes / 2 / grouping_lanes, {1}, MiB(1));
 
-  block_cache_bytes = within(shares.caches / 2 / workers, {0}, MiB(4));
-  spare_value_bytes = within(shares.caches / 2, {0}, MiB(16 * workers));
+  spare_value_bytes = within(shares.spare_values, {0}, MiB(16 * workers));
 
   stage.batch_rows = options.tuning.batch_size;
   stage.weighs_partials = true;
@@ -92,6 +92,7 @@ Budget::Budget(const PipelineOptions& options, const graph::Graph& graph, const 
       within(shares.step_buffers / workers / std::max<std::size_t>(buffering_steps, 1), {256}, MiB(64));
 
   spill.page_bytes = within(shares.merging / workers / 64, {256}, KiB(64));
+  spill.slice_units = options.tuning.slice_bytes;
   spill.resident_group_bytes = 16 * spill.page_bytes;
   spill.merge_fan_in = std::clamp<std::size_t>(shares.merging / workers / spill.page_bytes, 8, 256);
   spill.cell_bytes = std::max(shares.merging / workers, 4 * spill.page_bytes);

@@ -33,7 +33,6 @@ struct Budget {
   /// The part of `state_bytes` that views may take.
   std::shared_ptr<state::ViewMemory> view_memory{};
 
-  std::size_t block_cache_bytes = 0;  ///< Each worker has a cache of this size.
   std::size_t spare_value_bytes = 0;
   std::size_t exchange_batch_bytes = 0;  ///< What a worker gathers for one lane before it queues it.
   std::size_t lane_queue_bytes = 0;      ///< A grouping lane's queue is full at this; any other, at that of all lanes.

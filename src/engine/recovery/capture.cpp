@@ -61,7 +61,7 @@ void Capture::capture_queues(const StateHolder& holder, const PausedJob& paused,
   });
   if (stage.root != Root::kSplittable) return;
   std::vector<Extent> restrictions;
-  job_.scheduler.store_parked(paused, holder.stage, file, restrictions);
+  job_.scheduler.store_parked(holder.stage, file, restrictions);
   for (Extent& restriction : restrictions) parts.push_back({0, std::move(restriction)});
 }
 

@@ -23,6 +23,9 @@ class LaneMask {
     return mask;
   }
 
+  /// The lanes from `first` up to `end`.
+  static LaneMask range(std::size_t first, std::size_t end) { return below(end).without(below(first)); }
+
   bool empty() const { return (words_[0] | words_[1]) == 0; }
   bool contains(std::size_t lane) const { return (words_[lane / 64] & bit(lane)) != 0; }
   void insert(std::size_t lane) { words_[lane / 64] |= bit(lane); }
@@ -55,6 +58,11 @@ class LaneMask {
 
   LaneMask(std::uint64_t low, std::uint64_t high) : words_{low, high} {}
   static std::uint64_t bit(std::size_t lane) { return std::uint64_t{1} << (lane % 64); }
+
+  static LaneMask below(std::size_t end) {
+    const auto lowest_bits = [](std::size_t count) { return count >= 64 ? UINT64_MAX : bit(count) - 1; };
+    return {lowest_bits(end), end > 64 ? lowest_bits(end - 64) : 0};
+  }
 
   std::size_t first_from(std::size_t lane) const {
     for (; lane < kMostLanes; lane = (lane / 64 * 64) + 64) {

@@ -8,8 +8,12 @@ namespace millrace::engine {
 /// Waking a worker does not pay for less work than this, so neither a queue nor a set of lanes is divided finer.
 inline constexpr std::chrono::microseconds kLeastTaskTime{500};
 
-/// A task stops taking batches from queues after this long, or sooner if new elements should come first.
-inline constexpr std::chrono::milliseconds kTaskTime{2};
+/// In a live stream, a task stops taking batches from queues after this long, or sooner if new elements should come
+/// first.
+inline constexpr std::chrono::milliseconds kLiveTaskTime{2};
+
+/// The same where there is a backlog, or in a batch job. Longer tasks take the scheduler's lock less often.
+inline constexpr std::chrono::milliseconds kTaskTime{8};
 
 /// In a stream, a restriction runs for this long before others have their turns. A slow step is given about this much
 /// work at a time, since nothing can interrupt a batch.

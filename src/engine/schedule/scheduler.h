@@ -114,8 +114,8 @@ class Scheduler {
   /// Empty until the job has paused or is complete.
   std::optional<PausedJob> paused() const;
 
-  /// Writes the stage's parked restrictions to disk, and appends where.
-  void store_parked(const PausedJob& paused, StageId stage, SpillWriter& file, std::vector<Extent>& into);
+  /// Writes the stage's parked restrictions to disk, and appends where. The job must be paused.
+  void store_parked(StageId stage, SpillWriter& file, std::vector<Extent>& into);
 
   /// `lanes` may be empty if they have not changed.
   void resume(const LaneStatuses& lanes, bool is_last_checkpoint);

@@ -99,7 +99,7 @@ std::optional<PausedJob> Scheduler::paused() const {
   return paused;
 }
 
-void Scheduler::store_parked(const PausedJob&, StageId stage, SpillWriter& file, std::vector<Extent>& into) {
+void Scheduler::store_parked(StageId stage, SpillWriter& file, std::vector<Extent>& into) {
   const detail::Lock lock(mutex_);
   progress_[stage].parked.store_all(file, into);
 }

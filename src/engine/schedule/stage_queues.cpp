@@ -179,6 +179,7 @@ void StageQueues::summarise(std::size_t index, LaneQueue& lane) {
   lane.was_worth_a_task &= is_occupied;
   lane.length.store(lane.batches.size(), std::memory_order_release);
   occupied_.set(index, is_occupied);
+  slow_.set(index, is_occupied && takes_too_long(lane.rows));
   ready_.set(index, is_occupied && lane.batches.front().checkpoint <= totals_.durable_checkpoint);
 }
 
@@ -231,11 +232,7 @@ bool StageQueues::is_full() const {
     if (has_too_much_stable_input()) return true;
     if (!completes_output_ || ready().empty()) return false;
   }
-  if (bytes_ > capacity_bytes_) return true;
-  if (!takes_too_long(rows_)) return false;
-  bool has_slow_lane = false;
-  ready().for_each([&](std::size_t lane) { has_slow_lane = has_slow_lane || takes_too_long(rows(lane)); });
-  return has_slow_lane;
+  return bytes_ > capacity_bytes_ || !(slow_.load() & ready()).empty();
 }
 
 }  // namespace millrace::engine

@@ -146,6 +146,7 @@ class StageQueues {
 
   alignas(64) std::atomic<Timestamp> watermark_ = kMinTimestamp;
   AtomicLaneMask ready_;
+  AtomicLaneMask slow_;  // These held too much work when they last changed.
   AtomicLaneMask occupied_;
   std::atomic<std::size_t> rows_ = 0;
   std::atomic<std::size_t> bytes_ = 0;

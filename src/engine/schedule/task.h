@@ -47,7 +47,7 @@ struct Task {
   std::optional<QueuedBatch> input{};
   Timestamp hold = kMinTimestamp;  ///< The stage's watermark stays at or below this meanwhile.
   TaskContext context{};
-  SteadyDuration time_allowed = kTaskTime;  ///< It takes no more batches, and fires no more, after this long.
+  SteadyDuration time_allowed = kLiveTaskTime;  ///< It takes no more batches, and fires no more, after this long.
 
   bool takes_input() const { return kind == Kind::kRestriction || kind == Kind::kSharedQueue || kind == Kind::kLanes; }
   bool is_background() const { return kind == Kind::kSnapshot || kind == Kind::kCompact; }

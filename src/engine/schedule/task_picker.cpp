@@ -126,6 +126,8 @@ bool TaskPicker::is_live(SteadyTime now) const {
   return script_.time() || (caught_up_at_ && now - *caught_up_at_ < kLongestFiringDelay);
 }
 
+SteadyDuration TaskPicker::task_time(SteadyTime now) const { return is_live(now) ? kLiveTaskTime : kTaskTime; }
+
 bool TaskPicker::has_full_lane_for(StageId source, Origin origin) const {
   if (!control_.takes_new_input()) return false;
   return std::ranges::any_of(spec_.stage(source).targets, [&](const PlannedStage::Port& port) {
@@ -142,7 +144,9 @@ std::optional<Task> TaskPicker::pick_foreground(std::size_t worker, StageId id, 
   const Work work = find_work(id, now);
   const LaneMask due = work.can_firing_wait ? LaneMask() : work.due;
   if (work.has_restriction) return take_restriction(id, now);
-  return take_input(id, work.with_input | due, due, home_lanes(worker, id));
+  std::optional<Task> task = take_input(id, work.with_input | due, due, home_lanes(worker, id));
+  if (task) task->time_allowed = task_time(now);
+  return task;
 }
 
 std::optional<Task> TaskPicker::pick_deferred(std::size_t worker, StageId id, SteadyTime now) {
@@ -169,14 +173,11 @@ std::optional<Task> TaskPicker::pick_background(StageId id) {
   return make_task(is_snapshot ? Task::Kind::kSnapshot : Task::Kind::kCompact, id, LaneMask::of(lane));
 }
 
-/// The lanes that a worker takes before any others. It then tends to meet state that is in its own cache, and to free
-/// what it allocated itself, which spares it the locks of other threads' heaps.
+/// The lanes that a worker takes before any others. It then tends to meet state that is in its own cache.
 LaneMask TaskPicker::home_lanes(std::size_t worker, StageId id) const {
   const std::size_t lanes = progress_[id].queues.lane_count();
   const std::size_t workers = spec_.budget().workers;
-  LaneMask home;
-  for (std::size_t lane = worker * lanes / workers; lane < (worker + 1) * lanes / workers; ++lane) home.insert(lane);
-  return home;
+  return LaneMask::range(worker * lanes / workers, (worker + 1) * lanes / workers);
 }
 
 std::optional<Task> TaskPicker::take_restriction(StageId id, SteadyTime now) {
@@ -255,7 +256,7 @@ void TaskPicker::finish(const Outcome& outcome, SteadyTime now) {
   if (task.kind != Task::Kind::kLanes) return;
 
   std::size_t& lanes = task.due.empty() ? own.lanes_to_absorb : own.lanes_to_fire;
-  lanes = stage::paced_rows(lanes, outcome.lanes_visited, outcome.time, 2 * kLeastTaskTime);
+  lanes = stage::paced_rows(lanes, outcome.lanes_visited, outcome.time, task_time(now) / 2);
   const PlannedStage& plan = spec_.stage(task.stage);
   for (const StageId watcher : plan.watchers) {
     stages_[watcher].has_changed_view = true;

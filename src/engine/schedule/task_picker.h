@@ -76,6 +76,7 @@ class TaskPicker {
   LaneMask background_lanes(StageId id) const;
   bool may_emit(StageId id) const;
   bool may_serve_queues(StageId id, SteadyTime now) const;
+  SteadyDuration task_time(SteadyTime now) const;
   bool has_last_turns(StageId id) const;
   bool has_full_lane_for(StageId source, Origin origin) const;
 
