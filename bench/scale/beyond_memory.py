@@ -29,15 +29,16 @@ def one_key(setup: Setup) -> None:
         smaller = statistics.median(
             run_with_spilling([*command, f"--size={megabytes // 10}MB"]).seconds for _ in range(setup.rounds)
         )
-        plain = run_with_spilling([*command, f"--size={megabytes}MB"])
+        plain = [run_with_spilling([*command, f"--size={megabytes}MB"]) for _ in range(setup.rounds)]
+        larger = statistics.median(run.seconds for run in plain)
         saving = run_with_spilling([*command, f"--size={megabytes}MB", f"--checkpoint_dir={CHECKPOINTS}"])
         figures = {name: float(value) for name, value in (field.split("=") for field in saving.output.split())}
         percent_written = 100 * figures["small_change_bytes"] / figures["state_bytes"]
-        peak = max(plain.peak_megabytes, saving.peak_megabytes)
-        rows.append([shape, f"{smaller:.2f}", f"{plain.seconds:.2f}", f"{peak:.0f}", f"{percent_written:.4f}"])
+        peak = max(run.peak_megabytes for run in [*plain, saving])
+        rows.append([shape, f"{smaller:.2f}", f"{larger:.2f}", f"{peak:.0f}", f"{percent_written:.4f}"])
         setup.targets.at_most(f"Peak resident MB, one key's {shape}", peak, LIMIT_MEGABYTES)
         setup.targets.at_most(f"Percent written after a small change, one key's {shape}", percent_written, 1)
-        setup.targets.at_most(f"Time for ten times the input, one key's {shape}", plain.seconds / smaller, 13)
+        setup.targets.at_most(f"Time for ten times the input, one key's {shape}", larger / smaller, 13)
     sizes = [f"{megabytes // 10} MB, s", f"{megabytes} MB, s"]
     print_table(["One key", *sizes, "Peak MB", "Percent written after a small change"], rows)
 

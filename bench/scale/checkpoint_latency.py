@@ -29,13 +29,15 @@ def latency(setup: Setup) -> None:
 def large_latency(setup: Setup) -> None:
     clear_scratch()
     keys, megabytes = 5_000_000 // setup.divisor, 500 // setup.divisor
-    flags = [f"--keys={keys}", f"--seconds={max(20 // setup.divisor, 3)}", f"--memory_limit={megabytes}MB"]
-    full_rate, median, p99 = map(
+    seconds = max(20 // setup.divisor, 3)
+    flags = [f"--keys={keys}", f"--seconds={seconds}", f"--memory_limit={megabytes}MB"]
+    full_rate, median, p99, checkpoints = map(
         float, measure([setup.programs / "state_latency", *flags, *EVERY_SECOND]).output.split()
     )
     clear_scratch()
     state = f"{keys / 1e6:g} GB of state"
     print_latency(state, full_rate, median, p99)
+    print(f"\nThe job completed {checkpoints:.0f} checkpoints in those {seconds} s.")
     setup.targets.at_most(f"99th percentile of latency with checkpoints and {state}, ms", p99, 20)
 
 

@@ -96,6 +96,20 @@ def workers(setup: Setup) -> None:
         setup.targets.at_least(f"Speed of two workers over one's, {name}", speedup, 1.85)
 
 
+def ceiling(setup: Setup) -> None:
+    """Two processes of one worker share nothing but the machine, so two workers can be expected to gain no more."""
+    side_by_side = ["sh", "-c", '"$@" >/dev/null & "$@"; wait', "sh"]
+    rows = []
+    for job in jobs_of(setup):
+        # Two word counts would write to the same files.
+        if job.name == WORD_COUNT:
+            continue
+        runs = [(job.run(1), job.run(CORES), job.run(1, side_by_side)) for _ in range(setup.rounds)]
+        one, two, both = (statistics.median(run.seconds for run in each) for each in zip(*runs, strict=True))
+        rows.append([job.name, f"{one / two:.2f}", f"{2 * one / both:.2f}"])
+    print_table(["Speed over one worker's", "Two workers", "Two processes"], rows)
+
+
 def curve(setup: Setup) -> None:
     cores = len(setup.cores)
     if cores <= CORES:

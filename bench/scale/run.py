@@ -9,7 +9,7 @@ from pathlib import Path
 
 from beyond_memory import backlog, one_key, sessions, side_input
 from checkpoint_latency import large_latency, latency
-from many_workers import JOBS, curve, locks, workers
+from many_workers import JOBS, ceiling, curve, locks, workers
 from scale_setup import SCRATCH, Setup, clear_scratch
 from slow_steps import slow_steps
 
@@ -43,6 +43,7 @@ PARTS: list[Callable[[Setup], None]] = [
     stages,
     workers,
     locks,
+    ceiling,
     curve,
     latency,
     large_latency,
@@ -56,7 +57,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", choices=list(parts), help="by default, all")
     parser.add_argument("--tenth", action="store_true", help="run at a tenth of the sizes, for a quick look")
     parser.add_argument("--rounds", type=int, default=3, help="of the runs whose times are compared")
-    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS, help="for workers, locks and curve")
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS, help="for workers, locks, ceiling and curve")
     parser.add_argument("--programs", type=Path, default=BIN, help="the folder of another build's programs")
     arguments = parser.parse_args()
     setup = Setup(
