@@ -41,8 +41,10 @@ if(NOT TARGET Millrace::allocator)
   add_library(Millrace::allocator INTERFACE IMPORTED)
   find_library(Millrace_jemalloc_LIBRARY jemalloc)
   if(MILLRACE_JEMALLOC AND Millrace_jemalloc_LIBRARY)
-    target_link_libraries(Millrace::allocator
-      INTERFACE "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${Millrace_jemalloc_LIBRARY}>")
+    set(millrace_is_program "$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>")
+    target_link_libraries(Millrace::allocator INTERFACE "$<${millrace_is_program}:${Millrace_jemalloc_LIBRARY}>")
+    # Its shared libraries need the definition in src/base/aligned_alloc.cpp, even if the program itself does not.
+    target_link_options(Millrace::allocator INTERFACE "$<${millrace_is_program}:LINKER:--undefined=aligned_alloc>")
   endif()
 endif()
 

@@ -48,6 +48,9 @@ set_source_files_properties(transforms/regex.cpp fs/compression.cpp fs/contents.
   options/sources.cpp status/http_server.cpp io/valid_utf8.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+# This is alone so that a program's own definition does not clash with it.
+set_source_files_properties(base/aligned_alloc.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # Asio has fences, which GCC warns that ThreadSanitizer does not follow. The server has one thread.
 set_source_files_properties(status/http_server.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 
