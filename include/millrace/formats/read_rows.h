@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <new>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -33,6 +35,21 @@ struct FilePiece {
   std::string fault{};
 };
 
+/// Rows for a parser to fill. They may hold what was read before, so that their strings' buffers are used again.
+struct RowSlots {
+  void* at(std::size_t index) const { return first + (index * stride); }
+
+  std::byte* first;
+  std::size_t stride;
+  std::span<std::int64_t> marks;  ///< There is one for each row. The parser sets those of the rows that it fills.
+
+  /// Makes a row as its default constructor leaves it.
+  void (*reset)(void* row);
+
+  /// The type has members besides its fields, so a row must be reset even if all its fields are then set.
+  bool must_reset;
+};
+
 /// Turns the pieces of files into rows. Each worker has a parser of its own.
 class RowParser {
  public:
@@ -43,6 +60,16 @@ class RowParser {
 
   /// Parses the next row into `row`, which must be as its default constructor leaves it.
   virtual Found next(void* row, BadInput& bad) = 0;
+
+  /// Parses rows until the slots are full or something else is found, and says how many it has filled.
+  virtual Found next_rows(const RowSlots& slots, std::size_t& filled, BadInput& bad) {
+    for (filled = 0; filled < slots.marks.size(); ++filled) {
+      slots.reset(slots.at(filled));
+      if (const Found found = next(slots.at(filled), bad); found != Found::kRow) return found;
+      slots.marks[filled] = mark();
+    }
+    return Found::kRow;
+  }
 
   /// Returns a number that stands for the row that `next` last gave. It is cheap enough to ask for every row.
   virtual std::int64_t mark() const = 0;
@@ -59,7 +86,12 @@ struct RowFormat {
 /// Remembers the marks of the latest rows, as many as a batch can hold.
 class RecentMarks {
  public:
-  void add(std::int64_t mark) { marks_[count_++ % kKept] = mark; }
+  /// Room for the marks of up to `most` more rows.
+  std::span<std::int64_t> room(std::size_t most) {
+    const std::span<std::int64_t> rest = std::span(marks_).subspan(count_ % kKept);
+    return rest.first(std::min(most, rest.size()));
+  }
+  void add(std::size_t count) { count_ += count; }
 
   std::optional<std::int64_t> find(std::size_t added_since) const {
     if (added_since >= std::min(count_, kKept)) return std::nullopt;
@@ -91,15 +123,23 @@ struct ParseRows {
   void parse(RecentMarks& marks, Output<T>& out, MultiOutput& others) const {
     BadInput bad;
     for (RowParser::Found found{}; found != RowParser::Found::kEnd;) {
-      T row = FieldAccess::make_default<T>();
-      found = parser->next(&row, bad);
-      if (found == RowParser::Found::kRow) {
-        marks.add(parser->mark());
-        out.emit(std::move(row));
-      } else if (found == RowParser::Found::kBadInput) {
-        report(bad, others);
-      }
+      out.emit_filled_many([] { return FieldAccess::make_default<T>(); },
+                           [&](std::span<T> rows) {
+                             const RowSlots slots{reinterpret_cast<std::byte*>(rows.data()), sizeof(T),
+                                                  marks.room(rows.size()), reset, ListsFields<T>};
+                             std::size_t filled = 0;
+                             found = parser->next_rows(slots, filled, bad);
+                             marks.add(filled);
+                             return filled;
+                           });
+      if (found == RowParser::Found::kBadInput) report(bad, others);
     }
+  }
+
+  static void reset(void* row) {
+    T fresh = FieldAccess::make_default<T>();
+    std::destroy_at(static_cast<T*>(row));
+    ::new (row) T(std::move(fresh));
   }
 
   void report(const BadInput& bad, MultiOutput& others) const {

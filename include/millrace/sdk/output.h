@@ -47,6 +47,13 @@ class Output {
     outlet_->refill<T>(fill);
   }
 
+  /// For a reader that fills many elements at once. `fill(std::span<T>)` returns how many of those it has set, and
+  /// `make()` gives a new one where none can be used again.
+  template <class Make, class Fill>
+  void emit_filled_many(const Make& make, const Fill& fill) const {
+    outlet_->refill_many<T>(make, fill);
+  }
+
   template <class Fill>
   void emit_filled_at(Timestamp time, const Fill& fill) const {
     const Stamp current = outlet_->stamp();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -38,6 +39,22 @@ class Outlet {
   template <class T, class Fill>
   void refill(const Fill& fill) {
     count(batch_.values.refill<T>(fill));
+  }
+
+  /// As `refill`, for as many values as the batch has room for. `fill` takes a span of them, and returns how many it
+  /// has set. `make` gives a new value where there is none to recycle.
+  template <class T, class Make, class Fill>
+  void refill_many(const Make& make, const Fill& fill) {
+    const std::size_t room = std::min(row_stop_ - batch_.size(), (byte_limit_ / (heap_bytes_per_row_ + 1)) + 1);
+    const std::span<T> spare = batch_.values.spare<T>(room, make);
+    const std::span<T> filled = spare.first(fill(spare));
+    if (filled.empty()) return;
+    batch_.values.adopt(filled.size());
+    std::size_t bytes = 0;
+    for (const T& value : filled) bytes += detail::heap_size(value);
+    heap_bytes_per_row_ = bytes / filled.size();
+    heap_bytes_ += bytes;
+    if (heap_bytes_ >= byte_limit_ || batch_.size() >= row_stop_) overflow();
   }
 
   /// What elements emitted from now on carry.
@@ -116,6 +133,7 @@ class Outlet {
   Batch batch_;  // Always has room for one more value.
   std::size_t row_stop_ = 0;
   std::size_t heap_bytes_ = 0;
+  std::size_t heap_bytes_per_row_ = 0;  // It is the mean of the last `refill_many`.
   std::size_t byte_limit_;
   std::size_t most_rows_;
   std::size_t row_limit_;  // It is below `most_rows_` while the steps after this one are slow, or may be.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -67,6 +68,17 @@ class Values {
     ++size_;
     return *slot;
   }
+
+  /// The `count` values after the last: recycled ones, and then new ones from `make`. `adopt` makes some of them count.
+  template <class T, class Make>
+  std::span<T> spare(std::size_t count, const Make& make) {
+    T* const slots = reinterpret_cast<T*>(data_);
+    for (spare_end_ = std::max(spare_end_, size_); spare_end_ < size_ + count; ++spare_end_)
+      ::new (slots + spare_end_) T(make());
+    is_refilled_ = true;
+    return {slots + size_, count};
+  }
+  void adopt(std::size_t count) { size_ += count; }
 
   void reserve(std::size_t capacity);
   void append_moved(Values& from, std::size_t first, std::size_t count);
