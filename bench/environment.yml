@@ -5,5 +5,10 @@ channels:
   - nodefaults
 dependencies:
   - python=3.13
-  - python-duckdb=1.5
   - time=1
+  - pip
+  # Their makers publish these here first.
+  - pip:
+      - duckdb==2.0.1
+      - polars==2.2.0
+      - tpchgen-cli==4.0.0
