@@ -135,7 +135,7 @@ void SortedPages::encode(Encoder& out) const {
 }
 
 std::size_t SortedPages::bytes() const {
-  std::size_t total = detail::block_size(sizeof *this) + changes_size_.bytes();
+  std::size_t total = detail::block_size(sizeof *this) + changes_size_.bytes() + detail::heap_size(first_);
   for (const PageRun& run : runs_) total += run.bytes();
   return total;
 }
@@ -189,7 +189,16 @@ void SortedPages::for_each(const Visit& visit) const {
 
 bool SortedPages::empty() {
   if (size_) return *size_ == 0;
-  return changed_values_ == 0 && Cursor(*this, KeyBound::start(), Direction::kForward).done();
+  return changed_values_ == 0 && first_.empty() && Cursor(*this, KeyBound::start(), Direction::kForward).done();
+}
+
+std::string_view SortedPages::first() {
+  if (!first_.empty()) return first_;
+  if (const Cursor start(*this, KeyBound::start(), Direction::kForward); !start.done()) {
+    first_ = start.item();
+    first_key_size_ = start.key().size();
+  }
+  return first_;
 }
 
 std::size_t SortedPages::size() {
@@ -224,6 +233,7 @@ void SortedPages::erase(std::string_view key) {
 
 void SortedPages::record(std::string_view key, std::optional<std::string_view> value) {
   ++version_;
+  if (!first_.empty() && !order_(std::string_view(first_).substr(0, first_key_size_), key)) first_.clear();
   auto place = changes_.lower_bound(key);
   if (place != changes_.end() && !order_(key, place->first)) place = forget(place);
   if (!value && std::ranges::none_of(runs_, [key](const PageRun& run) { return run.spans(key); })) return;
@@ -255,6 +265,7 @@ void SortedPages::erase_range(const KeyBound& from, const KeyBound& to) {
 
 void SortedPages::cut(const KeyBound& from, const KeyBound& to) {
   ++version_;
+  first_.clear();
   const auto end = change_at(changes_, to);
   for (auto change = change_at(changes_, from); change != end;) change = forget(change);
   for (PageRun& run : runs_) run.cut(from, to);

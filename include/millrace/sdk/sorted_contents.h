@@ -216,7 +216,13 @@ class SortedContents : public detail::MappedTypeOf<Container> {
   std::size_t size() const { return paged_ ? paged_->size() : resident_.size(); }
 
   const_iterator begin() const {
-    return paged_ ? const_iterator(*this, KeyBound::start()) : const_iterator(*this, resident_.begin());
+    if (!paged_) return {*this, resident_.begin()};
+    const std::string_view item = paged_->first();
+    // The item itself may take no bytes, and a cursor tells that from there being none.
+    if (item.empty()) return {*this, KeyBound::start()};
+    const_iterator found(*this);
+    found.decode(item);
+    return found;
   }
   const_iterator end() const { return {*this, resident_.end()}; }
   const_iterator cbegin() const { return begin(); }

@@ -117,8 +117,11 @@ class SortedPages {
   bool find(std::string_view key, std::string& item) const;
   bool contains(std::string_view key) const;
 
-  // Like a cursor, these two may free the pages of erased keys.
+  // Like a cursor, these three may free the pages of erased keys.
   bool empty();
+
+  /// The first key and then its value, which last until the next change. It is empty if the map is.
+  std::string_view first();
 
   /// The first call counts the keys. From then on the count is kept, which costs a look-up for each change.
   std::size_t size();
@@ -163,6 +166,10 @@ class SortedPages {
   std::size_t flush_bytes_ = 0;     // The changes become a run at this size.
   std::optional<std::uint64_t> size_;
   std::uint64_t version_ = 0;
+
+  // A step that keeps a queue asks for its first item for each element, and a search would read every run.
+  std::string first_;  // It is empty while it is not known.
+  std::size_t first_key_size_ = 0;
 };
 
 }  // namespace millrace::stage
