@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <chrono>
 #include <random>
 #include <set>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 
 #include "fs/concurrent_calls.h"
@@ -36,12 +38,23 @@ std::uint64_t random_id() {
   return (std::uint64_t{random()} << 32U) | random() | 1U;
 }
 
+/// A job that has just been killed holds its lock until the system has freed its memory.
+std::shared_ptr<const void> lock_folder(FileSystem& files, const std::string& folder, bool is_patient) {
+  const auto give_up_at = std::chrono::steady_clock::now() + std::chrono::seconds(is_patient ? 2 : 0);
+  std::shared_ptr<const void> lock = files.try_lock(folder);
+  while (!lock && std::chrono::steady_clock::now() < give_up_at) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    lock = files.try_lock(folder);
+  }
+  return lock;
+}
+
 }  // namespace
 
 Store::Store(const std::string& folder, bool takes_over)
     : folder_(folder.ends_with('/') ? folder : folder + "/"),
       files_(file_system_for(folder)),
-      lock_(files_->try_lock(folder_)),
+      lock_(lock_folder(*files_, folder_, !takes_over)),
       writer_(random_id()) {
   if (!lock_ && !takes_over)
     throw std::runtime_error(fmt::format("another job is working in the checkpoint folder {}", folder));

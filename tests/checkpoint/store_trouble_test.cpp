@@ -175,6 +175,23 @@ TEST_F(StoreTrouble, InARestoreDoesNotHoldUpAStopOrACancel) {
   }
 }
 
+TEST_F(StoreTrouble, WaitsForTheLockOfAJobThatIsStillDying) {
+  class LockedAtFirst final : public ForwardingFileSystem {
+   public:
+    LockedAtFirst() : ForwardingFileSystem("dying", {}) {}
+    std::shared_ptr<const void> try_lock(const std::string& path) override {
+      return ++attempts_ < 3 ? nullptr : ForwardingFileSystem::try_lock(path);
+    }
+
+   private:
+    int attempts_ = 0;
+  };
+  register_file_system("dying", std::make_shared<LockedAtFirst>());
+  Pipeline p(PipelineOptions{.checkpoint_dir = "dying://" + folder.path("state")});
+  p | Create({1});
+  EXPECT_EQ(p.run().wait_until_finish(kPatience), JobState::kDone);
+}
+
 TEST_F(StoreTrouble, ThatDamagesItHasAdviceThatWorks) {
   expect_exact_resume();
   folder.shell("cp -r state backup && for file in state/manifest-*; do echo damage >> $file; done");
