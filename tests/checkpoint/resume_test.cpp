@@ -240,6 +240,8 @@ TEST_F(Deployments, WriteOnlyWhatChangedAndKeepOnlyWhatIsNeeded) {
   deploy(stats_named("Stats"), {many[0]});
   EXPECT_LT(bytes_in({largest}), full / 20);
   for (int round = 0; round < 4; ++round) deploy(stats_named("Stats"), many);
+  // On a slow machine a stop saves the queue first, and takes its elements in too late to merge them.
+  deploy(stats_named("Stats"), {many[0]});
   EXPECT_LT(bytes_in({}), 2 * full);
 }
 

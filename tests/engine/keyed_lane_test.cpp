@@ -347,13 +347,16 @@ TEST(KeyedLane, KeepsItsRunsFewThoughItIsNeverGivenTimeToCompact) {
 TEST(KeyedLane, FinishesASnapshotThoughEvictionsAddRunsFasterThanItMergesThem) {
   const std::vector<Number> keys = keys_in_groups(100, 4);
   LaneUnderTest tested(kSmallLimits);
-  tested.obey(for_all(keys, {Kind::kAdd, 1}));
+  const auto change_and_evict_all = [&] {
+    tested.obey(for_all(keys, {Kind::kAdd, 1}));
+    while (tested.lane().status().bytes != 0) tested.lane().spill(tested.file());
+  };
+  change_and_evict_all();
   engine::StateSnapshot snapshot;
   tested.lane().begin_snapshot(snapshot, tested.file());
   for (int slices = 0; tested.lane().status().is_snapshotting; ++slices) {
     ASSERT_LT(slices, 200);
-    tested.obey(for_all(keys, {Kind::kAdd, 1}));
-    while (tested.lane().status().bytes != 0) tested.lane().spill(tested.file());
+    change_and_evict_all();
     tested.lane().write_snapshot(tested.file());
   }
 }

@@ -38,7 +38,7 @@ struct stat spill_file_in(const std::string& folder) {
 TEST(SpillFile, KeepsEveryLiveExtentWhileItWritesOverDeadOnes) {
   const Scratch folder;
   SpillWriter file(folder.root());
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must replay.
   std::vector<std::pair<Extent, std::string>> live(20);
   for (int round = 0; round < 400; ++round) {
     auto& [extent, expected] = live[random() % live.size()];
@@ -76,7 +76,7 @@ TEST(SpillFile, GivesItsDiskSpaceBackOnceMostOfItIsDead) {
 TEST(UncachedFile, HasAllThatWasAppendedWhateverItsSize) {
   const Scratch folder;
   const std::string path = folder.path("data");
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must replay.
   for (const std::size_t size : {std::size_t{0}, std::size_t{1}, 4 * kMebibyte, (8 * kMebibyte) + 4097}) {
     const std::string bytes = noise(size, random);
     const std::unique_ptr<WritableFile> file = file_system_for(path)->create(path);
