@@ -5,6 +5,8 @@
 
 #include "millrace/formats/make_row.h"
 #include "millrace/formats/read_rows.h"
+#include "millrace/formats/row_filter.h"
+#include "millrace/formats/value_range.h"
 
 namespace millrace {
 
@@ -17,7 +19,11 @@ struct ParquetReadOptions {
 
 namespace detail {
 
-RowFormat parquet_format(const ValueType& row, const ParquetReadOptions& options = {});
+RowFormat parquet_format(const ValueType& row, const ParquetReadOptions& options = {}, const RowFilter& filter = {});
+
+/// Matches files as a source that the filter is part of. What was skipped for one filter may match another, so a
+/// checkpoint must not pass between them.
+MatchPattern match_for_filter(std::string pattern, const RowFilter& filter);
 
 /// Makes the sink write Parquet from packed rows. Each throws `std::invalid_argument`.
 void write_as_parquet(const ValueType& row, MakeRow make_row, FileSink& sink);
@@ -33,15 +39,45 @@ struct ParquetRows {
 
 }  // namespace detail
 
+/// Reads the Parquet files that match a pattern.
+template <class T>
+class ReadParquet : public ReadRows<T> {
+ public:
+  ReadParquet(const std::string& pattern, const ParquetReadOptions& options, SourceLine line)
+      : ReadRows<T>({"ReadParquet", line}, detail::parquet_format(detail::row_type<T>(), options),
+                    FileIO::match(pattern, line)),
+        pattern_(pattern),
+        options_(options) {}
+
+  /// Emits only the rows whose field is in the range, as in `where(&Trip::day, mr::between(first, last))`, and skips
+  /// the parts of files that can have none. Every `where` must hold. Call it before any other setting.
+  template <class Member, class Bound>
+  [[nodiscard]] ReadParquet where(Member T::* field, const ValueRange<Bound>& range) const {
+    constexpr bool kIsComparable = detail::ComparableField<typename detail::PresentValue<Member>::Type, Bound>;
+    static_assert(kIsComparable,
+                  "where: the field must be a number, text, a time or a duration, or an optional of one, and the "
+                  "range's bounds must compare with it by <.");
+    ReadParquet copy = *this;
+    if constexpr (kIsComparable) detail::add_condition(copy.filter_, field, range);
+    detail::RowFormat format = detail::parquet_format(detail::row_type<T>(), options_, copy.filter_);
+    format.match = detail::match_for_filter(pattern_, copy.filter_);
+    copy.set_format(std::move(format));
+    return copy;
+  }
+
+ private:
+  std::string pattern_;
+  ParquetReadOptions options_;
+  detail::RowFilter filter_;
+};
+
 class ParquetIO {
  public:
   /// Reads only the columns that `T` has. One that a file lacks may be in its path, as a folder `NAME=VALUE`.
   template <class T>
-  static ReadRows<T> read(std::string pattern, const ParquetReadOptions& options = {},
-                          SourceLine line = SourceLine::current()) {
-    return {{"ReadParquet", line},
-            detail::parquet_format(detail::row_type<T>(), options),
-            FileIO::match(std::move(pattern), line)};
+  static ReadParquet<T> read(const std::string& pattern, const ParquetReadOptions& options = {},
+                             SourceLine line = SourceLine::current()) {
+    return {pattern, options, line};
   }
 
   template <class T>

@@ -61,7 +61,8 @@ class RowParser {
   /// Parses the next row into `row`, which must be as its default constructor leaves it.
   virtual Found next(void* row, BadInput& bad) = 0;
 
-  /// Parses rows until the slots are full or something else is found, and says how many it has filled.
+  /// Parses rows until the slots are full or something else is found, and says how many it has filled. A parser may
+  /// also stop sooner, even with none filled, and return `kRow` to be called again.
   virtual Found next_rows(const RowSlots& slots, std::size_t& filled, BadInput& bad) {
     for (filled = 0; filled < slots.marks.size(); ++filled) {
       slots.reset(slots.at(filled));
@@ -78,9 +79,14 @@ class RowParser {
   virtual std::string place_of(std::int64_t mark) = 0;
 };
 
+using MatchPattern = std::function<PCollection<FileInfo>(const PBegin&, bool allow_empty)>;
+
 struct RowFormat {
   std::function<PCollection<FilePiece>(const PCollection<FileInfo>&)> cut;
   std::function<std::unique_ptr<RowParser>()> make_parser;
+
+  /// Takes the place of `FileIO::match` in a read that is a source of its own, as one with a filter is.
+  MatchPattern match{};
 };
 
 /// Remembers the marks of the latest rows, as many as a batch can hold.
@@ -158,28 +164,35 @@ template <class T, bool Diverts = false>
 class ReadRows : public LibraryTransform {
  public:
   ReadRows(const LibraryTransform& base, detail::RowFormat format, std::optional<FileIO::Match> match,
-           std::optional<std::int64_t> limit = {})
-      : LibraryTransform(base), format_(std::move(format)), match_(std::move(match)), limit_(limit) {}
+           std::optional<std::int64_t> limit = {}, bool allows_empty = false)
+      : LibraryTransform(base),
+        format_(std::move(format)),
+        match_(std::move(match)),
+        limit_(limit),
+        allows_empty_(allows_empty) {}
 
-  [[nodiscard]] ReadRows allow_empty_match() const {
-    return {*this, format_, match_ ? std::optional(match_->allow_empty_match()) : std::nullopt, limit_};
-  }
+  [[nodiscard]] ReadRows allow_empty_match() const { return {*this, format_, match_, limit_, true}; }
 
   /// A bad row, or a file that cannot be read, goes to a second collection of `Failure<BadInput>`. With more than
   /// `limit` of them, the job fails.
   [[nodiscard]] ReadRows<T, true> with_failures(std::optional<std::int64_t> limit = std::nullopt) const {
-    return {*this, format_, match_, limit};
+    return {*this, format_, match_, limit, allows_empty_};
   }
 
   auto expand(const PBegin& pipeline) const {
     if (!match_) builder_of(pipeline).refuse("read_files takes a collection of files; for a pattern, use read");
-    return parse(match_->expand(pipeline));  // NOLINT(bugprone-unchecked-optional-access): refusing throws.
+    if (format_.match) return parse(format_.match(pipeline, allows_empty_));
+    const FileIO::Match& match = *match_;  // NOLINT(bugprone-unchecked-optional-access): refusing throws.
+    return parse((allows_empty_ ? match.allow_empty_match() : match).expand(pipeline));
   }
 
   auto expand(const PCollection<FileInfo>& files) const {
     if (match_) builder_of(files).refuse("read starts from the pipeline; for a collection of files, use read_files");
     return parse(files);
   }
+
+ protected:
+  void set_format(detail::RowFormat format) { format_ = std::move(format); }
 
  private:
   auto parse(const PCollection<FileInfo>& files) const {
@@ -195,6 +208,7 @@ class ReadRows : public LibraryTransform {
   detail::RowFormat format_;
   std::optional<FileIO::Match> match_;
   std::optional<std::int64_t> limit_;
+  bool allows_empty_;
 };
 
 template <>

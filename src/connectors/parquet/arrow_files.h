@@ -20,6 +20,8 @@ class ArrowInput final : public arrow::io::RandomAccessFile {
  public:
   explicit ArrowInput(const FileInfo& file);
 
+  bool is_remote() const { return file_->is_remote(); }
+
   /// Says which column chunks will be read next, so that a remote file can fetch up to `capacity` bytes ahead.
   void will_read(const std::vector<arrow::io::ReadRange>& chunks,
                  std::size_t capacity = ChunkFetcher::kUsualCapacity.bytes);

@@ -29,11 +29,10 @@ constexpr std::int64_t kBytesForAColumn = 4 * kMebibyte;
 ParquetFile::ParquetFile(FileInfo file, const ValueType& row) : file_(std::move(file)) {
   if (file_.path == kStandardStream)
     throw std::runtime_error("Parquet is read from its end, so it cannot come through a pipe");
-  parquet::ReaderProperties properties(&page_memory_);
-  properties.enable_buffered_stream();  // Otherwise a row group's columns are held whole.
+  properties_.enable_buffered_stream();  // Otherwise a row group's columns are held whole.
   // Each column has a buffer of this size, and the number of columns is not known yet.
-  properties.set_buffer_size(static_cast<std::int64_t>(share_.part(64, KiB(64), MiB(1))));
-  properties.set_page_checksum_verification(true);
+  properties_.set_buffer_size(static_cast<std::int64_t>(share_.part(64, KiB(64), MiB(1))));
+  properties_.set_page_checksum_verification(true);
   parquet::ArrowReaderProperties conversion;
   conversion.set_pre_buffer(false);
   conversion.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
@@ -41,8 +40,9 @@ ParquetFile::ParquetFile(FileInfo file, const ValueType& row) : file_(std::move(
   input_ = std::make_shared<ArrowInput>(file_);
   check_schema_depth(*input_);
   parquet::arrow::FileReaderBuilder builder;
-  check(builder.Open(input_, properties));
+  check(builder.Open(input_, properties_));
   reader_ = check(builder.memory_pool(&batch_memory_)->properties(conversion)->Build());
+  metadata_ = reader_->parquet_reader()->metadata();
   select_among(reader_->manifest().schema_fields, row);
   std::ranges::sort(columns_);
   if (columns_.empty()) select_first(reader_->manifest().schema_fields);
@@ -50,10 +50,15 @@ ParquetFile::ParquetFile(FileInfo file, const ValueType& row) : file_(std::move(
   zones_ = noted_zones(metadata()->key_value_metadata().get(), reader_->manifest());
 }
 
-void ParquetFile::select_among(const std::vector<SchemaField>& columns, const ValueType& type) {
+std::vector<std::string> names_of(const std::vector<parquet::arrow::SchemaField>& columns) {
   std::vector<std::string> names;
   names.reserve(columns.size());
-  for (const SchemaField& column : columns) names.push_back(column.field->name());
+  for (const parquet::arrow::SchemaField& column : columns) names.push_back(column.field->name());
+  return names;
+}
+
+void ParquetFile::select_among(const std::vector<SchemaField>& columns, const ValueType& type) {
+  const std::vector<std::string> names = names_of(columns);
   for (const Field& field : type.fields) {
     try {
       if (const int index = find_name(field, names); index >= 0)
@@ -111,18 +116,34 @@ std::shared_ptr<arrow::Array> ParquetFile::no_rows() {
   return complete(check(arrow::RecordBatch::FromStructArray(check(arrow::MakeArrayOfNull(type, 0)))));
 }
 
-void ParquetFile::start_group(int group) {
+arrow::io::ReadRange ParquetFile::bytes_of_chunk(int group, int column) const {
+  const std::vector<arrow::io::ReadRange> ranges = check(reader_->parquet_reader()->GetReadRanges({group}, {column}));
+  return ranges.empty() ? arrow::io::ReadRange{0, 0} : ranges.front();
+}
+
+void ParquetFile::will_read(const std::vector<arrow::io::ReadRange>& bytes) {
+  input_->will_read(bytes, share_.part(2, MiB(1), ChunkFetcher::kUsualCapacity));
+}
+
+parquet::RowGroupPageIndexReader* ParquetFile::page_index(int group) {
+  if (!page_index_) page_index_ = reader_->parquet_reader()->GetPageIndexReader()->RowGroup(group);
+  return page_index_.get();
+}
+
+void ParquetFile::start_group(int group, std::int64_t first_row) {
   batches_.reset();
+  input_->will_read({});
+  page_index_.reset();
+  page_memory_.take_refusal();
   group_ = group;
-  rows_given_ = 0;
+  rows_given_ = first_row;
   stored_bytes_ = 0;
   chunks_.clear();
   for (const int column : columns_) {
-    for (const arrow::io::ReadRange& chunk : check(reader_->parquet_reader()->GetReadRanges({group}, {column}))) {
-      chunks_.push_back(chunk);
-      // Chunks that overlap must not earn more memory than the file's size does.
-      stored_bytes_ = std::min(stored_bytes_ + chunk.length, file_.size);
-    }
+    const arrow::io::ReadRange chunk = bytes_of_chunk(group, column);
+    if (chunk.length > 0) chunks_.push_back(chunk);
+    // Chunks that overlap must not earn more memory than the file's size does.
+    stored_bytes_ = std::min(stored_bytes_ + chunk.length, file_.size);
   }
   batch_bytes_ = static_cast<std::int64_t>(share_.part(2, MiB(1), MiB(64)));
   batch_rows_ = kUsualBatchRows;
@@ -152,7 +173,7 @@ std::shared_ptr<arrow::Array> ParquetFile::next_rows() {
 
 std::shared_ptr<arrow::RecordBatch> ParquetFile::next_batch() {
   if (!batches_) {
-    input_->will_read(chunks_, share_.part(2, MiB(1), ChunkFetcher::kUsualCapacity));
+    will_read(chunks_);
     reader_->set_batch_size(batch_rows_);
     batches_ = check(reader_->GetRecordBatchReader({group_}, columns_));
     rows_decoded_ = 0;
@@ -170,13 +191,19 @@ std::shared_ptr<arrow::RecordBatch> ParquetFile::next_batch() {
   return nullptr;
 }
 
+std::shared_ptr<arrow::DataType> ParquetFile::zoned_type(const arrow::Field& column) const {
+  const auto zone = zones_.find(column.name());
+  if (zone == zones_.end() || zone->second.empty() || column.type()->id() != arrow::Type::TIMESTAMP)
+    return column.type();
+  return arrow::timestamp(static_cast<const arrow::TimestampType&>(*column.type()).unit(), zone->second);
+}
+
 /// Adds what is known apart from the columns: their zones, and the values of the file's folders.
 std::shared_ptr<arrow::Array> ParquetFile::complete(std::shared_ptr<arrow::RecordBatch> batch) const {
   for (const auto& [name, zone] : zones_) {
     const int index = batch->schema()->GetFieldIndex(name);
-    if (index < 0 || zone.empty() || batch->column(index)->type_id() != arrow::Type::TIMESTAMP) continue;
-    const auto zoned =
-        arrow::timestamp(static_cast<const arrow::TimestampType&>(*batch->column(index)->type()).unit(), zone);
+    if (index < 0 || batch->column(index)->type_id() != arrow::Type::TIMESTAMP) continue;
+    const std::shared_ptr<arrow::DataType> zoned = zoned_type(*batch->schema()->field(index));
     batch = check(batch->SetColumn(index, arrow::field(name, zoned), check(batch->column(index)->View(zoned))));
   }
   for (const auto& [field, value] : folder_columns_) {

@@ -3,6 +3,7 @@
 #include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
+#include <parquet/page_index.h>
 
 #include <cstdint>
 #include <map>
@@ -27,12 +28,28 @@ class ParquetFile {
   ParquetFile(FileInfo file, const ValueType& row);
 
   const FileInfo& info() const { return file_; }
-  std::shared_ptr<parquet::FileMetaData> metadata() const { return reader_->parquet_reader()->metadata(); }
+  bool is_remote() const { return input_->is_remote(); }
+  const parquet::FileMetaData* metadata() const { return metadata_.get(); }
+  const std::vector<parquet::arrow::SchemaField>& columns() const { return reader_->manifest().schema_fields; }
+  const std::vector<FolderColumn>& folders() const { return folder_columns_; }
+
+  /// The type of an outermost column, with the time zone that the file's writer noted for it.
+  std::shared_ptr<arrow::DataType> zoned_type(const arrow::Field& column) const;
+
+  // These serve a reader of pages, which calls `start_group` first, since that sets the limit on their memory.
+  ArrowInput& input() { return *input_; }
+  const parquet::ReaderProperties& properties() const { return properties_; }
+  arrow::io::ReadRange bytes_of_chunk(int group, int column) const;
+  void will_read(const std::vector<arrow::io::ReadRange>& bytes);
+
+  /// Returns null if the group has no page index. The reader is valid until another group is started.
+  parquet::RowGroupPageIndexReader* page_index(int group);
 
   /// An empty array of the type that `next_rows` gives. The file must have a row group.
   std::shared_ptr<arrow::Array> no_rows();
 
-  void start_group(int group);
+  /// `next_rows` then begins at `first_row` of the group.
+  void start_group(int group, std::int64_t first_row = 0);
 
   /// The group's next rows as an array of structs, or null at its end. Drop it before the next call, and the file.
   std::shared_ptr<arrow::Array> next_rows();
@@ -54,8 +71,10 @@ class ParquetFile {
   const detail::BufferShare share_{detail::BufferShare::Kind::kFile};
   LimitedPool page_memory_{[this] { return page_limit(); }};
   LimitedPool batch_memory_{[this] { return batch_limit(); }};
+  parquet::ReaderProperties properties_{&page_memory_};
   std::shared_ptr<ArrowInput> input_;
   std::unique_ptr<parquet::arrow::FileReader> reader_;
+  std::shared_ptr<parquet::FileMetaData> metadata_;
   std::vector<int> columns_;
   std::vector<FolderColumn> folder_columns_;
   std::map<std::string, std::string> zones_;
@@ -63,6 +82,7 @@ class ParquetFile {
   // These describe the row group that is being read.
   int group_ = 0;
   std::vector<arrow::io::ReadRange> chunks_;
+  std::shared_ptr<parquet::RowGroupPageIndexReader> page_index_;
   std::int64_t stored_bytes_ = 0;
   std::int64_t batch_bytes_ = 0;
   std::int64_t batch_rows_ = 0;
@@ -72,5 +92,7 @@ class ParquetFile {
   std::int64_t rows_decoded_ = 0;
   std::unique_ptr<arrow::RecordBatchReader> batches_;
 };
+
+std::vector<std::string> names_of(const std::vector<parquet::arrow::SchemaField>& columns);
 
 }  // namespace millrace::formats

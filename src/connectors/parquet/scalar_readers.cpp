@@ -141,8 +141,7 @@ ColumnReader from_decimals(const arrow::Array& array, const Field& field, const 
   // Both are exact as doubles, so their quotient is the nearest there is.
   return [units_in, &type, exactly, divisor = std::pow(10.0, scale)](std::int64_t row, void* value) {
     const Wide units = units_in(row);
-    constexpr Wide kExact = Wide{1} << 53U;
-    if (units <= -kExact || units >= kExact) return exactly(row, value);
+    if (units <= -kExactInDouble || units >= kExactInDouble) return exactly(row, value);
     set_number(type, value, static_cast<double>(static_cast<std::int64_t>(units)) / divisor);
   };
 }

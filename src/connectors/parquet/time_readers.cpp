@@ -14,17 +14,14 @@
 namespace millrace::formats {
 namespace {
 
-constexpr std::chrono::nanoseconds kOneDay = std::chrono::days(1);
-
 template <class Type>
-std::chrono::nanoseconds tick_of(const arrow::Array& array) {
-  constexpr std::array<std::int64_t, 4> kTicks{1'000'000'000, 1'000'000, 1'000, 1};
-  return std::chrono::nanoseconds(kTicks.at(static_cast<const Type&>(*array.type()).unit()));
+std::chrono::nanoseconds tick_of_column(const arrow::Array& array) {
+  return tick_of(static_cast<const Type&>(*array.type()).unit());
 }
 
 /// Arrow names a zone as the time zone database does, or by an offset such as +01:00.
 absl::TimeZone load_zone(const std::string& name) {
-  if (name.empty() || name == "Z" || absl::EqualsIgnoreCase(name, "UTC")) return absl::UTCTimeZone();
+  if (is_utc(name)) return absl::UTCTimeZone();
   static const RE2 offset(R"(([-+])([01]\d|2[0-3]):?([0-5]\d))");
   char sign = 0;
   int hours = 0;
@@ -78,8 +75,8 @@ ColumnReader instants_as_dates(const Count* counts, std::chrono::nanoseconds tic
                                const ValueType& type) {
   if (tick == kOneDay) {
     return [counts, &type](std::int64_t row, void* value) {
-      constexpr auto kFirst = std::chrono::sys_days(std::chrono::year(1) / 1 / 1).time_since_epoch().count();
-      constexpr auto kLast = std::chrono::sys_days(std::chrono::year(9999) / 12 / 31).time_since_epoch().count();
+      constexpr auto kFirst = kFirstDay.time_since_epoch().count();
+      constexpr auto kLast = kLastDay.time_since_epoch().count();
       if (counts[row] >= kFirst && counts[row] <= kLast) {
         as<std::int64_t>(value) = counts[row];
       } else {
@@ -136,12 +133,19 @@ ColumnReader convert_spans(const arrow::Array& array, const ValueType& type, Get
 template <class Type>
 ColumnReader from_spans(const arrow::Array& array, const ValueType& type) {
   const auto* counts = array.data()->GetValues<typename Type::c_type>(1);
-  return convert_spans(array, type, [counts, tick = tick_of<Type>(array)](std::int64_t row) {
+  return convert_spans(array, type, [counts, tick = tick_of_column<Type>(array)](std::int64_t row) {
     return Wide{counts[row]} * tick.count();
   });
 }
 
 }  // namespace
+
+std::chrono::nanoseconds tick_of(arrow::TimeUnit::type unit) {
+  constexpr std::array<std::int64_t, 4> kTicks{1'000'000'000, 1'000'000, 1'000, 1};
+  return std::chrono::nanoseconds(kTicks.at(unit));
+}
+
+bool is_utc(std::string_view zone) { return zone.empty() || zone == "Z" || absl::EqualsIgnoreCase(zone, "UTC"); }
 
 ColumnReader read_intervals(const arrow::Array& array, const ValueType& type) {
   struct Interval {
@@ -168,7 +172,7 @@ ColumnReader read_times(const arrow::Array& array, const ValueType& type) {
     case arrow::Type::DATE64:
       return from_instants<std::int64_t>(array, {Kind::kDate, kSize, std::chrono::milliseconds(1)}, "", type);
     case arrow::Type::TIMESTAMP:
-      return from_instants<std::int64_t>(array, {Kind::kTime, kSize, tick_of<arrow::TimestampType>(array)},
+      return from_instants<std::int64_t>(array, {Kind::kTime, kSize, tick_of_column<arrow::TimestampType>(array)},
                                          static_cast<const arrow::TimestampType&>(*array.type()).timezone(), type);
     case arrow::Type::TIME32:
       return from_spans<arrow::Time32Type>(array, type);
