@@ -152,11 +152,12 @@ Decimal Decimal::from_units(Units units, int places) {
 Decimal::Units Decimal::to_units(int places) const {
   require_places(places);
   if (places < 0) throw std::invalid_argument("a Decimal's units cannot have negative places");
-  if (places < places_)
+  const DecimalParts parts = places < places_ ? DecimalParts::of(*this) : DecimalParts{units(), places_};
+  if (places < parts.places)
     throw std::domain_error(
         fmt::format("{} has more than {} places; call round({}) on it first", *this, places, places));
   Units scaled = 0;
-  if (__builtin_mul_overflow(units(), DecimalParts::power_of_ten(places - places_), &scaled) ||
+  if (__builtin_mul_overflow(parts.units, DecimalParts::power_of_ten(places - parts.places), &scaled) ||
       !DecimalParts::has_few_enough_digits(scaled))
     throw_too_many_digits(fmt::format("{} with {} places", *this, places));
   return scaled;
@@ -190,20 +191,22 @@ Decimal Decimal::times(const Decimal& factor, int places, Rounding rounding) con
   return *product;
 }
 
-Decimal& Decimal::operator+=(const Decimal& other) {
-  std::optional<Decimal> sum = quick_sum(*this, other);
-  if (!sum) sum = big_sum(BigDecimal::of(*this), BigDecimal::of(other)).to_decimal();
-  if (!sum) throw_too_many_digits(fmt::format("{} + {}", *this, other));
-  return *this = *sum;
+Decimal Decimal::sum_of_any(const Decimal& a, const Decimal& b) {
+  std::optional<Decimal> sum = quick_sum(a, b);
+  if (!sum) sum = big_sum(BigDecimal::of(a), BigDecimal::of(b)).to_decimal();
+  if (!sum) throw_too_many_digits(fmt::format("{} + {}", a, b));
+  return *sum;
 }
 
-Decimal& Decimal::operator*=(const Decimal& other) {
+Decimal Decimal::product_of_any(const Decimal& first, const Decimal& second) {
+  const Decimal a = first.reduced();
+  const Decimal b = second.reduced();
   Units quick = 0;
-  const auto product = __builtin_mul_overflow(units(), other.units(), &quick)
-                           ? big_product(*this, other).to_decimal()
-                           : DecimalParts{quick, places_ + other.places_}.to_decimal();
-  if (!product) throw_too_many_digits(fmt::format("{} * {}", *this, other), "; to round it, use times(factor, places)");
-  return *this = *product;
+  const auto product = __builtin_mul_overflow(a.units(), b.units(), &quick)
+                           ? big_product(a, b).to_decimal()
+                           : DecimalParts{quick, a.places_ + b.places_}.to_decimal();
+  if (!product) throw_too_many_digits(fmt::format("{} * {}", a, b), "; to round it, use times(factor, places)");
+  return *product;
 }
 
 Decimal& Decimal::operator/=(const Decimal& other) {
@@ -220,15 +223,15 @@ Decimal& Decimal::operator/=(const Decimal& other) {
   return *this = *quotient;
 }
 
-std::strong_ordering Decimal::compare(const Decimal& other) const {
-  if (const auto both = AlignedUnits::of(*this, other)) return both->first <=> both->second;
+std::strong_ordering Decimal::order_of_any(const Decimal& a, const Decimal& b) {
+  if (const auto both = AlignedUnits::of(a, b)) return both->first <=> both->second;
   // The one with fewer places overflowed, so it is the larger in size, and its sign decides.
-  return places_ < other.places_ ? units() <=> 0 : 0 <=> other.units();
+  return a.places() < b.places() ? a.units() <=> 0 : 0 <=> b.units();
 }
 
 namespace detail {
 
-void DecimalTotal::add(const Decimal& number) {
+void DecimalTotal::add_any(const Decimal& number) {
   if (const std::optional<Decimal> sum = quick_sum(part_, number)) {
     part_ = *sum;
   } else {

@@ -119,8 +119,11 @@ double Decimal::to_double() const {
   // If both are exact as doubles, their quotient is the nearest there is.
   constexpr Units kLargestExactUnits = Units{1} << 53U;
   constexpr int kLargestExactPower = 22;
-  if (abs(*this).units() <= kLargestExactUnits && places_ <= kLargestExactPower)
-    return static_cast<double>(units()) / static_cast<double>(DecimalParts::power_of_ten(places_));
+  const auto is_exact = [](const Decimal& form) {
+    return abs(form).units() <= kLargestExactUnits && form.places_ <= kLargestExactPower;
+  };
+  if (const Decimal form = is_exact(*this) ? *this : reduced(); is_exact(form))
+    return static_cast<double>(form.small_units()) / static_cast<double>(DecimalParts::power_of_ten(form.places_));
   const std::string text = to_string();
   double number = 0;
   std::from_chars(text.data(), text.data() + text.size(), number);
@@ -128,10 +131,12 @@ double Decimal::to_double() const {
 }
 
 std::string Decimal::to_string(int least_places) const {
-  std::string text = fmt::to_string(abs(*this).units());
-  if (text.size() <= places_) text.insert(0, places_ + 1 - text.size(), '0');
-  if (places_ > 0 || least_places > 0) text.insert(text.size() - places_, 1, '.');
-  if (least_places > places_) text.append(static_cast<std::size_t>(least_places - places_), '0');
+  const Decimal size = abs(reduced());
+  const std::uint8_t places = size.places_;
+  std::string text = fmt::to_string(size.units());
+  if (text.size() <= places) text.insert(0, places + 1 - text.size(), '0');
+  if (places > 0 || least_places > 0) text.insert(text.size() - places, 1, '.');
+  if (least_places > places) text.append(static_cast<std::size_t>(least_places - places), '0');
   if (high_ < 0) text.insert(0, 1, '-');
   return text;
 }

@@ -13,7 +13,11 @@ struct DecimalParts {
   using Units = Decimal::Units;
   __extension__ using UnsignedUnits = unsigned __int128;
 
-  static DecimalParts of(const Decimal& number) { return {number.units(), number.places()}; }
+  /// Returns the form that has the fewest places.
+  static DecimalParts of(const Decimal& number) {
+    const Decimal least = number.reduced();
+    return {least.units(), least.places_};
+  }
 
   /// The exponent is from 0 to 38.
   static Units power_of_ten(int exponent) {
@@ -29,19 +33,16 @@ struct DecimalParts {
     return count < power_of_ten(Decimal::kMaxDigits) && count > -power_of_ten(Decimal::kMaxDigits);
   }
 
-  /// Drops trailing zeros. It is empty if the number still has too many digits. `places` must not be negative.
+  /// It is empty if the number has too many digits even without trailing zeros. `places` is from 0 to 255.
   std::optional<Decimal> to_decimal() const {
-    DecimalParts least = *this;
-    if (auto small = static_cast<std::int64_t>(units); small == units) {
-      // Division is many times faster in 64 bits.
-      for (; least.places > 0 && small % 10 == 0; --least.places) small /= 10;
-      least.units = small;
-    } else {
-      for (; least.places > 0 && least.units % 10 == 0; --least.places) least.units /= 10;
-    }
-    if (least.places > Decimal::kMaxDigits || !has_few_enough_digits(least.units)) return std::nullopt;
+    const Decimal number(units, places);
+    if (fits()) return number;
+    const DecimalParts least = of(number);
+    if (!least.fits()) return std::nullopt;
     return Decimal(least.units, least.places);
   }
+
+  bool fits() const { return places <= Decimal::kMaxDigits && has_few_enough_digits(units); }
 
   Units units = 0;
   int places = 0;

@@ -4,6 +4,8 @@
 #include <millrace/coders/print.h>
 
 #include <cmath>
+#include <functional>
+#include <random>
 #include <sstream>
 
 #include "support/errors.h"
@@ -44,6 +46,48 @@ TEST(Decimal, EqualNumbersEncodeAndHashAlike) {
     EXPECT_EQ(detail::hash_value(same), Decimal("1.5").hash());
   }
   EXPECT_EQ(bytes_of(Decimal("-0.00")), bytes_of(Decimal()));
+}
+
+/// All that can be seen of two numbers and of what is made from them, errors included.
+std::vector<std::string> outcomes(const Decimal& a, const Decimal& b, int places) {
+  const auto total = [&] {
+    detail::DecimalTotal sum;
+    for (const Decimal& each : {a, b, a}) sum.add(each);
+    return sum.sum();
+  };
+  std::vector<std::string> seen{fmt::format("{} {} {}", a<b, a == b, a> b)};
+  for (const std::function<Decimal()>& make : std::vector<std::function<Decimal()>>{
+           [&] { return a; }, [&] { return a + b; }, [&] { return Decimal(a) -= b; }, [&] { return a * b; },
+           [&] { return a / b; }, [&] { return a.times(b, places); }, [&] { return a.divided_by(b, places); },
+           [&] { return a.round(places, Rounding::kHalfEven); },
+           [&] { return Decimal::from_units(a.to_units(places), 0); }, total}) {
+    try {
+      const Decimal result = make();
+      seen.push_back(fmt::format("{} {} {} {} {:?}", result, result.places(), result.hash(), result.to_double(),
+                                 bytes_of(result)));
+    } catch (const std::exception& error) {
+      seen.emplace_back(error.what());
+    }
+  }
+  return seen;
+}
+
+TEST(Decimal, ActsAlikeWithAnyCountOfZerosAtItsEnd) {
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): the cases are to be the same each time.
+  const auto below = [&random](int limit) { return static_cast<int>(random() % static_cast<unsigned>(limit)); };
+  const auto padded = [&] {
+    Decimal::Units units = 0;
+    const int digits = below(Decimal::kMaxDigits + 1);
+    const int zeros_from = below(digits + 1);
+    for (int digit = 0; digit < digits; ++digit) units = (10 * units) + (digit < zeros_from ? below(10) : 0);
+    return Decimal::from_units(below(2) == 0 ? units : -units, below(2) == 0 ? 18 : below(Decimal::kMaxDigits + 1));
+  };
+  for (int round = 0; round < 3'000; ++round) {
+    const Decimal a = padded();
+    const Decimal b = below(10) == 0 ? Decimal(a.to_string()) : padded();
+    const int places = below(20);
+    ASSERT_EQ(outcomes(a, b, places), outcomes(Decimal(a.to_string()), Decimal(b.to_string()), places));
+  }
 }
 
 // Checkpoints hold these bytes, and find keys by these hashes.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <compare>
 #include <concepts>
 #include <cstddef>
@@ -15,6 +16,10 @@
 #include "millrace/coders/compare.h"
 
 namespace millrace {
+
+namespace detail {
+class DecimalTotal;
+}
 
 /// Says which way a number goes when digits are dropped from it.
 enum class Rounding : std::uint8_t {
@@ -60,7 +65,7 @@ class Decimal {
   static Decimal from_double(double number);
 
   /// How many digits follow the point, without trailing zeros.
-  constexpr int places() const { return places_; }
+  constexpr int places() const { return reduced().places_; }
 
   /// The inverse of `from_units`. Throws if the number has more than so many places.
   Units to_units(int places) const;
@@ -84,29 +89,62 @@ class Decimal {
   constexpr Decimal operator-() const { return {-units(), places_}; }
   friend constexpr Decimal abs(const Decimal& number) { return number.high_ < 0 ? -number : number; }
 
-  Decimal& operator+=(const Decimal& other);
+  Decimal& operator+=(const Decimal& other) {
+    if (!try_to_add(other)) *this = sum_of_any(*this, other);
+    return *this;
+  }
+
   Decimal& operator-=(const Decimal& other) { return *this += -other; }
-  Decimal& operator*=(const Decimal& other);
+  Decimal& operator*=(const Decimal& other) { return *this = *this * other; }
 
   /// Throws unless the quotient is exact. For 1 / 3, use `divided_by`.
   Decimal& operator/=(const Decimal& other);
 
-  friend Decimal operator+(Decimal a, const Decimal& b) { return a += b; }
-  friend Decimal operator-(Decimal a, const Decimal& b) { return a -= b; }
-  friend Decimal operator*(Decimal a, const Decimal& b) { return a *= b; }
+  // These make their result from its parts. Copying a whole number whose parts were just stored stalls a processor.
+  friend Decimal operator+(const Decimal& a, const Decimal& b) {
+    const Aligned both = align(a, b);
+    if (both.is_quick_to_add()) return {both.first + both.second, both.places};
+    return sum_of_any(a, b);
+  }
+
+  friend Decimal operator*(const Decimal& a, const Decimal& b) {
+    const int places = a.places_ + b.places_;
+    if (a.is_small() && b.is_small() && places <= kMaxDigits) return {Units{a.small_units()} * b.small_units(), places};
+    return product_of_any(a, b);
+  }
+
+  friend Decimal operator-(const Decimal& a, const Decimal& b) { return a + -b; }
   friend Decimal operator/(Decimal a, const Decimal& b) { return a /= b; }
 
-  friend bool operator==(const Decimal&, const Decimal&) = default;
-  friend std::strong_ordering operator<=>(const Decimal& a, const Decimal& b) { return a.compare(b); }
+  friend constexpr bool operator==(const Decimal& a, const Decimal& b) {
+    const Aligned both = align(a, b);
+    if (both.is_valid) return both.first == both.second;
+    return a.reduced().units() == b.reduced().units() && a.places() == b.places();
+  }
+
+  friend std::strong_ordering operator<=>(const Decimal& a, const Decimal& b) {
+    const Aligned both = align(a, b);
+    return both.is_valid ? both.first <=> both.second : order_of_any(a, b);
+  }
 
   /// Stored state is found by this, so it never changes.
   constexpr std::uint64_t hash() const {
-    const std::uint64_t of_units = detail::hash_combine(detail::hash_integer(low_), static_cast<std::uint64_t>(high_));
-    return detail::hash_combine(of_units, places_);
+    const Decimal least = reduced();
+    const std::uint64_t of_units =
+        detail::hash_combine(detail::hash_integer(least.low_), static_cast<std::uint64_t>(least.high_));
+    return detail::hash_combine(of_units, least.places_);
   }
 
  private:
   friend struct DecimalParts;
+  friend class detail::DecimalTotal;
+
+  /// These are the powers of ten that fit in 64 bits.
+  static constexpr auto kSmallPowers = [] {
+    std::array<std::int64_t, 19> powers{1};
+    for (std::size_t i = 1; i < powers.size(); ++i) powers[i] = 10 * powers[i - 1];
+    return powers;
+  }();
 
   constexpr Decimal(Units units, int places)
       : low_(static_cast<std::uint64_t>(units)),
@@ -114,10 +152,69 @@ class Decimal {
         places_(static_cast<std::uint8_t>(places)) {}
 
   constexpr Units units() const { return (Units{high_} << 64U) | low_; }
-  std::strong_ordering compare(const Decimal& other) const;
+  constexpr std::int64_t small_units() const { return static_cast<std::int64_t>(low_); }
+  constexpr bool is_small() const { return high_ == small_units() >> 63U; }
 
-  // The units are less than 10^38 in size, and end in a zero only if there are no places. So each number has one
-  // form. They are kept in halves, which need no more alignment than a pointer.
+  /// Returns the number's one form that has no zeros at the end of its places.
+  constexpr Decimal reduced() const {
+    Decimal least = *this;
+    // Division is many times faster in 64 bits, so a large number loses its zeros several at a time.
+    for (unsigned zeros = 16; zeros > 0 && !least.is_small();) {
+      const bool may_divide = least.places_ >= zeros && least.low_ % (1U << zeros) == 0;
+      if (may_divide && least.units() % kSmallPowers[zeros] == 0) {
+        least = {least.units() / kSmallPowers[zeros], least.places_ - static_cast<int>(zeros)};
+      } else {
+        zeros /= 2;
+      }
+    }
+    if (!least.is_small()) return least;
+    std::int64_t small = least.small_units();
+    int places = least.places_;
+    for (; places > 0 && small % 10 == 0; --places) small /= 10;
+    return {small, places};
+  }
+
+  /// The units of two numbers at the same places.
+  struct Aligned {
+    constexpr bool is_quick_to_add() const {
+      // Two of these add up to at most 2^126, which is less than 10^38.
+      const auto is_safe = [](Units units) { return static_cast<std::uint64_t>((units >> 125U) + 1) <= 1; };
+      return is_valid && is_safe(first) && is_safe(second);
+    }
+
+    Units first = 0;
+    Units second = 0;
+    int places = 0;
+    bool is_valid = false;
+  };
+
+  /// The result is valid only if it takes no more than one multiplication of words.
+  static constexpr Aligned align(const Decimal& a, const Decimal& b) {
+    if (a.places_ == b.places_) return {a.units(), b.units(), a.places_, true};
+    const Decimal& coarser = a.places_ < b.places_ ? a : b;
+    const int places = a.places_ < b.places_ ? b.places_ : a.places_;
+    const auto more = static_cast<std::size_t>(places - coarser.places_);
+    if (!coarser.is_small() || more >= kSmallPowers.size()) return {};
+    const Units finer = Units{coarser.small_units()} * kSmallPowers[more];
+    if (a.places_ < b.places_) return {finer, b.units(), places, true};
+    return {a.units(), finer, places, true};
+  }
+
+  bool try_to_add(const Decimal& other) {
+    const Aligned both = align(*this, other);
+    if (!both.is_quick_to_add()) return false;
+    *this = {both.first + both.second, both.places};
+    return true;
+  }
+
+  // These take whatever the quick ways do not.
+  static Decimal sum_of_any(const Decimal& a, const Decimal& b);
+  static Decimal product_of_any(const Decimal& first, const Decimal& second);
+  static std::strong_ordering order_of_any(const Decimal& a, const Decimal& b);
+
+  // The units are less than 10^38 in size, and there are at most 38 places. The places may end in zeros, since dropping
+  // them after each step would cost more than the step. Whatever could tell two forms apart uses `reduced`. The units
+  // are kept in halves, which need no more alignment than a pointer.
   std::uint64_t low_ = 0;
   std::int64_t high_ = 0;
   std::uint8_t places_ = 0;
@@ -151,7 +248,10 @@ inline std::uint64_t hash_value(const Decimal& value) {
 /// A running sum with no limit on its digits, so that only the final result need fit, whatever the order of the input.
 class DecimalTotal {
  public:
-  void add(const Decimal& number);
+  void add(const Decimal& number) {
+    if (!part_.try_to_add(number)) add_any(number);
+  }
+
   void add(const DecimalTotal& other);
 
   Decimal sum() const;
@@ -161,6 +261,8 @@ class DecimalTotal {
   Decimal mean(std::int64_t count) const;
 
  private:
+  void add_any(const Decimal& number);
+
   Decimal part_;
   std::string excess_;  // What did not fit in `part_`, as the digits of a count of 10^-38. It is usually empty.
 
