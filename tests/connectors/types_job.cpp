@@ -2,6 +2,8 @@
 #include <millrace/formats.h>
 #include <millrace/millrace.h>
 
+#include <algorithm>
+#include <functional>
 #include <map>
 
 namespace mr = millrace;
@@ -19,6 +21,9 @@ struct Options {
   std::string suffix;
   optional<std::int64_t> most_failures;
   mr::ParquetReadOptions parquet;
+  std::string lower = "{\"id\": 0}";
+  std::string upper = "{\"id\": 0}";
+  bool strict = false;
 
   void declare(mr::Flags& flags) {
     flags.add("trial", trial, "Which pipeline").required();
@@ -28,6 +33,9 @@ struct Options {
     flags.add("most_failures", most_failures, "Of the input");
     flags.add("date_order", parquet.date_order, "Of strings in Parquet");
     flags.add("decimal_mark", parquet.decimal_mark, "Of strings in Parquet");
+    flags.add("lower", lower, "A row in JSON, whose optional fields bound those of the input from below");
+    flags.add("upper", upper, "The same from above");
+    flags.add("strict", strict, "The bounds themselves are left out");
   }
 };
 
@@ -101,6 +109,35 @@ void convert(mr::Pipeline& p, const Options& options) {
   }
 }
 
+/// Writes the rows that a `where` for each bound gives, and beside them those that a plain `Filter` does.
+void filter_twice(mr::Pipeline& p, const Options& options) {
+  const auto lower = mr::from_json<Scalars>(options.lower);
+  const auto upper = mr::from_json<Scalars>(options.upper);
+  const bool strict = options.strict;
+  mr::ReadParquet<Scalars> skipping = mr::ParquetIO::read<Scalars>(options.input);
+  std::vector<std::function<bool(const Scalars&)>> tests;
+  const auto bound = [&](auto field) {
+    if (const auto least = lower.*field) {
+      skipping = skipping.where(field, strict ? mr::greater_than(*least) : mr::at_least(*least));
+      tests.emplace_back([=](const Scalars& row) { return strict ? row.*field > least : row.*field >= least; });
+    }
+    if (const auto most = upper.*field) {
+      skipping = skipping.where(field, strict ? mr::less_than(*most) : mr::at_most(*most));
+      tests.emplace_back(
+          [=](const Scalars& row) { return row.*field && (strict ? row.*field < most : row.*field <= most); });
+    }
+  };
+  const auto bound_each = [&bound](auto... fields) { (bound(fields), ...); };
+  bound_each(&Scalars::text, &Scalars::number, &Scalars::single, &Scalars::flag, &Scalars::tiny, &Scalars::integer,
+             &Scalars::count, &Scalars::large, &Scalars::exact, &Scalars::money, &Scalars::day, &Scalars::stamp,
+             &Scalars::time, &Scalars::fine_time, &Scalars::span);
+  const auto passes = [tests](const Scalars& row) {
+    return std::ranges::all_of(tests, [&row](const auto& test) { return test(row); });
+  };
+  p | skipping | mr::JsonIO::write(options.output);
+  read<Scalars>(p, options) | mr::Filter(passes) | mr::JsonIO::write("expected/x");
+}
+
 /// Keeps no rows, so that the memory it takes is the reader's.
 void measure_texts(mr::Pipeline& p, const Options& options) {
   const auto measure = [](const Others& row) {
@@ -164,11 +201,9 @@ void answer_questions(mr::Pipeline& p, const Options& options) {
 
 int main(int argc, char** argv) {
   return mr::run_main<Options>(argc, argv, [](mr::Pipeline& p, const Options& options) {
-    const std::map<std::string, void (*)(mr::Pipeline&, const Options&)> trials{{"scalars", convert<Scalars>},
-                                                                                {"others", convert<Others>},
-                                                                                {"instant", convert<Instant>},
-                                                                                {"measure", measure_texts},
-                                                                                {"calculate", answer_questions}};
+    const std::map<std::string, void (*)(mr::Pipeline&, const Options&)> trials{
+        {"scalars", convert<Scalars>}, {"others", convert<Others>}, {"filter", filter_twice},
+        {"instant", convert<Instant>}, {"measure", measure_texts},  {"calculate", answer_questions}};
     trials.at(options.trial)(p, options);
   });
 }

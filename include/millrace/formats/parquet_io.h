@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -25,15 +26,16 @@ RowFormat parquet_format(const ValueType& row, const ParquetReadOptions& options
 /// checkpoint must not pass between them.
 MatchPattern match_for_filter(std::string pattern, const RowFilter& filter);
 
-/// Makes the sink write Parquet from packed rows. Each throws `std::invalid_argument`.
-void write_as_parquet(const ValueType& row, MakeRow make_row, FileSink& sink);
-void pack_row(const ValueType& row, const void* value, std::string& out);
+using PackRow = std::function<void(const void* row, std::string& out)>;
+
+/// Makes the sink write Parquet from packed rows, and returns what packs them. Both throw `std::invalid_argument`.
+PackRow write_as_parquet(const ValueType& row, MakeRow make_row, FileSink& sink);
 
 struct ParquetRows {
   template <class T>
   static auto encoder(FileSink& sink) {
-    write_as_parquet(row_type<T>(), make_row<T>, sink);
-    return [](const T& row, std::string& record) { pack_row(row_type<T>(), &row, record); };
+    const PackRow pack = write_as_parquet(row_type<T>(), make_row<T>, sink);
+    return [pack](const T& row, std::string& record) { pack(&row, record); };
   }
 };
 

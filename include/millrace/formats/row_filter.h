@@ -59,7 +59,8 @@ struct PresentValue<std::optional<Value>> {
 };
 
 template <class Value, class Bound>
-concept ComparableField = !kIsInstanceOf<Value, std::optional> && !LibraryContainer<Value> &&
+concept ComparableField = (std::is_arithmetic_v<Value> || std::is_same_v<Value, Decimal> ||
+                           Shaped<Value, Shape::kText, Shape::kBytes, Shape::kTime, Shape::kDuration>) &&
                           requires(const Value& value, const Bound& bound) { value < bound && bound < value; };
 
 template <class Bound>

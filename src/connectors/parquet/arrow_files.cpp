@@ -35,17 +35,37 @@ class ArrowOutput final : public arrow::io::OutputStream {
   arrow::Result<std::int64_t> Tell() const override { return size_; }
   bool closed() const override { return !file_; }
   arrow::Status Close() override {
-    return to_status([this] { std::exchange(file_, nullptr)->close(); });
+    return to_status([this] {
+      flush();
+      std::exchange(file_, nullptr)->close();
+    });
   }
 
   using OutputStream::Write;
   arrow::Status Write(const void* bytes, std::int64_t count) override {
     size_ += count;
-    return to_status([&] { file_->append({static_cast<const char*>(bytes), static_cast<std::size_t>(count)}); });
+    const std::string_view more(static_cast<const char*>(bytes), static_cast<std::size_t>(count));
+    return to_status([&] {
+      if (held_.size() + more.size() > kMostHeld) flush();
+      if (more.size() > kMostHeld) {
+        file_->append(more);
+      } else {
+        held_ += more;
+      }
+    });
   }
 
  private:
+  /// Arrow writes each header apart, and a small file is then mostly system calls.
+  static constexpr std::size_t kMostHeld = KiB(128).bytes;
+
+  void flush() {
+    if (!held_.empty()) file_->append(held_);
+    held_.clear();
+  }
+
   std::unique_ptr<WritableFile> file_;
+  std::string held_;
   std::int64_t size_ = 0;
 };
 
@@ -80,7 +100,7 @@ arrow::Result<std::int64_t> ArrowInput::Read(std::int64_t bytes, void* out) {
 
 arrow::Result<std::shared_ptr<arrow::Buffer>> ArrowInput::Read(std::int64_t bytes) {
   ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::ResizableBuffer> buffer,
-                        arrow::AllocateResizableBuffer(std::min(bytes, size_)));
+                        arrow::AllocateResizableBuffer(std::min(bytes, size_), arrow_memory()));
   ARROW_ASSIGN_OR_RAISE(const std::int64_t count, Read(buffer->size(), buffer->mutable_data()));
   ARROW_RETURN_NOT_OK(buffer->Resize(count, false));
   return buffer;

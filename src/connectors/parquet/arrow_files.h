@@ -1,7 +1,9 @@
 #pragma once
 
 #include <arrow/io/interfaces.h>
+#include <arrow/memory_pool.h>
 #include <arrow/result.h>
+#include <parquet/exception.h>
 
 #include <exception>
 #include <memory>
@@ -15,6 +17,10 @@
 // These classes present our files as Arrow's. They turn an exception into a status, from which `check` throws the very
 // same one again.
 namespace millrace::formats {
+
+/// It is the program's own allocator. Arrow's would be a second one, which clears megabytes for each thread that starts
+/// to use it.
+inline arrow::MemoryPool* arrow_memory() { return arrow::system_memory_pool(); }
 
 class ArrowInput final : public arrow::io::RandomAccessFile {
  public:
@@ -50,6 +56,17 @@ template <class T>
 T check(arrow::Result<T> result) {
   check(result.status());
   return std::move(result).ValueUnsafe();
+}
+
+/// Calls the layer of Arrow that throws a status rather than return it.
+template <class Work>
+auto with_our_errors(const Work& work) {
+  try {
+    return work();
+  } catch (const parquet::ParquetStatusException& error) {
+    check(error.status());
+    throw;
+  }
 }
 
 }  // namespace millrace::formats

@@ -1,6 +1,6 @@
 #include "connectors/parquet/chunk_pages.h"
 
-#include <parquet/exception.h>
+#include <parquet/column_page.h>
 #include <parquet/page_index.h>
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "connectors/parquet/conversions.h"
+#include "connectors/parquet/snappy_inflate.h"
 
 namespace millrace::formats {
 namespace {
@@ -100,7 +101,12 @@ ChunkPages::ChunkPages(ParquetFile& file, int group, int column, ChunkPart part)
   // Early releases of Arrow compressed pages that they marked as plain.
   const bool is_always_compressed =
       metadata.writer_version().VersionLt(parquet::ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION());
-  reader_ = parquet::PageReader::Open(stream_, chunk->num_values(), chunk->compression(), properties,
+  arrow::Compression::type codec = chunk->compression();
+  if (codec == arrow::Compression::SNAPPY) {
+    codec = arrow::Compression::UNCOMPRESSED;
+    inflated_ = check(arrow::AllocateResizableBuffer(0, properties.memory_pool()));
+  }
+  reader_ = parquet::PageReader::Open(stream_, chunk->num_values(), codec, properties,
                                       *metadata.schema()->Column(column), is_always_compressed);
   reader_->set_data_page_filter([this](const parquet::DataPageStats& page) { return skips(page); });
 }
@@ -109,13 +115,38 @@ const parquet::Page* ChunkPages::next(std::int64_t row, std::vector<PageSummary>
   wanted_row_ = row;
   skipped_ = skipped;
   page_.reset();
-  try {
-    page_ = reader_->NextPage();
-  } catch (const parquet::ParquetStatusException& error) {
-    check(error.status());
-    throw;
-  }
+  page_ = with_our_errors([this] { return reader_->NextPage(); });
+  if (!page_) return nullptr;
+  bytes_ = std::string_view(*page_->buffer());
+  if (inflated_ && skipped == nullptr) inflate();
   return page_.get();
+}
+
+void ChunkPages::inflate() {
+  Decoder in(bytes_);
+  std::string_view levels;
+  if (page_->type() == parquet::PageType::DATA_PAGE_V2) {
+    const auto& page = static_cast<const parquet::DataPageV2&>(*page_);
+    if (!page.is_compressed()) return;
+    // This form of page keeps its levels out of the compressed part.
+    levels = in.get_raw(static_cast<std::size_t>(std::int64_t{page.repetition_levels_byte_length()} +
+                                                 page.definition_levels_byte_length()));
+    if (in.remaining() == 0 && page.uncompressed_size() == std::ssize(levels)) return;
+  }
+  const std::string_view block = in.get_raw(in.remaining());
+  const std::size_t size = levels.size() + snappy_inflated_size(block);
+  if (page_->type() != parquet::PageType::DICTIONARY_PAGE &&
+      std::cmp_not_equal(size, static_cast<const parquet::DataPage&>(*page_).uncompressed_size()))
+    leave_to_general_reader();
+  if (const auto room = static_cast<std::int64_t>(size + kSnappySlack); room > inflated_->size()) {
+    // Growing it while it has contents would copy them.
+    check(inflated_->Resize(0));
+    check(inflated_->Resize(room));
+  }
+  const std::span out(inflated_->mutable_data_as<char>(), size);
+  std::ranges::copy(levels, out.begin());
+  inflate_snappy(block, out.subspan(levels.size()));
+  bytes_ = {out.data(), size};
 }
 
 bool ChunkPages::skips(const parquet::DataPageStats& page) {

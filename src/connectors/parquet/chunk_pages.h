@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "connectors/parquet/page_stream.h"
@@ -38,7 +39,8 @@ struct PageSummary {
 /// Reads the chunk's page index or, in a local file that has none, its pages' headers. Returns nothing otherwise.
 std::vector<PageSummary> summarize_pages(ParquetFile& file, int group, int column);
 
-/// Gives the pages of a chunk's part in turn. Arrow parses their headers, checks their sums and inflates them.
+/// Gives the pages of a chunk's part in turn. Arrow parses their headers and checks their sums. It inflates them too,
+/// unless they are in Snappy.
 class ChunkPages {
  public:
   ChunkPages(ParquetFile& file, int group, int column, ChunkPart part);
@@ -47,8 +49,12 @@ class ChunkPages {
   ~ChunkPages() = default;
 
   /// Returns the dictionary if that comes next, or else the first page that goes beyond `row`, or null at the end. A
-  /// page is valid until the next call. Those that are passed over are added to `skipped`, if it is given.
+  /// page is valid until the next call. If `skipped` is given, those that are passed over are added to it, and no
+  /// contents are read.
   const parquet::Page* next(std::int64_t row, std::vector<PageSummary>* skipped = nullptr);
+
+  /// The contents of the latest page.
+  std::string_view bytes() const { return bytes_; }
 
   /// The rows of the latest data page.
   RowRange rows() const { return rows_; }
@@ -56,11 +62,15 @@ class ChunkPages {
  private:
   bool skips(const parquet::DataPageStats& page);
 
+  void inflate();
+
   std::vector<RowRange> indexed_pages_;
   bool is_remote_;
   std::shared_ptr<PageStream> stream_;
   std::unique_ptr<parquet::PageReader> reader_;
   std::shared_ptr<parquet::Page> page_;
+  std::unique_ptr<arrow::ResizableBuffer> inflated_;  // It is null if Arrow inflates the pages.
+  std::string_view bytes_;
   std::size_t data_pages_seen_ = 0;
   RowRange rows_;
 

@@ -15,7 +15,7 @@ std::size_t ColumnCursor::seek(std::int64_t row, ColumnScratch& scratch) {
     const parquet::Page* const page = pages_.next(row);
     if (page == nullptr) leave_to_general_reader();
     if (page->type() == parquet::PageType::DICTIONARY_PAGE) {
-      values_.read_dictionary(static_cast<const parquet::DictionaryPage&>(*page));
+      values_.read_dictionary(static_cast<const parquet::DictionaryPage&>(*page), pages_.bytes());
     } else {
       start_page(static_cast<const parquet::DataPage&>(*page));
     }
@@ -27,7 +27,7 @@ std::size_t ColumnCursor::seek(std::int64_t row, ColumnScratch& scratch) {
 }
 
 void ColumnCursor::start_page(const parquet::DataPage& page) {
-  Decoder in(bytes_of(page));
+  Decoder in(pages_.bytes());
   std::string_view levels;
   if (page.type() == parquet::PageType::DATA_PAGE_V2) {
     const auto& second_form = static_cast<const parquet::DataPageV2&>(page);

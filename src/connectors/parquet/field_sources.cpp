@@ -31,7 +31,8 @@ void take_from_folder(const FolderColumn& folder, const Conventions& conventions
     return;
   }
   const ValueType& type = without_optional(source.field->type());
-  const std::shared_ptr<arrow::Array> text = check(arrow::MakeArrayFromScalar(arrow::StringScalar(*folder.value), 1));
+  const std::shared_ptr<arrow::Array> text =
+      check(arrow::MakeArrayFromScalar(arrow::StringScalar(*folder.value), 1, arrow_memory()));
   ReadContext context{conventions};
   try {
     read_column(*text, *source.field, type, context)(0, source.folder_value.as_type(type));

@@ -11,9 +11,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-/// Numbers are packed in groups of eight, so a group has as many bytes as a number has bits.
-constexpr std::size_t kPackedGroup = 8;
-
 /// It reads up to a word beyond the last group. With the width known, each number is one load, shift and mask.
 template <std::size_t Width>
 void unpack_groups(const char* bytes, std::size_t groups, std::uint32_t* numbers) {

@@ -9,6 +9,9 @@
 
 namespace millrace::formats {
 
+/// Numbers are packed in groups of eight, so a group has as many bytes as a number has bits.
+inline constexpr std::size_t kPackedGroup = 8;
+
 /// Reads Parquet's hybrid of repeated and bit-packed runs, which holds definition levels and dictionary indexes. Arrow
 /// does not export its own. Each function throws `DecodeError` rather than read past the bytes.
 class HybridDecoder {

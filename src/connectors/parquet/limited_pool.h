@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "connectors/parquet/arrow_files.h"
+
 namespace millrace::formats {
 
 /// Gives Arrow memory up to a limit, which is asked for at each allocation. It must outlive what is allocated from it,
@@ -14,7 +16,7 @@ namespace millrace::formats {
 class LimitedPool final : public arrow::ProxyMemoryPool {
  public:
   explicit LimitedPool(std::function<std::int64_t()> limit)
-      : ProxyMemoryPool(arrow::default_memory_pool()), limit_(std::move(limit)) {}
+      : ProxyMemoryPool(arrow_memory()), limit_(std::move(limit)) {}
 
   arrow::Status Allocate(std::int64_t size, std::int64_t alignment, std::uint8_t** out) override {
     ARROW_RETURN_NOT_OK(admit(size));

@@ -8,10 +8,8 @@
 
 #include "connectors/formats/scalar_text.h"
 #include "connectors/parquet/arrow_files.h"
-#include "millrace/formats/parquet_io.h"
 
-namespace millrace {
-namespace formats {
+namespace millrace::formats {
 namespace {
 
 constexpr std::int64_t kMicrosecond = 1'000;
@@ -36,13 +34,6 @@ ColumnUnit unit_that_holds(std::int64_t tick) {
 ColumnUnit timestamp_unit(std::int64_t tick, bool keeps_nanoseconds) {
   if (tick % kMillisecond == 0) return {arrow::TimeUnit::MILLI, kMillisecond};
   return unit_that_holds(keeps_nanoseconds ? tick : kMicrosecond);
-}
-
-/// Rounds toward the past. The result fits, since `pack` has checked it.
-std::int64_t in_unit(std::int64_t ticks, std::int64_t tick, ColumnUnit unit) {
-  if (tick == unit.nanoseconds) return ticks;
-  const Wide nanoseconds = Wide{ticks} * tick;
-  return static_cast<std::int64_t>((nanoseconds - (nanoseconds < 0 ? unit.nanoseconds - 1 : 0)) / unit.nanoseconds);
 }
 
 std::shared_ptr<arrow::Field> arrow_field(const std::string& name, const Layout& outer);
@@ -107,18 +98,6 @@ void pack_decimal(const Decimal& number, int places, std::string& out) {
   }
 }
 
-bool fits_column(const Field& field, const ValueType& type, const void* value) {
-  if (type.kind == Kind::kDate) return std::in_range<std::int32_t>(as<std::int64_t>(value));
-  const std::int64_t tick = type.tick.count();
-  // Spark and DuckDB turn milliseconds into microseconds as they read, and fail if those overflow.
-  const std::int64_t unit = type.kind == Kind::kDuration
-                                ? unit_that_holds(tick).nanoseconds
-                                : std::min(timestamp_unit(tick, field.keeps_nanoseconds).nanoseconds, kMicrosecond);
-  const Wide nanoseconds = get_nanoseconds(type, value);
-  return nanoseconds >= Wide{std::numeric_limits<std::int64_t>::min()} * unit &&
-         nanoseconds <= Wide{std::numeric_limits<std::int64_t>::max()} * unit;
-}
-
 void pack_scalar(const Field& field, const ValueType& type, const void* value, std::string& out) {
   switch (type.kind) {
     case Kind::kText:
@@ -132,26 +111,13 @@ void pack_scalar(const Field& field, const ValueType& type, const void* value, s
     case Kind::kTime:
     case Kind::kDate:
     case Kind::kDuration:
-      if (!fits_column(field, type, value)) throw BadValue("the time is out of Parquet's range");
+      if (!nanoseconds_that_fit(field, type).contains(get_nanoseconds(type, value)))
+        throw BadValue("the time is out of Parquet's range");
       break;
     default:
       break;
   }
   out.append(static_cast<const char*>(value), type.size);
-}
-
-/// Only a row that was stored without its layout can fail to fit the one that it is read by.
-[[noreturn]] void throw_unlike_row() {
-  throw std::runtime_error(
-      "a row that an earlier release left in the checkpoint does not fit the struct, and has no names to go by. "
-      "Restore the struct until those rows are written, as they are by a drain");
-}
-
-template <class T>
-T take(std::string_view& packed) {
-  T value{};
-  std::memcpy(&value, take_bytes(packed, sizeof value).data(), sizeof value);
-  return value;
 }
 
 template <class ArrowType>
@@ -181,10 +147,10 @@ arrow::Status append_scalar(std::string_view& packed, const Layout& type, arrow:
       return append_by_width<arrow::FloatType, arrow::DoubleType>(type.size, packed, builder);
     case Kind::kTime:
       return static_cast<arrow::TimestampBuilder&>(builder).Append(
-          in_unit(take<std::int64_t>(packed), type.unit, timestamp_unit(type.unit, type.keeps_nanoseconds)));
+          in_unit(take<std::int64_t>(packed), type.unit, column_tick(type)));
     case Kind::kDuration:
       return static_cast<arrow::DurationBuilder&>(builder).Append(
-          in_unit(take<std::int64_t>(packed), type.unit, unit_that_holds(type.unit)));
+          in_unit(take<std::int64_t>(packed), type.unit, column_tick(type)));
     case Kind::kDecimal:
       return static_cast<arrow::FixedSizeBinaryBuilder&>(builder).Append(take_bytes(packed, type.size).data());
     case Kind::kDate:
@@ -197,6 +163,23 @@ arrow::Status append_scalar(std::string_view& packed, const Layout& type, arrow:
 }  // namespace
 
 std::shared_ptr<arrow::Schema> arrow_schema(const Layout& row) { return arrow::schema(arrow_type(row)->fields()); }
+
+std::int64_t column_tick(const Layout& type) {
+  if (type.kind == Kind::kDuration) return unit_that_holds(type.unit).nanoseconds;
+  return timestamp_unit(type.unit, type.keeps_nanoseconds).nanoseconds;
+}
+
+NanosecondRange nanoseconds_that_fit(const Field& field, const ValueType& type) {
+  const std::int64_t tick = type.tick.count();
+  if (type.kind == Kind::kDate)
+    return {Wide{std::numeric_limits<std::int32_t>::min()} * tick,
+            Wide{std::numeric_limits<std::int32_t>::max()} * tick};
+  // Spark and DuckDB turn milliseconds into microseconds as they read, and fail if those overflow.
+  const std::int64_t unit = type.kind == Kind::kDuration
+                                ? unit_that_holds(tick).nanoseconds
+                                : std::min(timestamp_unit(tick, field.keeps_nanoseconds).nanoseconds, kMicrosecond);
+  return {Wide{std::numeric_limits<std::int64_t>::min()} * unit, Wide{std::numeric_limits<std::int64_t>::max()} * unit};
+}
 
 void pack(const Field& field, const ValueType& type, const void* value, std::string& out) {
   if (is_scalar(type)) {
@@ -276,24 +259,10 @@ std::string_view take_value(std::string_view& packed, const Layout& type) {
   return start.substr(0, start.size() - packed.size());
 }
 
-std::string_view take_bytes(std::string_view& packed, std::size_t size) {
-  if (size > packed.size()) throw_unlike_row();
-  return std::exchange(packed, packed.substr(size)).substr(0, size);
+void throw_unlike_row() {
+  throw std::runtime_error(
+      "a row that an earlier release left in the checkpoint does not fit the struct, and has no names to go by. "
+      "Restore the struct until those rows are written, as they are by a drain");
 }
 
-void require_end(std::string_view packed) {
-  if (!packed.empty()) throw_unlike_row();
-}
-
-}  // namespace formats
-
-void detail::pack_row(const ValueType& row, const void* value, std::string& out) {
-  try {
-    static const Field whole_row;
-    formats::pack(whole_row, row, value, out);
-  } catch (const formats::BadValue& error) {
-    throw std::invalid_argument(error.describe("field"));
-  }
-}
-
-}  // namespace millrace
+}  // namespace millrace::formats

@@ -20,11 +20,10 @@ std::string_view take_plain_texts(std::string_view bytes, std::span<std::string_
 
 }  // namespace
 
-void ValueDecoder::read_dictionary(const parquet::DictionaryPage& page) {
+void ValueDecoder::read_dictionary(const parquet::DictionaryPage& page, std::string_view bytes) {
   using parquet::Encoding;
   const bool is_plain = page.encoding() == Encoding::PLAIN || page.encoding() == Encoding::PLAIN_DICTIONARY;
   if (dictionary_ || !is_plain || column_.physical_type() == parquet::Type::BOOLEAN) leave_to_general_reader();
-  const std::string_view bytes = bytes_of(page);
   dictionary_size_ = static_cast<std::size_t>(page.num_values());
   const std::size_t least_size = conversion_.is_text() ? sizeof(std::uint32_t) : conversion_.stored_size;
   if (dictionary_size_ > bytes.size() / least_size) leave_to_general_reader();

@@ -37,7 +37,7 @@ class ValueDecoder {
   ValueDecoder(const parquet::ColumnDescriptor& column, const Conversion& conversion, arrow::MemoryPool* pool)
       : column_(column), conversion_(conversion), pool_(pool) {}
 
-  void read_dictionary(const parquet::DictionaryPage& page);
+  void read_dictionary(const parquet::DictionaryPage& page, std::string_view bytes);
 
   /// `bytes` is what follows the page's levels, and must stay valid while the page is read.
   void start_page(const parquet::DataPage& page, std::string_view bytes);
@@ -84,7 +84,5 @@ inline std::string_view get_with_length(Decoder& in) {
   std::memcpy(&size, in.get_raw(sizeof size).data(), sizeof size);
   return in.get_raw(size);
 }
-
-inline std::string_view bytes_of(const parquet::Page& page) { return std::string_view(*page.buffer()); }
 
 }  // namespace millrace::formats
