@@ -15,11 +15,11 @@ namespace millrace::test {
 
 struct PackedSample {
   std::string text;
-  std::optional<Bytes> bytes;
+  std::optional<Bytes> bytes{};
   std::int16_t small = 0;
-  std::optional<float> single;
+  std::optional<float> single{};
   bool flag = false;
-  std::optional<Decimal> price;
+  std::optional<Decimal> price{};
   std::chrono::sys_days day;
   Timestamp time;
   std::chrono::hours span{};

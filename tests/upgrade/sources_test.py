@@ -11,7 +11,7 @@ from fixtures import CRASHED, FixtureTest, grouped, marked
 
 SEQUENCE = range(20_000)
 
-# CSV and JSON are cut into pieces of 256 KiB, and a cursor is within a file only if that has several.
+# A file of up to 256 KiB is one piece, and a cursor is within a file only if that has several.
 PADDING = "x" * 500
 ROWS = 3000
 
@@ -99,7 +99,8 @@ class BoundedFiles(FixtureTest):
     def test_parquet(self):
         def to_bytes(ids):
             file = pa.BufferOutputStream()
-            pyarrow.parquet.write_table(pa.table({"id": ids}), file, row_group_size=250, use_dictionary=False)
+            table = pa.table({"id": ids, "note": [PADDING] * len(ids)})
+            pyarrow.parquet.write_table(table, file, row_group_size=250, use_dictionary=False, compression="none")
             return file.getvalue().to_pybytes()
 
         self.check_files("parquet", "Read/Cut", ".parquet", to_bytes)

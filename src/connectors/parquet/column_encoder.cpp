@@ -15,9 +15,8 @@
 namespace millrace::formats {
 namespace {
 
-/// Once a chunk's dictionary has more bytes or entries than this, the rest of its pages are plain.
+/// Once a chunk's dictionary is larger than this or than its share of memory, the rest of its pages are plain.
 constexpr std::size_t kLargestDictionary = MiB(2).bytes;
-constexpr std::size_t kMostDictionaryEntries = 120'000;
 
 /// `take_one(row)` takes a value off the front of a packed row.
 template <class TakeOne>
@@ -43,6 +42,11 @@ class TypedColumnEncoder final : public ColumnEncoder {
     const ValueStatistics<Value> statistics(has_indexes ? without_repeats(values, indexes) : values,
                                             rows.size() - values.size());
     chunk_.statistics.add(statistics);
+    if (chunk_.dictionary.plain().size() > kLargestDictionary ||
+        chunk_.dictionary.memory() > workspace.dictionary_memory) {
+      chunk_.dictionary.close();
+      chunk_.has_given_up_dictionary = true;
+    }
     chunk_.pages.emplace_back(compress(workspace), static_cast<std::int32_t>(rows.size()),
                               has_indexes ? parquet::Encoding::RLE_DICTIONARY : parquet::Encoding::PLAIN,
                               parquet::Encoding::RLE, parquet::Encoding::RLE, workspace.page.size(),
@@ -107,8 +111,6 @@ class TypedColumnEncoder final : public ColumnEncoder {
       chunk_.has_given_up_dictionary = true;
       return false;
     }
-    chunk_.has_given_up_dictionary =
-        dictionary.size() > kMostDictionaryEntries || dictionary.plain().size() > kLargestDictionary;
     return true;
   }
 

@@ -25,7 +25,8 @@ struct EncodedChunk {
 /// What the columns of a file take turns with as they encode their pages.
 struct PageWorkspace {
   std::unique_ptr<arrow::util::Codec> codec;
-  std::vector<Wide> values{};  ///< It is room for values of any type.
+  std::size_t dictionary_memory = 0;  ///< What each column may keep for its dictionary.
+  std::vector<Wide> values{};         ///< It is room for values of any type.
   std::vector<std::uint32_t> numbers{};
   Encoder page{};
   std::vector<std::uint8_t> compressed{};

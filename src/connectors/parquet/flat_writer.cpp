@@ -23,7 +23,11 @@ namespace {
 
 /// All the columns end their pages together, after this many rows or packed bytes.
 constexpr std::size_t kMostRowsInAPage = 16'384;
-constexpr std::size_t kMostBytesInPages = MiB(2).bytes;
+constexpr std::size_t kMostBytesInPages = MiB(1).bytes;
+
+/// A dictionary that takes more than this is slow to look up, and one that takes less is always allowed.
+constexpr std::size_t kMostDictionaryMemory = MiB(8).bytes;
+constexpr std::size_t kLeastDictionaryMemory = KiB(32).bytes;
 
 struct FlatSchema {
   explicit FlatSchema(Layout layout) : row(std::move(layout)) {
@@ -42,12 +46,14 @@ struct FlatSchema {
 
 class FlatWriter final : public GroupWriter {
  public:
-  FlatWriter(std::shared_ptr<const FlatSchema> schema, std::shared_ptr<arrow::io::OutputStream> output)
+  FlatWriter(std::shared_ptr<const FlatSchema> schema, std::shared_ptr<arrow::io::OutputStream> output,
+             std::size_t spare_bytes)
       : schema_(std::move(schema)),
         output_(std::move(output)),
         footer_(parquet::FileMetaDataBuilder::Make(schema_->columns.get(), schema_->properties)),
         page_indexes_(parquet::PageIndexBuilder::Make(schema_->columns.get())),
-        workspace_{check(arrow::util::Codec::Create(kFileCompression))} {
+        workspace_{check(arrow::util::Codec::Create(kFileCompression)),
+                   std::clamp(spare_bytes / schema_->row.parts.size(), kLeastDictionaryMemory, kMostDictionaryMemory)} {
     for (const Layout& field : schema_->row.parts) columns_.push_back(ColumnEncoder::of(field));
     check(output_->Write(parquet::kParquetMagic, sizeof parquet::kParquetMagic));
   }
@@ -140,8 +146,9 @@ OpenGroupWriter flat_writers(const Layout& row) {
     return (field.kind == Kind::kOptional ? field.parts.front() : field).kind < Kind::kOptional;
   };
   if (!std::ranges::all_of(row.parts, is_flat)) return {};
-  return [schema = std::make_shared<const FlatSchema>(row)](std::shared_ptr<arrow::io::OutputStream> output) {
-    return std::make_unique<FlatWriter>(schema, std::move(output));
+  return [schema = std::make_shared<const FlatSchema>(row)](std::shared_ptr<arrow::io::OutputStream> output,
+                                                            std::size_t spare_bytes) {
+    return std::make_unique<FlatWriter>(schema, std::move(output), spare_bytes);
   };
 }
 

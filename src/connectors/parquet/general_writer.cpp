@@ -45,7 +45,7 @@ class GeneralWriter final : public GroupWriter {
 }  // namespace
 
 OpenGroupWriter general_writers(const Layout& row) {
-  return [row, schema = arrow_schema(row)](std::shared_ptr<arrow::io::OutputStream> output) {
+  return [row, schema = arrow_schema(row)](std::shared_ptr<arrow::io::OutputStream> output, std::size_t) {
     return std::make_unique<GeneralWriter>(row, *schema, std::move(output));
   };
 }

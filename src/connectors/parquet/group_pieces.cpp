@@ -1,8 +1,12 @@
 #include "connectors/parquet/group_pieces.h"
 
+#include <arrow/array.h>
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <limits>
 
+#include "connectors/parquet/column_readers.h"
 #include "connectors/parquet/skipping.h"
 
 namespace millrace::formats {
@@ -44,8 +48,14 @@ Bytes encode_rows(RowRange rows) {
 
 }  // namespace
 
-std::vector<detail::FilePiece> cut_into_pieces(const ParquetFile& file, const std::vector<FieldSource>& sources,
+std::vector<detail::FilePiece> cut_into_pieces(ParquetFile& file, const ValueType& row,
+                                               const std::vector<FieldSource>& sources,
                                                const detail::RowFilter& filter) {
+  if (file.metadata()->num_row_groups() > 0 && !are_flat(sources)) {
+    // A column that cannot fit is then the file's one fault, and not each row's.
+    ReadContext context;
+    read_column(*file.no_rows(), Field(), row, context);
+  }
   std::vector<detail::FilePiece> pieces;
   std::int64_t line = 1;
   for (int index = 0; index < file.metadata()->num_row_groups(); ++index) {
@@ -60,6 +70,16 @@ std::vector<detail::FilePiece> cut_into_pieces(const ParquetFile& file, const st
     line += group->num_rows();
   }
   return pieces;
+}
+
+std::string fault_of_file(const FileInfo& file) {
+  try {
+    throw;
+  } catch (const BadValue& error) {
+    return fmt::format("{}, {}", file.path, error.describe("column"));
+  } catch (const std::exception&) {
+    return detail::unreadable_file(file.path).cause;
+  }
 }
 
 RowRange rows_of(const detail::FilePiece& piece) {

@@ -23,8 +23,10 @@ class GroupWriter {
   virtual void finish() = 0;
 };
 
-/// Starts a file. What all the files of a layout have in common is worked out beforehand, since there may be thousands.
-using OpenGroupWriter = std::function<std::unique_ptr<GroupWriter>(std::shared_ptr<arrow::io::OutputStream>)>;
+/// Starts a file, which may take `spare_bytes` beside those of a group's rows. What all the files of a layout have in
+/// common is worked out beforehand, since there may be thousands.
+using OpenGroupWriter =
+    std::function<std::unique_ptr<GroupWriter>(std::shared_ptr<arrow::io::OutputStream>, std::size_t spare_bytes)>;
 
 /// Takes any row that Parquet can hold, and goes through Arrow's arrays. Throws `std::invalid_argument` for another.
 OpenGroupWriter general_writers(const Layout& row);

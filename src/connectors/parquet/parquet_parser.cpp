@@ -15,6 +15,11 @@
 namespace millrace::formats {
 
 void ParquetParser::start(detail::FilePiece piece) {
+  later_pieces_.clear();
+  start_piece(std::move(piece));
+}
+
+void ParquetParser::start_piece(detail::FilePiece piece) {
   flat_.reset();
   read_ = nullptr;
   array_.reset();
@@ -22,15 +27,33 @@ void ParquetParser::start(detail::FilePiece piece) {
   piece_ = std::move(piece);
   unread_ = rows_of(piece_);
   line_of_group_ = piece_.line - unread_.begin;
-  phase_ = Phase::kNew;
+  phase_ = piece_.position == kWholeFile ? Phase::kUncut : Phase::kNew;
 }
 
 detail::RowParser::Found ParquetParser::next_rows(const detail::RowSlots& slots, std::size_t& filled, BadInput& bad) {
   filled = 0;
+  if (phase_ == Phase::kUncut && !cut_whole_file(bad)) return Found::kBadInput;
+  if (phase_ == Phase::kEnded && !later_pieces_.empty()) {
+    start_piece(std::move(later_pieces_.back()));
+    later_pieces_.pop_back();
+  }
   Found found = Found::kRow;
   if (!read_flat(slots, filled)) found = RowParser::next_rows(slots, filled, bad);
   filled = filter_.keep_matches(slots, filled);
-  return found;
+  return found == Found::kEnd && !later_pieces_.empty() ? Found::kRow : found;
+}
+
+bool ParquetParser::cut_whole_file(BadInput& bad) {
+  phase_ = Phase::kEnded;
+  try {
+    open_file();
+    later_pieces_ = cut_into_pieces(*file_, row_, sources_, filter_);
+    std::ranges::reverse(later_pieces_);
+    return true;
+  } catch (const std::exception&) {
+    bad = {.path = piece_.file.path, .cause = fault_of_file(piece_.file)};
+    return false;
+  }
 }
 
 bool ParquetParser::read_flat(const detail::RowSlots& slots, std::size_t& filled) {

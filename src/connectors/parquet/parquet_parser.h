@@ -33,6 +33,11 @@ class ParquetParser final : public detail::RowParser {
   int group() const { return static_cast<int>(piece_.position); }
 
   void open_file();
+
+  /// Returns false, and says why, if the file cannot be read at all.
+  bool cut_whole_file(BadInput& bad);
+
+  void start_piece(detail::FilePiece piece);
   void start_flat_reader();
 
   /// Returns false if the general reader must take over.
@@ -47,8 +52,10 @@ class ParquetParser final : public detail::RowParser {
   std::unique_ptr<ParquetFile> file_;
   std::vector<FieldSource> sources_;
 
+  std::vector<detail::FilePiece> later_pieces_;  // Those of a whole file, with the next one last.
+
   // These describe the present piece.
-  enum class Phase : std::uint8_t { kNew, kFlat, kHandedOver, kGeneral, kEnded };
+  enum class Phase : std::uint8_t { kUncut, kNew, kFlat, kHandedOver, kGeneral, kEnded };
   Phase phase_ = Phase::kEnded;
   detail::FilePiece piece_;
   std::int64_t line_of_group_ = 0;

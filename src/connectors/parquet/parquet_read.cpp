@@ -1,6 +1,3 @@
-#include <arrow/array.h>
-#include <fmt/format.h>
-
 #include "connectors/parquet/group_pieces.h"
 #include "connectors/parquet/parquet_parser.h"
 #include "millrace/formats/parquet_io.h"
@@ -11,6 +8,9 @@ namespace formats {
 namespace {
 
 using detail::FilePiece;
+
+/// Parsing the footer of a file this small is much of the cost of reading it.
+constexpr std::int64_t kLargestUncutFile = std::int64_t{256} << 10U;
 
 /// As each piece is a restriction, any worker may take it.
 struct CutParquet {
@@ -23,24 +23,16 @@ struct CutParquet {
   static std::int64_t restriction_size(const FileInfo&, const Group& group) { return group.bytes; }
 
   std::vector<Group> split_restriction(const FileInfo& file, const Group&) const {
+    if (file.size <= kLargestUncutFile) return {Group{{file, kWholeFile}, file.size}};
     try {
       ParquetFile opened(file, *row);
-      if (opened.metadata()->num_row_groups() == 0) return {};
-      const std::vector<FieldSource> sources = find_sources(opened, *row, conventions);
-      if (!are_flat(sources)) {
-        // A column that cannot fit is then the file's one fault, and not each row's.
-        ReadContext context;
-        read_column(*opened.no_rows(), Field(), *row, context);
-      }
-      std::vector<FilePiece> pieces = cut_into_pieces(opened, sources, filter);
+      std::vector<FilePiece> pieces = cut_into_pieces(opened, *row, find_sources(opened, *row, conventions), filter);
       std::vector<Group> groups;
       groups.reserve(pieces.size());
       for (FilePiece& piece : pieces) groups.push_back({std::move(piece), file.size / std::ssize(pieces)});
       return groups;
-    } catch (const BadValue& error) {
-      return {Group{{.file = file, .fault = fmt::format("{}, {}", file.path, error.describe("column"))}}};
     } catch (const std::exception&) {
-      return {Group{{.file = file, .fault = detail::unreadable_file(file.path).cause}}};
+      return {Group{{.file = file, .fault = fault_of_file(file)}}};
     }
   }
 

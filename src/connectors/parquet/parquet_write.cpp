@@ -25,7 +25,7 @@ class ParquetRecordFile final : public RecordFile {
         group_bytes_(std::clamp<std::size_t>(buffer_bytes / 2, KiB(256).bytes, MiB(64).bytes)),
         group_overhead_(kBytesToDescribeAColumn * count_columns(row)),
         output_(output_for_arrow(std::move(file))),
-        writer_(open_writer(output_)) {}
+        writer_(open_writer(output_, buffer_bytes / 2)) {}
 
   bool has_room_for(std::size_t record_bytes, std::uint64_t limit) override {
     const auto fits = [&](std::size_t more) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "connectors/parquet/plain_values.h"
@@ -27,12 +28,25 @@ class ValueDictionary {
 
   void find_or_add(std::span<const Value> values, std::span<std::uint32_t> indexes) {
     if (slots_.empty()) grow();
-    for (std::size_t at = 0; at < values.size(); ++at) {
-      const Key key = key_of(values[at]);
-      const Slot& slot = slots_[find(key, values[at])];
-      indexes[at] = slot.index != kEmpty ? slot.index : add(key, values[at]);
+    // A large table is not in the processor's cache, so the slots of several values are fetched together.
+    std::array<Key, 64> keys{};
+    for (std::size_t first = 0; first < values.size(); first += keys.size()) {
+      const std::span<const Value> some = values.subspan(first, std::min(keys.size(), values.size() - first));
+      for (std::size_t at = 0; at < some.size(); ++at) {
+        keys[at] = key_of(some[at]);
+        __builtin_prefetch(&slots_[home_of(keys[at])]);
+      }
+      for (std::size_t at = 0; at < some.size(); ++at) {
+        const Slot& slot = slots_[find(keys[at], some[at])];
+        indexes[first + at] = slot.index != kEmpty ? slot.index : add(keys[at], some[at]);
+      }
     }
   }
+
+  std::size_t memory() const { return (slots_.size() * sizeof(Slot)) + plain_.size(); }
+
+  /// Frees the table. Nothing can be looked up afterwards.
+  void close() { slots_ = std::vector<Slot>(); }
 
  private:
   using Key = std::array<std::uint64_t, (sizeof(Value) > sizeof(std::uint64_t) ? 2 : 1)>;
