@@ -1,6 +1,7 @@
 #include "connectors/parquet/column_values.h"
 
 #include <cstring>
+#include <memory>
 #include <new>
 #include <optional>
 #include <string>
@@ -15,13 +16,20 @@ namespace {
 /// A short text is copied with the bytes that follow it, which takes no call and no branch on its length.
 [[gnu::flatten]] inline void assign_text(std::string& to, std::string_view text, const char* end_of_text) {
   constexpr std::size_t kShort = stage::kShortStringBytes;
-  to.clear();
-  if (text.size() <= kShort && static_cast<std::size_t>(end_of_text - text.data()) >= kShort) {
-    to.append(text.data(), kShort);
-    to.erase(text.size());
-  } else {
+  if (text.size() > kShort || static_cast<std::size_t>(end_of_text - text.data()) < kShort) {
+    to.clear();
     to.append(text.data(), text.size());
+    return;
   }
+  if (to.capacity() == kShort) {
+    // It has no buffer to keep, and the compiler knows more about a new string than about an old one.
+    std::destroy_at(&to);
+    std::construct_at(&to, text.data(), kShort);
+  } else {
+    to.clear();
+    to.append(text.data(), kShort);
+  }
+  to.erase(text.size());
 }
 
 /// `Held` is the type of the field, or one with the same layout: a number is only so many bytes here.
