@@ -178,7 +178,7 @@ TEST_F(StoreTrouble, InARestoreDoesNotHoldUpAStopOrACancel) {
 TEST_F(StoreTrouble, WaitsForTheLockOfAJobThatIsStillDying) {
   class LockedAtFirst final : public ForwardingFileSystem {
    public:
-    LockedAtFirst() : ForwardingFileSystem("dying", {}) {}
+    LockedAtFirst() : ForwardingFileSystem("dying", [](const std::string&) {}) {}
     std::shared_ptr<const void> try_lock(const std::string& path) override {
       return ++attempts_ < 3 ? nullptr : ForwardingFileSystem::try_lock(path);
     }
