@@ -69,7 +69,7 @@ StepId Builder::add_step(Step step) {
   step.name = state_->open.back().name;
   step.stored_name = state_->stored_names.back();
   step.transform = std::ranges::find_if(state_->open.begin(), state_->open.end() - 1, &Application::built_in)->name;
-  if (auto* grouping = std::get_if<GroupByKey>(&step.operation)) grouping->combiner = state_->open.back().kind;
+  if (auto* grouping = std::get_if<GroupByKey>(&step.operation)) grouping->combiner.insert(0, state_->open.back().kind);
   step.line = state_->open.back().line;
   if (step.id > 0 && graph_->steps.back().name == step.name) {
     refuse("apply each transform within a composite with | or apply(); do not call its expand()");

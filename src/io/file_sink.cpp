@@ -10,8 +10,10 @@
 #include "io/publish.h"
 #include "io/record_blocks.h"
 #include "io/shard_files.h"
+#include "io/sorted_files.h"
 #include "io/standard_streams.h"
 #include "millrace/fs/compression.h"
+#include "millrace/io/sorted_write.h"
 #include "millrace/transforms/group_by_key.h"
 #include "millrace/transforms/map.h"
 #include "millrace/transforms/window.h"
@@ -222,6 +224,11 @@ PCollection<std::string> write_records(const PCollection<std::string>& records, 
 
 PCollection<std::string> write_records(const PCollection<KV<std::string, std::string>>& records, FileSink sink) {
   return write_by_shard<FolderAndShard>(records, check_sink(records, std::move(sink)), "GroupRecords");
+}
+
+PCollection<std::string> detail::write_sorted_blocks(const PCollection<std::string>& blocks, FileSink sink) {
+  const ShardTemplate names = check_sink(blocks, std::move(sink));
+  return publish_shards(write_ranges(blocks, names), names);
 }
 
 }  // namespace millrace

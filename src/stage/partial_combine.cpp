@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "stage/combining_gain.h"
 #include "stage/slice_combine.h"
 
 namespace millrace::stage {
@@ -18,23 +19,15 @@ class PartialCombine final : public ElementwiseOperator {
 
   void process(Batch& batch) override {
     ElementwiseOperator::process(batch);
-    if (rows_to_pass_through_ > 0) {
-      rows_to_pass_through_ -= std::min(rows_to_pass_through_, batch.size());
-      return;
-    }
-    rows_added_ += batch.size();
-    if (bytes_ > host().limits().partial_combine_bytes) emit_tables();
+    if (gain_.note_batch(batch.size(), keys_, bytes_, host().limits())) emit_tables();
   }
 
   void finish_bundle() override {
     emit_tables();
-    rows_to_pass_through_ = 0;
+    gain_ = {};
   }
 
  private:
-  /// How many tables' worth of rows go uncombined after one that did not pay, before the next try.
-  static constexpr std::size_t kPassThroughFactor = 16;
-
   std::size_t run_end(const Stamps& stamps, std::size_t row) const override {
     return combines_ ? stamps.window_run_end(row) : stamps.run_end(row);
   }
@@ -46,25 +39,23 @@ class PartialCombine final : public ElementwiseOperator {
       row = end;
       return;
     }
-    if (!combines_ || rows_to_pass_through_ > 0) return combiner_->pass_through(values, row, end, *outputs().front());
+    if (!combines_ || gain_.passes_through()) return combiner_->pass_through(values, row, end, *outputs().front());
     std::unique_ptr<PartialTable>& table = tables_[stamp().window];
     bytes_ -= bytes_of(table);
     if (!table) table = combiner_->make_table(host());
+    const std::size_t keys_before = table->size();
     table->add(values, row, end, nullptr);
+    keys_ += table->size() - keys_before;
     bytes_ += bytes_of(table);
   }
 
   void emit_tables() {
-    std::size_t keys = 0;
     while (!tables_.empty()) {
       const auto node = tables_.extract(tables_.begin());
-      keys += node.mapped()->size();
       set_stamp({.time = node.key().max_timestamp(), .window = node.key()});
       node.mapped()->emit(0, node.mapped()->size(), *outputs().front());
     }
-    // With mostly distinct keys, a look-up here only adds to the one after the exchange.
-    if (4 * keys > 3 * rows_added_) rows_to_pass_through_ = kPassThroughFactor * rows_added_;
-    rows_added_ = 0;
+    keys_ = 0;
     bytes_ = 0;
   }
 
@@ -73,8 +64,8 @@ class PartialCombine final : public ElementwiseOperator {
   bool combines_;
   std::map<Window, std::unique_ptr<PartialTable>> tables_;
   std::size_t bytes_ = 0;
-  std::size_t rows_added_ = 0;
-  std::size_t rows_to_pass_through_ = 0;
+  std::size_t keys_ = 0;
+  CombiningGain gain_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "stage/combining_gain.h"
 #include "stage/slice_combine.h"
 
 namespace millrace::stage {
@@ -36,19 +37,25 @@ class SessionCombine final : public ElementwiseOperator {
   void process(Batch& batch) override {
     times_ = &batch.stamps.times();
     ElementwiseOperator::process(batch);
-    if (bytes_ > host().limits().partial_combine_bytes) finish_bundle();
+    if (gain_.note_batch(batch.size(), pieces_, bytes_, host().limits())) emit_slices();
   }
 
   void finish_bundle() override {
+    emit_slices();
+    gain_ = {};
+  }
+
+ private:
+  void emit_slices() {
     for (const auto& [start, slice] : std::exchange(slices_, {})) {
       const std::size_t count = slice.pieces.size();
       for (std::size_t first = 0; first < count; first += host().limits().batch_rows)
         emit_pieces(slice, first, std::min(count, first + host().limits().batch_rows));
     }
     bytes_ = 0;
+    pieces_ = 0;
   }
 
- private:
   struct Piece {
     Timestamp first = Timestamp::max();
     Timestamp last = Timestamp::min();
@@ -80,8 +87,13 @@ class SessionCombine final : public ElementwiseOperator {
 
   std::size_t run_end(const Stamps& stamps, std::size_t row) const override {
     const Timestamp time = stamps.times()[row];
-    const Timestamp start = floor_to(time, gap_);
     if (is_late(time)) return row + 1;
+    if (gain_.passes_through()) {
+      std::size_t end = row + 1;
+      while (end < stamps.size() && !is_late(stamps.times()[end])) ++end;
+      return end;
+    }
+    const Timestamp start = floor_to(time, gap_);
     return stamps.time_run_end(row, is_late(start) ? time : start, start + gap_);
   }
 
@@ -90,7 +102,21 @@ class SessionCombine final : public ElementwiseOperator {
       host().count_late(step().id, end - row);
       row = end;
     }
+    if (gain_.passes_through()) return pass_through(values, row, end);
     while (row < end) add_rows(values, row, std::min(end, row + kLongestRun));
+  }
+
+  /// Makes a piece of each row.
+  void pass_through(Values& values, std::size_t& row, std::size_t end) {
+    emitted_.truncate(0);
+    for (std::size_t at = row; at < end; ++at) {
+      const Timestamp time = (*times_)[at];
+      emitted_.extend(emitted_.size() + 1, {.time = time, .window = {time, time + gap_}});
+    }
+    Outlet& out = *outputs().front();
+    out.follow(emitted_);
+    combiner_->pass_through(values, row, end, out);
+    out.stop_following();
   }
 
   void add_rows(Values& values, std::size_t& row, std::size_t end) {
@@ -100,6 +126,7 @@ class SessionCombine final : public ElementwiseOperator {
     const std::size_t first = row;
     slice.table->add(values, row, end, entries_.data());
     latest_keys_ = slice.table->size();
+    pieces_ += latest_keys_ - slice.pieces.size();
     slice.pieces.resize(latest_keys_);
     std::int64_t heaviest = 0;
     for (std::size_t at = first; at < end; ++at) {
@@ -118,6 +145,8 @@ class SessionCombine final : public ElementwiseOperator {
   std::int64_t full_weight_;
   std::map<Timestamp, Slice> slices_;
   std::size_t bytes_ = 0;
+  std::size_t pieces_ = 0;
+  CombiningGain gain_;
   std::size_t latest_keys_ = 0;
   const Column<Timestamp>* times_ = nullptr;  // Those of the present batch.
   Stamps emitted_;                            // Those of the pieces that are being emitted.

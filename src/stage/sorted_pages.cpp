@@ -233,7 +233,7 @@ void SortedPages::erase(std::string_view key) {
 
 void SortedPages::record(std::string_view key, std::optional<std::string_view> value) {
   ++version_;
-  if (!first_.empty() && !order_(std::string_view(first_).substr(0, first_key_size_), key)) first_.clear();
+  if (!first_.empty() && !order_(first_key(), key)) first_.clear();
   auto place = changes_.lower_bound(key);
   if (place != changes_.end() && !order_(key, place->first)) place = forget(place);
   if (!value && std::ranges::none_of(runs_, [key](const PageRun& run) { return run.spans(key); })) return;
@@ -249,6 +249,7 @@ Changes::iterator SortedPages::forget(Changes::iterator change) {
 }
 
 void SortedPages::erase_range(const KeyBound& from, const KeyBound& to) {
+  if (!first_.empty() && !order_.precedes(first_key(), to)) return;
   std::vector<std::string> first_keys;
   std::size_t count = 0;
   for (Cursor each(*this, from, Direction::kForward); !each.done() && order_.precedes(each.key(), to); each.advance()) {

@@ -1,5 +1,6 @@
 #include "state/frozen_windows.h"
 
+#include <numeric>
 #include <span>
 #include <utility>
 
@@ -33,7 +34,27 @@ ResidentWindows ResidentWindows::extract_passed(Timestamp watermark) {
   return passed;
 }
 
+void ResidentWindows::add_chunk_to_table(const stage::KeyCodec& keys) {
+  // A table fetches ahead for all the rows that it is given, and more than this would push each other out of the cache.
+  constexpr std::size_t kRowsAtOnce = 256;
+  stage::GroupTable& table = *tables.at(Window());
+  bytes -= table.bytes() + log.bytes();
+  stage::Batch chunk = log.take_chunk();
+  std::vector<std::uint64_t> hashes(chunk.size());
+  keys.hash_keys(chunk.values, hashes.data());
+  std::vector<std::uint32_t> rows(chunk.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  for (std::size_t first = 0; first < rows.size(); first += kRowsAtOnce)
+    table.add(chunk.values, std::span(rows).subspan(first, std::min(kRowsAtOnce, rows.size() - first)), hashes.data());
+  bytes += table.bytes() + log.bytes();
+}
+
 bool FrozenWindows::write(Slice& slice, SpillWriter& file) {
+  while (!windows_.log.empty() && !slice.is_spent()) {
+    const std::size_t rows = windows_.log.rows();
+    windows_.add_chunk_to_table(keys_);
+    slice.spend((rows - windows_.log.rows()) * kValueCost);
+  }
   run_.resume(file);
   while (!windows_.encoded.empty() && !slice.is_spent()) work_on_encoded(slice);
   while (!windows_.tables.empty() && !slice.is_spent()) work_on_table(slice);

@@ -8,6 +8,7 @@
 #include "millrace/stage/grouping.h"
 #include "state/encoded_pairs.h"
 #include "state/key_order.h"
+#include "state/row_log.h"
 #include "state/sorted_run.h"
 
 namespace millrace::state {
@@ -31,20 +32,27 @@ struct ResidentWindows {
     return tables.empty() ? kNoTime : tables.begin()->first.end;
   }
 
-  /// Moves out the windows that `watermark` has passed.
+  /// Moves out the windows that `watermark` has passed. If the global window is one, the log must be empty.
   ResidentWindows extract_passed(Timestamp watermark);
+
+  /// Moves the log's oldest rows into the table of the global window.
+  void add_chunk_to_table(const stage::KeyCodec& keys);
 
   Encoded encoded{};
   Tables tables{};
-  std::size_t bytes = 0;  ///< The sum of `bytes_of` over both maps.
+
+  /// Rows of the global window that have yet to go into its table. Unless this is empty, there is such a table.
+  RowLog log{};
+
+  std::size_t bytes = 0;  ///< The sum of `bytes_of` over both maps, and the log's bytes.
 };
 
 /// Windows that take no more pairs. They are written as one run, a slice at a time, and each is freed once it is
 /// written.
 class FrozenWindows {
  public:
-  FrozenWindows(ResidentWindows windows, std::size_t page_bytes)
-      : windows_(std::move(windows)), earliest_end_(windows_.earliest_end()), page_bytes_(page_bytes) {}
+  FrozenWindows(ResidentWindows windows, const stage::KeyCodec& keys, std::size_t page_bytes)
+      : windows_(std::move(windows)), keys_(keys), earliest_end_(windows_.earliest_end()), page_bytes_(page_bytes) {}
 
   /// Returns whether the run is whole, and `finish` may be called.
   bool write(Slice& slice, SpillWriter& file);
@@ -66,6 +74,7 @@ class FrozenWindows {
   void write_entries(const Window& window, const stage::GroupTable& table, Slice& slice);
 
   ResidentWindows windows_;
+  const stage::KeyCodec& keys_;
   Timestamp earliest_end_;
   std::size_t page_bytes_;
   RunWriter run_;

@@ -77,6 +77,13 @@ void grouping(const PBegin& p) {
   expect_lines(left | GroupByKey() | Map(sum_group) | Map(show), {"a=3", "b=3"});
   const auto add = [](const std::pair<Number, Number>& both) { return both.first + both.second; };
   expect_lines(std::tuple(left, right) | Join::inner() | MapValues(add) | Map(show), {"a=11", "a=12"});
+  expect_lines(std::tuple(left, right) | Join::semi() | Map(show), {"a=1", "a=2"});
+  expect_lines(std::tuple(left, right) | Join::anti() | Map(show), {"b=3"});
+  const auto first = [](const Iterable<Number>& values) { return *values.begin(); };
+  expect_lines(left | GroupByKey() | SortValues([](Number x) { return Descending{x}; }) | MapValues(first) | Map(show),
+               {"a=2", "b=3"});
+  PAssert::that(left | Aggregate::by(&Pair::key).with(Count::all(), Max::of(&Pair::value)))
+      .contains_in_any_order({{"a", {2, 2}}, {"b", {1, 3}}});
 }
 
 void combining(const PBegin& p) {

@@ -22,7 +22,20 @@ using Results = std::vector<Result>;
 enum class Hop : std::uint8_t { kReshuffle, kSlowStep, kFlatten, kNoCoder, kState, kBundle, kCount };
 
 /// A piece that ends the job.
-enum class Branch : std::uint8_t { kSums, kGroups, kSessions, kTimers, kClock, kSideInput, kLate, kPublish, kCount };
+enum class Branch : std::uint8_t {
+  kSums,
+  kGroups,
+  kSessions,
+  kTimers,
+  kClock,
+  kSideInput,
+  kLate,
+  kJoin,
+  kAggregate,
+  kSorted,
+  kPublish,
+  kCount
+};
 
 struct Shape {
   bool is_stream;
@@ -125,6 +138,32 @@ PCollection<Event> add_hops(PCollection<Event> events, const Shape& shape, World
   return events | named("Order", ParDo(CheckOrder{&world, is_order_promised, 1us}));
 }
 
+/// A stream's events must be in windows to be grouped. This one holds them all, and so is like the global window.
+PCollection<Event> in_one_window(const PCollection<Event>& events) {
+  return events.is_unbounded() ? events | WindowInto(FixedWindows(24h)) : events;
+}
+
+/// Joins each event to a table that has two rows for a key that is even, and none for another. In a bounded job the
+/// table is broadcast, unless the job has resumed.
+PCollection<Result> join_events(const PCollection<Event>& events, const Shape& shape) {
+  const auto rows =
+      events.pipeline() | named("TableRows", GenerateSequence(0, shape.input.keys + 1)) |
+      ParDo([](Number row, Output<Event>& out) { out.emit_at(time_at(0), Event{row / 2 * 2, 1 + (row % 2)}); });
+  const auto table = events.is_unbounded() ? rows | WindowInto(FixedWindows(24h)) : rows;
+  return std::tuple(in_one_window(events), table) | named("Join", Join::left_outer()) |
+         Map([](const KV<Number, std::pair<Number, std::optional<Number>>>& joined) {
+           return Result{joined.value.second.value_or(0), joined.key, joined.value.first};
+         });
+}
+
+/// Gives each event with how many of its key are below it.
+PCollection<Result> rank_events(const PCollection<Event>& events) {
+  return in_one_window(events) | named("Ranks", GroupByKey()) | SortValues() |
+         ParDo([](const KV<Number, Iterable<Number>>& group, Output<Result>& out) {
+           for (Number rank = 0; const Number value : group.value) out.emit({rank++, group.key, value});
+         });
+}
+
 PCollection<Result> add_branch(Branch branch, const PCollection<Event>& events, const Shape& shape, World& world) {
   const auto fixed = [&events] { return events | WindowInto(FixedWindows(Duration(kWindow))); };
   const auto as_it_is = Map([](const Event& event) { return Result{0, event.key, event.value}; });
@@ -163,6 +202,13 @@ PCollection<Result> add_branch(Branch branch, const PCollection<Event>& events, 
       };
       return PCollectionList(grouped | WindowInto(GlobalWindows()), late | Map(with_window)) | Flatten();
     }
+    case Branch::kJoin:
+      return join_events(events, shape);
+    case Branch::kAggregate:
+      return fixed() | named("Aggregate", Aggregate::by(&Event::key).with(Sum::of(&Event::value), Count::all())) |
+             MapValues([](const std::tuple<Number, Number>& both) { return std::get<0>(both); }) | Map(kWithWindow);
+    case Branch::kSorted:
+      return rank_events(events);
     default: {
       const auto publish = [&world, cost = shape.last_step_cost](const Event& event) {
         world.simulator.spend(cost);
@@ -202,16 +248,17 @@ Number session_start(const Input& input, Number event) {
 
 Results model_of(Branch branch, const Input& input) {
   Results results;
-  if (branch == Branch::kSums || branch == Branch::kTimers) {
+  if (branch == Branch::kSums || branch == Branch::kAggregate || branch == Branch::kTimers) {
     std::map<Number, Number> running;
     for (const auto& [place, sum] : sums_of(input, true)) {
       const auto [window, key] = place;
-      results.push_back(branch == Branch::kSums ? Result{window, key, sum}
-                                                : Result{window / kWindow, key, running[key] += sum});
+      results.push_back(branch != Branch::kTimers ? Result{window, key, sum}
+                                                  : Result{window / kWindow, key, running[key] += sum});
     }
     return results;
   }
   std::map<Number, Number> most;
+  std::map<Number, Number> ranks;
   for (Number event = 0; event < input.count; ++event) most[window_of(input, event)] = event;
   for (Number event = 0; event < input.count; ++event) {
     const Number window = window_of(input, event);
@@ -219,7 +266,11 @@ Results model_of(Branch branch, const Input& input) {
     if (branch == Branch::kGroups || branch == Branch::kLate) first = window;
     if (branch == Branch::kSessions) first = session_start(input, event);
     if (branch == Branch::kSideInput) first = most[window];
+    if (branch == Branch::kSorted) first = ranks[input.key_of(event)]++;
+    const bool has_matches = branch == Branch::kJoin && input.key_of(event) % 2 == 0;
+    if (has_matches) first = 1;
     results.push_back({first, input.key_of(event), event});
+    if (has_matches) results.push_back({2, input.key_of(event), event});
     if (branch == Branch::kGroups) results.push_back({window - kWindow, input.key_of(event), event});
   }
   return results;

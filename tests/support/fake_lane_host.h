@@ -46,6 +46,7 @@ class FakeLaneHost final : public engine::LaneHost {
   void set_keys(std::span<const stage::KeyState> keys) override { host_.key_states = keys; }
   Timestamp lane_watermark() const override { return host_.keys_watermark; }
   Timestamp now() const override { return {}; }
+  void set_lane_watermark(Timestamp watermark) override { set_watermark(watermark); }
   Timestamp readers_watermark() const override { return {}; }
   void drop_late(std::size_t) override { ADD_FAILURE() << "nothing should be late"; }
   std::size_t firing_limit() const override { return firing_limit_; }

@@ -102,6 +102,12 @@ class Iterable {
 
   void push_back(V value) { cells_.push_back(Cell{std::move(value)}); }
 
+  /// Keeps the memory that the values took.
+  void clear() {
+    cells_.clear();
+    pages_.reset();
+  }
+
   /// Copies every value into memory.
   std::vector<V> to_vector() const {
     std::vector<V> values;

@@ -49,6 +49,11 @@ class Encoder {
   /// Appends the element count that starts an iterable.
   void put_count(std::size_t count);
 
+  /// Flips every bit of the bytes from `start` on.
+  void invert_from(std::size_t start) {
+    for (; start < size_; ++start) buffer_[start] = static_cast<char>(~buffer_[start]);
+  }
+
   std::string_view bytes() const { return {buffer_.data(), size_}; }
   std::size_t size() const { return size_; }
   void clear() { size_ = 0; }

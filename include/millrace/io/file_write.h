@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "millrace/io/file_sink.h"
+#include "millrace/io/sorted_write.h"
 #include "millrace/transforms/par_do.h"
 
 namespace millrace {
@@ -84,6 +85,13 @@ struct Lines {
   }
 };
 
+template <class Format, class T>
+consteval bool require_writable() {
+  constexpr bool kFits = !std::is_same_v<Format, Lines> || std::is_same_v<T, std::string>;
+  static_assert(kFits, "TextIO::write needs a PCollection of std::string. Format each element with Map first.");
+  return kFits;
+}
+
 }  // namespace detail
 
 /// A file sink, of any format. `Format::encoder<T>(FileSink&)` completes the sink, or throws `std::invalid_argument`,
@@ -122,31 +130,51 @@ class FileWrite : public LibraryTransform {
     });
   }
 
+  /// Writes a bounded collection in the order of the key that `key_of` returns. Each file is sorted, and has only keys
+  /// that are not less than those of the files before it. Call this last.
+  template <class KeyFn>
+  [[nodiscard]] auto sorted_by(KeyFn key_of) const {
+    static_assert(sizeof...(Levels) == 0,
+                  "sorted_by writes one folder, and so cannot follow partitioned_by or to_folder.");
+    const graph::Application applied = application();
+    return detail::Composite(applied.kind, applied.line,
+                             [*this, key_of = std::move(key_of)]<class T>(const PCollection<T>& elements) {
+                               if constexpr (detail::require_writable<Format, T>()) {
+                                 FileSink sink = sink_;
+                                 auto encode = make_encoder(elements, sink);
+                                 return detail::write_sorted(elements, std::move(encode), key_of, std::move(sink));
+                               } else {
+                                 return detail::Rejected{};
+                               }
+                             });
+  }
+
   /// Returns the paths of the files, once they are published.
   template <class T>
   auto expand(const PCollection<T>& elements) const {
     constexpr bool kTakesLines = std::is_same_v<Format, detail::Lines>;
-    if constexpr (kTakesLines && !std::is_same_v<T, std::string>) {
-      static_assert(detail::kNever<T>,
-                    "TextIO::write needs a PCollection of std::string. Format each element with Map first.");
+    if constexpr (!detail::require_writable<Format, T>()) {
       return detail::Rejected{};
     } else if constexpr (kTakesLines && sizeof...(Levels) == 0) {
       return write_records(elements, sink_);
     } else {
       FileSink sink = sink_;
-      const auto encode = [&] {
-        try {
-          return format_.template encoder<T>(sink);
-        } catch (const std::invalid_argument& error) {
-          builder_of(elements).refuse(error.what());
-        }
-      }();
+      const auto encode = make_encoder(elements, sink);
       using Fn = detail::ToRecords<T, std::remove_const_t<decltype(encode)>, Levels...>;
       return write_records(elements | named("Encode", ParDo(Fn{encode, levels_})), std::move(sink));
     }
   }
 
  private:
+  template <class T>
+  auto make_encoder(const PCollection<T>& elements, FileSink& sink) const {
+    try {
+      return format_.template encoder<T>(sink);
+    } catch (const std::invalid_argument& error) {
+      builder_of(elements).refuse(error.what());
+    }
+  }
+
   template <class Setting, class Value>
   FileWrite with(Setting FileSink::* setting, Value value) const {
     FileWrite copy = *this;

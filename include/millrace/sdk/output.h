@@ -86,6 +86,9 @@ class Output {
     outlet_->emit_traced(find_place, emit);
   }
 
+  /// For the library's own steps.
+  stage::Outlet& outlet() const { return *outlet_; }
+
  private:
   template <class Value>
   void emit_stamped(const Stamp& stamp, Value&& value) const {

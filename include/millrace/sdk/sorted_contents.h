@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <iterator>
 #include <map>
@@ -69,6 +70,11 @@ int compare_encoded(std::string_view a, std::string_view b) {
     return std::clamp(Decoder(a).get_sized().compare(Decoder(b).get_sized()), -1, 1);
   } else if constexpr (Shaped<K, Shape::kInteger> && std::is_integral_v<K>) {
     return compare_varints(a, b, std::is_signed_v<K>);
+  } else if constexpr (std::is_same_v<K, std::pair<Timestamp, std::int64_t>>) {
+    // These are the keys of an ordered list. A time's eight bytes sort as it does.
+    const int by_time = std::memcmp(a.data(), b.data(), sizeof(Timestamp));
+    if (by_time != 0) return by_time < 0 ? -1 : 1;
+    return compare_varints(a.substr(sizeof(Timestamp)), b.substr(sizeof(Timestamp)), true);
   } else {
     const K first = decode_stored<K>(a);
     const K second = decode_stored<K>(b);

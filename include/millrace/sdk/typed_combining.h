@@ -196,7 +196,17 @@ struct MergeAccumulators {
   static std::size_t count(const Value&) { return 1; }
   static const Value& value_at(const Value& accumulator, std::size_t) { return accumulator; }
 
-  Result finish(Value&& accumulator) { return extract_output(fn, accumulator); }
+  template <class K>
+  void emit(K&& key, Value&& accumulator, stage::Outlet& out) {
+    out.emplace<KV<K, Result>>(KV<K, Result>{std::forward<K>(key), extract_output(fn, accumulator)});
+  }
+
+  template <class K>
+  void emit_rows(std::span<void*> rows, stage::Outlet& out) {
+    auto& [key, total] = pair_at<K, Value>(rows.front());
+    for (void* row : rows.subspan(1)) merge(total, pair_at<K, Value>(row).value);
+    emit(std::move(key), std::move(total), out);
+  }
 
   /// For a pane with no elements.
   std::optional<Value> nothing() {
@@ -213,7 +223,7 @@ struct MergeAccumulators {
     return total;
   }
 
-  Result finish_paged(const std::shared_ptr<const stage::EncodedPages>& pages) {
+  Value read_paged(const std::shared_ptr<const stage::EncodedPages>& pages) {
     Value total = fn.create_accumulator();
     std::string bytes;
     for (std::size_t page = 0; page < pages->page_count(); ++page) {
@@ -221,7 +231,7 @@ struct MergeAccumulators {
       Decoder in(bytes);
       merge_decoded(total, in, count);
     }
-    return finish(std::move(total));
+    return total;
   }
 
   void merge(Value& into, Value& other) { merge_accumulators(fn, into, other); }
@@ -236,6 +246,18 @@ struct MergeAccumulators {
   Fn fn;
 };
 
+/// A CombineFn that is made of others names them in a member `parts`, so that a checkpoint of other parts is refused
+/// even if their types are the same.
+struct CombinerParts {
+  std::string names;
+};
+
+template <class Fn>
+std::string names_of_parts([[maybe_unused]] const Fn& fn) {
+  if constexpr (requires { requires std::is_same_v<decltype(fn.parts), CombinerParts>; }) return fn.parts.names;
+  else return "";
+}
+
 template <class Keying, class In, class Fn>
 auto add_combine(const PCollection<In>& input, const Fn& fn) {
   using Pair = typename TypedPartialTable<In, Keying, Fn>::Pair;
@@ -245,7 +267,7 @@ auto add_combine(const PCollection<In>& input, const Fn& fn) {
                         .traits = {.uses_bundles = true}};
     return add_step<Pair>(input.pipeline(), {.operation = std::move(par_do), .inputs = {input.id()}});
   }();
-  return add_grouping<typename Pair::Key>(partial, MergeAccumulators<Fn>{fn});
+  return add_grouping<typename Pair::Key>(partial, MergeAccumulators<Fn>{fn}, names_of_parts(fn));
 }
 
 }  // namespace millrace::detail

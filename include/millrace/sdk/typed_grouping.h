@@ -13,9 +13,16 @@
 #include "millrace/stage/accumulator_table.h"
 #include "millrace/stage/grouping.h"
 
-// The loops of a GroupByKey step. A `Reducer` says what becomes of a key's values: it has the types `Value`,
-// `Accumulator` and `Result`, and the functions that are called here.
+// The loops of a GroupByKey step. A `Reducer` says what becomes of a key's values: it has the types `Value` and
+// `Accumulator`, and the functions that are called here. It emits a key's result either from an accumulator, or
+// straight from the key's rows.
 namespace millrace::detail {
+
+/// The pair that one of `RowGroups::rows` points at.
+template <class K, class V>
+KV<K, V>& pair_at(void* row) {
+  return *static_cast<KV<K, V>*>(row);
+}
 
 template <class K, class Reducer>
 class TypedGroupTable final : public stage::GroupTable {
@@ -60,6 +67,7 @@ class TypedGroupTable final : public stage::GroupTable {
   std::size_t bytes() const override { return table_.bytes(); }
   const stage::KeyIndex& index() const override { return table_.index(); }
   std::size_t size() const override { return table_.entries().size(); }
+  void* pairs() override { return table_.entries().data(); }
 
   void encode_key(std::size_t entry, Encoder& out) const override {
     millrace::encode(table_.entries()[entry].key, out);
@@ -70,10 +78,7 @@ class TypedGroupTable final : public stage::GroupTable {
   }
 
   void emit(stage::Outlet& out) override {
-    using Pair = KV<K, typename Reducer::Result>;
-    for (auto& [key, accumulator] : table_.entries()) {
-      out.emplace<Pair>(Pair{std::move(key), reducer_.finish(std::move(accumulator))});
-    }
+    for (auto& [key, accumulator] : table_.entries()) reducer_.emit(std::move(key), std::move(accumulator), out);
   }
 
  private:
@@ -90,13 +95,21 @@ class TypedGrouper final : public stage::Grouper {
     return std::make_unique<TypedGroupTable<K, Reducer>>(reducer_);
   }
 
+  void emit_groups(const stage::RowGroups& groups, stage::Outlet& out) override {
+    std::size_t first = 0;
+    for (const std::uint32_t end : groups.ends) {
+      reducer_.template emit_rows<K>(groups.rows.subspan(first, end - first), out);
+      first = end;
+    }
+  }
+
   void emit_stored(std::string_view key, std::string_view values, std::size_t count, stage::Outlet& out) override {
     Decoder in(values);
-    emit(key, reducer_.finish(reducer_.read(in, count)), out);
+    emit(key, reducer_.read(in, count), out);
   }
 
   void emit_paged(std::string_view key, std::shared_ptr<const stage::EncodedPages> pages, stage::Outlet& out) override {
-    emit(key, reducer_.finish_paged(std::move(pages)), out);
+    emit(key, reducer_.read_paged(std::move(pages)), out);
   }
 
   void merge_stored(std::string& values, std::size_t count) override {
@@ -123,13 +136,13 @@ class TypedGrouper final : public stage::Grouper {
   void emit_pane(std::string_view key, std::unique_ptr<stage::PaneContents>& contents, bool keep,
                  stage::Outlet& out) override {
     if (!contents) {
-      if (auto nothing = reducer_.nothing()) emit(key, reducer_.finish(std::move(*nothing)), out);
+      if (auto nothing = reducer_.nothing()) emit(key, std::move(*nothing), out);
     } else if (contents->paged() != nullptr) {
       emit_paged_pane(key, contents, keep, out);
     } else if (!keep) {
-      emit(key, reducer_.finish(std::move(typed(std::exchange(contents, nullptr)).accumulator)), out);
+      emit(key, std::move(typed(std::exchange(contents, nullptr)).accumulator), out);
     } else if constexpr (kFacts<typename Reducer::Accumulator>.copyable) {
-      emit(key, reducer_.finish(typename Reducer::Accumulator(typed(contents).accumulator)), out);
+      emit(key, typename Reducer::Accumulator(typed(contents).accumulator), out);
     } else {
       Encoder copy;
       contents->encode(copy);
@@ -166,10 +179,9 @@ class TypedGrouper final : public stage::Grouper {
     emit_stored(key, values, pages->value_count(), out);
   }
 
-  static void emit(std::string_view key, typename Reducer::Result result, stage::Outlet& out) {
-    using Pair = KV<K, typename Reducer::Result>;
+  void emit(std::string_view key, typename Reducer::Accumulator&& accumulator, stage::Outlet& out) {
     Decoder in(key);
-    out.emplace<Pair>(Pair{millrace::decode<K>(in), std::move(result)});
+    reducer_.emit(millrace::decode<K>(in), std::move(accumulator), out);
   }
 
   Reducer reducer_;
@@ -207,16 +219,18 @@ class TypedGroupingLogic final : public stage::GroupingLogic {
   stage::TypedKeyCodec<K, typename Reducer::Value> keys_;
 };
 
-/// Refuses a grouping that would lose data or never emit.
+/// Refuses a grouping that would lose data or never emit. `parts` follows the name of its transform in a checkpoint.
 graph::CollectionId add_grouping_step(graph::Builder& builder, graph::CollectionId input,
-                                      std::shared_ptr<const stage::GroupingLogic> logic, const ElementType& output);
+                                      std::shared_ptr<const stage::GroupingLogic> logic, const ElementType& output,
+                                      std::string parts = "");
 
+/// For a reducer that emits one `Result` for each key.
 template <class K, class Reducer>
 PCollection<KV<K, typename Reducer::Result>> add_grouping(const PCollection<KV<K, typename Reducer::Value>>& pairs,
-                                                          Reducer reducer) {
+                                                          Reducer reducer, std::string parts = "") {
   auto logic = std::make_shared<TypedGroupingLogic<K, Reducer>>(std::move(reducer));
   return {pairs.pipeline(), add_grouping_step(builder_of(pairs), pairs.id(), std::move(logic),
-                                              element_type<KV<K, typename Reducer::Result>>())};
+                                              element_type<KV<K, typename Reducer::Result>>(), std::move(parts))};
 }
 
 }  // namespace millrace::detail

@@ -16,6 +16,12 @@
 // values or, after a partial combine, merges them.
 namespace millrace::stage {
 
+/// Pairs that have been put side by side by key.
+struct RowGroups {
+  std::span<void*> rows;                ///< Each points at a pair.
+  std::span<const std::uint32_t> ends;  ///< Where in `rows` each key ends.
+};
+
 /// The keys of one window of one key group.
 class GroupTable {
  public:
@@ -31,6 +37,9 @@ class GroupTable {
   virtual void prefetch() const = 0;
 
   virtual std::size_t size() const = 0;
+
+  /// If the step merges values, the entries are pairs of its input's type, and lie end to end from here.
+  virtual void* pairs() = 0;
 
   virtual void encode_key(std::size_t entry, Encoder& out) const = 0;
   virtual std::size_t value_count(std::size_t entry) const = 0;
@@ -76,6 +85,9 @@ class Grouper {
  public:
   virtual ~Grouper() = default;
   virtual std::unique_ptr<GroupTable> make_table() = 0;
+
+  /// Emits the result for each key. It may move from the pairs, and reorder a key's rows.
+  virtual void emit_groups(const RowGroups& groups, Outlet& out) = 0;
 
   /// Emits the result for a key that was spilled, given `count` encoded values, or pages of them.
   virtual void emit_stored(std::string_view key, std::string_view values, std::size_t count, Outlet& out) = 0;

@@ -36,6 +36,7 @@ struct Limits {
   std::size_t buffer_bytes = std::size_t{64} << 20U;  ///< The `MemoryBudget` of each step that takes one.
   std::size_t batch_bytes = std::size_t{256} << 10U;
   std::size_t partial_combine_bytes = std::size_t{64} << 20U;  ///< For each combining step.
+  std::size_t broadcast_bytes = 0;                             ///< For each side of a join, over all workers.
   bool weighs_partials = false;                                ///< Groupings are ours, and so heed `Stamps::weight`.
 
   /// If it is set, batches are kept small enough that the steps after them take about this long for each.
@@ -46,6 +47,15 @@ struct Limits {
 struct Resumption {
   Duration delay{};
   std::optional<Signal> signal{};
+};
+
+/// How far the input of a step has come, over all workers.
+struct StepInput {
+  std::size_t stage;  ///< Steps of one stage get their input together.
+  bool is_complete;   ///< The step has processed all of it.
+
+  /// The size of what the sources before it have found to read so far. For files, that is in bytes.
+  double source_size;
 };
 
 /// One key of a keyed step, and its state.
@@ -92,6 +102,10 @@ class Host {
 
   /// Spent values whose buffers may be filled again, if the host keeps any.
   virtual std::optional<Values> spare_values(const ElementType&) { return std::nullopt; }
+
+  /// Returns a way to follow a step of any stage. It is empty unless all of the step's input passes through this
+  /// process, which on another runner or after a resume it does not.
+  virtual std::function<StepInput()> watch_input(graph::StepId) { return nullptr; }
 
   /// The present contents of a side input, as an element in `window` sees it.
   virtual std::shared_ptr<const void> side_input(graph::StepId view, const Window& window) = 0;

@@ -46,6 +46,9 @@ class KeyIndex {
     while (2 * entries > mask_) grow();
   }
 
+  /// Empties it, and leaves it just large enough for so many entries.
+  void reset(std::size_t entries);
+
   const Slot& home(std::uint64_t hash) const { return slots_[hash & mask_]; }
   const Slots& slots() const { return slots_; }
   void clear() { std::ranges::fill(slots_, Slot{}); }

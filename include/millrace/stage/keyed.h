@@ -101,7 +101,9 @@ class KeyEntry {
 class KeyCodec {
  public:
   virtual ~KeyCodec() = default;
-  virtual void hash_keys(Values& pairs, std::uint64_t* hashes) const = 0;
+  void hash_keys(Values& pairs, std::uint64_t* hashes) const { hash_pairs(pairs.at(0), pairs.size(), hashes); }
+  virtual void hash_pairs(const void* pairs, std::size_t count, std::uint64_t* hashes) const = 0;
+  virtual bool have_same_key(const void* pair, const void* other) const = 0;
 
   /// Sets each of `firsts` to an earlier row with the same key, if one comes to hand, or else to its own row.
   virtual void find_repeats(Values& pairs, const std::uint64_t* hashes, std::uint32_t* firsts) const = 0;
@@ -113,8 +115,12 @@ class KeyCodec {
 template <class K, class V>
 class TypedKeyCodec final : public KeyCodec {
  public:
-  void hash_keys(Values& pairs, std::uint64_t* hashes) const override {
-    for (const KV<K, V>& pair : pairs.as<KV<K, V>>()) *hashes++ = detail::hash_value(pair.key);
+  void hash_pairs(const void* pairs, std::size_t count, std::uint64_t* hashes) const override {
+    for (const KV<K, V>& pair : std::span(static_cast<const KV<K, V>*>(pairs), count))
+      *hashes++ = detail::hash_value(pair.key);
+  }
+  bool have_same_key(const void* pair, const void* other) const override {
+    return detail::values_equal(static_cast<const KV<K, V>*>(pair)->key, static_cast<const KV<K, V>*>(other)->key);
   }
   void find_repeats(Values& pairs, const std::uint64_t* hashes, std::uint32_t* firsts) const override {
     const std::span<KV<K, V>> all = pairs.as<KV<K, V>>();

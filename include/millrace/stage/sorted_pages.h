@@ -145,6 +145,7 @@ class SortedPages {
  private:
   using VisitRecord = std::function<void(std::string_view key, std::optional<std::string_view> value)>;
 
+  std::string_view first_key() const { return std::string_view(first_).substr(0, first_key_size_); }
   void record(std::string_view key, std::optional<std::string_view> value);
   Changes::iterator forget(Changes::iterator change);
   void cut(const KeyBound& from, const KeyBound& to);

@@ -2,93 +2,59 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 #include <tuple>
-#include <type_traits>
 #include <utility>
 #include <variant>
 
+#include "millrace/transforms/co_grouping.h"
 #include "millrace/transforms/flatten.h"
-#include "millrace/transforms/group_by_key.h"
 #include "millrace/transforms/pairs.h"
 
 namespace millrace {
 namespace detail {
 
-/// One input's values, among the pages of all inputs'.
-template <std::size_t I, class Tagged>
-class SidePages final : public Iterable<std::variant_alternative_t<I, Tagged>>::Pages {
- public:
-  using Page = typename Iterable<std::variant_alternative_t<I, Tagged>>::Page;
+/// The reducer that parts a key's values by their inputs.
+template <class Indexes, class... Vs>
+struct GatherByInput;
 
-  explicit SidePages(std::shared_ptr<const typename Iterable<Tagged>::Pages> all) : all_(std::move(all)) {}
+template <std::size_t... Is, class... Vs>
+struct GatherByInput<std::index_sequence<Is...>, Vs...> : Gather<std::variant<Vs...>> {
+  using Tagged = std::variant<Vs...>;
+  using Result = std::tuple<Iterable<Vs>...>;
 
-  std::size_t count() const override { return all_->count(); }
-  Page read(std::size_t page) const override {
-    Page side;
-    for (auto& cell : all_->read(page)) {
-      if (auto* value = std::get_if<I>(&cell.value)) side.push_back({std::move(*value)});
-    }
-    return side;
+  template <class K>
+  static void emit(K&& key, Iterable<Tagged>&& group, stage::Outlet& out) {
+    out.emplace<KV<K, Result>>(KV<K, Result>{std::forward<K>(key), Result{take_side<Is>(group)...}});
   }
 
- private:
-  std::shared_ptr<const typename Iterable<Tagged>::Pages> all_;
+  template <class K>
+  static void emit_rows(std::span<void*> rows, stage::Outlet& out) {
+    emit_recycled<Result>(std::move(pair_at<K, Tagged>(rows.front()).key), out, [rows](Result& sides) {
+      (std::get<Is>(sides).clear(), ...);
+      for (void* row : rows) (move_if_of_side<Is>(pair_at<K, Tagged>(row).value, sides), ...);
+    });
+  }
+
+  template <std::size_t I>
+  static void move_if_of_side(Tagged& tagged, Result& sides) {
+    if (auto* value = std::get_if<I>(&tagged)) std::get<I>(sides).push_back(std::move(*value));
+  }
 };
-
-/// Picks one input's values out of a group. A small side stays in memory even if the group is paged, so that a join's
-/// inner loop does not read the whole group again for each value.
-template <std::size_t I, class Tagged>
-auto take_side(Iterable<Tagged>& group) {
-  using V = std::variant_alternative_t<I, Tagged>;
-  constexpr std::size_t kMostResidentBytes = std::size_t{1} << 20U;
-  Iterable<V> side;
-  for (auto& cell : group.resident()) {
-    if (auto* value = std::get_if<I>(&cell.value)) side.push_back(std::move(*value));
-  }
-  if (!group.pages()) return side;
-
-  const auto pages = std::make_shared<const SidePages<I, Tagged>>(group.pages());
-  std::size_t count = 0;
-  std::size_t bytes = 0;
-  for (std::size_t page = 0; page < pages->count(); ++page) {
-    for (auto& cell : pages->read(page)) {
-      ++count;
-      bytes += sizeof(V) + heap_size(cell.value);
-      if (bytes <= kMostResidentBytes) side.push_back(std::move(cell.value));
-    }
-  }
-  return bytes <= kMostResidentBytes ? std::move(side) : Iterable<V>(pages, count);
-}
 
 template <class K, class... Vs, std::size_t... Is>
 auto co_group(const std::tuple<PCollection<KV<K, Vs>>...>& inputs, std::index_sequence<Is...>) {
-  using Tagged = std::variant<Vs...>;
-  const auto tag = [&inputs]<std::size_t I>(std::integral_constant<std::size_t, I>) {
-    require_same_pipeline(std::get<0>(inputs).pipeline(), std::get<I>(inputs).pipeline());
-    return std::get<I>(inputs).apply("Tag" + std::to_string(I),
-                                     MapValues([](std::variant_alternative_t<I, Tagged> value) {
-                                       return Tagged(std::in_place_index<I>, std::move(value));
-                                     }));
-  };
-  return PCollectionList<KV<K, Tagged>>{tag(std::integral_constant<std::size_t, Is>{})...} | Flatten() | GroupByKey() |
-         named("Untag",
-               MapValues([](Iterable<Tagged> group) { return std::tuple<Iterable<Vs>...>{take_side<Is>(group)...}; }));
-}
-
-template <class Pair, class K>
-concept KeyedBy = std::is_same_v<Pair, KV<K, typename Pair::Value>>;
-
-template <class First, class... Rest>
-consteval bool require_co_groupable() {
-  if constexpr (!require_groupable<First>()) {
-    return false;
-  } else if constexpr (!(KeyedBy<Rest, typename First::Key> && ...)) {
-    static_assert(kNever<First>,
-                  "CoGroupByKey and Join need collections of KV<K, V> that all have the same key type K.");
-    return false;
-  } else {
-    return require_coder<std::tuple<typename Rest::Value...>>();
-  }
+  using Reducer = GatherByInput<std::index_sequence<Is...>, Vs...>;
+  using Tagged = typename Reducer::Tagged;
+  using Out = KV<K, typename Reducer::Result>;
+  const PBegin& pipeline = std::get<0>(inputs).pipeline();
+  (require_same_pipeline(pipeline, std::get<Is>(inputs).pipeline()), ...);
+  const CoGrouping grouping{element_type<KV<K, Tagged>>(), std::make_shared<TypedGroupingLogic<K, Reducer>>(Reducer{}),
+                            element_type<Out>()};
+  return PCollection<Out>(
+      pipeline,
+      add_co_grouping(builder_of(pipeline),
+                      {{std::get<Is>(inputs).id(), std::make_shared<TypedTagger<K, Vs, Tagged, Is>>()}...}, grouping));
 }
 
 }  // namespace detail

@@ -102,6 +102,17 @@ auto combine_per_key(std::string_view kind, SourceLine line, Fn fn) {
   });
 }
 
+/// One of the parts of an `Aggregate`: what it takes from an element, and how it combines that.
+template <class Get, class Fn>
+struct FieldAggregate {
+  std::string_view name;
+  Get get;
+  Fn fn;
+};
+
+template <class Get, class Fn>
+FieldAggregate(std::string_view, Get, Fn) -> FieldAggregate<Get, Fn>;
+
 void refuse_windowed_default(const graph::Builder& builder, const graph::Windowing& windowing);
 
 template <class Fn>
@@ -165,6 +176,12 @@ struct Combine {
   template <class Fn>
   static auto per_key(Fn fn, SourceLine line = SourceLine::current()) {
     return detail::combine_per_key("Combine", line, std::move(fn));
+  }
+
+  /// A part of an `Aggregate`.
+  template <class Get, class Fn>
+  static auto of(Get field, Fn fn) {
+    return detail::FieldAggregate{"Combine", std::move(field), std::move(fn)};
   }
 
   /// Combines each key's values, which `GroupByKey` has grouped already.

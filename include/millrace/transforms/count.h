@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "millrace/transforms/combine.h"
@@ -13,6 +16,10 @@ struct CountFn {
   static void add_input(std::int64_t& count, const auto&) { ++count; }
   static void merge(std::int64_t& count, std::int64_t other) { count += other; }
   static std::int64_t extract_output(std::int64_t count) { return count; }
+};
+
+struct CountTrueFn : CountFn {
+  static void add_input(std::int64_t& count, bool input) { count += input ? 1 : 0; }
 };
 
 struct PresenceFn {
@@ -40,6 +47,23 @@ struct Count {
 
   static auto per_key(SourceLine line = SourceLine::current()) {
     return detail::combine_per_key("Count", line, detail::CountFn{});
+  }
+
+  /// A part of an `Aggregate`, which counts the elements.
+  static auto all() {
+    return detail::FieldAggregate{"Count", [](const auto&) { return Unit{}; }, detail::CountFn{}};
+  }
+
+  /// One that counts those whose field is true, or is an optional that has a value.
+  template <class Get>
+  static auto of(Get field) {
+    const auto counts = [field = std::move(field)](const auto& element) {
+      using Field = std::remove_cvref_t<decltype(std::invoke(field, element))>;
+      static_assert(std::is_same_v<Field, bool> || detail::kIsInstanceOf<Field, std::optional>,
+                    "Count::of needs a bool or a std::optional. To count every element, use Count::all().");
+      return static_cast<bool>(std::invoke(field, element));
+    };
+    return detail::FieldAggregate{"CountOf", counts, detail::CountTrueFn{}};
   }
 
   /// Pairs each distinct element with how often it occurs.

@@ -22,7 +22,6 @@ class Flatten : public LibraryTransform {
     return detail::add_step<T>(list.pipeline(), std::move(step));
   }
 
- private:
   static void require_same_windowing(const graph::Builder& builder, const std::vector<graph::CollectionId>& inputs);
 };
 

@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "millrace/base/iterable.h"
@@ -37,6 +39,23 @@ class DecodingPages final : public Iterable<V>::Pages {
   std::shared_ptr<const stage::EncodedPages> pages_;
 };
 
+/// Emits a key with a value that `fill` sets. If it can, it gives `fill` one that was emitted earlier, so that a group
+/// needs no allocation of its own.
+template <class Value, class K, class Fill>
+void emit_recycled(K&& key, stage::Outlet& out, const Fill& fill) {
+  using Pair = KV<K, Value>;
+  if constexpr (std::is_default_constructible_v<K> && std::is_move_assignable_v<K>) {
+    out.refill<Pair>([&](Pair& pair) {
+      pair.key = std::forward<K>(key);
+      fill(pair.value);
+    });
+  } else {
+    Pair pair{std::forward<K>(key), Value()};
+    fill(pair.value);
+    out.emplace<Pair>(std::move(pair));
+  }
+}
+
 /// The reducer that keeps every value.
 template <class V>
 struct Gather {
@@ -69,10 +88,23 @@ struct Gather {
   static Iterable<V> read(Decoder& in, std::size_t count) { return Iterable<V>(decode_page<V>(in, count)); }
   static Iterable<V> read_unmerged(Decoder& in, std::size_t count) { return read(in, count); }
 
-  static Iterable<V> finish(Iterable<V>&& values) { return std::move(values); }
-  static Iterable<V> finish_paged(std::shared_ptr<const stage::EncodedPages> pages) {
+  static Iterable<V> read_paged(std::shared_ptr<const stage::EncodedPages> pages) {
     const std::size_t size = pages->value_count();
     return {std::make_shared<DecodingPages<V>>(std::move(pages)), size};
+  }
+
+  template <class K>
+  static void emit(K&& key, Iterable<V>&& values, stage::Outlet& out) {
+    out.emplace<KV<K, Iterable<V>>>(KV<K, Iterable<V>>{std::forward<K>(key), std::move(values)});
+  }
+
+  template <class K>
+  static void emit_rows(std::span<void*> rows, stage::Outlet& out) {
+    emit_recycled<Iterable<V>>(std::move(pair_at<K, V>(rows.front()).key), out, [rows](Iterable<V>& values) {
+      values.clear();
+      values.resident().reserve(rows.size());
+      for (void* row : rows) values.push_back(std::move(pair_at<K, V>(row).value));
+    });
   }
 };
 

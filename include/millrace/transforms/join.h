@@ -1,92 +1,66 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <tuple>
-#include <type_traits>
 #include <utility>
 
 #include "millrace/transforms/co_group_by_key.h"
+#include "millrace/transforms/join_logic.h"
 
 namespace millrace {
 namespace detail {
 
-template <class K, class A, class B, bool KeepsLeft, bool KeepsRight>
-struct JoinFn {
-  using Group = KV<K, std::tuple<Iterable<A>, Iterable<B>>>;
-  using Joined = std::pair<std::conditional_t<KeepsRight, std::optional<A>, A>,
-                           std::conditional_t<KeepsLeft, std::optional<B>, B>>;
-  using Out = Output<KV<K, Joined>>;
-
-  void process(const Group& group, Out& out) const {
-    const auto& [lefts, rights] = group.value;
-    if (rights.empty()) emit_lefts_alone(group.key, lefts, out);
-    if (lefts.empty()) emit_rights_alone(group.key, rights, out);
-    emit_pairs(group.key, lefts, rights, out);
-  }
-
-  static void emit_lefts_alone(const K& key, const Iterable<A>& lefts, Out& out) {
-    if constexpr (KeepsLeft) {
-      for (const A& left : lefts) out.emit({key, Joined(left, std::nullopt)});
-    }
-  }
-
-  static void emit_rights_alone(const K& key, const Iterable<B>& rights, Out& out) {
-    if constexpr (KeepsRight) {
-      for (const B& right : rights) out.emit({key, Joined(std::nullopt, right)});
-    }
-  }
-
-  /// A side on disk is read again for each value of the other, so the shorter side goes outside.
-  static void emit_pairs(const K& key, const auto& lefts, const auto& rights, Out& out) {
-    if (lefts.size() <= rights.size()) {
-      for (const A& left : lefts) {
-        for (const B& right : rights) out.emit({key, Joined(left, right)});
-      }
-    } else {
-      for (const B& right : rights) {
-        for (const A& left : lefts) out.emit({key, Joined(left, right)});
-      }
-    }
-  }
-};
-
 /// Joins panes that have only the values that are new. It keeps both sides until their window expires, and emits each
 /// pair once, in the pane that completes it.
-template <class K, class A, class B, bool KeepsLeft, bool KeepsRight>
+template <class Rules>
 struct JoinAcrossPanesFn {
-  using Plain = JoinFn<K, A, B, KeepsLeft, KeepsRight>;
-
   struct State {
-    BagState<A> lefts{"lefts"};
-    BagState<B> rights{"rights"};
+    BagState<typename Rules::Left> lefts{"lefts"};
+    BagState<typename Rules::Right> rights{"rights"};
   };
 
-  static void process(const typename Plain::Group& group, State& state, typename Plain::Out& out) {
-    const auto& [new_lefts, new_rights] = group.value;
-    Plain::emit_pairs(group.key, state.lefts.read(), new_rights, out);
-    for (const B& right : new_rights) state.rights.add(right);
-    Plain::emit_pairs(group.key, new_lefts, state.rights.read(), out);
-    for (const A& left : new_lefts) state.lefts.add(left);
-    if (state.rights.empty()) Plain::emit_lefts_alone(group.key, new_lefts, out);
-    if (state.lefts.empty()) Plain::emit_rights_alone(group.key, new_rights, out);
+  static void process(KV<typename Rules::K, Iterable<typename Rules::Tagged>>&& group, State& state,
+                      Output<typename Rules::Out>& output) {
+    stage::Outlet& out = output.outlet();
+    const auto new_lefts = take_side<0>(group.value);
+    const auto new_rights = take_side<1>(group.value);
+    Rules::emit_all_pairs(group.key, state.lefts.read(), new_rights, out);
+    for (const auto& right : new_rights) state.rights.add(right);
+    Rules::emit_all_pairs(group.key, new_lefts, state.rights.read(), out);
+    for (const auto& left : new_lefts) state.lefts.add(left);
+    Rules::template emit_all_alone<0>(group.key, new_lefts, !state.rights.empty(), out);
+    Rules::template emit_all_alone<1>(group.key, new_rights, !state.lefts.empty(), out);
   }
 };
 
-template <bool KeepsLeft, bool KeepsRight>
+template <JoinKind Kind, class K, class A, class B>
+auto expand_join(const PCollection<KV<K, A>>& left, const PCollection<KV<K, B>>& right) {
+  using Rules = JoinRules<K, A, B, Kind>;
+  using Out = typename Rules::Out;
+  require_same_pipeline(left.pipeline(), right.pipeline());
+  graph::Builder& builder = builder_of(left);
+  const auto add_steps = [&](bool only_gathers, const ElementType& output) {
+    auto logic = std::make_shared<TypedGroupingLogic<K, JoinValues<Rules>>>(JoinValues<Rules>{{}, only_gathers});
+    return add_join(builder,
+                    {{{left.id(), std::make_shared<TypedJoinTagger<Rules, 0>>()},
+                      {right.id(), std::make_shared<TypedJoinTagger<Rules, 1>>()}}},
+                    {element_type<KV<K, typename Rules::Tagged>>(), std::move(logic), output});
+  };
+  if constexpr (Rules::kFilters) {
+    require_one_pane_to_filter(builder, left.id(), right.id());
+  } else if (has_panes_of_new_values(builder, left.id(), right.id())) {
+    using Group = KV<K, Iterable<typename Rules::Tagged>>;
+    return PCollection<Group>(left.pipeline(), add_steps(true, element_type<Group>())) |
+           named("Pair", ParDo(JoinAcrossPanesFn<Rules>{}));
+  }
+  return PCollection<Out>(left.pipeline(), add_steps(false, element_type<Out>()));
+}
+
+template <JoinKind Kind>
 auto join(SourceLine line) {
   return Composite("Join", line, []<class L, class R>(const std::tuple<PCollection<L>, PCollection<R>>& inputs) {
-    if constexpr (require_co_groupable<L, R>()) {
-      using K = typename L::Key;
-      using A = typename L::Value;
-      using B = typename R::Value;
-      const auto groups = inputs | CoGroupByKey();
-      const graph::Windowing windowing = std::get<0>(inputs).windowing();
-      if (windowing.accumulating == true || !windowing.has_several_panes(groups.is_unbounded()))
-        return groups | named("Pair", ParDo(JoinFn<K, A, B, KeepsLeft, KeepsRight>{}));
-      return groups | named("Pair", ParDo(JoinAcrossPanesFn<K, A, B, KeepsLeft, KeepsRight>{}));
-    } else {
-      return Rejected{};
-    }
+    if constexpr (require_co_groupable<L, R>()) return expand_join<Kind>(std::get<0>(inputs), std::get<1>(inputs));
+    else return Rejected{};
   });
 }
 
@@ -95,10 +69,22 @@ auto join(SourceLine line) {
 /// Joins `std::tuple(left, right)` by key, into `KV<K, std::pair<A, B>>`. A side that may be missing is optional.
 /// Values that come in different panes of a window are paired too, once each unless the panes accumulate.
 struct Join {
-  static auto inner(SourceLine line = SourceLine::current()) { return detail::join<false, false>(line); }
-  static auto left_outer(SourceLine line = SourceLine::current()) { return detail::join<true, false>(line); }
-  static auto right_outer(SourceLine line = SourceLine::current()) { return detail::join<false, true>(line); }
-  static auto full_outer(SourceLine line = SourceLine::current()) { return detail::join<true, true>(line); }
+  static auto inner(SourceLine line = SourceLine::current()) { return detail::join<detail::JoinKind::kInner>(line); }
+  static auto left_outer(SourceLine line = SourceLine::current()) {
+    return detail::join<detail::JoinKind::kLeftOuter>(line);
+  }
+  static auto right_outer(SourceLine line = SourceLine::current()) {
+    return detail::join<detail::JoinKind::kRightOuter>(line);
+  }
+  static auto full_outer(SourceLine line = SourceLine::current()) {
+    return detail::join<detail::JoinKind::kFullOuter>(line);
+  }
+
+  /// The pairs of the left side whose key the right side has, each once.
+  static auto semi(SourceLine line = SourceLine::current()) { return detail::join<detail::JoinKind::kSemi>(line); }
+
+  /// The pairs of the left side whose key the right side lacks.
+  static auto anti(SourceLine line = SourceLine::current()) { return detail::join<detail::JoinKind::kAnti>(line); }
 };
 
 }  // namespace millrace

@@ -181,6 +181,10 @@ struct Sum {
   static auto per_key(SourceLine line = SourceLine::current()) {
     return detail::combine_per_key("Sum", line, detail::summing());
   }
+  template <class Get>
+  static auto of(Get field) {
+    return detail::FieldAggregate{"Sum", std::move(field), detail::summing()};
+  }
 };
 
 /// The mean is a double, or a `Decimal` if the values are. Like `Min` and `Max`, it has no result for no values.
@@ -190,6 +194,10 @@ struct Mean {
   }
   static auto per_key(SourceLine line = SourceLine::current()) {
     return detail::combine_per_key("Mean", line, detail::averaging());
+  }
+  template <class Get>
+  static auto of(Get field) {
+    return detail::FieldAggregate{"Mean", std::move(field), detail::averaging()};
   }
 };
 
@@ -202,6 +210,10 @@ struct Min {
   static auto per_key(Less less = {}, SourceLine line = SourceLine::current()) {
     return detail::combine_per_key("Min", line, detail::least_by(std::move(less)));
   }
+  template <class Get, class Less = detail::NaturalOrder>
+  static auto of(Get field, Less less = {}) {
+    return detail::FieldAggregate{"Min", std::move(field), detail::least_by(std::move(less))};
+  }
 };
 
 struct Max {
@@ -212,6 +224,10 @@ struct Max {
   template <class Less = detail::NaturalOrder>
   static auto per_key(Less less = {}, SourceLine line = SourceLine::current()) {
     return detail::combine_per_key("Max", line, detail::least_by(detail::Reversed<Less>{std::move(less)}));
+  }
+  template <class Get, class Less = detail::NaturalOrder>
+  static auto of(Get field, Less less = {}) {
+    return detail::FieldAggregate{"Max", std::move(field), detail::least_by(detail::Reversed<Less>{std::move(less)})};
   }
 };
 

@@ -39,7 +39,8 @@ void OutputRouter::flush() {
 
 void OutputRouter::send(StageId target, std::size_t lane, stage::Batch&& batch) {
   StageQueues& queues = job_.queues[target];
-  job_.counters.note_restrictions(target, batch.values);
+  if (const double size = job_.counters.note_restrictions(target, batch.values); size != 0)
+    queues.add_source_size(size);
   QueuedBatch queued = QueuedBatch::of(std::move(batch));
   queued.origin = origin_;
   queued.source_epoch = source_epoch_;

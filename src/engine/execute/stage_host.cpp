@@ -127,6 +127,17 @@ void StageHost::defer(stage::Batch residual, const stage::Resumption& resumption
   turn_->defer(std::move(residual), resumption);
 }
 
+std::function<stage::StepInput()> StageHost::watch_input(graph::StepId step) {
+  if (job_.checkpoint_info.resumed != 0) return nullptr;
+  const Plan& plan = job_.spec.plan();
+  const StageId watched = plan.stage_of(step);
+  return [&queues = job_.queues, watched, sources = plan.sources_of(watched)] {
+    stage::StepInput input{.stage = watched, .is_complete = queues[watched].is_complete(), .source_size = 0};
+    for (const StageId source : sources) input.source_size += queues[source].source_size();
+    return input;
+  };
+}
+
 std::shared_ptr<const void> StageHost::side_input(graph::StepId view, const Window& window) {
   return job_.lanes.view(view).contents(window);
 }

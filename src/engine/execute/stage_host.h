@@ -28,9 +28,6 @@ class StageHost final : public stage::Host, public LaneHost {
 
   void begin(const Task& task);
 
-  /// The watermark of the lane that is about to absorb or fire.
-  void set_lane_watermark(Timestamp watermark) { lane_watermark_ = watermark; }
-
   /// Runs the stage's splittable step on one restriction, and sends its output.
   void run_restriction(stage::Batch& restriction, Outcome& outcome);
 
@@ -50,6 +47,7 @@ class StageHost final : public stage::Host, public LaneHost {
   std::optional<stage::Values> spare_values(const detail::ElementType& type) override {
     return job_.spare_values.take(type);
   }
+  std::function<stage::StepInput()> watch_input(graph::StepId step) override;
   std::shared_ptr<const void> side_input(graph::StepId view, const Window& window) override;
   void defer(stage::Batch residual, const stage::Resumption& resumption) override;
   stage::KeyState key_state(std::size_t row) override { return keys_[row]; }
@@ -74,6 +72,7 @@ class StageHost final : public stage::Host, public LaneHost {
   stage::KeyedOperator& keyed_operator() override { return static_cast<stage::KeyedOperator&>(open_bundle().head()); }
   void set_keys(std::span<const stage::KeyState> keys) override { keys_ = keys; }
   Timestamp lane_watermark() const override { return lane_watermark_; }
+  void set_lane_watermark(Timestamp watermark) override { lane_watermark_ = watermark; }
   Timestamp now() const override { return processing_time(); }
   Timestamp readers_watermark() const override { return context_.readers_watermark; }
   Origin origin() const override { return router_.origin(); }

@@ -59,8 +59,10 @@ double JobCounters::size_of(StageId id, stage::Values& restrictions) const {
   return graph_.steps[stage.head].as<graph::ParDo>().factory->work_in(restrictions);
 }
 
-void JobCounters::note_restrictions(StageId id, stage::Values& restrictions) {
-  if (const double size = size_of(id, restrictions); size != 0) work_[id].found += size;
+double JobCounters::note_restrictions(StageId id, stage::Values& restrictions) {
+  const double size = size_of(id, restrictions);
+  if (size != 0) work_[id].found += size;
+  return size;
 }
 
 void JobCounters::begin_checkpoint() {

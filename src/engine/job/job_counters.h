@@ -43,8 +43,8 @@ class JobCounters {
   void count_late(graph::StepId step, std::size_t count);
   void warn_of_unread_failures() const;
 
-  /// Adds to the work found, if the stage is a bounded source.
-  void note_restrictions(StageId id, stage::Values& restrictions);
+  /// Adds to the work found, if the stage is a bounded source, and returns how much.
+  double note_restrictions(StageId id, stage::Values& restrictions);
 
   /// It is 0 unless the stage is a bounded source that knows its restrictions' sizes.
   double size_of(StageId id, stage::Values& restrictions) const;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/lanes/awaiting_lane.h"
+#include "engine/lanes/deferring_lane.h"
 #include "engine/lanes/grouping_lane.h"
 #include "engine/lanes/key_group_sorter.h"
 #include "engine/lanes/keyed_lane.h"
@@ -12,8 +13,12 @@ namespace {
 
 std::unique_ptr<KeyGroupLane> make_key_group_lane(const JobSpec& spec, StageId id) {
   const graph::Step& head = spec.head_of(id);
-  if (spec.stage(id).root == Root::kKeyed) return std::make_unique<KeyedLane>(*head.keyed_logic(), spec.budget().spill);
-  return std::make_unique<GroupingLane>(*head.as<graph::GroupByKey>().grouping, spec.budget().spill);
+  const state::SpillLimits& limits = spec.budget().spill;
+  if (spec.stage(id).root == Root::kGrouping)
+    return std::make_unique<GroupingLane>(*head.as<graph::GroupByKey>().grouping, limits);
+  if (!spec.plan().streaming && !spec.takes_checkpoints() && DeferringLane::can_run(spec.graph(), head))
+    return std::make_unique<DeferringLane>(spec.graph(), head, limits);
+  return std::make_unique<KeyedLane>(*head.keyed_logic(), limits);
 }
 
 }  // namespace

@@ -12,6 +12,12 @@ using state::ResidentWindows;
 /// A checkpoint lists every run, so it keeps them fewer than spilling would.
 constexpr std::size_t kCheckpointFanIn = 8;
 
+/// All the key groups' tables of this size together are a few megabytes.
+constexpr std::size_t kKeysThatStayCached = 512;
+
+/// A combine's log takes at most about this many times the memory that its keys need.
+constexpr double kRepeatsWorthMerging = 3;
+
 /// Returns the time that the watermark must pass for a window with this end.
 Timestamp due_after(Timestamp end) { return end == kNoTime ? kNoTime : std::min(end, kMaxTimestamp) - Duration(1); }
 
@@ -70,17 +76,33 @@ void GroupingLane::absorb(stage::Batch& pairs, LaneHost& host) {
         host.drop_late(count);
       } else {
         if (group == nullptr) group = &group_of(id);
-        if (merges_values_ || window.end > group->latest_frozen_end) {
-          table_rows_.push_back({group, &table_of(*group, window), rows.first(count)});
-          __builtin_prefetch(table_rows_.back().table);
-        } else {
-          encode_rows(*group, pairs, rows.first(count), window);
-        }
+        add_rows(*group, pairs, rows.first(count), window);
       }
       rows = rows.subspan(count);
     }
   }
   fill_tables(pairs);
+}
+
+void GroupingLane::add_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows,
+                            const Window& window) {
+  if (!merges_values_ && window.end <= group.latest_frozen_end) return encode_rows(group, pairs, rows, window);
+  stage::GroupTable& table = table_of(group, window);
+  if (!window.is_global() || (merges_values_ && table.size() < kKeysThatStayCached)) {
+    table_rows_.push_back({&group, &table, rows});
+    __builtin_prefetch(&table);
+    return;
+  }
+  ResidentWindows& resident = group.resident;
+  resident.bytes -= resident.log.bytes();
+  resident.log.append(pairs, rows, sorter_.hashes());
+  resident.bytes += resident.log.bytes();
+  if (merges_values_ && resident.log.repeats_keys(kRepeatsWorthMerging)) add_log_to_table(resident);
+}
+
+void GroupingLane::add_log_to_table(ResidentWindows& resident) const {
+  while (!resident.log.empty()) resident.add_chunk_to_table(logic_.keys());
+  resident.log = state::RowLog();
 }
 
 // All the tables are found first, since with many windows each has only a row or two, and misses the cache.
@@ -154,6 +176,7 @@ void GroupingLane::fire(LaneHost& host) {
     each = group.earliest_end() == kNoTime ? groups_.erase(each) : std::next(each);
     if (fired != 0 && fired >= host.firing_limit()) break;
   }
+  if (groups_.empty()) by_key_.reset();
   host.count_fired(fired);
 }
 
@@ -163,6 +186,13 @@ void GroupingLane::fire_group(KeyGroup& group, std::size_t& fired, LaneHost& hos
   stage::Outlet& out = host.input();
   ResidentWindows& resident = group.resident;
   group.last_used.reset();
+  if (!resident.log.empty()) {
+    if (can_fire_log(group, limit - fired)) {
+      fired += fire_log(group, out);
+      return;
+    }
+    add_log_to_table(resident);
+  }
   const bool has_encoded = !resident.encoded.empty() && has_passed(watermark, resident.encoded.begin()->first);
   const auto has_due_table = [&] {
     return !resident.tables.empty() && has_passed(watermark, resident.tables.begin()->first);
@@ -172,7 +202,7 @@ void GroupingLane::fire_group(KeyGroup& group, std::size_t& fired, LaneHost& hos
   const bool is_too_large = fired == 0 && has_due_table() && !next_table_fits();
   if (is_too_large || has_encoded || watermark > due_after(group.spilled.earliest())) {
     // Later windows stay in memory. Otherwise a stream would go through the disk for ever after its first checkpoint.
-    state::FrozenWindows passed(resident.extract_passed(watermark), limits_.page_bytes);
+    state::FrozenWindows passed(resident.extract_passed(watermark), logic_.keys(), limits_.page_bytes);
     state::Slice all = state::Slice::unlimited();
     passed.write(all, host.file());
     group.spilled.add(passed.finish(), passed.earliest_end());
@@ -187,6 +217,28 @@ void GroupingLane::fire_group(KeyGroup& group, std::size_t& fired, LaneHost& hos
     node.mapped()->emit(out);
     if (watermark < kMaxTimestamp) keep_spare(std::move(node));
   }
+}
+
+/// Grouping a log takes memory beside it, and a GroupByKey's values that are in a table are not rows.
+bool GroupingLane::can_fire_log(const KeyGroup& group, std::size_t most_keys) const {
+  const ResidentWindows& resident = group.resident;
+  const std::size_t in_table = resident.tables.at(Window())->size();
+  const std::size_t rows = resident.log.rows() + in_table;
+  return group.spilled.empty() && resident.encoded.empty() && resident.tables.size() == 1 &&
+         (merges_values_ || in_table == 0) && rows <= most_keys &&
+         rows * state::RowGrouper::kBytesPerRow <= limits_.cell_bytes / 4 && resident.bytes <= limits_.cell_bytes;
+}
+
+std::size_t GroupingLane::fire_log(KeyGroup& group, stage::Outlet& out) {
+  ResidentWindows resident = std::exchange(group.resident, {});
+  state::RowGrouper& by_key = by_key_ ? *by_key_ : by_key_.emplace(logic_.keys(), resident.log.type().size);
+  stage::GroupTable& table = *resident.tables.at(Window());
+  by_key.add(table.pairs(), table.size());
+  resident.log.for_each_chunk([&by_key](stage::Batch& chunk) { by_key.add(chunk.values.at(0), chunk.size()); });
+  const stage::RowGroups groups = by_key.group();
+  out.set_stamp(state::on_time_stamp(Window()));
+  grouper().emit_groups(groups, out);
+  return groups.ends.size();
 }
 
 LaneStatus GroupingLane::status() const {
@@ -207,7 +259,8 @@ void GroupingLane::freeze(KeyGroup& group) const {
   if (!group.resident.tables.empty())
     group.latest_frozen_end = std::max(group.latest_frozen_end, group.resident.tables.rbegin()->first.end);
   group.last_used.reset();
-  group.frozen.push_back(std::make_unique<state::FrozenWindows>(std::exchange(group.resident, {}), limits_.page_bytes));
+  group.frozen.push_back(
+      std::make_unique<state::FrozenWindows>(std::exchange(group.resident, {}), logic_.keys(), limits_.page_bytes));
 }
 
 bool GroupingLane::write_frozen(KeyGroup& group, state::Slice& slice, SpillWriter& file) {

@@ -11,12 +11,17 @@
 #include "engine/lanes/key_group_sorter.h"
 #include "engine/lanes/lane.h"
 #include "state/frozen_windows.h"
+#include "state/row_grouper.h"
 #include "state/spilled_runs.h"
 
 namespace millrace::engine {
 
 /// Groups by key and window, and emits each window once, when the watermark has passed it. It never reads a key back
 /// before then, so what it spills costs one write and one read.
+///
+/// Rows of the global window, which only bounded input is grouped in, go to a log for each key group. A log is grouped
+/// by itself when the window fires, so its keys fit the cache however many the lane has. A combine uses its table while
+/// that is small, and moves a log into it once the log has many rows for each key.
 ///
 /// A snapshot or a spill freezes a key group's tables and starts new ones. The frozen tables are then written in
 /// slices, and the group fires no window until that is done.
@@ -38,7 +43,8 @@ class GroupingLane final : public KeyGroupLane {
   using KeyGroupLane::restore;
 
  private:
-  using Tables = state::ResidentWindows::Tables;
+  using ResidentWindows = state::ResidentWindows;
+  using Tables = ResidentWindows::Tables;
 
   struct KeyGroup {
     KeyGroup(std::uint32_t key_group, const state::CompactionPolicy& policy, std::size_t page_bytes)
@@ -72,11 +78,15 @@ class GroupingLane final : public KeyGroupLane {
   stage::Grouper& grouper();
   KeyGroup& group_of(std::size_t id);
   stage::GroupTable& table_of(KeyGroup& group, const Window& window);
+  void add_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows, const Window& window);
   void fill_tables(stage::Batch& pairs);
+  void add_log_to_table(ResidentWindows& resident) const;
   void encode_rows(KeyGroup& group, stage::Batch& pairs, std::span<const std::uint32_t> rows, const Window& window);
 
   /// Adds the number of keys that it emits to `fired`, which it keeps within the host's limit.
   void fire_group(KeyGroup& group, std::size_t& fired, LaneHost& host);
+  bool can_fire_log(const KeyGroup& group, std::size_t most_keys) const;
+  std::size_t fire_log(KeyGroup& group, stage::Outlet& out);
   void keep_spare(Tables::node_type node);
 
   void freeze(KeyGroup& group) const;
@@ -104,6 +114,7 @@ class GroupingLane final : public KeyGroupLane {
   KeyGroupSorter sorter_;
   std::vector<TableRows> table_rows_;
   Encoder scratch_;
+  std::optional<state::RowGrouper> by_key_;
 };
 
 }  // namespace millrace::engine

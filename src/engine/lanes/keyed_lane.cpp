@@ -202,8 +202,8 @@ void KeyedLane::wake_slot(const SlotAddress& address, LaneHost& host) {
 }
 
 void KeyedLane::finish_group(LaneHost& host) {
-  if (!earliest_dropped_wake_) {
-    earliest_dropped_wake_ = by_event_time_.earliest();
+  if (!are_last_wakes_queued_) {
+    earliest_dropped_wake_ = std::min(earliest_dropped_wake_.value_or(kNoTime), by_event_time_.earliest());
     by_event_time_ = state::WakeQueue(limits_);
   }
   by_processing_time_ = state::WakeQueue(limits_);

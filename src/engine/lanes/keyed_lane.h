@@ -31,6 +31,11 @@ class KeyedLane final : public KeyGroupLane {
   void restore(const checkpoint::Hold& hold) override;
   void finish_restore(const stage::Evolutions& evolutions, SpillWriter& file) override;
 
+  /// The lowest key group that it has keys of. The last watermark finishes them in order.
+  std::optional<std::uint32_t> first_group() const {
+    return groups_.empty() ? std::nullopt : std::optional(groups_.begin()->first);
+  }
+
  private:
   /// Says where a key's slot is.
   struct SlotAddress {

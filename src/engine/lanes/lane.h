@@ -31,6 +31,7 @@ class LaneHost {
   virtual void set_keys(std::span<const stage::KeyState> keys) = 0;
 
   virtual Timestamp lane_watermark() const = 0;
+  virtual void set_lane_watermark(Timestamp watermark) = 0;
   virtual Timestamp now() const = 0;
 
   /// For a view, the watermark that all its readers have reached.

@@ -90,6 +90,7 @@ Budget::Budget(const PipelineOptions& options, const graph::Graph& graph, const 
   stage.partial_combine_bytes = within(shares.partial_combines / workers / keyed_stages, {256}, MiB(64));
   stage.buffer_bytes =
       within(shares.step_buffers / workers / std::max<std::size_t>(buffering_steps, 1), {256}, MiB(64));
+  stage.broadcast_bytes = within(shares.step_buffers / std::max<std::size_t>(buffering_steps, 1), {0}, MiB(256));
 
   spill.page_bytes = within(shares.merging / workers / 64, {256}, KiB(64));
   spill.slice_units = options.tuning.slice_bytes;

@@ -91,6 +91,24 @@ Plan plan_stages(const graph::Graph& graph) {
   return plan;
 }
 
+StageId Plan::stage_of(graph::StepId step) const {
+  const auto runs_it = [step](const PlannedStage& stage) { return std::ranges::count(stage.spec.steps, step) != 0; };
+  return static_cast<StageId>(std::ranges::find_if(stages, runs_it) - stages.begin());
+}
+
+std::vector<StageId> Plan::sources_of(StageId id) const {
+  std::vector<StageId> sources;
+  std::vector<bool> is_upstream(id + 1);
+  is_upstream[id] = true;
+  // A stage's number is higher than its producers'.
+  for (StageId each = id + 1; each-- > 0;) {
+    if (!is_upstream[each]) continue;
+    if (stages[each].root == Root::kSplittable) sources.push_back(each);
+    for (const StageId producer : stages[each].producers) is_upstream[producer] = true;
+  }
+  return sources;
+}
+
 const stage::KeyCodec& keys_of(const graph::Graph& graph, const PlannedStage& stage) {
   const graph::Step& head = graph.steps[stage.head];
   return stage.root == Root::kKeyed ? head.keyed_logic()->keys() : head.as<graph::GroupByKey>().grouping->keys();

@@ -53,6 +53,12 @@ struct Plan {
   std::vector<StageId> order{};  ///< Each stage comes after all that it depends on.
   bool streaming = false;
   bool is_scripted = false;  ///< A TestStream sets its watermark and its clock.
+
+  /// The stage that runs a ParDo.
+  StageId stage_of(graph::StepId step) const;
+
+  /// The splittable stages that a stage's input comes from, with itself if it is one.
+  std::vector<StageId> sources_of(StageId id) const;
 };
 
 Plan plan_stages(const graph::Graph& graph);

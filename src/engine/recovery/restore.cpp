@@ -42,6 +42,7 @@ class RebuildingHost final : public LaneHost {
   RebuildingHost(Timestamp watermark, SpillWriter& file) : watermark_(watermark), file_(file) {}
 
   Timestamp lane_watermark() const override { return watermark_; }
+  void set_lane_watermark(Timestamp) override {}
   Timestamp now() const override { return kMinTimestamp; }
   Timestamp readers_watermark() const override { return kMinTimestamp; }
   SpillWriter& file() override { return file_; }

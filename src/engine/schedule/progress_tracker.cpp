@@ -74,6 +74,7 @@ void ProgressTracker::raise_port(StageId id, std::size_t port, Timestamp waterma
 
 void ProgressTracker::complete(StageId id) {
   stages_[id].is_complete = true;
+  stages_[id].queues.set_complete();
   --incomplete_;
   for (const StageId other : awaiting_[id]) {
     if (--stages_[other].incomplete_awaited == 0) mark(other);

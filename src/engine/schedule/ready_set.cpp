@@ -7,16 +7,18 @@
 namespace millrace::engine {
 namespace {
 
+bool only_lists_input(const Plan& plan, const PlannedStage& stage) {
+  const auto is_source = [&plan](const PlannedStage::Port& port) {
+    return plan.stages[port.stage].root == Root::kSplittable;
+  };
+  return !stage.targets.empty() && std::ranges::all_of(stage.targets, is_source);
+}
+
 std::vector<StageId> in_order_of_priority(const Plan& plan) {
   std::vector<StageId> stages(plan.order.rbegin(), plan.order.rend());
   if (plan.streaming) return stages;
   // Stages that only list input for sources run first, so that a batch job knows its total size before it reads.
-  const auto is_source = [&plan](const PlannedStage::Port& port) {
-    return plan.stages[port.stage].root == Root::kSplittable;
-  };
-  std::ranges::stable_partition(stages, [&](StageId id) {
-    return !plan.stages[id].targets.empty() && std::ranges::all_of(plan.stages[id].targets, is_source);
-  });
+  std::ranges::stable_partition(stages, [&plan](StageId id) { return only_lists_input(plan, plan.stages[id]); });
   return stages;
 }
 
@@ -26,8 +28,10 @@ ReadySet::ReadySet(const Plan& plan, TaskChooser* chooser)
     : is_streaming_(plan.streaming), chooser_(chooser), priority_(in_order_of_priority(plan)) {
   entries_.reserve(plan.stages.size());
   for (const PlannedStage& stage : plan.stages) {
-    entries_.push_back({.place = not_ready_.insert(not_ready_.end(), entries_.size()),
-                        .takes_turns = plan.streaming && (stage.is_unbounded_source || !stage.streaming)});
+    entries_.push_back(
+        {.place = not_ready_.insert(not_ready_.end(), entries_.size()),
+         .takes_turns = plan.streaming && (stage.is_unbounded_source || !stage.streaming),
+         .is_batch_source = !plan.streaming && stage.root == Root::kSplittable && !only_lists_input(plan, stage)});
   }
 }
 
@@ -39,8 +43,13 @@ void ReadySet::update(StageId id, const Offer& offer, SteadyTime now) {
   } else if (!offer.has_foreground && entry.is_in_line) {
     not_ready_.splice(not_ready_.end(), line_of(entry), entry.place);
   }
+  if (entry.is_batch_source && (entry.is_in_line != offer.has_foreground || entry.source_size != offer.source_size)) {
+    sources_by_size_.erase({entry.source_size, id});
+    entry.source_size = offer.source_size;
+    if (offer.has_foreground) sources_by_size_.emplace(entry.source_size, id);
+  }
   entry.is_in_line = offer.has_foreground;
-  by_priority_.set(id, offer.has_foreground && !entry.takes_turns);
+  by_priority_.set(id, offer.has_foreground && !entry.takes_turns && !entry.is_batch_source);
   deferred_.set(id, offer.has_deferred);
   background_.set(id, offer.has_background);
 
@@ -61,6 +70,7 @@ std::optional<StageId> ReadySet::foreground(SteadyTime now) const {
   if (const std::optional<StageId> id = overruled()) return id;
   if (const std::optional<StageId> id = longest_passed_over(now)) return id;
   if (!by_priority_.empty()) return by_priority_.first();
+  if (!sources_by_size_.empty()) return sources_by_size_.begin()->second;
   if (!taking_turns_.empty()) return taking_turns_.front();
   return std::nullopt;
 }

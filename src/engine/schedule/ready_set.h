@@ -29,6 +29,9 @@ struct Offer {
   bool has_deferred = false;    ///< It has firing that gives way to new elements.
   bool has_background = false;  ///< It has a snapshot to write, or runs to merge.
 
+  /// For a bounded source, the size of all that it has found to read.
+  double source_size = 0;
+
   /// When time alone will change the offer.
   SteadyTime deadline = kNever;
 };
@@ -37,6 +40,9 @@ struct Offer {
 ///
 /// The stage furthest downstream comes first, which keeps queues short. A stream's sources always have more, so they
 /// come last and take turns. Its bounded stages take turns with them, so that a backfill cannot starve live input.
+///
+/// A batch job's sources come last too, the smallest first. A join's small side is then complete before its large side
+/// is read, and can be broadcast.
 class ReadySet {
  public:
   /// `chooser` may be null.
@@ -48,7 +54,7 @@ class ReadySet {
   void note_served(StageId id, SteadyTime now);
 
   bool empty() const {
-    return by_priority_.empty() && taking_turns_.empty() && deferred_.empty() && background_.empty();
+    return in_order_of_arrival_.empty() && taking_turns_.empty() && deferred_.empty() && background_.empty();
   }
   std::optional<StageId> foreground(SteadyTime now) const;
   /// How long the stage has been ready without getting a worker.
@@ -71,6 +77,8 @@ class ReadySet {
   struct Entry {
     Line::iterator place;
     bool takes_turns = false;
+    bool is_batch_source = false;
+    double source_size = 0;
     bool is_in_line = false;
     SteadyTime since{};
     SteadyTime deadline = kNever;
@@ -85,7 +93,8 @@ class ReadySet {
   StageOrder priority_;
   std::vector<Entry> entries_;
   StageSet by_priority_{priority_};
-  Line in_order_of_arrival_;  // It has the same stages as `by_priority_`.
+  std::set<std::pair<double, StageId>> sources_by_size_;
+  Line in_order_of_arrival_;  // It has the stages of both of those.
   Line taking_turns_;
   Line not_ready_;
   StageSet deferred_{priority_};

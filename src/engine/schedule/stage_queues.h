@@ -83,6 +83,14 @@ class StageQueues {
   // Only the scheduler calls these.
   void set_watermark(Timestamp watermark) { watermark_ = watermark; }
   void release_stable_input();
+  void set_complete() { is_complete_ = true; }
+
+  /// Whether the stage has processed all its input.
+  bool is_complete() const { return is_complete_; }
+
+  /// For a bounded source, the size of all the restrictions that it has been given.
+  double source_size() const { return source_size_; }
+  void add_source_size(double size) { source_size_ += size; }
 
   // The summary.
 
@@ -153,6 +161,10 @@ class StageQueues {
   std::atomic<std::size_t> unsavable_ = 0;
   std::atomic<bool> is_restored_in_use_ = false;
   std::atomic<std::uint64_t> newest_checkpoint_ = 0;
+
+  // These seldom change, and are read for each batch of a join.
+  alignas(64) std::atomic<bool> is_complete_ = false;
+  std::atomic<double> source_size_ = 0;
 };
 
 /// Every stage's queues.

@@ -24,6 +24,7 @@ Offer TaskPicker::offer_of(StageId id, SteadyTime now) {
   return {.has_foreground = work.has_restriction || !work.with_input.empty() || (has_firing && !work.can_firing_wait),
           .has_deferred = has_firing && work.can_firing_wait,
           .has_background = !background_lanes(id).empty(),
+          .source_size = progress_[id].queues.source_size(),
           .deadline = work.deadline};
 }
 
