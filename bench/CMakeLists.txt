@@ -25,6 +25,16 @@ add_library(lock_timer MODULE scale/lock_timer/lock_timer.cpp)
 target_compile_features(lock_timer PRIVATE cxx_std_20)
 target_link_libraries(lock_timer PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(lock_timer PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+add_library(batch_main OBJECT batch/main.cpp)
+target_include_directories(batch_main PUBLIC batch)
+target_link_libraries(batch_main PUBLIC Millrace::formats)
+foreach(family tpch h2o etl keyed)
+  file(GLOB family_sources CONFIGURE_DEPENDS batch/${family}/*.cpp)
+  millrace_program(batch_${family} ${family_sources})
+  target_link_libraries(batch_${family} PRIVATE batch_main)
+endforeach()
+# GCC wrongly suspects that Top may take a value from an empty heap.
+target_compile_options(batch_tpch PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-maybe-uninitialized>")
 
 # What `./dev bench NAME` builds.
 add_custom_target(bench_wordcount DEPENDS wordcount_core wordcount_loop make_distinct_words)
@@ -34,6 +44,8 @@ add_custom_target(bench_portable DEPENDS wordcount shuffled_wordcount millrace_b
 add_custom_target(bench_startup DEPENDS ten_elements)
 add_custom_target(bench_kinesis DEPENDS read_stream)
 add_custom_target(bench_formats DEPENDS sales_totals_core)
+# Its script builds the families of the jobs that are asked for.
+add_custom_target(bench_batch DEPENDS batch_main)
 add_custom_target(bench_stores DEPENDS connector_job)
 add_custom_target(bench_nexmark DEPENDS nexmark_core nexmark_loop sliding_sum)
 add_custom_target(bench_watching DEPENDS wordcount_core nexmark_core)
