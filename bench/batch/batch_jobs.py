@@ -154,7 +154,11 @@ ALL_JOBS = [
         "small_files",
         "etl",
         "csv",
-        "SELECT sensor, avg(temperature) AS temperature FROM '$data/readings/*.csv' GROUP BY sensor",
+        # Left to detect each file's dialect, DuckDB takes many times as long.
+        """SELECT sensor, avg(temperature) AS temperature
+        FROM read_csv('$data/readings/*.csv', auto_detect = false, header = true,
+                      columns = {time: 'TIMESTAMP', sensor: 'VARCHAR', temperature: 'DOUBLE', humidity: 'INT'})
+        GROUP BY sensor""",
     ),
     Job(
         "sessions",

@@ -8,31 +8,28 @@ import polars as pl  # type: ignore[import-not-found]  # It lives in another env
 from batch_jobs import JOBS, Job
 from timing import print_seconds
 
-REVENUE = pl.col("l_extendedprice") * (1 - pl.col("l_discount"))
+# These are doubles, since Polars rounds a product of decimals to the places of its factors.
+PRICE, DISCOUNT, TAX = (pl.col(name).cast(pl.Float64) for name in ("l_extendedprice", "l_discount", "l_tax"))
+REVENUE = PRICE * (1 - DISCOUNT)
 
 
 def scan(data: Path, table: str) -> pl.LazyFrame:
     return pl.scan_parquet(data / f"{table}.parquet")
 
 
-def lineitem(data: Path) -> pl.LazyFrame:
-    """Has doubles for arithmetic, since Polars rounds a product of decimals to the places of its factors."""
-    return scan(data, "lineitem").with_columns(pl.col("l_extendedprice", "l_discount", "l_tax").cast(pl.Float64))
-
-
 def tpch_q1(data: Path) -> pl.LazyFrame:
     return (
-        lineitem(data)
+        scan(data, "lineitem")
         .filter(pl.col("l_shipdate") <= date(1998, 9, 2))
         .group_by("l_returnflag", "l_linestatus")
         .agg(
             sum_qty=pl.sum("l_quantity"),
-            sum_base_price=pl.sum("l_extendedprice"),
+            sum_base_price=PRICE.sum(),
             sum_disc_price=REVENUE.sum(),
-            sum_charge=(REVENUE * (1 + pl.col("l_tax"))).sum(),
+            sum_charge=(REVENUE * (1 + TAX)).sum(),
             avg_qty=pl.mean("l_quantity"),
-            avg_price=pl.mean("l_extendedprice"),
-            avg_disc=pl.mean("l_discount"),
+            avg_price=PRICE.mean(),
+            avg_disc=DISCOUNT.mean(),
             count_order=pl.len(),
         )
     )
@@ -44,7 +41,7 @@ def tpch_q3(data: Path) -> pl.LazyFrame:
         scan(data, "customer")
         .filter(pl.col("c_mktsegment") == "BUILDING")
         .join(scan(data, "orders"), left_on="c_custkey", right_on="o_custkey")
-        .join(lineitem(data), left_on="o_orderkey", right_on="l_orderkey")
+        .join(scan(data, "lineitem"), left_on="o_orderkey", right_on="l_orderkey")
         .filter(pl.col("o_orderdate") < day, pl.col("l_shipdate") > day)
         .group_by("o_orderkey", "o_orderdate", "o_shippriority")
         .agg(revenue=REVENUE.sum())
@@ -60,7 +57,7 @@ def tpch_q5(data: Path) -> pl.LazyFrame:
         .join(scan(data, "nation"), left_on="r_regionkey", right_on="n_regionkey")
         .join(scan(data, "customer"), left_on="n_nationkey", right_on="c_nationkey")
         .join(scan(data, "orders"), left_on="c_custkey", right_on="o_custkey")
-        .join(lineitem(data), left_on="o_orderkey", right_on="l_orderkey")
+        .join(scan(data, "lineitem"), left_on="o_orderkey", right_on="l_orderkey")
         .join(scan(data, "supplier"), left_on=["l_suppkey", "n_nationkey"], right_on=["s_suppkey", "s_nationkey"])
         .filter(pl.col("r_name") == "ASIA")
         .filter(pl.col("o_orderdate").is_between(date(1994, 1, 1), date(1995, 1, 1), closed="left"))
@@ -71,13 +68,13 @@ def tpch_q5(data: Path) -> pl.LazyFrame:
 
 def tpch_q6(data: Path) -> pl.LazyFrame:
     return (
-        lineitem(data)
+        scan(data, "lineitem")
         .filter(
             pl.col("l_shipdate").is_between(date(1994, 1, 1), date(1995, 1, 1), closed="left"),
             pl.col("l_discount").is_between(0.05, 0.07),
             pl.col("l_quantity") < 24,
         )
-        .select(revenue=(pl.col("l_extendedprice") * pl.col("l_discount")).sum())
+        .select(revenue=(PRICE * DISCOUNT).sum())
     )
 
 
@@ -85,7 +82,7 @@ def tpch_q10(data: Path) -> pl.LazyFrame:
     return (
         scan(data, "customer")
         .join(scan(data, "orders"), left_on="c_custkey", right_on="o_custkey")
-        .join(lineitem(data), left_on="o_orderkey", right_on="l_orderkey")
+        .join(scan(data, "lineitem"), left_on="o_orderkey", right_on="l_orderkey")
         .join(scan(data, "nation"), left_on="c_nationkey", right_on="n_nationkey")
         .filter(pl.col("o_orderdate").is_between(date(1993, 10, 1), date(1994, 1, 1), closed="left"))
         .filter(pl.col("l_returnflag") == "R")
@@ -97,7 +94,12 @@ def tpch_q10(data: Path) -> pl.LazyFrame:
 
 
 def tpch_q18(data: Path) -> pl.LazyFrame:
-    large = lineitem(data).group_by("l_orderkey").agg(quantity=pl.sum("l_quantity")).filter(pl.col("quantity") > 300)
+    large = (
+        scan(data, "lineitem")
+        .group_by("l_orderkey")
+        .agg(quantity=pl.sum("l_quantity"))
+        .filter(pl.col("quantity") > 300)
+    )
     return (
         scan(data, "orders")
         .join(large, left_on="o_orderkey", right_on="l_orderkey")
@@ -153,11 +155,9 @@ def csv_to_parquet(data: Path) -> pl.LazyFrame:
 
 
 def json_to_csv(data: Path) -> pl.LazyFrame:
-    return (
-        pl.scan_ndjson(data / "events.jsonl", schema_overrides={"time": pl.Datetime("ms")})
-        .select("id", "time", "kind", "url", "device", "amount")
-        .unnest("device")
-    )
+    # Left to find the format of each time as it scans, Polars takes many times as long.
+    time = pl.col("time").str.to_datetime("%Y-%m-%dT%H:%M:%SZ")
+    return pl.scan_ndjson(data / "events.jsonl").select("id", time, "kind", "url", "device", "amount").unnest("device")
 
 
 def many_folders(data: Path) -> pl.LazyFrame:

@@ -103,7 +103,7 @@ TABLES = {
     ),
     # A visit has eight clicks on average, within an hour, and they lie anywhere in the file.
     "clicks.parquet": Table(
-        5_000_000,
+        4_000_000,
         """SELECT 'visitor-' || skewed(visit, 2, {rows} // 25) AS visitor,
             moment(visit, 3, 30) + to_milliseconds(pick(i, 4, 3600000)) AS time, zipf(i, 5, 5000)::INT AS page
         FROM (SELECT i, pick(i, 1, {rows} // 8) AS visit FROM numbers)""",
