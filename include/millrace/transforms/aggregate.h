@@ -43,13 +43,13 @@ using FieldOf = Owned<std::remove_cvref_t<std::invoke_result_t<const decltype(Pa
 
 template <class In, class Part>
 auto combiner_of(const Part& part) {
-  using Field = FieldOf<In, Part>;
-  if constexpr (kIsInstanceOf<Field, std::optional>) {
-    auto fn = resolve_combiner<typename Field::value_type>(part.fn);
+  using Taken = FieldOf<In, Part>;
+  if constexpr (kIsInstanceOf<Taken, std::optional>) {
+    auto fn = resolve_combiner<typename Taken::value_type>(part.fn);
     if constexpr (std::is_same_v<decltype(fn), Rejected>) return fn;
     else return SkipMissing<decltype(fn)>{std::move(fn)};
   } else {
-    return resolve_combiner<Field>(part.fn);
+    return resolve_combiner<Taken>(part.fn);
   }
 }
 

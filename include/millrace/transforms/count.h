@@ -58,8 +58,8 @@ struct Count {
   template <class Get>
   static auto of(Get field) {
     const auto counts = [field = std::move(field)](const auto& element) {
-      using Field = std::remove_cvref_t<decltype(std::invoke(field, element))>;
-      static_assert(std::is_same_v<Field, bool> || detail::kIsInstanceOf<Field, std::optional>,
+      using Taken = std::remove_cvref_t<decltype(std::invoke(field, element))>;
+      static_assert(std::is_same_v<Taken, bool> || detail::kIsInstanceOf<Taken, std::optional>,
                     "Count::of needs a bool or a std::optional. To count every element, use Count::all().");
       return static_cast<bool>(std::invoke(field, element));
     };
