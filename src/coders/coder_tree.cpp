@@ -33,7 +33,29 @@ constexpr auto kKinds = std::to_array<KindNames>({
 
 const KindNames& names_of(CoderTree::Kind kind) { return kKinds.at(static_cast<std::size_t>(kind)); }
 
+/// `enclosing` has the types that contain this one, the outermost first.
+CoderTree tree_within(const detail::TypeOutline& outline, std::vector<const detail::TypeOutline*>& enclosing) {
+  if (const auto itself = std::ranges::find(enclosing, &outline); itself != enclosing.end())
+    return {.label = "recursive", .levels_up = static_cast<std::uint32_t>(enclosing.end() - itself)};
+  CoderTree tree{.kind = outline.kind,
+                 .label = outline.label != nullptr ? outline.label() : std::string(outline.fixed_label),
+                 .skip = outline.skip,
+                 .field_defaults = outline.field_defaults,
+                 .field_names = outline.field_names};
+  enclosing.push_back(&outline);
+  tree.components.reserve(outline.parts.size());
+  for (const auto part : outline.parts) tree.components.push_back(tree_within(part(), enclosing));
+  enclosing.pop_back();
+  if (outline.is_map) tree.components.front().is_map_entry = true;
+  return tree;
+}
+
 }  // namespace
+
+CoderTree detail::tree_of(const TypeOutline& outline) {
+  std::vector<const TypeOutline*> enclosing;
+  return tree_within(outline, enclosing);
+}
 
 CoderTree::Kind CoderTree::kind_of_urn(std::string_view urn) {
   const auto* const found = std::ranges::find(kKinds, urn, &KindNames::urn);

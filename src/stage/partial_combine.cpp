@@ -19,7 +19,7 @@ class PartialCombine final : public ElementwiseOperator {
 
   void process(Batch& batch) override {
     ElementwiseOperator::process(batch);
-    if (gain_.note_batch(batch.size(), keys_, bytes_, host().limits())) emit_tables();
+    if (gain_.note_batch(batch.size(), keys_, bytes_, host().limits())) emit_and_go_on();
   }
 
   void finish_bundle() override {
@@ -49,14 +49,26 @@ class PartialCombine final : public ElementwiseOperator {
     bytes_ += bytes_of(table);
   }
 
+  void emit_table(const Window& window, PartialTable& table) {
+    set_stamp({.time = window.max_timestamp(), .window = window});
+    table.emit(0, table.size(), *outputs().front());
+  }
+
   void emit_tables() {
-    while (!tables_.empty()) {
-      const auto node = tables_.extract(tables_.begin());
-      set_stamp({.time = node.key().max_timestamp(), .window = node.key()});
-      node.mapped()->emit(0, node.mapped()->size(), *outputs().front());
-    }
+    for (; !tables_.empty(); tables_.erase(tables_.begin()))
+      emit_table(tables_.begin()->first, *tables_.begin()->second);
     keys_ = 0;
     bytes_ = 0;
+  }
+
+  /// A lone table that is well within its budget is used again, since it would only grow to the same size.
+  void emit_and_go_on() {
+    if (tables_.size() != 1 || bytes_ > host().limits().partial_combine_bytes / 4) return emit_tables();
+    const auto& [window, table] = *tables_.begin();
+    emit_table(window, *table);
+    table->clear();
+    keys_ = 0;
+    bytes_ = bytes_of(table);
   }
 
   std::unique_ptr<PartialCombiner> combiner_;

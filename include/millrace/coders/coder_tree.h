@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -55,8 +57,23 @@ namespace detail {
 std::string integer_label(bool is_signed, std::size_t bytes);
 std::string period_label(std::string_view kind, std::intmax_t numerator, std::intmax_t denominator);
 
+/// What the compiler works out about one type. Its `CoderTree` is put together from these at run time, so that a type
+/// is described once however many others contain it.
+struct TypeOutline {
+  CoderTree::Kind kind = CoderTree::Kind::kMillrace;
+  std::string (*label)() = nullptr;  ///< If this is null, the label is `fixed_label`.
+  std::string_view fixed_label{};
+  std::span<const TypeOutline& (*const)()> parts{};  ///< They are functions, since a type may contain itself.
+  bool is_map = false;
+  void (*skip)(Decoder& in) = nullptr;
+  std::vector<std::string> (*field_defaults)() = nullptr;
+  std::vector<std::string> (*field_names)() = nullptr;
+};
+
+CoderTree tree_of(const TypeOutline& outline);
+
 template <class T>
-std::vector<std::string> encoded_field_defaults() {
+[[gnu::cold]] std::vector<std::string> encoded_field_defaults() {
   std::vector<std::string> fields;
   for_each_field(FieldAccess::make_default<T>(), [&fields](const auto& field) {
     Encoder out;
@@ -66,53 +83,74 @@ std::vector<std::string> encoded_field_defaults() {
   return fields;
 }
 
-template <class T, class... Enclosing>
-CoderTree describe() {
+template <class T>
+[[gnu::cold]] void skip_encoded(Decoder& in) {
+  millrace::decode<T>(in);
+}
+
+template <class T>
+const TypeOutline& outline_of();
+
+template <class List>
+inline constexpr std::array<const TypeOutline& (*)(), 0> kOutlinesOf{};
+
+template <class... Parts>
+inline constexpr std::array<const TypeOutline& (*)(), sizeof...(Parts)> kOutlinesOf<TypeList<Parts...>>{
+    outline_of<Parts>...};
+
+template <class T>
+consteval TypeOutline make_outline() {
   using enum Shape;
   using Kind = CoderTree::Kind;
-  CoderTree tree;
-  if constexpr ((std::is_same_v<T, Enclosing> || ...)) {
-    tree.label = "recursive";
-    for (const bool is_it : {std::is_same_v<T, Enclosing>...}) {
-      ++tree.levels_up;
-      if (is_it) break;
-    }
+  TypeOutline outline{.parts = kOutlinesOf<PartsOf<T>>, .skip = skip_encoded<T>};
+  if constexpr (Shaped<T, kBool>) {
+    outline.kind = Kind::kBool;
+  } else if constexpr (Shaped<T, kText>) {
+    outline.kind = Kind::kStringUtf8;
+  } else if constexpr (Shaped<T, kBytes>) {
+    outline.kind = Kind::kBytes;
+  } else if constexpr (Shaped<T, kOptional>) {
+    outline.kind = Kind::kNullable;
+  } else if constexpr (Shaped<T, kPair>) {
+    outline.kind = Kind::kKv;
+  } else if constexpr (Shaped<T, kSequence>) {
+    outline.kind = Kind::kIterable;
+    outline.is_map = requires { typename T::mapped_type; };
+  } else if constexpr (std::is_same_v<T, double>) {
+    outline.kind = Kind::kDouble;
+  } else if constexpr (Shaped<T, kFloat>) {
+    outline.fixed_label = "float";
+  } else if constexpr (Shaped<T, kInteger>) {
+    outline.kind = Kind::kVarint;
+    outline.label = [] { return integer_label(std::is_signed_v<IntegerOf<T>>, sizeof(T)); };
+  } else if constexpr (Shaped<T, kTime, kDuration>) {
+    outline.label = [] { return period_label(Shaped<T, kTime> ? "time" : "duration", T::period::num, T::period::den); };
+  } else if constexpr (Shaped<T, kVariant>) {
+    outline.fixed_label = "variant";
+  } else if constexpr (Shaped<T, kArray>) {
+    outline.label = [] { return "array" + std::to_string(std::tuple_size_v<T>); };
+  } else if constexpr (Shaped<T, kRecord>) {
+    outline.fixed_label = "struct";
+    outline.field_names = field_names<T, PartsOf<T>::kSize>;
+    if constexpr (ListsFields<T> || std::is_default_constructible_v<T>)
+      outline.field_defaults = encoded_field_defaults<T>;
   } else {
-    if constexpr (Shaped<T, kBool>) tree.kind = Kind::kBool;
-    else if constexpr (Shaped<T, kText>) tree.kind = Kind::kStringUtf8;
-    else if constexpr (Shaped<T, kBytes>) tree.kind = Kind::kBytes;
-    else if constexpr (Shaped<T, kOptional>) tree.kind = Kind::kNullable;
-    else if constexpr (Shaped<T, kPair>) tree.kind = Kind::kKv;
-    else if constexpr (Shaped<T, kSequence>) tree.kind = Kind::kIterable;
-    else if constexpr (std::is_same_v<T, double>) tree.kind = Kind::kDouble;
-    else if constexpr (Shaped<T, kFloat>) tree.label = "float";
-    else if constexpr (Shaped<T, kInteger>)
-      tree = {Kind::kVarint, integer_label(std::is_signed_v<IntegerOf<T>>, sizeof(T))};
-    else if constexpr (Shaped<T, kTime>) tree.label = period_label("time", T::period::num, T::period::den);
-    else if constexpr (Shaped<T, kDuration>) tree.label = period_label("duration", T::period::num, T::period::den);
-    else if constexpr (Shaped<T, kVariant>) tree.label = "variant";
-    else if constexpr (Shaped<T, kArray>) tree.label = "array" + std::to_string(std::tuple_size_v<T>);
-    else if constexpr (Shaped<T, kRecord>) tree.label = "struct";
-    else tree.label = std::string("custom:").append(Coder<T>::name);
-    [&tree]<class... Parts>(TypeList<Parts...>) {
-      (tree.components.push_back(describe<Parts, T, Enclosing...>()), ...);
-    }(PartsOf<T>{});
-    tree.skip = [](Decoder& in) { millrace::decode<T>(in); };
-    if constexpr (Shaped<T, kRecord>) tree.field_names = field_names<T, PartsOf<T>::kSize>;
-    if constexpr (Shaped<T, kSequence> && requires { typename T::mapped_type; })
-      tree.components.front().is_map_entry = true;
-    if constexpr (Shaped<T, kRecord> && (ListsFields<T> || std::is_default_constructible_v<T>)) {
-      tree.field_defaults = encoded_field_defaults<T>;
-    }
+    outline.label = [] { return std::string("custom:").append(Coder<T>::name); };
   }
-  return tree;
+  return outline;
+}
+
+template <class T>
+const TypeOutline& outline_of() {
+  static constexpr TypeOutline kOutline = make_outline<T>();
+  return kOutline;
 }
 
 }  // namespace detail
 
 template <HasCoder T>
 CoderTree coder_tree() {
-  return detail::describe<T>();
+  return detail::tree_of(detail::outline_of<T>());
 }
 
 }  // namespace millrace

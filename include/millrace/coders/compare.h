@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
+#include <string_view>
 
 #include "millrace/base/hash.h"
 #include "millrace/coders/encode.h"
@@ -18,6 +21,41 @@ Encoder encoded(const T& value) {
   return out;
 }
 
+/// All the bytes of a short text, in two words that may overlap. Texts of one size are equal if these are.
+struct ShortText {
+  static constexpr std::size_t kMostBytes = 16;
+
+  // Lengths cannot be predicted, so there is no branch on one from four bytes up. Four overlapping pieces cover those.
+  explicit ShortText(std::string_view text) {
+    const std::size_t size = text.size();
+    if (size >= 4) {
+      const auto piece = [text](std::size_t at) {
+        std::uint32_t bytes = 0;
+        std::memcpy(&bytes, text.data() + at, sizeof bytes);
+        return std::uint64_t{bytes};
+      };
+      const std::size_t step = (size / 8) * 4;
+      first = (piece(0) << 32U) | piece(step);
+      last = (piece(size - 4) << 32U) | piece(size - 4 - step);
+    } else if (size > 0) {
+      const auto byte = [text](std::size_t at) { return std::uint64_t{static_cast<unsigned char>(text[at])}; };
+      first = (byte(0) << 16U) | (byte(size / 2) << 8U) | byte(size - 1);
+    }
+  }
+
+  std::uint64_t first = 0;
+  std::uint64_t last = 0;
+};
+
+/// Most keys are short, and comparing those takes less time than a call of `memcmp`.
+inline bool texts_equal(std::string_view a, std::string_view b) {
+  if (a.size() != b.size()) return false;
+  if (a.size() > ShortText::kMostBytes) return a == b;
+  const ShortText x(a);
+  const ShortText y(b);
+  return ((x.first ^ y.first) | (x.last ^ y.last)) == 0;
+}
+
 template <class T>
 bool values_equal(const T& a, const T& b) {
   using enum Shape;
@@ -28,6 +66,8 @@ bool values_equal(const T& a, const T& b) {
     return std::bit_cast<BitsOf<T>>(a) == std::bit_cast<BitsOf<T>>(b);
   } else if constexpr (Shaped<T, kInteger>) {
     return widen(a) == widen(b);
+  } else if constexpr (Shaped<T, kText>) {
+    return texts_equal(a, b);
   } else if constexpr (Shaped<T, kTime>) {
     return kEqual(a.time_since_epoch(), b.time_since_epoch());
   } else if constexpr (Shaped<T, kDuration>) {

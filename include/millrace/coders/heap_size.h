@@ -74,6 +74,19 @@ std::size_t heap_size(const T& value) {
   }
 }
 
+/// Starts loading the strings and vectors that `value` directly owns.
+template <class T>
+void prefetch_owned(const T& value) {
+  using enum Shape;
+  if constexpr (kFacts<T>.heap_free) {
+    return;
+  } else if constexpr (Shaped<T, kText, kSequence> && requires { value.data(); }) {
+    __builtin_prefetch(value.data());
+  } else if constexpr (Shaped<T, kPair, kRecord>) {
+    for_each_resident_part(value, [](const auto& part) { detail::prefetch_owned(part); });
+  }
+}
+
 /// Whether `value` holds a group that is too large for memory, which encoding would read in whole.
 template <class T>
 bool holds_paged_values(const T& value) {

@@ -42,7 +42,7 @@ concept Printable =
     !Shaped<T, Shape::kCustom, Shape::kOpaque, Shape::kView> || fmt::is_formattable<T>::value || Streamable<T>;
 
 template <class T>
-void print(const T& value, Printer& out) {
+[[gnu::cold]] void print(const T& value, Printer& out) {
   using enum Shape;
   std::string_view separator;
   [[maybe_unused]] const auto print_item = [&](const auto& item) {

@@ -154,7 +154,7 @@ concept RowType = Shaped<T, Shape::kRecord, Shape::kPair> &&
                   (ListsFields<T> || (std::is_aggregate_v<T> && std::is_default_constructible_v<T>));
 
 template <class T>
-std::vector<Field> describe_fields() {
+[[gnu::cold]] std::vector<Field> describe_fields() {
   std::vector<std::string> names;
   if constexpr (ListsFields<T>) names = split_field_names(FieldAccess::names<T>());
   else

@@ -62,7 +62,7 @@ template <class Input>
 concept TransformInput = requires(const Input& input) { builder_of(input); };
 
 template <class Input, class Transform>
-auto apply_transform(Input& input, Transform& transform, const std::string* name, SourceLine line) {
+[[gnu::cold]] auto apply_transform(Input& input, Transform& transform, const std::string* name, SourceLine line) {
   using Plain = std::remove_const_t<Transform>;
   if constexpr (kIsInstanceOf<Plain, Named>) {
     return detail::apply_transform(input, transform.transform, &transform.name, transform.line);

@@ -235,10 +235,10 @@ class PlainOperator final : public DoFnOperator<Call> {
 template <class Operator, class Source>
 class DoFnFactory final : public stage::OperatorFactory {
  public:
-  explicit DoFnFactory(std::shared_ptr<const Source> source) : source_(std::move(source)) {}
+  explicit DoFnFactory(SharedConstant<Source> source) : source_(std::move(source)) {}
 
-  std::unique_ptr<stage::Operator> create(stage::StepContext context) const override {
-    return std::make_unique<Operator>(std::move(context), *source_);
+  [[gnu::cold]] std::unique_ptr<stage::Operator> create(stage::StepContext context) const override {
+    return std::unique_ptr<stage::Operator>(new Operator(std::move(context), *source_));
   }
 
   double work_in([[maybe_unused]] stage::Values& inputs) const override {
@@ -247,7 +247,7 @@ class DoFnFactory final : public stage::OperatorFactory {
   }
 
  private:
-  std::shared_ptr<const Source> source_;
+  SharedConstant<Source> source_;
 };
 
 }  // namespace detail

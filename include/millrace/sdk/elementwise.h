@@ -63,7 +63,7 @@ constexpr graph::FunctionTraits traits_of() {
 template <class Policy, class Source, Features Chosen = Features{}, class... Views>
 class Elementwise : public LibraryTransform {
  public:
-  Elementwise(const LibraryTransform& base, std::shared_ptr<const Source> source, ElementwiseSettings settings = {})
+  Elementwise(const LibraryTransform& base, SharedConstant<Source> source, ElementwiseSettings settings = {})
       : LibraryTransform(base), source_(std::move(source)), settings_(std::move(settings)) {}
 
   /// The function takes these after the element, in order.
@@ -116,7 +116,7 @@ class Elementwise : public LibraryTransform {
   }
 
   template <class In>
-  auto expand(const PCollection<In>& input) const {
+  [[gnu::cold]] auto expand(const PCollection<In>& input) const {
     using ThisCall = Call<Policy, Source, In, Chosen, Views...>;
     if constexpr (!Policy::template check_input<In>()) {
       return Rejected{};
@@ -125,7 +125,7 @@ class Elementwise : public LibraryTransform {
     } else if constexpr (ThisCall::kSplittable) {
       return expand_splittable<ThisCall>(input);
     } else if constexpr (ThisCall::kStateful) {
-      const auto logic = std::make_shared<StatefulLogic<ThisCall>>(source_, input);
+      const auto logic = make_shared_as<stage::KeyedLogic, StatefulLogic<ThisCall>>(source_, input);
       return add_step<ThisCall>(input, {.factory = logic, .keyed = logic});
     } else if constexpr (Chosen.diverts) {
       graph::Builder& builder = builder_of(input);
@@ -157,7 +157,7 @@ class Elementwise : public LibraryTransform {
 
   template <class Operator>
   std::shared_ptr<const stage::OperatorFactory> factory_of() const {
-    return std::make_shared<DoFnFactory<Operator, Source>>(source_);
+    return make_shared_as<stage::OperatorFactory, DoFnFactory<Operator, Source>>(source_);
   }
 
   template <class ThisCall, class In>
@@ -184,13 +184,13 @@ class Elementwise : public LibraryTransform {
     }
   }
 
-  std::shared_ptr<const Source> source_;
+  SharedConstant<Source> source_;
   ElementwiseSettings settings_;
 };
 
 template <class Policy, class Fn>
-auto elementwise(std::string_view kind, SourceLine line, Fn fn, ElementwiseSettings settings = {}) {
-  return Elementwise<Policy, CopyOf<Fn>>({kind, line}, std::make_shared<CopyOf<Fn>>(CopyOf<Fn>{std::move(fn)}),
+[[gnu::cold]] auto elementwise(std::string_view kind, SourceLine line, Fn fn, ElementwiseSettings settings = {}) {
+  return Elementwise<Policy, CopyOf<Fn>>({kind, line}, SharedConstant<CopyOf<Fn>>(CopyOf<Fn>{std::move(fn)}),
                                          std::move(settings));
 }
 

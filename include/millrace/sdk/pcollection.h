@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "millrace/base/erased.h"
 #include "millrace/coders/element_type.h"
 #include "millrace/sdk/apply.h"
 #include "millrace/sdk/requirements.h"

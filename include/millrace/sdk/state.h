@@ -53,7 +53,7 @@ class StateMember {
   }
 
  protected:
-  StateMember(std::string name, std::string kind) : cursor_(StateDeclaration::cursor()) {
+  [[gnu::cold]] StateMember(std::string name, std::string kind) : cursor_(StateDeclaration::cursor()) {
     if constexpr (require_coder<typename Cell::Stored>()) {
       stage::StateLayout::Cell declared{std::move(name), std::move(kind), coder_tree<typename Cell::Stored>(),
                                         Cell::decode};

@@ -75,7 +75,7 @@ class StatefulLogic final : public stage::KeyedLogic {
   using In = typename Call::In;
 
  public:
-  StatefulLogic(std::shared_ptr<const typename Call::Source> source, const PCollection<In>& input)
+  StatefulLogic(SharedConstant<typename Call::Source> source, const PCollection<In>& input)
       : source_(std::move(source)),
         layout_{.windowing = input.windowing(), .has_expiry_callback = Call::kHasOnExpiration} {
     try {
@@ -106,7 +106,7 @@ class StatefulLogic final : public stage::KeyedLogic {
   }
 
  private:
-  std::shared_ptr<const typename Call::Source> source_;
+  SharedConstant<typename Call::Source> source_;
   stage::StateLayout layout_;
   stage::TypedKeyCodec<typename In::Key, typename In::Value> keys_;
 };

@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "millrace/coders/local_hash.h"
 #include "millrace/sdk/typed_grouping.h"
 #include "millrace/stage/partial_combine.h"
 
@@ -69,27 +70,23 @@ class TypedPartialTable final : public stage::PartialTable {
     const In* const elements = inputs.as<In>().data();
     if constexpr (std::is_same_v<typename Pair::Key, Unit>) {
       if (entries != nullptr) std::fill_n(entries, end - row, 0);
-      Pair& only = entry_of(Unit{}, hash_value(Unit{}));
+      Pair& only = entry_of(Unit{}, local_hash(Unit{}));
       for (std::size_t at = row; at < end; row = ++at) add_input(only, elements[at]);
     } else {
-      std::array<std::uint64_t, kRowsPerChunk> hashes;  // NOLINT(*-member-init): filled before use, in a hot loop.
+      std::array<std::uint32_t, kRowsPerChunk> own_numbers;  // NOLINT(*-member-init): filled before use, in a hot loop.
       while (row < end) {
         const In* const chunk = elements + row;
         const std::size_t count = std::min(kRowsPerChunk, end - row);
-        for (std::size_t i = 0; i < count; ++i) hashes[i] = hash_value(Keying::key(chunk[i]));
-        if (table_.bytes() > kCachedBytes) {
-          for (std::size_t i = 0; i < count; ++i) table_.prefetch_slot(hashes[i]);
-          for (std::size_t i = 0; i < count; ++i) table_.prefetch_entry(hashes[i]);
-        }
-        for (std::size_t i = 0; i < count; ++i, ++row) {
-          Pair& pair = entry_of(Keying::key(chunk[i]), hashes[i]);
-          add_input(pair, chunk[i]);
-          if (entries != nullptr) *entries++ = static_cast<std::uint32_t>(&pair - table_.entries().data());
-        }
+        std::uint32_t* const numbers =
+            entries != nullptr ? std::exchange(entries, entries + count) : own_numbers.data();
+        number_keys(chunk, count, numbers);
+        Pair* const pairs = table_.entries().data();
+        for (std::size_t i = 0; i < count; ++i, ++row) add_input(pairs[numbers[i]], chunk[i]);
       }
     }
   }
 
+  void clear() override { table_.clear(); }
   void reserve(std::size_t keys) override { table_.reserve(keys); }
   std::size_t size() const override { return table_.entries().size(); }
   std::size_t bytes() const override { return table_.bytes(); }
@@ -108,7 +105,7 @@ class TypedPartialTable final : public stage::PartialTable {
     if constexpr (kFacts<Pair>.copyable) {
       for (const Pair& pair : static_cast<const TypedPartialTable&>(other).table_.entries()) {
         AccumulatorOf<Fn> copy = pair.value;
-        merge_accumulators(fn_, entry_of(pair.key, hash_value(pair.key)).value, copy);
+        merge_accumulators(fn_, entry_of(pair.key, local_hash(pair.key)).value, copy);
       }
     }
   }
@@ -120,9 +117,28 @@ class TypedPartialTable final : public stage::PartialTable {
   /// A table up to this size stays in the second-level cache, so fetching ahead only costs.
   static constexpr std::size_t kCachedBytes = std::size_t{256} << 10U;
 
+  /// Finds or makes each element's entry. Each pass starts the loads of the next.
+  void number_keys(const In* elements, std::size_t count, std::uint32_t* numbers) {
+    std::array<std::uint64_t, kRowsPerChunk> hashes;  // NOLINT(*-member-init): filled before use, in a hot loop.
+    for (std::size_t i = 0; i < count; ++i) hashes[i] = local_hash(Keying::key(elements[i]));
+    if (table_.bytes() > kCachedBytes) {
+      for (std::size_t i = 0; i < count; ++i) table_.prefetch_slot(hashes[i]);
+      for (std::size_t i = 0; i < count; ++i) table_.prefetch_entry(hashes[i]);
+    }
+    for (std::size_t i = 0; i < count; ++i) {
+      const Pair& pair = entry_of(Keying::key(elements[i]), hashes[i]);
+      prefetch_owned(pair.value);
+      numbers[i] = static_cast<std::uint32_t>(&pair - table_.entries().data());
+    }
+  }
+
   Pair& entry_of(const typename Pair::Key& key, std::uint64_t hash) {
     Pair* const pair = table_.find(key, hash);
-    return pair != nullptr ? *pair : table_.insert(key, fn_.create_accumulator(), hash);
+    return pair != nullptr ? *pair : add_entry(key, hash);
+  }
+
+  [[gnu::noinline]] Pair& add_entry(const typename Pair::Key& key, std::uint64_t hash) {
+    return table_.insert(key, fn_.create_accumulator(), hash);
   }
 
   void add_input(Pair& pair, const In& element) {
@@ -259,12 +275,13 @@ std::string names_of_parts([[maybe_unused]] const Fn& fn) {
 }
 
 template <class Keying, class In, class Fn>
-auto add_combine(const PCollection<In>& input, const Fn& fn) {
+[[gnu::cold]] auto add_combine(const PCollection<In>& input, const Fn& fn) {
   using Pair = typename TypedPartialTable<In, Keying, Fn>::Pair;
   const auto partial = [&] {
     const graph::Builder::Scope scope(builder_of(input), {.name = "Partial"});
-    graph::ParDo par_do{.factory = std::make_shared<PartialCombineFactory<In, Keying, Fn>>(fn, input.windowing()),
-                        .traits = {.uses_bundles = true}};
+    graph::ParDo par_do{
+        .factory = make_shared_as<stage::OperatorFactory, PartialCombineFactory<In, Keying, Fn>>(fn, input.windowing()),
+        .traits = {.uses_bundles = true}};
     return add_step<Pair>(input.pipeline(), {.operation = std::move(par_do), .inputs = {input.id()}});
   }();
   return add_grouping<typename Pair::Key>(partial, MergeAccumulators<Fn>{fn}, names_of_parts(fn));

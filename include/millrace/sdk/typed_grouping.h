@@ -92,7 +92,7 @@ class TypedGrouper final : public stage::Grouper {
   explicit TypedGrouper(Reducer reducer) : reducer_(std::move(reducer)) {}
 
   std::unique_ptr<stage::GroupTable> make_table() override {
-    return std::make_unique<TypedGroupTable<K, Reducer>>(reducer_);
+    return std::unique_ptr<stage::GroupTable>(new TypedGroupTable<K, Reducer>(reducer_));
   }
 
   void emit_groups(const stage::RowGroups& groups, stage::Outlet& out) override {
@@ -108,7 +108,8 @@ class TypedGrouper final : public stage::Grouper {
     emit(key, reducer_.read(in, count), out);
   }
 
-  void emit_paged(std::string_view key, std::shared_ptr<const stage::EncodedPages> pages, stage::Outlet& out) override {
+  [[gnu::cold]] void emit_paged(std::string_view key, std::shared_ptr<const stage::EncodedPages> pages,
+                                stage::Outlet& out) override {
     emit(key, reducer_.read_paged(std::move(pages)), out);
   }
 
@@ -138,7 +139,7 @@ class TypedGrouper final : public stage::Grouper {
     if (!contents) {
       if (auto nothing = reducer_.nothing()) emit(key, std::move(*nothing), out);
     } else if (contents->paged() != nullptr) {
-      emit_paged_pane(key, contents, keep, out);
+      stage::emit_paged_pane(*this, key, contents, keep, out);
     } else if (!keep) {
       emit(key, std::move(typed(std::exchange(contents, nullptr)).accumulator), out);
     } else if constexpr (kFacts<typename Reducer::Accumulator>.copyable) {
@@ -157,29 +158,7 @@ class TypedGrouper final : public stage::Grouper {
     return static_cast<Contents&>(*contents);
   }
 
-  void emit_paged_pane(std::string_view key, std::unique_ptr<stage::PaneContents>& contents, bool keep,
-                       stage::Outlet& out) {
-    const stage::PagedList& paged = *contents->paged();
-    Encoder resident;
-    contents->encode(resident);
-    std::shared_ptr<const stage::EncodedPages> pages = paged.pin(resident.bytes(), contents->count());
-    // A pane of a few pages is handed on in memory, where it is faster to read and can be queued on disk.
-    const bool is_small = paged.decoded_bytes() <= 16 * paged.store().limits().page_bytes;
-    if (!keep) {
-      stage::free_pages(paged, paged.store());
-      contents.reset();
-    }
-    if (!is_small) return emit_paged(key, std::move(pages), out);
-    std::string values;
-    std::string page;
-    for (std::size_t i = 0; i < pages->page_count(); ++i) {
-      pages->read(i, page);
-      values += page;
-    }
-    emit_stored(key, values, pages->value_count(), out);
-  }
-
-  void emit(std::string_view key, typename Reducer::Accumulator&& accumulator, stage::Outlet& out) {
+  [[gnu::noinline]] void emit(std::string_view key, typename Reducer::Accumulator&& accumulator, stage::Outlet& out) {
     Decoder in(key);
     reducer_.emit(millrace::decode<K>(in), std::move(accumulator), out);
   }
@@ -205,7 +184,7 @@ class TypedGroupingLogic final : public stage::GroupingLogic {
   }
 
   std::unique_ptr<stage::Grouper> make_grouper() const override {
-    return std::make_unique<TypedGrouper<K, Reducer>>(reducer_);
+    return std::unique_ptr<stage::Grouper>(new TypedGrouper<K, Reducer>(reducer_));
   }
 
   bool merges_values() const override { return !kGathers<Reducer>; }
@@ -228,7 +207,7 @@ graph::CollectionId add_grouping_step(graph::Builder& builder, graph::Collection
 template <class K, class Reducer>
 PCollection<KV<K, typename Reducer::Result>> add_grouping(const PCollection<KV<K, typename Reducer::Value>>& pairs,
                                                           Reducer reducer, std::string parts = "") {
-  auto logic = std::make_shared<TypedGroupingLogic<K, Reducer>>(std::move(reducer));
+  auto logic = make_shared_as<stage::GroupingLogic, TypedGroupingLogic<K, Reducer>>(std::move(reducer));
   return {pairs.pipeline(), add_grouping_step(builder_of(pairs), pairs.id(), std::move(logic),
                                               element_type<KV<K, typename Reducer::Result>>(), std::move(parts))};
 }

@@ -104,6 +104,10 @@ class Grouper {
   virtual void emit_pane(std::string_view key, std::unique_ptr<PaneContents>& contents, bool keep, Outlet& out) = 0;
 };
 
+/// Does `Grouper::emit_pane` for contents that have pages.
+void emit_paged_pane(Grouper& grouper, std::string_view key, std::unique_ptr<PaneContents>& contents, bool keep,
+                     Outlet& out);
+
 /// The logic of a GroupByKey step.
 class GroupingLogic {
  public:

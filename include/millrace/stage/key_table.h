@@ -79,7 +79,7 @@ class KeyTable {
   const Entry* find(const Key& key, std::uint64_t hash) const {
     const std::uint32_t found = find_if(hash, [&](const K& stored) {
       if constexpr (std::is_same_v<K, std::string>) {
-        return std::string_view(stored) == std::string_view(key);
+        return detail::texts_equal(stored, key);
       } else {
         return detail::values_equal(stored, key);
       }

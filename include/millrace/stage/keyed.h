@@ -116,8 +116,13 @@ template <class K, class V>
 class TypedKeyCodec final : public KeyCodec {
  public:
   void hash_pairs(const void* pairs, std::size_t count, std::uint64_t* hashes) const override {
-    for (const KV<K, V>& pair : std::span(static_cast<const KV<K, V>*>(pairs), count))
-      *hashes++ = detail::hash_value(pair.key);
+    // The text of a key that has waited in a log or a queue is no longer in the cache.
+    constexpr std::size_t kAhead = 12;
+    const auto* const all = static_cast<const KV<K, V>*>(pairs);
+    for (std::size_t row = 0; row < count; ++row) {
+      if (row + kAhead < count) detail::prefetch_owned(all[row + kAhead].key);
+      hashes[row] = detail::hash_value(all[row].key);
+    }
   }
   bool have_same_key(const void* pair, const void* other) const override {
     return detail::values_equal(static_cast<const KV<K, V>*>(pair)->key, static_cast<const KV<K, V>*>(other)->key);

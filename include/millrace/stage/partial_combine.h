@@ -17,6 +17,9 @@ class PartialTable {
   /// it gets the number of each row's key: keys are numbered from 0 as they come.
   virtual void add(Values& inputs, std::size_t& row, std::size_t end, std::uint32_t* entries) = 0;
 
+  /// Keeps its memory.
+  virtual void clear() = 0;
+
   virtual void reserve(std::size_t keys) = 0;
   virtual std::size_t size() const = 0;
   virtual std::size_t bytes() const = 0;

@@ -49,12 +49,14 @@ auto co_group(const std::tuple<PCollection<KV<K, Vs>>...>& inputs, std::index_se
   using Out = KV<K, typename Reducer::Result>;
   const PBegin& pipeline = std::get<0>(inputs).pipeline();
   (require_same_pipeline(pipeline, std::get<Is>(inputs).pipeline()), ...);
-  const CoGrouping grouping{element_type<KV<K, Tagged>>(), std::make_shared<TypedGroupingLogic<K, Reducer>>(Reducer{}),
+  const CoGrouping grouping{element_type<KV<K, Tagged>>(),
+                            make_shared_as<stage::GroupingLogic, TypedGroupingLogic<K, Reducer>>(Reducer{}),
                             element_type<Out>()};
   return PCollection<Out>(
       pipeline,
       add_co_grouping(builder_of(pipeline),
-                      {{std::get<Is>(inputs).id(), std::make_shared<TypedTagger<K, Vs, Tagged, Is>>()}...}, grouping));
+                      {{std::get<Is>(inputs).id(), make_shared_as<stage::Tagger, TypedTagger<K, Vs, Tagged, Is>>()}...},
+                      grouping));
 }
 
 }  // namespace detail

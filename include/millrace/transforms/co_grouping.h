@@ -43,7 +43,7 @@ void require_one_pane_to_filter(const graph::Builder& builder, graph::Collection
 template <class K, class V, class Tagged, std::size_t I, class Base = stage::Tagger>
 class TypedTagger : public Base {
  public:
-  bool consumes_pairs() const final { return !std::is_trivially_copyable_v<KV<K, V>>; }
+  bool consumes_pairs() const final { return !kIsPlainBytes<KV<K, V>>; }
 
   void tag(stage::Values& pairs, stage::Outlet& tagged) const final {
     for (KV<K, V>& pair : pairs.as<KV<K, V>>()) tag_one(pair, tagged);
@@ -93,7 +93,7 @@ auto take_side(Iterable<Tagged>& group) {
   }
   if (!group.pages()) return side;
 
-  const auto pages = std::make_shared<const SidePages<I, Tagged>>(group.pages());
+  const auto pages = make_shared_as<typename Iterable<V>::Pages, SidePages<I, Tagged>>(group.pages());
   std::size_t count = 0;
   std::size_t bytes = 0;
   for (std::size_t page = 0; page < pages->count(); ++page) {

@@ -138,7 +138,7 @@ class CombineGlobally : public LibraryTransform {
   }
 
   template <class In>
-  auto expand(const PCollection<In>& input) const {
+  [[gnu::cold]] auto expand(const PCollection<In>& input) const {
     using Combiner = decltype(resolve_combiner<In>(fn_));
     if constexpr (!require_combiner<Combiner>()) {
       return Rejected{};

@@ -90,7 +90,7 @@ struct Gather {
 
   static Iterable<V> read_paged(std::shared_ptr<const stage::EncodedPages> pages) {
     const std::size_t size = pages->value_count();
-    return {std::make_shared<DecodingPages<V>>(std::move(pages)), size};
+    return {make_shared_as<typename Iterable<V>::Pages, DecodingPages<V>>(std::move(pages)), size};
   }
 
   template <class K>

@@ -34,16 +34,17 @@ struct JoinAcrossPanesFn {
 };
 
 template <JoinKind Kind, class K, class A, class B>
-auto expand_join(const PCollection<KV<K, A>>& left, const PCollection<KV<K, B>>& right) {
+[[gnu::cold]] auto expand_join(const PCollection<KV<K, A>>& left, const PCollection<KV<K, B>>& right) {
   using Rules = JoinRules<K, A, B, Kind>;
   using Out = typename Rules::Out;
   require_same_pipeline(left.pipeline(), right.pipeline());
   graph::Builder& builder = builder_of(left);
   const auto add_steps = [&](bool only_gathers, const ElementType& output) {
-    auto logic = std::make_shared<TypedGroupingLogic<K, JoinValues<Rules>>>(JoinValues<Rules>{{}, only_gathers});
+    auto logic = make_shared_as<stage::GroupingLogic, TypedGroupingLogic<K, JoinValues<Rules>>>(
+        JoinValues<Rules>{{}, only_gathers});
     return add_join(builder,
-                    {{{left.id(), std::make_shared<TypedJoinTagger<Rules, 0>>()},
-                      {right.id(), std::make_shared<TypedJoinTagger<Rules, 1>>()}}},
+                    {{{left.id(), make_shared_as<stage::JoinTagger, TypedJoinTagger<Rules, 0>>()},
+                      {right.id(), make_shared_as<stage::JoinTagger, TypedJoinTagger<Rules, 1>>()}}},
                     {element_type<KV<K, typename Rules::Tagged>>(), std::move(logic), output});
   };
   if constexpr (Rules::kFilters) {

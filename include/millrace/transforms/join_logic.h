@@ -9,6 +9,7 @@
 #include <utility>
 #include <variant>
 
+#include "millrace/coders/local_hash.h"
 #include "millrace/transforms/co_grouping.h"
 
 // The loops of a join. Side 0 is the left one, whose values are `A`, and side 1 is the right.
@@ -102,7 +103,7 @@ struct JoinValues : Gather<typename Rules::Tagged> {
   using Tagged = typename Rules::Tagged;
 
   template <class K>
-  void emit(K&& key, Iterable<Tagged>&& group, stage::Outlet& out) const {
+  [[gnu::noinline]] void emit(K&& key, Iterable<Tagged>&& group, stage::Outlet& out) const {
     if (only_gathers) return Gather<Tagged>::emit(std::forward<K>(key), std::move(group), out);
     const auto lefts = take_side<0>(group);
     const auto rights = take_side<1>(group);
@@ -156,7 +157,7 @@ class TypedJoinTagger final : public TypedTagger<typename Rules::K, typename Rul
 
  public:
   void hash_keys(stage::Values& pairs, std::uint64_t* hashes) const override {
-    for (const Own& pair : pairs.as<Own>()) *hashes++ = hash_value(pair.key);
+    for (const Own& pair : pairs.as<Own>()) *hashes++ = local_hash(pair.key);
   }
 
   void probe(stage::Values& pairs, const stage::Candidates* candidates, stage::Outlet& tagged,

@@ -48,7 +48,7 @@ auto ParDo(Fn fn, SourceLine line = SourceLine::current()) {
   if constexpr (std::is_invocable_v<const Fn&>) {
     using Source = detail::MadeBy<Fn>;
     return detail::Elementwise<detail::ParDoPolicy, Source>({"ParDo", line},
-                                                            std::make_shared<Source>(Source{std::move(fn)}));
+                                                            detail::SharedConstant<Source>(Source{std::move(fn)}));
   } else {
     return detail::elementwise<detail::ParDoPolicy>("ParDo", line, std::move(fn));
   }

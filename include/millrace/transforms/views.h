@@ -24,12 +24,14 @@ graph::CollectionId keeping_earlier_panes(graph::Builder& builder, graph::Collec
 template <bool Refreshed, class Row, class MakeFill>
 graph::StepId add_view_step(const PCollection<Row>& input, MakeFill make, bool collected = false) {
   return builder_of(input).add_step(
-      {.operation = graph::View{std::make_shared<TypedViewLogic<Row, Refreshed, MakeFill>>(std::move(make)), collected},
+      {.operation =
+           graph::View{make_shared_as<stage::ViewLogic, TypedViewLogic<Row, Refreshed, MakeFill>>(std::move(make)),
+                       collected},
        .inputs = {input.id()}});
 }
 
 template <class View, class T, class MakeFill>
-PCollectionView<View> add_side_input(const PCollection<T>& input, MakeFill make) {
+[[gnu::cold]] PCollectionView<View> add_side_input(const PCollection<T>& input, MakeFill make) {
   if (!is_refreshed_view(builder_of(input), input.id()))
     return {input.pipeline(), add_view_step<false>(input, std::move(make))};
   if constexpr (HasCoder<T>) {

@@ -59,10 +59,10 @@ bool DeferringLane::should_defer(const stage::Batch& pairs) {
 }
 
 /// The keyed lane sees no watermark until the end, since some of a key's rows may still be here.
-void DeferringLane::pass_on(stage::Batch& pairs, LaneHost& host) {
+void DeferringLane::pass_on(stage::Batch& pairs, LaneHost& host, KeyedLane::Rows rows) {
   const Timestamp watermark = host.lane_watermark();
   host.set_lane_watermark(kMinTimestamp);
-  keyed_.absorb(pairs, host);
+  keyed_.absorb(pairs, host, rows);
   host.set_lane_watermark(watermark);
 }
 
@@ -91,21 +91,49 @@ void DeferringLane::fire(LaneHost& host) {
   // The keyed lane finishes its first group, which must have had all its rows.
   const std::optional<std::uint32_t> begun = keyed_.first_group();
   if (groups_.empty() || (begun && *begun < groups_.begin()->first)) return keyed_.fire(host);
-  const Deferred& rows = groups_.begin()->second;
-  if (sessions_ && rows.stored_bytes + rows.log.bytes() <= limits_.cell_bytes) {
-    emit_sessions(groups_.begin(), host);
+  Deferred& rows = groups_.begin()->second;
+  if (rows.stored_bytes + rows.log.bytes() > limits_.cell_bytes / 2) return hand_over_some(groups_.begin(), host);
+
+  std::vector<stage::Batch> chunks;
+  while (!rows.empty()) chunks.push_back(take_oldest(rows));
+  groups_.erase(groups_.begin());
+  if (sessions_) {
+    sessions_->emit(chunks, *host.keyed_operator().outputs().front());
+    if (groups_.empty()) sessions_->release_memory();
   } else {
-    hand_over_some(groups_.begin(), host);
+    finish_key_by_key(chunks, host);
   }
 }
 
-void DeferringLane::emit_sessions(Groups::iterator group, LaneHost& host) {
-  std::vector<stage::Batch> chunks;
-  while (!group->second.empty()) chunks.push_back(take_oldest(group->second));
-  groups_.erase(group);
-  SessionSweep& sweep = *sessions_;  // NOLINT(bugprone-unchecked-optional-access): only a grouping comes here.
-  sweep.emit(chunks, host.input());
-  if (groups_.empty()) sweep.release_memory();
+/// Gives the keyed lane all the rows of a few keys at a time, and has it finish those keys at once. So their entries
+/// come and go while they are in the cache.
+void DeferringLane::finish_key_by_key(std::span<stage::Batch> chunks, LaneHost& host) {
+  constexpr std::size_t kRowsAtOnce = 256;
+  state::RowGrouper by_key(keys_, type_.size);
+  std::vector<std::pair<stage::Batch*, std::size_t>> places;
+  for (stage::Batch& chunk : chunks) {
+    by_key.add(chunk.values.at(0), chunk.size());
+    for (std::size_t row = 0; row < chunk.size(); ++row) places.emplace_back(&chunk, row);
+  }
+
+  stage::Batch batch(type_);
+  const auto pass_on_batch = [&](KeyedLane::Rows rows) {
+    if (!batch.empty()) pass_on(batch, host, rows);
+    batch.clear();
+  };
+  by_key.group([&](const stage::RowGroups& keys, std::span<const std::uint32_t> numbers) {
+    std::size_t each = 0;
+    for (const std::uint32_t end : keys.ends) {
+      if (batch.size() + (end - each) > kRowsAtOnce) pass_on_batch(KeyedLane::Rows::kLastOfTheirKeys);
+      for (; each < end; ++each) {
+        if (batch.size() == kRowsAtOnce) pass_on_batch(KeyedLane::Rows::kMoreMayCome);
+        const auto [chunk, row] = places[numbers[each]];
+        batch.values.append_moved(chunk->values, row, 1);
+        batch.stamps.append(chunk->stamps, row, 1);
+      }
+    }
+  });
+  pass_on_batch(KeyedLane::Rows::kLastOfTheirKeys);
 }
 
 void DeferringLane::spill(SpillWriter& file) {

@@ -5,7 +5,7 @@
 #include <list>
 #include <map>
 #include <optional>
-#include <vector>
+#include <span>
 
 #include "engine/lanes/key_group_sorter.h"
 #include "engine/lanes/keyed_lane.h"
@@ -18,8 +18,8 @@ namespace millrace::engine {
 /// Runs a keyed step of a bounded job one key group at a time, once all its input has come.
 ///
 /// A keyed lane would keep an entry for every key until the end, and miss the cache for each element. This lane only
-/// logs the rows. At the end it sorts a key group's rows into sessions, or else gives them to a keyed lane, which then
-/// finishes that group and frees it before the next.
+/// logs the rows. At the end it sorts a key group's rows by key, and sweeps them into sessions or gives them to a keyed
+/// lane key by key. A key group that is too large to sort goes to the keyed lane as it came, since that can spill.
 ///
 /// A stateful step may have far less state than input. So its rows go straight to the keyed lane while that is small,
 /// and a log that has many rows for each key is handed over early.
@@ -56,10 +56,10 @@ class DeferringLane final : public KeyGroupLane {
   using Groups = std::map<std::uint32_t, Deferred>;
 
   bool should_defer(const stage::Batch& pairs);
-  void pass_on(stage::Batch& pairs, LaneHost& host);
+  void pass_on(stage::Batch& pairs, LaneHost& host, KeyedLane::Rows rows = KeyedLane::Rows::kMoreMayCome);
   stage::Batch take_oldest(Deferred& rows) const;
   void hand_over_some(Groups::iterator group, LaneHost& host);
-  void emit_sessions(Groups::iterator group, LaneHost& host);
+  void finish_key_by_key(std::span<stage::Batch> chunks, LaneHost& host);
   static void store(Deferred& rows, SpillWriter& file);
 
   const stage::KeyCodec& keys_;

@@ -235,10 +235,13 @@ std::size_t GroupingLane::fire_log(KeyGroup& group, stage::Outlet& out) {
   stage::GroupTable& table = *resident.tables.at(Window());
   by_key.add(table.pairs(), table.size());
   resident.log.for_each_chunk([&by_key](stage::Batch& chunk) { by_key.add(chunk.values.at(0), chunk.size()); });
-  const stage::RowGroups groups = by_key.group();
   out.set_stamp(state::on_time_stamp(Window()));
-  grouper().emit_groups(groups, out);
-  return groups.ends.size();
+  std::size_t keys = 0;
+  by_key.group([&](const stage::RowGroups& groups, std::span<const std::uint32_t>) {
+    grouper().emit_groups(groups, out);
+    keys += groups.ends.size();
+  });
+  return keys;
 }
 
 LaneStatus GroupingLane::status() const {

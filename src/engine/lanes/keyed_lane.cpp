@@ -16,13 +16,17 @@ constexpr std::size_t kWakesPerTask = 1024;
 /// The keys of the batch that is being absorbed, as `drive_keyed_batch` takes them.
 class KeyedLane::BatchKeys {
  public:
-  BatchKeys(KeyedLane& lane, stage::Batch& pairs, LaneHost& host)
-      : lane_(lane), keys_(lane.batch_keys_), pairs_(pairs), host_(host) {}
+  BatchKeys(KeyedLane& lane, stage::Batch& pairs, LaneHost& host, Rows rows)
+      : lane_(lane), keys_(lane.batch_keys_), pairs_(pairs), host_(host), ends_keys_(rows == Rows::kLastOfTheirKeys) {}
 
   std::size_t size() const { return keys_.size(); }
   bool is_open(std::size_t key) const { return keys_[key].address.slot().is_open; }
   stage::KeyState state(std::size_t key) const { return keys_[key].address.state(); }
-  void close(std::size_t key) { lane_.reschedule(keys_[key].address); }
+
+  void close(std::size_t key) {
+    if (ends_keys_) host_.keyed_operator().wake(state(key));
+    lane_.reschedule(keys_[key].address);
+  }
 
   stage::Schedule open(std::size_t key) {
     const SlotAddress& address = keys_[key].address;
@@ -42,6 +46,7 @@ class KeyedLane::BatchKeys {
     for (std::size_t row = 0; row < states.size(); ++row) states[row] = states[lane_.firsts_[row]];
     host_.set_keys(states);
     host_.input().deliver(pairs_);
+    if (ends_keys_) host_.set_lane_watermark(kMaxTimestamp);
   }
 
  private:
@@ -49,6 +54,7 @@ class KeyedLane::BatchKeys {
   std::span<const KeyRows> keys_;
   stage::Batch& pairs_;
   LaneHost& host_;
+  bool ends_keys_;
 };
 
 KeyedLane::KeyedLane(const stage::KeyedLogic& logic, const state::SpillLimits& limits)
@@ -58,11 +64,11 @@ KeyedLane::KeyedLane(const stage::KeyedLogic& logic, const state::SpillLimits& l
       by_event_time_(limits),
       by_processing_time_(limits) {}
 
-void KeyedLane::absorb(stage::Batch& pairs, LaneHost& host) {
+void KeyedLane::absorb(stage::Batch& pairs, LaneHost& host, Rows rows) {
   start_task(host.file());
   list_keys(pairs.values);
   find_slots(pairs.values);
-  BatchKeys keys(*this, pairs, host);
+  BatchKeys keys(*this, pairs, host, rows);
   stage::drive_keyed_batch(host.keyed_operator(), logic_, keys);
   for (const KeyRows& key : batch_keys_) key.address.group->remove_empty_slots();
 }

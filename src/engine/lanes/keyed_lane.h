@@ -20,7 +20,12 @@ class KeyedLane final : public KeyGroupLane {
  public:
   KeyedLane(const stage::KeyedLogic& logic, const state::SpillLimits& limits);
 
-  void absorb(stage::Batch& pairs, LaneHost& host) override;
+  enum class Rows : std::uint8_t { kMoreMayCome, kLastOfTheirKeys };
+
+  /// Keys that have had their last rows are then woken as by the last watermark, and forgotten.
+  void absorb(stage::Batch& pairs, LaneHost& host, Rows rows);
+
+  void absorb(stage::Batch& pairs, LaneHost& host) override { absorb(pairs, host, Rows::kMoreMayCome); }
   void fire(LaneHost& host) override;
   void spill(SpillWriter& file) override;
   LaneStatus status() const override;

@@ -22,14 +22,14 @@ void SessionSweep::emit(std::span<stage::Batch> chunks, stage::Outlet& out) {
     for (std::size_t row = 0; row < chunk.size(); ++row) windows_.push_back({windows[row].start, windows[row].end});
   }
 
-  const stage::RowGroups keys = by_key.group();
-  const std::span<const std::uint32_t> numbers = by_key.row_numbers();
-  std::size_t row = 0;
-  for (const std::uint32_t end : keys.ends) {
-    rows_of_key_.clear();
-    for (; row < end; ++row) rows_of_key_.push_back({windows_[numbers[row]], keys.rows[row]});
-    emit_sessions_of_key(out);
-  }
+  by_key.group([&](const stage::RowGroups& keys, std::span<const std::uint32_t> numbers) {
+    std::size_t row = 0;
+    for (const std::uint32_t end : keys.ends) {
+      rows_of_key_.clear();
+      for (; row < end; ++row) rows_of_key_.push_back({windows_[numbers[row]], keys.rows[row]});
+      emit_sessions_of_key(out);
+    }
+  });
 }
 
 void SessionSweep::emit_sessions_of_key(stage::Outlet& out) {
