@@ -17,7 +17,7 @@ foreach(example wordcount windowed_wordcount leaderboard sessions kinesis_tail k
 endforeach()
 
 # The benchmarks use Nexmark's events too.
-add_library(nexmark_events STATIC nexmark/events.cpp nexmark/run.cpp)
+add_library(nexmark_events STATIC nexmark/events.cpp nexmark/replay.cpp nexmark/run.cpp)
 target_include_directories(nexmark_events PUBLIC nexmark)
 target_link_libraries(nexmark_events PUBLIC Millrace::core)
 target_sources(nexmark_code PRIVATE nexmark/bid_queries.cpp nexmark/join_queries.cpp)

@@ -47,7 +47,7 @@ public final class Nexmark {
     }
   }
 
-  private static void run(int query, long events, String[] args) throws Exception {
+  private static void run(String query, long events, String[] args) throws Exception {
     totalResults.set(0);
     totalChecksum.set(0);
     final Configuration config = LocalFlink.configuration();
@@ -62,21 +62,22 @@ public final class Nexmark {
         env.fromSource(
             new NexmarkSource(events),
             WatermarkStrategy.noWatermarks(),
-            "Generate",
+            "Replay",
             TypeInformation.of(NexmarkEvents.Event.class));
     final DataStream<Long> digests =
         switch (query) {
-          case 0 -> NexmarkBidQueries.passThrough(source);
-          case 1 -> NexmarkBidQueries.convertCurrency(source);
-          case 2 -> NexmarkBidQueries.selectAuctions(source);
-          case 3 -> NexmarkJoinQueries.localItems(source);
-          case 4 -> NexmarkJoinQueries.priceByCategory(source);
-          case 5 -> NexmarkBidQueries.hotItems(source);
-          case 6 -> NexmarkJoinQueries.priceBySeller(source);
-          case 7 -> NexmarkBidQueries.highestBids(source);
-          case 8 -> NexmarkJoinQueries.newSellers(source);
-          case 11 -> NexmarkBidQueries.userSessions(source);
-          case 12 -> NexmarkBidQueries.bidsByTheClock(source);
+          case "source" -> NexmarkBidQueries.sampleSource(source);
+          case "0" -> NexmarkBidQueries.passThrough(source);
+          case "1" -> NexmarkBidQueries.convertCurrency(source);
+          case "2" -> NexmarkBidQueries.selectAuctions(source);
+          case "3" -> NexmarkJoinQueries.localItems(source);
+          case "4" -> NexmarkJoinQueries.priceByCategory(source);
+          case "5" -> NexmarkBidQueries.hotItems(source);
+          case "6" -> NexmarkJoinQueries.priceBySeller(source);
+          case "7" -> NexmarkBidQueries.highestBids(source);
+          case "8" -> NexmarkJoinQueries.newSellers(source);
+          case "11" -> NexmarkBidQueries.userSessions(source);
+          case "12" -> NexmarkBidQueries.bidsByTheClock(source);
           default -> throw new IllegalArgumentException("no such query");
         };
     digests.transform("AddUp", Types.LONG, new AddUp()).sinkTo(new DiscardingSink<>());
@@ -84,7 +85,7 @@ public final class Nexmark {
   }
 
   public static void main(String[] args) throws Exception {
-    final int query = Integer.parseInt(args[0]);
+    final String query = args[0];
     final long events = Long.parseLong(args[1]);
     run(query, Long.parseLong(args[2]), args);
     run(query, events, args);

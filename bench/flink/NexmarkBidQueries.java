@@ -128,8 +128,7 @@ public final class NexmarkBidQueries {
       bytes.clear();
       serializer.serialize(event, bytes);
       in.setBuffer(bytes.getSharedBuffer(), 0, bytes.length());
-      final NexmarkEvents.Event copy = serializer.deserialize(in);
-      return copy.bid != null ? copy.bid.digest() : copy.person != null ? copy.person.digest() : copy.auction.digest();
+      return serializer.deserialize(in).digest();
     }
   }
 
@@ -182,6 +181,10 @@ public final class NexmarkBidQueries {
               }
             })
         .flatMap((leaders, out) -> leaders.digests.forEach(out::collect), Types.LONG);
+  }
+
+  static DataStream<Long> sampleSource(DataStream<NexmarkEvents.Event> events) {
+    return events.filter(event -> event.time() % 1024 == 0).map(NexmarkEvents.Event::digest);
   }
 
   static DataStream<Long> passThrough(DataStream<NexmarkEvents.Event> events) {

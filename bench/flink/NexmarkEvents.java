@@ -1,6 +1,3 @@
-import java.util.function.LongUnaryOperator;
-import java.util.stream.LongStream;
-
 /** The same events and digests as in examples/nexmark/. */
 public final class NexmarkEvents {
   private NexmarkEvents() {}
@@ -56,6 +53,14 @@ public final class NexmarkEvents {
     public Person person;
     public Auction auction;
     public Bid bid;
+
+    long time() {
+      return bid != null ? bid.time : person != null ? person.time : auction.time;
+    }
+
+    long digest() {
+      return bid != null ? bid.digest() : person != null ? person.digest() : auction.digest();
+    }
   }
 
   static final long EVENTS_PER_BLOCK = 100_000;
@@ -189,26 +194,5 @@ public final class NexmarkEvents {
     private String padding(int needed) {
       return text(needed - needed / 5 + below(2 * (needed / 5)));
     }
-  }
-
-  /** Times the generator alone on two threads, the second of two times. */
-  public static void main(String[] args) {
-    final long events = Long.parseLong(args[0]);
-    long start = 0;
-    long allBids = 0;
-    for (int round = 0; round < 2; round++) {
-      start = System.nanoTime();
-      final LongUnaryOperator half =
-          first -> {
-            final Generator generator = new Generator();
-            long bids = 0;
-            for (long number = first; number < first + events / 2; number++) {
-              bids += generator.generate(number).bid == null ? 0 : 1;
-            }
-            return bids;
-          };
-      allBids = LongStream.of(0, events / 2).parallel().map(half).sum();
-    }
-    report(events, System.nanoTime() - start, allBids, 0);
   }
 }

@@ -32,7 +32,7 @@ final class NexmarkSource implements Source<NexmarkEvents.Event, NumberSequenceS
   }
 
   private final class Reader implements SourceReader<NexmarkEvents.Event, NumberSequenceSplit> {
-    private final NexmarkEvents.Generator generator = new NexmarkEvents.Generator();
+    private final NexmarkReplay replay = new NexmarkReplay();
     private final long othersBlocks;
     private long next;
 
@@ -47,7 +47,7 @@ final class NexmarkSource implements Source<NexmarkEvents.Event, NumberSequenceS
         startedAt.set(System.nanoTime());
       }
       for (final long end = Math.min(next + EVENTS_PER_POLL, events); next < end; next++) {
-        output.collect(generator.generate(next), NexmarkEvents.timeOf(next));
+        output.collect(replay.event(next), NexmarkEvents.timeOf(next));
       }
       if (next % NexmarkEvents.EVENTS_PER_BLOCK == 0) {
         next += othersBlocks;

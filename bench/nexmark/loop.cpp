@@ -111,7 +111,7 @@ Totals new_sellers(Share share) {
     reserves.clear();
     scan(
         at, std::min(at + kEventsPerWindow, share.end),
-        [&names](const Person& person) { names[person.id] = person.name; },
+        [&names](const Person& person) { names[person.id] = person.name.str(); },
         [&reserves](const Auction& auction) { reserves.emplace_back(auction.seller, auction.reserve); }, kIgnore);
     for (const auto& [seller, reserve] : reserves) {
       if (const auto name = names.find(seller); name != names.end()) totals.add(digest(seller, name->second, reserve));

@@ -28,6 +28,12 @@ Digests round_trip(const mr::PCollection<Event>& events) {
   return events | mr::ParDo([] { return RoundTrip<Event>{}; });
 }
 
+template <class Event>
+Digests sample(const mr::PCollection<Event>& events) {
+  return events | mr::Filter([](const Event& event) { return bits_of(event.time) % 1024 == 0; }) |
+         mr::Map([](const Event& event) { return digest_of(event); });
+}
+
 struct MostBids {
   struct Leaders {
     std::int64_t bids = 0;
@@ -60,6 +66,11 @@ std::uint64_t digest_in_window(const Counted& counted, const mr::Window& window)
 }
 
 }  // namespace
+
+/// This is none of Beam's queries. It keeps one event in 1,024, so it shows what the source alone costs.
+Digests sample_source(const Events& events) {
+  return mr::PCollectionList(sample(events.people), sample(events.auctions), sample(events.bids)) | mr::Flatten();
+}
 
 Digests pass_through(const Events& events) {
   return mr::PCollectionList(round_trip(events.people), round_trip(events.auctions), round_trip(events.bids)) |

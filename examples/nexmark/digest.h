@@ -25,6 +25,8 @@ inline std::uint64_t bits_of(std::string_view text) {
   return (text.size() << 16U) + (bits_of(text.front()) << 8U) + bits_of(text.back());
 }
 
+inline std::uint64_t bits_of(const Text& text) { return bits_of(text.str()); }
+
 template <class... Fields>
 std::uint64_t digest(const Fields&... fields) {
   std::uint64_t state = 0;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 #include "digest.h"
@@ -98,15 +99,16 @@ class Draws {
 void generate(std::int64_t event, Person& person) {
   Draws draws(event);
   person.id = kFirstId + draws.newest_person();
-  person.name = draws.one_of(kFirstNames);
-  person.name += ' ';
-  person.name += draws.one_of(kLastNames);
+  std::string name(draws.one_of(kFirstNames));
+  name += ' ';
+  name += draws.one_of(kLastNames);
+  person.name = name;
   person.email = draws.text(17);
   person.credit_card = draws.text(19);
   person.city = draws.one_of(kCities);
   person.state = draws.one_of(kStates);
   person.time = time_of(event);
-  person.padding = draws.padding(54 + person.name.size() + person.city.size(), 200);
+  person.padding = draws.padding(54 + name.size() + person.city.str().size(), 200);
 }
 
 void generate(std::int64_t event, Auction& auction) {
@@ -120,7 +122,7 @@ void generate(std::int64_t event, Auction& auction) {
   auction.expires = auction.time + Duration(1 + draws.below(kLongestAuction.count()));
   auction.seller = draws.person(0);
   auction.category = kFirstCategory + draws.below(5);
-  auction.padding = draws.padding(56 + auction.item.size() + auction.description.size(), 500);
+  auction.padding = draws.padding(56 + auction.item.str().size() + auction.description.str().size(), 500);
 }
 
 void generate(std::int64_t event, Bid& bid) {

@@ -4,7 +4,8 @@
 #include <millrace/base/time.h>
 
 #include <cstdint>
-#include <string>
+
+#include "text.h"
 
 namespace nexmark {
 
@@ -13,26 +14,26 @@ using millrace::Timestamp;
 
 struct Person {
   std::int64_t id;
-  std::string name;
-  std::string email;
-  std::string credit_card;
-  std::string city;
-  std::string state;
+  Text name;
+  Text email;
+  Text credit_card;
+  Text city;
+  Text state;
   Timestamp time;
-  std::string padding;
+  Text padding;
 };
 
 struct Auction {
   std::int64_t id;
-  std::string item;
-  std::string description;
+  Text item;
+  Text description;
   std::int64_t initial_bid;
   std::int64_t reserve;
   Timestamp time;
   Timestamp expires;
   std::int64_t seller;
   std::int64_t category;
-  std::string padding;
+  Text padding;
 };
 
 struct Bid {
@@ -40,7 +41,7 @@ struct Bid {
   std::int64_t bidder;
   std::int64_t price;
   Timestamp time;
-  std::string padding;
+  Text padding;
 };
 
 inline constexpr std::int64_t kEventsPerMillisecond = 10;
@@ -57,7 +58,7 @@ inline Timestamp time_of(std::int64_t event) {
   return kStart + Duration(event / kEventsPerMillisecond);
 }
 
-// Each sets every field, and reuses the strings' buffers.
+// Each sets every field, and reuses the texts' buffers.
 void generate(std::int64_t event, Person& person);
 void generate(std::int64_t event, Auction& auction);
 void generate(std::int64_t event, Bid& bid);

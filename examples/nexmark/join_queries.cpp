@@ -141,9 +141,11 @@ struct MeanOfLatestTen {
 
 Digests local_items(const Events& events) {
   const auto sellers =
-      events.people |
-      mr::Filter([](const Person& p) { return p.state == "OR" || p.state == "ID" || p.state == "CA"; }) |
-      mr::Map([](const Person& p) { return SellerOrAuction{p.id, Seller{p.name, p.city, p.state}}; });
+      events.people | mr::Filter([](const Person& p) {
+        const std::string& state = p.state.str();
+        return state == "OR" || state == "ID" || state == "CA";
+      }) |
+      mr::Map([](const Person& p) { return SellerOrAuction{p.id, Seller{p.name.str(), p.city.str(), p.state.str()}}; });
   const auto auctions = events.auctions | mr::Filter([](const Auction& auction) { return auction.category == 10; }) |
                         mr::Map([](const Auction& auction) { return SellerOrAuction{auction.seller, auction.id}; });
   return mr::PCollectionList(sellers, auctions) | mr::Flatten() | mr::ParDo(JoinToSeller{});
@@ -171,7 +173,7 @@ Digests new_sellers(const Events& events) {
   using Groups = ById<std::tuple<mr::Iterable<std::string>, mr::Iterable<std::int64_t>>>;
   const auto windows = mr::WindowInto(mr::FixedWindows(kWindowSize));
   const auto names =
-      events.people | mr::Map([](const Person& person) { return mr::KV{person.id, person.name}; }) | windows;
+      events.people | mr::Map([](const Person& person) { return mr::KV{person.id, person.name.str()}; }) | windows;
   const auto reserves = events.auctions |
                         mr::Map([](const Auction& auction) { return mr::KV{auction.seller, auction.reserve}; }) |
                         windows;

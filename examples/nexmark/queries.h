@@ -6,6 +6,7 @@
 namespace nexmark {
 
 // In bid_queries.cpp.
+Digests sample_source(const Events& events);
 Digests pass_through(const Events& events);
 Digests convert_currency(const Events& events);
 Digests select_auctions(const Events& events);

@@ -6,10 +6,13 @@
 #include <thread>
 #include <vector>
 
+#include "replay.h"
+
 namespace nexmark {
 namespace {
 
 constexpr std::int64_t kEventsPerBlock = 100'000;
+static_assert(kEventsPerBlock % kEventsPerCycle == 0);
 
 struct Tags {
   mr::TupleTag<Person> people{"people"};
@@ -17,17 +20,39 @@ struct Tags {
   mr::TupleTag<Bid> bids{"bids"};
 };
 
-/// Calls `emit(event, output)` for each event of a block.
-template <class Emit>
-void for_each_event(std::int64_t block, std::int64_t count, const Tags& tags, mr::MultiOutput& out, const Emit& emit) {
+/// Gives events in order, as Replay does, but makes each anew.
+class Generator {
+ public:
+  explicit Generator(std::int64_t first_event) : next_event_(first_event) {}
+
+  void next(auto& event) { generate(next_event_++, event); }
+
+ private:
+  std::int64_t next_event_;
+};
+
+/// Calls `start(time)` for each millisecond of a block, and then `emit(output, fill)` for each of its events.
+template <class Maker>
+void for_each_event(std::int64_t block, std::int64_t count, const Tags& tags, mr::MultiOutput& out, const auto& start,
+                    const auto& emit) {
   const mr::Output<Person> people = out[tags.people];
   const mr::Output<Auction> auctions = out[tags.auctions];
   const mr::Output<Bid> bids = out[tags.bids];
   const std::int64_t end = std::min(count, (block + 1) * kEventsPerBlock);
-  for (std::int64_t event = block * kEventsPerBlock; event < end; ++event) {
-    if (is_bid(event)) emit(event, bids);
-    else if (is_person(event)) emit(event, people);
-    else emit(event, auctions);
+  std::int64_t event = block * kEventsPerBlock;
+  while (event < end) {
+    Maker maker(event);
+    const auto fill = [&maker](auto& element) { maker.next(element); };
+    for (const std::int64_t cycle_end = std::min(end, event + kEventsPerCycle); event < cycle_end;) {
+      start(time_of(event));
+      const std::int64_t millisecond_end = std::min(end, event + kEventsPerMillisecond);
+      // Within a millisecond, nothing but bids follows a bid.
+      for (; event < millisecond_end && !is_bid(event); ++event) {
+        if (is_person(event)) emit(people, fill);
+        else emit(auctions, fill);
+      }
+      for (; event < millisecond_end; ++event) emit(bids, fill);
+    }
   }
 }
 
@@ -38,6 +63,7 @@ struct Partition {
   std::int64_t blocks;
 };
 
+template <class Maker>
 struct ReadPartition {
   static mr::OffsetRange initial_restriction(const Partition& partition) { return {0, partition.blocks}; }
 
@@ -46,10 +72,9 @@ struct ReadPartition {
     const std::int64_t turn = tracker.restriction().begin;
     if (!tracker.try_claim(turn)) return mr::Continuation::done();
     const std::int64_t block = partition.first + (turn * partition.step);
-    for_each_event(block, count, tags, out, [&watermark](std::int64_t event, const auto& output) {
-      if (event % kEventsPerMillisecond == 0) watermark.advance_to(time_of(event));
-      output.emit_filled([event](auto& element) { generate(event, element); });
-    });
+    for_each_event<Maker>(
+        block, count, tags, out, [&watermark](Timestamp time) { watermark.advance_to(time); },
+        [](const auto& output, const auto& fill) { output.emit_filled(fill); });
     watermark.advance_to(time_of((block + partition.step) * kEventsPerBlock));
     return mr::Continuation::resume();
   }
@@ -58,11 +83,13 @@ struct ReadPartition {
   Tags tags{};
 };
 
+template <class Maker>
 struct ReadBlock {
   void process(std::int64_t block, mr::MultiOutput& out) const {
-    for_each_event(block, count, tags, out, [](std::int64_t event, const auto& output) {
-      output.emit_filled_at(time_of(event), [event](auto& element) { generate(event, element); });
-    });
+    Timestamp now;
+    for_each_event<Maker>(
+        block, count, tags, out, [&now](Timestamp time) { now = time; },
+        [&now](const auto& output, const auto& fill) { output.emit_filled_at(now, fill); });
   }
 
   std::int64_t count;
@@ -77,6 +104,20 @@ std::vector<Partition> partitions(std::int64_t blocks) {
     all.push_back({first, step, (blocks - first + step - 1) / step});
   }
   return all;
+}
+
+template <class Maker>
+Events read_events(mr::Pipeline& pipeline, std::int64_t count) {
+  const std::int64_t blocks = (count + kEventsPerBlock - 1) / kEventsPerBlock;
+  const Tags tags;
+  const auto read = [&tags](const auto& reader) {
+    return mr::named("Generate", mr::ParDo(reader).with_output_tags(tags.people, tags.auctions, tags.bids));
+  };
+  const mr::PCollectionTuple events =
+      pipeline.options().runner_kind() == mr::RunnerKind::kEmbedded
+          ? pipeline | mr::Create(partitions(blocks)) | read(ReadPartition<Maker>{count})
+          : pipeline | mr::GenerateSequence(0, blocks) | read(ReadBlock<Maker>{count});
+  return {events[tags.people], events[tags.auctions], events[tags.bids]};
 }
 
 struct Totals {
@@ -106,17 +147,9 @@ void record(const Totals& totals, const mr::Pane& pane) {
 
 }  // namespace
 
-Events generate_events(mr::Pipeline& pipeline, std::int64_t count) {
-  const std::int64_t blocks = (count + kEventsPerBlock - 1) / kEventsPerBlock;
-  const Tags tags;
-  const auto read = [&tags](const auto& reader) {
-    return mr::named("Generate", mr::ParDo(reader).with_output_tags(tags.people, tags.auctions, tags.bids));
-  };
-  const mr::PCollectionTuple events = pipeline.options().runner_kind() == mr::RunnerKind::kEmbedded
-                                          ? pipeline | mr::Create(partitions(blocks)) | read(ReadPartition{count})
-                                          : pipeline | mr::GenerateSequence(0, blocks) | read(ReadBlock{count});
-  return {events[tags.people], events[tags.auctions], events[tags.bids]};
-}
+Events generate_events(mr::Pipeline& pipeline, std::int64_t count) { return read_events<Generator>(pipeline, count); }
+
+Events replay_events(mr::Pipeline& pipeline, std::int64_t count) { return read_events<Replay>(pipeline, count); }
 
 void add_up(const Digests& digests) {
   // A stream's global window must be able to fire early.

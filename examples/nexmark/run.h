@@ -24,6 +24,9 @@ using Digests = mr::PCollection<std::uint64_t>;
 /// Events 0 up to `count`: on the embedded runner, a stream with a moving watermark; on the others, a batch.
 Events generate_events(mr::Pipeline& pipeline, std::int64_t count);
 
+/// The same, but the events are one prepared cycle over and over: see replay.h.
+Events replay_events(mr::Pipeline& pipeline, std::int64_t count);
+
 /// Sums them up into the job's metrics, which come back from every runner.
 void add_up(const Digests& digests);
 

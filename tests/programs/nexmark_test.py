@@ -5,9 +5,12 @@ import sys
 import tempfile
 import unittest
 from collections import Counter, defaultdict, namedtuple
+from itertools import product
 
 PROGRAM = sys.argv.pop(1)
 EVENTS = 234_567
+FIRST_PREPARED = 100_000
+EVENTS_PER_CYCLE = 20_000
 MASK = 2**64 - 1
 GOLDEN = 0x9E3779B97F4A7C15
 
@@ -85,10 +88,34 @@ def generate(number):
     return Bid(pick(3 * epoch + 2, 101, 2, 0), pick(epoch, 1000, 4, 1), price(), time, padding(68))
 
 
-ALL = [generate(number) for number in range(EVENTS)]
-PEOPLE = {event.id: event for event in ALL if isinstance(event, Person)}
-AUCTIONS = [event for event in ALL if isinstance(event, Auction)]
-BIDS = [event for event in ALL if isinstance(event, Bid)]
+def shifted(event, events):
+    """The same event, as it would be that many events later."""
+    people, auctions, time = events // 50, events // 50 * 3, events // 10
+    shifts = {
+        Person: {"id": people, "time": time},
+        Auction: {"id": auctions, "seller": people, "time": time, "expires": time},
+        Bid: {"auction": auctions, "bidder": people, "time": time},
+    }
+    return event._replace(**{field: getattr(event, field) + by for field, by in shifts[type(event)].items()})
+
+
+class Stream:
+    def __init__(self, flags, events):
+        self.flags = flags
+        self.all = events
+        self.people = {event.id: event for event in events if isinstance(event, Person)}
+        self.auctions = [event for event in events if isinstance(event, Auction)]
+        self.bids = [event for event in events if isinstance(event, Bid)]
+
+
+def replayed(events):
+    for number in range(len(events)):
+        prepared = FIRST_PREPARED + number % EVENTS_PER_CYCLE
+        yield shifted(events[prepared], number - prepared)
+
+
+GENERATED = [generate(number) for number in range(EVENTS)]
+STREAMS = [Stream([], GENERATED), Stream(["--replay"], list(replayed(GENERATED)))]
 
 
 def grouped(pairs):
@@ -106,54 +133,54 @@ def mean(prices):
     return (2 * sum(prices) + len(prices)) // (2 * len(prices))
 
 
-def winners():
-    bids = grouped((bid.auction, bid) for bid in BIDS)
-    for auction in AUCTIONS:
+def winners(stream):
+    bids = grouped((bid.auction, bid) for bid in stream.bids)
+    for auction in stream.auctions:
         if valid := [bid for bid in bids[auction.id] if bid.price >= auction.reserve and bid.time < auction.expires]:
             yield auction, min(valid, key=lambda bid: (-bid.price, bid.time))
 
 
-def local_items():
-    for auction in AUCTIONS:
-        seller = PEOPLE.get(auction.seller)
+def local_items(stream):
+    for auction in stream.auctions:
+        seller = stream.people.get(auction.seller)
         if auction.category == 10 and seller and seller.state in ("OR", "ID", "CA"):
             yield seller.name, seller.city, seller.state, auction.id
 
 
-def price_by_category():
+def price_by_category(stream):
     prices = grouped(
-        ((lot.category, end), bid.price) for lot, bid in winners() for end in sliding_ends(lot.expires - 1)
+        ((lot.category, end), bid.price) for lot, bid in winners(stream) for end in sliding_ends(lot.expires - 1)
     )
     return [(category, mean(each), end) for (category, end), each in prices.items()]
 
 
-def hot_items():
-    for end, auctions in grouped((end, bid.auction) for bid in BIDS for end in sliding_ends(bid.time)).items():
+def hot_items(stream):
+    for end, auctions in grouped((end, bid.auction) for bid in stream.bids for end in sliding_ends(bid.time)).items():
         counts = Counter(auctions)
         most = max(counts.values())
         yield from ((auction, count, end) for auction, count in counts.items() if count == most)
 
 
-def price_by_seller():
-    for seller, sales in grouped((lot.seller, (bid.time, bid.price)) for lot, bid in winners()).items():
+def price_by_seller(stream):
+    for seller, sales in grouped((lot.seller, (bid.time, bid.price)) for lot, bid in winners(stream)).items():
         yield seller, mean([price for _, price in sorted(sales)[-10:]])
 
 
-def highest_bids():
-    for bids in grouped((bid.time // 10_000, bid) for bid in BIDS).values():
+def highest_bids(stream):
+    for bids in grouped((bid.time // 10_000, bid) for bid in stream.bids).values():
         top = max(bid.price for bid in bids)
         yield from (bid for bid in bids if bid.price == top)
 
 
-def new_sellers():
-    for auction in AUCTIONS:
-        seller = PEOPLE.get(auction.seller)
+def new_sellers(stream):
+    for auction in stream.auctions:
+        seller = stream.people.get(auction.seller)
         if seller and seller.time // 10_000 == auction.time // 10_000:
             yield seller.id, seller.name, auction.reserve
 
 
-def user_sessions():
-    for bidder, times in grouped((bid.bidder, bid.time) for bid in BIDS).items():
+def user_sessions(stream):
+    for bidder, times in grouped((bid.bidder, bid.time) for bid in stream.bids).items():
         count = 0
         for time, following in zip(times, [*times[1:], MASK], strict=True):
             count += 1
@@ -163,9 +190,10 @@ def user_sessions():
 
 
 QUERIES = {
-    0: lambda: ALL,
-    1: lambda: (bid._replace(price=bid.price * 89 // 100) for bid in BIDS),
-    2: lambda: ((bid.auction, bid.price) for bid in BIDS if bid.auction % 123 == 0),
+    "source": lambda stream: (event for event in stream.all if event.time % 1024 == 0),
+    0: lambda stream: stream.all,
+    1: lambda stream: (bid._replace(price=bid.price * 89 // 100) for bid in stream.bids),
+    2: lambda stream: ((bid.auction, bid.price) for bid in stream.bids if bid.auction % 123 == 0),
     3: local_items,
     4: price_by_category,
     5: hot_items,
@@ -176,26 +204,29 @@ QUERIES = {
 }
 
 
-def outcomes(query):
+def outcomes(query, stream):
     with tempfile.TemporaryDirectory() as scratch:
         saving = [f"--checkpoint_dir={scratch}/checkpoints", "--checkpoint_interval=1ms"]
         for flags in [["--workers=1"], ["--workers=3", *saving], ["--memory_limit=16MB", f"--temp_location={scratch}"]]:
-            line = subprocess.check_output([PROGRAM, f"--query={query}", f"--events={EVENTS}", *flags], text=True)
+            command = [PROGRAM, f"--query={query}", f"--events={EVENTS}", *stream.flags, *flags]
+            line = subprocess.check_output(command, text=True)
             fields = dict(field.split("=") for field in line.split())
             yield int(fields["results"]), int(fields["checksum"], 16)
 
 
 class Nexmark(unittest.TestCase):
     def test_queries_agree_with_sequential_ones(self):
-        for query, results in QUERIES.items():
-            with self.subTest(query=query):
-                digests = [digest(result) for result in results()]
+        for stream, (query, results) in product(STREAMS, QUERIES.items()):
+            with self.subTest(query=query, flags=stream.flags):
+                digests = [digest(result) for result in results(stream)]
                 self.assertTrue(digests)
-                self.assertEqual(set(outcomes(query)), {(len(digests), sum(digests) & MASK)})
+                self.assertEqual(set(outcomes(query, stream)), {(len(digests), sum(digests) & MASK)})
 
     def test_panes_by_the_clock_add_up_to_each_bidders_total(self):
-        expected = sum(digest([bidder]) * count for bidder, count in Counter(bid.bidder for bid in BIDS).items())
-        self.assertEqual({checksum for _, checksum in outcomes(12)}, {expected & MASK})
+        for stream in STREAMS:
+            totals = Counter(bid.bidder for bid in stream.bids)
+            expected = sum(digest([bidder]) * count for bidder, count in totals.items())
+            self.assertEqual({checksum for _, checksum in outcomes(12, stream)}, {expected & MASK})
 
     def test_a_query_that_is_not_there_is_named(self):
         refusal = subprocess.run([PROGRAM, "--query=9"], capture_output=True, text=True, check=False)
