@@ -46,6 +46,9 @@ class KeyIndex {
     while (2 * entries > mask_) grow();
   }
 
+  /// Empties it, and leaves it just large enough for so many entries.
+  void reset(std::size_t entries);
+
   const Slot& home(std::uint64_t hash) const { return slots_[hash & mask_]; }
   const Slots& slots() const { return slots_; }
   void clear() { std::ranges::fill(slots_, Slot{}); }
@@ -76,7 +79,7 @@ class KeyTable {
   const Entry* find(const Key& key, std::uint64_t hash) const {
     const std::uint32_t found = find_if(hash, [&](const K& stored) {
       if constexpr (std::is_same_v<K, std::string>) {
-        return std::string_view(stored) == std::string_view(key);
+        return detail::texts_equal(stored, key);
       } else {
         return detail::values_equal(stored, key);
       }

@@ -20,7 +20,12 @@ class KeyedLane final : public KeyGroupLane {
  public:
   KeyedLane(const stage::KeyedLogic& logic, const state::SpillLimits& limits);
 
-  void absorb(stage::Batch& pairs, LaneHost& host) override;
+  enum class Rows : std::uint8_t { kMoreMayCome, kLastOfTheirKeys };
+
+  /// Keys that have had their last rows are then woken as by the last watermark, and forgotten.
+  void absorb(stage::Batch& pairs, LaneHost& host, Rows rows);
+
+  void absorb(stage::Batch& pairs, LaneHost& host) override { absorb(pairs, host, Rows::kMoreMayCome); }
   void fire(LaneHost& host) override;
   void spill(SpillWriter& file) override;
   LaneStatus status() const override;
@@ -30,6 +35,11 @@ class KeyedLane final : public KeyGroupLane {
   void restore(const StateSnapshot::Part& part, const stage::Evolutions& evolutions, SpillWriter& file) override;
   void restore(const checkpoint::Hold& hold) override;
   void finish_restore(const stage::Evolutions& evolutions, SpillWriter& file) override;
+
+  /// The lowest key group that it has keys of. The last watermark finishes them in order.
+  std::optional<std::uint32_t> first_group() const {
+    return groups_.empty() ? std::nullopt : std::optional(groups_.begin()->first);
+  }
 
  private:
   /// Says where a key's slot is.
