@@ -5,32 +5,59 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "millrace/transforms/par_do.h"
+#include "transforms/regex_backtracker.h"
 
 namespace millrace {
 namespace {
 
 using Pair = KV<std::string, std::string>;
 
+/// The ASCII characters that a pattern of one character matches, or nothing if it is no pattern.
+std::optional<detail::ByteSet> ascii_matched_by(std::string_view pattern) {
+  const RE2 regex(re2::StringPiece(pattern.data(), pattern.size()), RE2::Quiet);
+  if (!regex.ok()) return std::nullopt;
+  detail::ByteSet set{};
+  for (std::size_t byte = 0; byte < 0x80; ++byte)
+    set[byte] = RE2::FullMatch(std::string(1, static_cast<char>(byte)), regex);
+  return set;
+}
+
 /// A compiled pattern and its latest match. Each worker has its own, since RE2 locks a shared one.
 class Matcher {
  public:
-  Matcher(const std::string& pattern, int last_group)
-      : regex_(std::make_unique<RE2>(pattern, RE2::Quiet)), groups_(static_cast<std::size_t>(last_group) + 1) {}
+  /// It finds the groups up to `last_group`, or all of them if that is absent.
+  Matcher(const std::string& pattern, std::optional<int> last_group)
+      : regex_(std::make_unique<RE2>(pattern, RE2::Quiet)),
+        groups_(static_cast<std::size_t>(last_group.value_or(regex_->NumberOfCapturingGroups())) + 1),
+        pieces_(groups_.size()) {
+    if (auto program = detail::compile_simple_regex(pattern, ascii_matched_by))
+      backtracker_.emplace(*std::move(program));
+  }
 
   const RE2& regex() const { return *regex_; }
 
+  /// The first call for each text must be from 0.
   bool match(const std::string& text, RE2::Anchor anchor, std::size_t from = 0) {
-    return regex_->Match(text, from, text.size(), anchor, groups_.data(), static_cast<int>(groups_.size()));
+    if (backtracker_) {
+      if (from == 0) backtracker_->start(text);
+      const std::optional<bool> found =
+          anchor == RE2::ANCHOR_BOTH ? backtracker_->match_whole(groups_) : backtracker_->find(from, groups_);
+      if (found) return *found;
+    }
+    if (!regex_->Match(text, from, text.size(), anchor, pieces_.data(), static_cast<int>(pieces_.size()))) return false;
+    for (std::size_t index = 0; index < groups_.size(); ++index)
+      groups_[index] = {pieces_[index].data(), pieces_[index].size()};
+    return true;
   }
 
-  /// Returns an empty view for a group that took no part in the match.
-  std::string_view group(int index) const {
-    const re2::StringPiece& piece = groups_[static_cast<std::size_t>(index)];
-    return {piece.data(), piece.size()};
-  }
+  /// A group that took no part in the match is empty.
+  std::string_view group(int index) const { return groups_[static_cast<std::size_t>(index)]; }
+  std::span<const std::string_view> groups() const { return groups_; }
 
   /// Calls `visit(begin, end)` for each match.
   template <class Visit>
@@ -48,12 +75,14 @@ class Matcher {
 
  private:
   std::unique_ptr<RE2> regex_;
-  std::vector<re2::StringPiece> groups_;
+  std::optional<detail::RegexBacktracker> backtracker_;
+  std::vector<std::string_view> groups_;
+  std::vector<re2::StringPiece> pieces_;  // Older releases of RE2 have views of their own type.
 };
 
 struct Usage {
   std::string pattern{};
-  std::vector<int> groups{0};
+  std::vector<int> groups{0};  ///< It is empty if all are used.
   std::string replacement{};
 };
 
@@ -74,8 +103,9 @@ template <class Out, class Body>
 Regex::Transform<Out> transform(SourceLine line, Usage usage, Body body) {
   return {line, [usage = std::move(usage), body = std::move(body)](const PCollection<std::string>& input) {
             check(builder_of(input), usage);
-            return ParDo([usage, body] {
-                     return [matcher = Matcher(usage.pattern, std::ranges::max(usage.groups)), body](
+            const auto last_group = usage.groups.empty() ? std::nullopt : std::optional(std::ranges::max(usage.groups));
+            return ParDo([usage, last_group, body] {
+                     return [matcher = Matcher(usage.pattern, last_group), body](
                                 const std::string& text, Output<Out>& out) mutable { body(matcher, text, out); };
                    })
                 .expand(input);
@@ -91,7 +121,22 @@ Regex::ToText one_group(SourceLine line, std::string pattern, RE2::Anchor anchor
 
 Regex::ToPairs two_groups(SourceLine line, std::string pattern, RE2::Anchor anchor, int key, int value) {
   return transform<Pair>(line, {std::move(pattern), {key, value}}, [=](Matcher& matcher, const auto& text, auto& out) {
-    if (matcher.match(text, anchor)) out.emit(Pair{std::string(matcher.group(key)), std::string(matcher.group(value))});
+    if (!matcher.match(text, anchor)) return;
+    out.emit_filled([&](Pair& pair) {
+      pair.key = matcher.group(key);
+      pair.value = matcher.group(value);
+    });
+  });
+}
+
+Regex::ToGroups all_groups(SourceLine line, std::string pattern, RE2::Anchor anchor) {
+  using Groups = std::vector<std::string>;
+  return transform<Groups>(line, {std::move(pattern), {}}, [=](Matcher& matcher, const auto& text, auto& out) {
+    if (!matcher.match(text, anchor)) return;
+    out.emit_filled([&](Groups& groups) {
+      groups.resize(matcher.groups().size());
+      std::ranges::copy(matcher.groups(), groups.begin());
+    });
   });
 }
 
@@ -125,6 +170,14 @@ Regex::ToText Regex::find(std::string pattern, int group, SourceLine line) {
 
 Regex::ToPairs Regex::find_kv(std::string pattern, int key_group, int value_group, SourceLine line) {
   return two_groups(line, std::move(pattern), RE2::UNANCHORED, key_group, value_group);
+}
+
+Regex::ToGroups Regex::matches_groups(std::string pattern, SourceLine line) {
+  return all_groups(line, std::move(pattern), RE2::ANCHOR_BOTH);
+}
+
+Regex::ToGroups Regex::find_groups(std::string pattern, SourceLine line) {
+  return all_groups(line, std::move(pattern), RE2::UNANCHORED);
 }
 
 Regex::ToText Regex::find_all(std::string pattern, int group, SourceLine line) {

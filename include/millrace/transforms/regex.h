@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "millrace/sdk/pcollection.h"
 
@@ -25,6 +26,7 @@ class Regex {
 
   using ToText = Transform<std::string>;
   using ToPairs = Transform<KV<std::string, std::string>>;
+  using ToGroups = Transform<std::vector<std::string>>;
 
   /// Emits the group of each element that matches as a whole.
   static ToText matches(std::string pattern, int group = 0, SourceLine line = SourceLine::current());
@@ -34,6 +36,10 @@ class Regex {
   /// Emits the group of each element's first match.
   static ToText find(std::string pattern, int group = 0, SourceLine line = SourceLine::current());
   static ToPairs find_kv(std::string pattern, int key_group, int value_group, SourceLine line = SourceLine::current());
+
+  /// These emit all the groups by their numbers, as for the fields of a log's line. One that took no part is empty.
+  static ToGroups matches_groups(std::string pattern, SourceLine line = SourceLine::current());
+  static ToGroups find_groups(std::string pattern, SourceLine line = SourceLine::current());
 
   /// Emits the group of every match.
   static ToText find_all(std::string pattern, int group = 0, SourceLine line = SourceLine::current());
