@@ -55,6 +55,10 @@ void Descriptor::sync() const {
   if (::fsync(descriptor_) != 0) throw_errno("write", name_);
 }
 
+void Descriptor::start_writeback(std::uint64_t offset, std::uint64_t size) const noexcept {
+  ::sync_file_range(descriptor_, static_cast<off_t>(offset), static_cast<off_t>(size), SYNC_FILE_RANGE_WRITE);
+}
+
 void Descriptor::set_direct(bool is_direct) const noexcept { ::fcntl(descriptor_, F_SETFL, is_direct ? O_DIRECT : 0); }
 
 void Descriptor::discard(std::uint64_t offset, std::uint64_t size) const noexcept {

@@ -26,6 +26,9 @@ class Descriptor {
   void write_at(std::uint64_t offset, std::string_view bytes) const;
   void sync() const;
 
+  /// Has the disk start on these bytes without waiting for it, so that `sync` has less to do.
+  void start_writeback(std::uint64_t offset, std::uint64_t size) const noexcept;
+
   /// Has writes bypass the system's cache, if the file system can. They must then be aligned, in memory too.
   void set_direct(bool is_direct) const noexcept;
 

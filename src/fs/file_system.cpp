@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "base/substrings.h"
+#include "fs/concurrent_calls.h"
 #include "fs/local_file_system.h"
 #include "millrace/base/mutex.h"
 
@@ -35,6 +36,11 @@ std::string_view scheme_of(std::string_view path) {
 }  // namespace
 
 std::shared_ptr<const void> FileSystem::try_lock(const std::string&) { return std::make_shared<int>(); }
+
+void FileSystem::publish_all(std::span<const Publication> files) {
+  detail::for_each_at_once(calls_at_once(), files,
+                           [this](const Publication& file) { publish(file.temporary, file.path); });
+}
 
 bool FileSystem::publish_if_absent(const std::string& temporary, const std::string& path) {
   if (stat(path)) return false;
@@ -94,7 +100,8 @@ std::string read_file(const std::string& path) {
 std::string folder_of(std::string_view path) { return std::string(detail::through_last(path, '/')); }
 
 std::string temporary_path_beside(std::string_view path, std::string_view label) {
-  std::random_device random;
+  // Opening the device takes much longer than drawing from it.
+  thread_local std::random_device random;
   return fmt::format("{}{}{}{:08x}{:08x}{:08x}{}", folder_of(path), kTemporaryStart, label, random(), random(),
                      random(), kTemporaryEnd);
 }

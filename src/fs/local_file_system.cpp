@@ -5,13 +5,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <optional>
+#include <set>
 #include <system_error>
+#include <thread>
 
 #include "base/descriptor.h"
+#include "fs/concurrent_calls.h"
 #include "fs/direct_writer.h"
 
 namespace millrace::detail {
@@ -36,15 +41,36 @@ void sync_folder_of(const std::string& path) {
   }
 }
 
-void create_folder(const std::string& folder) {
-  std::vector<std::filesystem::path> missing;
+/// A disk serves many syncs in little more than the time of one.
+constexpr std::size_t kSyncsAtOnce = 16;
+
+void sync_folders(const std::set<std::string>& folders) {
+  const std::vector<std::string> all(folders.begin(), folders.end());
+  const std::size_t threads = std::min(kSyncsAtOnce, all.size());
+  std::atomic<std::size_t> next = 0;
+  ConcurrentCalls calls(threads);
+  for (std::size_t thread = 0; thread < threads; ++thread) {
+    calls.start([&all, &next] {
+      for (std::size_t index = next++; index < all.size(); index = next++) sync_folder_of(all[index]);
+    });
+  }
+  calls.wait();
+}
+
+/// Adds the folders that have gained a name to `unsynced`.
+void create_folder(const std::string& folder, std::set<std::string>& unsynced) {
   std::error_code error;
   for (auto each = std::filesystem::path(native(folder)).parent_path();
        !each.empty() && !std::filesystem::exists(each, error); each = each.parent_path())
-    missing.push_back(each);
+    unsynced.insert(folder_of(each.native()));
   std::filesystem::create_directories(native(folder), error);
   if (error) throw std::system_error(error, "cannot create the folder " + folder);
-  for (const std::filesystem::path& each : missing) sync_folder_of(each);
+}
+
+void create_folder(const std::string& folder) {
+  std::set<std::string> unsynced;
+  create_folder(folder, unsynced);
+  for (const std::string& each : unsynced) sync_folder_of(each);
 }
 
 class LocalReadableFile final : public ReadableFile {
@@ -67,9 +93,15 @@ class LocalWritableFile final : public WritableFile {
   void append(std::string_view bytes) override {
     if (direct_) {
       direct_->append(bytes);
-    } else {
-      file_.append(bytes);
+      return;
     }
+    file_.append(bytes);
+    size_ += bytes.size();
+    // The disk works while the rest is made. Only whole steps are started, so that no page is written twice.
+    constexpr std::uint64_t kStep = std::uint64_t{2} << 20U;
+    const std::uint64_t whole_steps = size_ / kStep * kStep;
+    if (whole_steps > started_) file_.start_writeback(started_, whole_steps - started_);
+    started_ = whole_steps;
   }
 
   void close() override {
@@ -82,17 +114,24 @@ class LocalWritableFile final : public WritableFile {
   std::string path_;
   Descriptor file_;
   std::optional<DirectWriter> direct_;
+  std::uint64_t size_ = 0;
+  std::uint64_t started_ = 0;  ///< The disk has been given the bytes before this.
 };
 
 class LocalFileSystem final : public FileSystem {
  public:
   std::optional<FileInfo> stat(const std::string& path) override {
     struct statx status{};
-    if (::statx(AT_FDCWD, native(path).c_str(), 0, STATX_BASIC_STATS | STATX_BTIME, &status) != 0) {
+    const auto look = [&status, name = native(path)](int flags) {
+      return ::statx(AT_FDCWD, name.c_str(), flags, STATX_BASIC_STATS | STATX_BTIME, &status) == 0;
+    };
+    const bool exists = look(AT_SYMLINK_NOFOLLOW);
+    const bool is_link = exists && S_ISLNK(status.stx_mode);
+    if (!exists || (is_link && !look(0))) {
       if (means_absent(errno) || errno == ELOOP) return std::nullopt;
       throw_errno("read", path);
     }
-    FileInfo info{.path = path, .size = static_cast<std::int64_t>(status.stx_size)};
+    FileInfo info{.path = path, .size = static_cast<std::int64_t>(status.stx_size), .is_link = is_link};
     if (!S_ISREG(status.stx_mode))
       info.kind = S_ISDIR(status.stx_mode) ? FileInfo::Kind::kFolder : FileInfo::Kind::kOther;
     info.modified_at = Timestamp(std::chrono::seconds(status.stx_mtime.tv_sec)) +
@@ -101,8 +140,6 @@ class LocalFileSystem final : public FileSystem {
     // An inode's number is soon given out again, so its time of birth goes with it. A device's may change at a reboot.
     const statx_timestamp born = (status.stx_mask & STATX_BTIME) != 0 ? status.stx_btime : statx_timestamp{};
     info.identity = fmt::format("{}@{}.{:09}", status.stx_ino, born.tv_sec, born.tv_nsec);
-    struct stat link{};
-    info.is_link = ::lstat(native(path).c_str(), &link) == 0 && S_ISLNK(link.st_mode);
     return info;
   }
 
@@ -144,10 +181,24 @@ class LocalFileSystem final : public FileSystem {
   }
 
   void publish(const std::string& temporary, const std::string& path) override {
-    if (!stat(temporary) && stat(path)) return;
-    create_folder(folder_of(path));
-    if (std::rename(native(temporary).c_str(), native(path).c_str()) != 0) throw_errno("publish", path);
-    sync_folder_of(path);
+    const Publication file{temporary, path};
+    publish_all({&file, 1});
+  }
+
+  void publish_all(std::span<const Publication> files) override {
+    std::set<std::string> folders;
+    for (const Publication& file : files) folders.insert(folder_of(file.path));
+    // New folders are durable before anything moves into them, or a crash could leave a file with no name.
+    std::set<std::string> parents;
+    for (const std::string& folder : folders) create_folder(folder, parents);
+    sync_folders(parents);
+    for (const Publication& file : files) {
+      if (std::rename(native(file.temporary).c_str(), native(file.path).c_str()) == 0) continue;
+      const int error = errno;
+      const bool was_published = !stat(file.temporary) && stat(file.path);
+      if (!was_published) throw std::system_error(error, std::generic_category(), "cannot publish " + file.path);
+    }
+    sync_folders(folders);
   }
 
   bool publish_if_absent(const std::string& temporary, const std::string& path) override {
@@ -172,6 +223,12 @@ class LocalFileSystem final : public FileSystem {
     const std::string path = native(folder);
     auto file = std::make_shared<Descriptor>(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "open", path);
     return file->try_lock() ? file : nullptr;
+  }
+
+  /// Each worker may have this many files open, and a process is often allowed only 1,024.
+  std::size_t closes_at_once() const override {
+    static const std::size_t cores = std::max(std::thread::hardware_concurrency(), 1U);
+    return std::clamp<std::size_t>(4 * kSyncsAtOnce / cores, 2, kSyncsAtOnce);
   }
 };
 

@@ -64,6 +64,8 @@ void BlockReader::open_text() {
 std::string_view BlockReader::peek(std::size_t bytes) {
   constexpr std::int64_t kLeastAtOnce = std::int64_t{4} << 10U;
   constexpr std::int64_t kMostAtOnce = std::int64_t{1} << 20U;
+  // Parsers pad a block so that they can read past its end, which should not make them copy it.
+  constexpr std::size_t kRoomForPadding = 128;
   while (buffer_.size() < bytes && !at_end_ && stream_->is_ready()) {
     if (!has_opened_text_) open_text();
     const std::size_t had = buffer_.size();
@@ -71,7 +73,9 @@ std::string_view BlockReader::peek(std::size_t bytes) {
     check_held_bytes(had, reached, *stream_, file_.path);
     // Clearing much more room than a small file needs would take longer than reading it.
     const std::int64_t room = std::clamp(std::max(file_.size, reached), kLeastAtOnce, kMostAtOnce);
-    buffer_.resize(std::min(bytes, had + static_cast<std::size_t>(room)));
+    const std::size_t size = std::min(bytes, had + static_cast<std::size_t>(room));
+    buffer_.reserve(size + kRoomForPadding);
+    buffer_.resize(size);
     buffer_.resize(had + stream_->read(std::span(buffer_).subspan(had)));
     at_end_ = buffer_.size() == had;
   }

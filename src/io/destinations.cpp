@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include <iterator>
 #include <stdexcept>
 
+#include "base/digits.h"
 #include "millrace/coders/print.h"
 #include "millrace/io/file_write.h"
 
@@ -20,14 +20,17 @@ void check_length(std::size_t name_bytes, const std::string& folder) {
 
 /// As Hive does. Bytes beyond ASCII too, since an object's key must be UTF-8.
 void append_escaped(std::string_view text, std::string& folder) {
-  constexpr std::string_view kPlain = "-_.~";
+  const auto is_plain = [](char c) {
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '-' || c == '_' ||
+           c == '.' || c == '~';
+  };
+  constexpr std::string_view kHexDigits = "0123456789ABCDEF";
   for (const char c : text) {
-    const bool is_plain = (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
-                          kPlain.find(c) != std::string_view::npos;
-    if (is_plain) {
+    if (is_plain(c)) {
       folder.push_back(c);
     } else {
-      fmt::format_to(std::back_inserter(folder), "%{:02X}", static_cast<unsigned char>(c));
+      const auto byte = static_cast<unsigned char>(c);
+      folder.append({'%', kHexDigits[byte / 16U], kHexDigits[byte % 16U]});
     }
   }
 }
@@ -70,8 +73,12 @@ void append_partition(std::string_view name, std::optional<std::string_view> val
 
 std::string format_day(std::chrono::sys_days day) {
   const std::chrono::year_month_day date(day);
-  return fmt::format("{:04}-{:02}-{:02}", static_cast<int>(date.year()), static_cast<unsigned>(date.month()),
-                     static_cast<unsigned>(date.day()));
+  if (const int year = static_cast<int>(date.year()); year < 0 || year > 9999)
+    return fmt::format("{:04}-{:02}-{:02}", year, static_cast<unsigned>(date.month()),
+                       static_cast<unsigned>(date.day()));
+  std::string text = "0000-00-00";
+  put_date(date, text.data());
+  return text;
 }
 
 }  // namespace millrace::detail

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
 #include "fs/same_files.h"
+#include "io/deal_to_shards.h"
 #include "io/overlapped_output.h"
 #include "io/publish.h"
 #include "io/record_blocks.h"
@@ -19,6 +19,7 @@
 namespace millrace {
 namespace {
 
+using detail::FolderAndShard;
 using detail::ShardTemplate;
 using detail::ShardWriter;
 using detail::WrittenShard;
@@ -43,76 +44,6 @@ class WriteBundles {
   ShardWriter writer_;
 };
 
-// Under a plain shard number, a block's records are lines. Under a folder and a number they are sized.
-using FolderAndShard = KV<std::string, std::int64_t>;
-
-/// Deals each folder's records to its shards in turn.
-template <class Record, class Key>
-class DealToShards {
- public:
-  using Block = KV<Key, Bytes>;
-
-  /// A trigger that counts records must see each on its own.
-  DealToShards(const FileSink& sink, bool packs)
-      : shards_(sink.shards.value_or(1)), packs_(packs), label_(detail::label_of(sink)) {}
-
-  /// Taking the pane says that the records of every pane are wanted, even if they repeat an earlier one's.
-  void process(const Record& record, const Window& window, const Pane&, MemoryBudget budget, Output<Block>& out) {
-    if constexpr (std::is_same_v<Record, std::string>) add(window, "", record);
-    else add(window, record.key, record.value);
-    if (!packs_ || bytes_ >= std::clamp<std::size_t>(budget.buffer_bytes / 4, KiB(128).bytes, MiB(8).bytes))
-      finish_bundle(out);
-  }
-
-  void finish_bundle(Output<Block>& out) {
-    for (auto& [window, folders] : std::exchange(windows_, {})) {
-      const Timestamp time = std::min(window.max_timestamp(), kEndOfGlobalWindow);
-      for (auto& [name, folder] : folders) {
-        for (auto& [shard, block] : folder.blocks) {
-          if constexpr (kIsSized) {
-            out.emit_in(window, time, Block{{name, shard}, Bytes(std::move(block))});
-          } else {
-            detail::end_block_of_lines(label_, block);
-            out.emit_in(window, time, Block{shard, Bytes(std::move(block))});
-          }
-        }
-      }
-    }
-    bytes_ = 0;
-  }
-
- private:
-  static constexpr bool kIsSized = std::is_same_v<Key, FolderAndShard>;
-  static constexpr std::size_t kBytesOfAnEntry = 160;
-
-  struct Folder {
-    std::size_t next;
-    std::map<std::int64_t, std::string> blocks{};
-  };
-
-  void add(const Window& window, const std::string& name, std::string_view record) {
-    Folder& folder = windows_[window].try_emplace(name, Folder{records_++}).first->second;
-    std::string& block = folder.blocks[static_cast<std::int64_t>(folder.next++ % shards_)];
-    bytes_ += record.size() + (block.empty() ? kBytesOfAnEntry + name.size() + label_.size() : 1);
-    if constexpr (kIsSized) {
-      if (block.empty()) detail::start_sized_block(label_, block);
-      size_.clear();
-      size_.put_varint(record.size());
-      block.append(size_.bytes()).append(record);
-    } else {
-      block.append(record).push_back('\n');
-    }
-  }
-
-  std::size_t shards_;
-  bool packs_;
-  std::string label_;
-  std::map<Window, std::map<std::string, Folder>> windows_;
-  std::size_t records_ = 0;
-  std::size_t bytes_ = 0;
-  Encoder size_;
-};
-
 template <class Key>
 class WriteShard {
  public:
@@ -120,7 +51,8 @@ class WriteShard {
       : names_(names),
         is_stream_(is_stream),
         uploads_(detail::make_uploads(names)),
-        written_(file_system_for(names.sink.prefix)->calls_at_once()) {}
+        written_(file_system_for(names.sink.prefix)->calls_at_once(),
+                 file_system_for(names.sink.prefix)->closes_at_once() > 1) {}
 
   void process(const KV<Key, Iterable<Bytes>>& blocks, Timestamp time, const Window& window, const Pane& pane,
                AbortHandlers& on_abort, const CheckpointInfo& run, MemoryBudget budget, Output<WrittenShard>& out) {
@@ -171,7 +103,7 @@ PCollection<std::string> write_by_shard(const PCollection<Record>& records, Shar
   names.sink.shards = names.sink.shards.value_or(1);
   // Each record goes into one file, whatever the panes that it came in did.
   const auto once = WindowInto().discarding().with_timestamp_combiner(TimestampCombiner::kEndOfWindow);
-  const DealToShards<Record, Key> deal(names.sink, !records.windowing().trigger.counts_elements());
+  const detail::DealToShards<Record, Key> deal(names.sink, !records.windowing().trigger.counts_elements());
   const auto groups = records | named("Shard", ParDo(deal)) |
                       (names.is_windowed ? once : once.triggering(DefaultTrigger())) | named(grouping, GroupByKey());
   const auto make_writer = [names, is_stream = groups.is_unbounded()] { return WriteShard<Key>(names, is_stream); };
@@ -207,11 +139,21 @@ ShardTemplate check_sink(const PCollection<Record>& records, FileSink sink) {
   return {std::move(sink), !records.windowing().is_global() || records.is_unbounded(), kHasFolders};
 }
 
+/// Returns the records in the windows that their files are for.
+template <class Record>
+PCollection<Record> in_windows_of_files(const PCollection<Record>& records, const FileSink& sink) {
+  if (!sink.ignores_windows) return records;
+  if (records.is_unbounded())
+    builder_of(records).refuse("a stream never ends, so its files must be for windows; remove ignoring_windows()");
+  return records | named("IgnoreWindows", WindowInto(GlobalWindows()).triggering(DefaultTrigger()).discarding());
+}
+
 }  // namespace
 
-PCollection<std::string> write_records(const PCollection<std::string>& records, FileSink sink) {
+PCollection<std::string> write_records(const PCollection<std::string>& all, FileSink sink) {
   if (sink.prefix == kStandardStream && !sink.open && compression_of(sink.suffix) == Compression::kNone)
-    return detail::write_standard_output(records, sink.header);
+    return detail::write_standard_output(all, sink.header);
+  const auto records = in_windows_of_files(all, sink);
   const ShardTemplate names = check_sink(records, std::move(sink));
   if (!names.sink.shards && !names.is_windowed)
     return publish_shards(records | named("Write", ParDo([names] { return WriteBundles(names); })), names);
@@ -220,7 +162,8 @@ PCollection<std::string> write_records(const PCollection<std::string>& records, 
                   : write_by_shard<FolderAndShard>(records, names, "GroupRecords");
 }
 
-PCollection<std::string> write_records(const PCollection<KV<std::string, std::string>>& records, FileSink sink) {
+PCollection<std::string> write_records(const PCollection<KV<std::string, std::string>>& all, FileSink sink) {
+  const auto records = in_windows_of_files(all, sink);
   return write_by_shard<FolderAndShard>(records, check_sink(records, std::move(sink)), "GroupRecords");
 }
 

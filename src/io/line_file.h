@@ -20,11 +20,15 @@ class LineFile final : public RecordFile {
 
   void add(std::string_view record) override {
     constexpr std::size_t kBlockBytes = std::size_t{128} << 10U;
-    block_.append(record).push_back('\n');
     size_ += record.size() + 1;
-    if (block_.size() < kBlockBytes) return;
-    file_->append(block_);
-    block_.clear();
+    if (record.size() >= kBlockBytes / 2) {
+      // A shard's lines come many at a time, and are not worth copying.
+      flush();
+      file_->append(record);
+      record = {};
+    }
+    block_.append(record).push_back('\n');
+    if (block_.size() >= kBlockBytes) flush();
   }
 
   void close() override {
@@ -33,6 +37,11 @@ class LineFile final : public RecordFile {
   }
 
  private:
+  void flush() {
+    if (!block_.empty()) file_->append(block_);
+    block_.clear();
+  }
+
   std::unique_ptr<WritableFile> file_;
   std::string block_;
   std::uint64_t size_ = 0;

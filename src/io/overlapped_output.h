@@ -16,8 +16,9 @@ namespace millrace::detail {
 template <class T>
 class OverlappedOutput {
  public:
-  explicit OverlappedOutput(std::size_t at_once)
-      : overlaps_(at_once > 1), calls_(std::make_unique<ConcurrentCalls>(at_once)) {}
+  /// With `holds_back`, the elements wait for the bundle's end even if they are made one at a time.
+  explicit OverlappedOutput(std::size_t at_once, bool holds_back = false)
+      : overlaps_(at_once > 1 || holds_back), calls_(std::make_unique<ConcurrentCalls>(at_once)) {}
 
   /// `stamp` is that of the current input. `make` must own what it uses.
   void add(std::function<T()> make, const Stamp& stamp, Output<T>& out) {

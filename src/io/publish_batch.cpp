@@ -146,7 +146,10 @@ struct PublishShards {
       const Ledger::Entries meanwhile = entries_meanwhile(folder);
       if (!meanwhile.empty()) Ledger(folder.names).write(meanwhile, temporary_path(names, run));
     });
-    for_each_at_once(at_once, manifest, [&](const auto& file) { file_system->publish(file.second, file.first); });
+    std::vector<Publication> files;
+    files.reserve(manifest.size());
+    for (const auto& [path, temporary] : manifest) files.push_back({temporary, path});
+    file_system->publish_all(files);
     for_each_at_once(at_once, stale, [&](const std::string& path) { file_system->remove(path); });
     for_each_at_once(at_once, with_ledgers, [&](const OutputFolder& folder) {
       const Ledger::Entries after = entries_after(folder);

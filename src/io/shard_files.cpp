@@ -18,8 +18,8 @@ std::string owner_label(const ShardTemplate& names, const CheckpointInfo& run) {
 
 class ClosedInBackground final : public WritableFile {
  public:
-  ClosedInBackground(std::unique_ptr<WritableFile> file, Uploads uploads)
-      : file_(std::move(file)), uploads_(std::move(uploads)) {}
+  ClosedInBackground(std::unique_ptr<WritableFile> file, Uploads uploads, bool is_remote)
+      : file_(std::move(file)), uploads_(std::move(uploads)), is_remote_(is_remote) {}
 
   void append(std::string_view bytes) override {
     file_->append(bytes);
@@ -27,20 +27,22 @@ class ClosedInBackground final : public WritableFile {
   }
 
   void close() override {
-    // A file holds no more than its size, and an object store's no more than three parts.
-    uploads_->start([file = std::move(file_)] { file->close(); }, std::min<std::size_t>(size_, MiB(24).bytes));
+    // An object store's file holds no more than its size, and no more than three parts. A local one holds nothing.
+    const std::size_t held = is_remote_ ? std::min<std::size_t>(size_, MiB(24).bytes) : 0;
+    uploads_->start([file = std::move(file_)] { file->close(); }, held);
   }
 
  private:
   std::shared_ptr<WritableFile> file_;
   Uploads uploads_;
+  bool is_remote_;
   std::size_t size_ = 0;
 };
 
 }  // namespace
 
 Uploads make_uploads(const ShardTemplate& names) {
-  return std::make_shared<ConcurrentCalls>(file_system_for(names.sink.prefix)->calls_at_once());
+  return std::make_shared<ConcurrentCalls>(file_system_for(names.sink.prefix)->closes_at_once());
 }
 
 std::string temporary_path(const ShardTemplate& names, const CheckpointInfo& run) {
@@ -79,7 +81,8 @@ void ShardWriter::start_file(const Call& call) {
     uploads->abandon();
     file_system->remove(path);
   });
-  std::unique_ptr<WritableFile> file = std::make_unique<ClosedInBackground>(file_system->create(path), call.uploads);
+  std::unique_ptr<WritableFile> file =
+      std::make_unique<ClosedInBackground>(file_system->create(path), call.uploads, file_system->calls_at_once() > 1);
   file = compressing(std::move(file), compression_of(sink.suffix));
   file_ = sink.open ? sink.open(std::move(file), call.budget.buffer_bytes)
                     : std::make_unique<LineFile>(std::move(file), sink.header);

@@ -15,8 +15,8 @@
 
 namespace millrace::detail {
 
-/// The closing of a step's files, which in an object store is when a small one is uploaded. It goes on while the step
-/// writes others, so the step must `wait` before it tells anyone of a file.
+/// The closing of a step's files, which waits for a disk or, in an object store, uploads a small one. It goes on while
+/// the step writes others, so the step must `wait` before it tells anyone of a file.
 using Uploads = std::shared_ptr<ConcurrentCalls>;
 
 Uploads make_uploads(const ShardTemplate& names);

@@ -124,5 +124,24 @@ TEST(LocalFileSystem, PublishesIdempotently) {
               Mentions("cannot publish", "other"));
 }
 
+TEST(LocalFileSystem, PublishesManyFilesIntoNewFoldersAndIsSafeToRepeat) {
+  const Scratch folder;
+  std::vector<Publication> files;
+  files.reserve(41);
+  for (int index = 0; index < 40; ++index) {
+    const std::string name = std::to_string(index);
+    files.push_back({folder.write(name + ".tmp", name), folder.path("out/" + name + "/part")});
+  }
+  const std::shared_ptr<FileSystem> disk = file_system_for(folder.root());
+  disk->publish_all(std::span(files).first(10));
+  disk->publish_all(files);
+  EXPECT_THAT(folder.names(), ElementsAre("out"));
+  EXPECT_EQ(matches(folder, "out/*/part").size(), 40);
+  EXPECT_EQ(folder.read("out/39/part"), "39");
+
+  files.push_back({folder.path("gone.tmp"), folder.path("gone")});
+  EXPECT_THAT(message_of([&] { disk->publish_all(files); }), Mentions("cannot publish", "gone"));
+}
+
 }  // namespace
 }  // namespace millrace::test

@@ -44,6 +44,28 @@ TEST(TextWrite, WritesOneEmptyShardForNoLines) {
   EXPECT_EQ(folder.read("out-00000-of-00001"), "");
 }
 
+TEST(TextWrite, IgnoringWindowsWritesAllSessionsToOneSetOfFiles) {
+  const Scratch folder;
+  Pipeline p;
+  const auto at_its_minute = [](const std::string& line) { return Timestamp(std::chrono::minutes(std::stoi(line))); };
+  const auto sessions = numbered_lines(p, 100) | WithTimestamps(at_its_minute) |
+                        WindowInto(Sessions(std::chrono::seconds(1))) | Count::per_element() | Keys();
+  sessions | TextIO::write(folder.path("out")).with_num_shards(1).ignoring_windows();
+  sessions | TextIO::write(folder.path("in/")).to_folder([](const std::string&) { return "a"; }).ignoring_windows();
+  p.run().wait_until_finish();
+  EXPECT_THAT(folder.names(), ElementsAre("in", "out-00000-of-00001"));
+  EXPECT_NO_THROW(
+      folder.shell("seq 100 > all && sort -n out-* | cmp all && sort -n in/a/part-00000-of-00001 | cmp all"));
+}
+
+TEST(TextWrite, RefusesToIgnoreTheWindowsOfAStream) {
+  const Scratch folder;
+  Pipeline p;
+  const auto lines = p | TextIO::read(folder.path("*.log")).watch_for_new_files();
+  EXPECT_THAT(message_of([&] { lines | TextIO::write(folder.path("out")).ignoring_windows(); }),
+              Mentions("a stream never ends", "ignoring_windows"));
+}
+
 TEST(TextWrite, CompressesBySuffix) {
   const Scratch folder;
   for (const char* suffix : {".txt.gz", ".zst"}) write(100000, TextIO::write(folder.path("out")).with_suffix(suffix));

@@ -60,6 +60,12 @@ class WritableFile {
   virtual void close() = 0;
 };
 
+/// A closed file, and the path that it is to have.
+struct Publication {
+  std::string temporary;
+  std::string path;
+};
+
 /// All file access goes through this. Paths keep their scheme. Implementations are thread-safe, and report failure by
 /// an exception whose message names the path. That is a `FatalError` if the fault is not the one file's, so that
 /// `with_failures()` does not skip file after file. There is no rename, because object stores have none.
@@ -102,6 +108,9 @@ class FileSystem {
   /// repeat: it does nothing if only `path` exists.
   virtual void publish(const std::string& temporary, const std::string& path) = 0;
 
+  /// Publishes each file, in any order. A file system that can make many names durable at once should override it.
+  virtual void publish_all(std::span<const Publication> files);
+
   /// Publishes `temporary` unless `path` is taken, and returns whether it did. Of several callers, one gets true. The
   /// default looks and then publishes, so a file system that concurrent jobs write to should override it.
   virtual bool publish_if_absent(const std::string& temporary, const std::string& path);
@@ -121,6 +130,9 @@ class FileSystem {
 
   /// How many calls are worth making at once, which is more than one where each waits for a network.
   virtual std::size_t calls_at_once() const { return 1; }
+
+  /// How many files are worth closing at once. That is also more than one where closing waits for a disk.
+  virtual std::size_t closes_at_once() const { return calls_at_once(); }
 };
 
 /// Serves paths that start with `scheme://` from now on.

@@ -48,6 +48,7 @@ struct FileSink {
   std::optional<std::size_t> shards{};
   std::optional<ByteSize> max_file_size{};
   std::optional<std::string> header{};
+  bool ignores_windows = false;
 
   /// By default each record is a line.
   OpenRecordFile open{};

@@ -107,6 +107,9 @@ class FileWrite : public LibraryTransform {
   /// Makes this the first line of every text file.
   [[nodiscard]] FileWrite with_header(std::string header) const { return with(&FileSink::header, std::move(header)); }
 
+  /// Writes the elements of all windows to one set of files, as if they had no windows. The input must be bounded.
+  [[nodiscard]] FileWrite ignoring_windows() const { return with(&FileSink::ignores_windows, true); }
+
   /// Puts each element's file in a folder `NAME=VALUE/`, below the prefix's own and any earlier levels.
   template <class Fn>
   [[nodiscard]] auto partitioned_by(std::string name, Fn value_of) const {
