@@ -8,7 +8,7 @@ from downloads import cached
 from harness import BIN, WORK, Targets, measure, print_table, use_two_cores
 
 PEER = [sys.executable, str(Path(__file__).with_name("duckdb_sales.py"))]
-LIMITS = {"csv": 1.5, "jsonl": 1.5, "parquet": 3}
+LIMITS = {"csv": 0.68, "jsonl": 1, "parquet": 1}
 ROUNDS = 5
 
 

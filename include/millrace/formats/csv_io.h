@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -69,6 +70,10 @@ RowFormat csv_format(const ValueType& row, const CsvReadOptions& options);
 std::string csv_header(const ValueType& row, const CsvWriteOptions& options);
 void write_csv_row(const ValueType& row, const void* value, const CsvWriteOptions& options, std::string& out);
 
+/// Returns a function that writes as `write_csv_row` does, by a plan that makes usual rows quick.
+std::function<void(const void* value, std::string& out)> plan_csv_rows(const ValueType& row,
+                                                                       const CsvWriteOptions& options);
+
 /// Lets the sink match the rows that wait in a checkpoint to the struct's fields by name.
 void describe_csv_rows(const ValueType& row, const CsvWriteOptions& options, MakeRow make_row, FileSink& sink);
 
@@ -78,8 +83,7 @@ struct CsvRows {
     const std::string header = csv_header(row_type<T>(), options);
     if (options.has_header && !sink.header) sink.header = header;
     describe_csv_rows(row_type<T>(), options, make_row<T>, sink);
-    return
-        [chosen = options](const T& row, std::string& record) { write_csv_row(row_type<T>(), &row, chosen, record); };
+    return [write = plan_csv_rows(row_type<T>(), options)](const T& row, std::string& record) { write(&row, record); };
   }
 
   CsvWriteOptions options;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -33,10 +34,14 @@ RowFormat json_format(const ValueType& row, const JsonReadOptions& options);
 void read_json(std::string_view text, const ValueType& type, void* value, const JsonReadOptions& options);
 void write_json(const ValueType& type, const void* value, const JsonWriteOptions& options, std::string& out);
 
+/// Returns a function that writes a struct as `write_json` does, by a plan that makes usual rows quick.
+std::function<void(const void* value, std::string& out)> plan_json_rows(const ValueType& row,
+                                                                        const JsonWriteOptions& options);
+
 struct JsonRows {
   template <class T>
   auto encoder(FileSink&) const {
-    return [chosen = options](const T& row, std::string& record) { write_json(row_type<T>(), &row, chosen, record); };
+    return [write = plan_json_rows(row_type<T>(), options)](const T& row, std::string& record) { write(&row, record); };
   }
 
   JsonWriteOptions options;

@@ -80,13 +80,21 @@ bool CsvRowChecks::is_empty(std::span<const Cell> cells) const {
   return are_blank(cells) && !(may_be_all_null_ && cells.size() == layout_.names.size());
 }
 
-/// Files that were joined end to end repeat their header.
-bool CsvRowChecks::is_header_again(const CsvScanner& scanner) const {
-  const std::span<const Cell> cells = scanner.cells();
+bool CsvRowChecks::is_certainly_data(std::span<const Cell> cells) const {
+  return !is_empty(cells) && !names_every_column(cells) && has_right_width(cells);
+}
+
+bool CsvRowChecks::names_every_column(std::span<const Cell> cells) const {
   const auto is_named = [cells](const BoundColumn& column) {
     return std::ranges::any_of(cells, [&column](const Cell& cell) { return is_name(cell, column.field->name); });
   };
-  if (columns_.empty() || !std::ranges::all_of(columns_, is_named)) return false;
+  return !columns_.empty() && std::ranges::all_of(columns_, is_named);
+}
+
+/// Files that were joined end to end repeat their header.
+bool CsvRowChecks::is_header_again(const CsvScanner& scanner) const {
+  const std::span<const Cell> cells = scanner.cells();
+  if (!names_every_column(cells)) return false;
   // Quotes around only the first value are how our writer sets apart a row that reads like the header.
   const bool is_set_apart =
       cells.front().is_quoted && !layout_.is_header_quoted && (cells.size() == 1 || !cells.back().is_quoted);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,18 +24,25 @@ class CsvRowChecks {
     return is_plain || admits_after_all_checks(scanner);
   }
 
+  /// Whether `admits` would return true for a row of one line whose quotes are in order. False leaves that open.
+  bool is_certainly_data(std::span<const Cell> cells) const;
+
+  /// A row of the usual width is data if its cell in this column starts with a digit.
+  std::optional<std::size_t> probe() const { return plain_width_ == 0 ? std::nullopt : std::optional(probe_); }
+
+  static bool starts_with_digit(const Cell& cell) {
+    return !cell.text.empty() && cell.text.front() >= '0' && cell.text.front() <= '9';
+  }
+
   /// Throws `BadValue` unless the quotes of a cell that has a stray one can only be part of its text.
   void require_plain_quotes(const Cell& cell) const;
 
   std::string name_of(std::size_t column) const;
 
  private:
-  static bool starts_with_digit(const Cell& cell) {
-    return !cell.text.empty() && cell.text.front() >= '0' && cell.text.front() <= '9';
-  }
-
   bool admits_after_all_checks(CsvScanner& scanner);
   bool is_empty(std::span<const Cell> cells) const;
+  bool names_every_column(std::span<const Cell> cells) const;
   bool is_header_again(const CsvScanner& scanner) const;
   bool has_right_width(std::span<const Cell> cells) const;
   bool is_row_by_itself(std::string_view line);

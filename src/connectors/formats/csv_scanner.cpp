@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "connectors/formats/csv_index.h"
 #include "millrace/io/block_reader.h"
 
 namespace millrace::formats {
@@ -196,7 +197,8 @@ void CsvScanner::keep_first_line() {
 std::size_t size_of_whole_rows(std::string_view text, const CsvDialect& dialect, std::size_t width) {
   text = text.substr(0, size_of_whole_lines(text));
   if (dialect.escapes_outside_quotes) return size_of_escaped_rows(text, dialect, width);
-  if (dialect.quote == CsvDialect::kNone) return text.size();
+  if (dialect.quote == CsvDialect::kNone || text.find(dialect.quote) == std::string_view::npos) return text.size();
+  if (dialect.escape == CsvDialect::kNone && has_only_plain_rows(text, dialect)) return text.size();
 
   std::vector<std::pair<std::size_t, std::size_t>> quoted;
   std::size_t size = text.size();

@@ -55,6 +55,10 @@ class CsvScanner {
   /// Returns false at the end.
   bool next_row();
 
+  /// The text after the present row. Another reader may take rows from it, and then say where the next one starts.
+  std::string_view rest() const { return {at_, end_}; }
+  void skip_to(const char* row) { at_ = row; }
+
   /// Cuts the present row, which spans lines, down to its first. The others are scanned again as rows of their own.
   void keep_first_line();
 

@@ -1,8 +1,10 @@
+#include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 #include "connectors/formats/csv_scanner.h"
 #include "connectors/formats/formula_guard.h"
+#include "connectors/formats/plain_writer.h"
 #include "connectors/formats/scalar_text.h"
 #include "millrace/formats/csv_io.h"
 
@@ -30,6 +32,91 @@ bool could_start_header(std::string_view text, const Field& first) {
   return text.starts_with(detail::kByteOrderMark) || are_same_name(text, first.name);
 }
 
+void write_cell(const ValueType& row, const Field& field, const void* value, const CsvWriteOptions& options,
+                std::string& out) {
+  const ValueType* type = &field.type();
+  const void* cell = member(value, field);
+  for (; cell != nullptr && type->kind == Kind::kOptional; type = &type->element()) cell = type->value_or_null(cell);
+  if (cell == nullptr) return;
+  const std::size_t start = out.size();
+  try {
+    write_scalar(field, *type, cell, out);
+  } catch (const BadValue& error) {
+    throw std::invalid_argument(error.within(field.name).describe("field"));
+  }
+  const bool is_text = type->kind == Kind::kText;
+  const bool must_quote = is_text && &field == &row.fields.front() && could_start_header(as<std::string>(cell), field);
+  finish_cell(out, start, is_text, must_quote, options);
+}
+
+/// Writes rows of one type. It writes plain values itself, and leaves each of the others to `write_cell`.
+class CsvRowPlan {
+ public:
+  CsvRowPlan(const ValueType& row, const CsvWriteOptions& options)
+      : row_(&row),
+        options_(options),
+        may_split_numbers_(absl::ascii_isalnum(static_cast<unsigned char>(options.delimiter)) ||
+                           std::string_view("+-.:").find(options.delimiter) != std::string_view::npos) {
+    for (const Field& field : row.fields) {
+      const ValueType& declared = field.type();
+      const ValueType& type = declared.kind == Kind::kOptional ? declared.element() : declared;
+      columns_.push_back({&field, declared.value_or_null, type.kind == Kind::kText, {field, type}});
+    }
+  }
+
+  void operator()(const void* row, std::string& out) const {
+    RowBuffer buffer(out);
+    char* at = buffer.begin();
+    for (const Column& column : columns_) {
+      if (&column != columns_.data()) *at++ = options_.delimiter;
+      at = buffer.with_room(at);
+      if (char* const end = write_plain(column, row, at)) {
+        at = end;
+      } else {
+        at = buffer.flush(at);
+        write_cell(*row_, *column.field, row, options_, out);
+      }
+    }
+    buffer.flush(at);
+  }
+
+ private:
+  struct Column {
+    const Field* field;
+    const void* (*value_or_null)(const void*);  ///< It is null unless the field is an optional.
+    bool is_text;
+    PlainWriter writer;
+  };
+
+  char* write_plain(const Column& column, const void* row, char* at) const {
+    const void* value = member(row, *column.field);
+    if (column.value_or_null != nullptr) value = column.value_or_null(value);
+    if (value == nullptr) return at;
+    if (!column.is_text) return may_split_numbers_ ? nullptr : column.writer.write(value, at);
+    const auto& text = as<std::string>(value);
+    if (&column == columns_.data() && could_start_header(text, *column.field)) return nullptr;
+    return options_.guards_formulas && needs_formula_guard(text) ? nullptr : write_text(text, at);
+  }
+
+  char* write_text(const std::string& text, char* at) const {
+    const auto is_special = [delimiter = static_cast<signed char>(options_.delimiter)](ByteLane lane) {
+      return (lane == delimiter) | (lane == '"') | (lane == '\n') | (lane == '\r') | (lane == ',') | (lane == ';') |
+             (lane == '\t');
+    };
+    if (!text.empty() && text.front() != ' ' && text.back() != ' ' && copy_plain_text(text, at, is_special))
+      return at + text.size();
+    if (!copy_plain_text(text, at + 1, [](ByteLane lane) { return lane == '"'; })) return nullptr;
+    at[0] = '"';
+    at[text.size() + 1] = '"';
+    return at + text.size() + 2;
+  }
+
+  const ValueType* row_;
+  CsvWriteOptions options_;
+  bool may_split_numbers_;  ///< The delimiter is a character that numbers and times may have.
+  std::vector<Column> columns_;
+};
+
 }  // namespace
 }  // namespace formats
 
@@ -49,24 +136,15 @@ std::string detail::csv_header(const ValueType& row, const CsvWriteOptions& opti
 }
 
 void detail::write_csv_row(const ValueType& row, const void* value, const CsvWriteOptions& options, std::string& out) {
-  using formats::Kind;
   for (const Field& field : row.fields) {
     if (&field != &row.fields.front()) out.push_back(options.delimiter);
-    const ValueType* type = &field.type();
-    const void* cell = formats::member(value, field);
-    for (; cell != nullptr && type->kind == Kind::kOptional; type = &type->element()) cell = type->value_or_null(cell);
-    if (cell == nullptr) continue;
-    const std::size_t start = out.size();
-    try {
-      formats::write_scalar(field, *type, cell, out);
-    } catch (const formats::BadValue& error) {
-      throw std::invalid_argument(error.within(field.name).describe("field"));
-    }
-    const bool is_text = type->kind == Kind::kText;
-    const bool must_quote =
-        is_text && &field == &row.fields.front() && formats::could_start_header(formats::as<std::string>(cell), field);
-    formats::finish_cell(out, start, is_text, must_quote, options);
+    formats::write_cell(row, field, value, options, out);
   }
+}
+
+std::function<void(const void*, std::string&)> detail::plan_csv_rows(const ValueType& row,
+                                                                     const CsvWriteOptions& options) {
+  return formats::CsvRowPlan(row, options);
 }
 
 }  // namespace millrace

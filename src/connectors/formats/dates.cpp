@@ -212,6 +212,9 @@ std::optional<chrono::year_month_day> plain_date(std::string_view text) {
 }  // namespace
 
 OrderEvidence order_evidence(std::string_view text) {
+  const auto is_digit = [](unsigned char c) { return absl::ascii_isdigit(c); };
+  const bool starts_with_year = text.size() >= 4 && std::ranges::all_of(text.substr(0, 4), is_digit);
+  if (starts_with_year) return {};
   DateScanner scanner(text);
   const auto parts = scanner.date();
   OrderEvidence evidence{};

@@ -161,9 +161,8 @@ Wide get_integer(const ValueType& type, const void* value) {
 void set_nanoseconds(const ValueType& type, void* value, Wide nanoseconds) {
   const std::int64_t tick = type.tick.count();
   const Wide ticks = (nanoseconds - (nanoseconds < 0 ? tick - 1 : 0)) / tick;
-  // Years 1 to 9999. A count in the wrong unit usually lands beyond them.
   constexpr Wide kSecond = 1'000'000'000;
-  if (nanoseconds < -62'135'596'800 * kSecond || nanoseconds >= 253'402'300'800 * kSecond ||
+  if (nanoseconds < kFirstSecond * kSecond || nanoseconds >= (kLastSecond + 1) * kSecond ||
       ticks != static_cast<std::int64_t>(ticks))
     throw BadValue("the time is out of range; is it in another unit?");
   as<std::int64_t>(value) = static_cast<std::int64_t>(ticks);

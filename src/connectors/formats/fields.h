@@ -21,6 +21,10 @@ __extension__ using Wide = __int128;
 /// Structs may contain themselves, so input could otherwise exhaust the stack.
 inline constexpr int kDeepestNesting = 200;
 
+// Times are in the years 1 to 9999. A count in the wrong unit usually lands beyond them.
+inline constexpr std::int64_t kFirstSecond = -62'135'596'800;
+inline constexpr std::int64_t kLastSecond = 253'402'300'799;
+
 /// A value that does not fit its field.
 class BadValue : public std::invalid_argument {
  public:

@@ -9,6 +9,7 @@
 #include "base/byte_order_mark.h"
 #include "connectors/formats/folder_columns.h"
 #include "connectors/formats/json_layout.h"
+#include "connectors/formats/json_plain_rows.h"
 #include "connectors/formats/json_records.h"
 
 namespace millrace {
@@ -150,18 +151,26 @@ class JsonParser final : public detail::RowParser {
       : row_(row), options_(std::move(options)), lines_(options_.encoding) {}
 
   void start(detail::FilePiece piece) override {
+    JsonLayout layout = JsonLayout::from_bytes(piece.layout, options_);
+    if (!plain_rows_ || piece.layout != piece_.layout) plain_rows_.emplace(row_, layout.conventions);
     piece_ = std::move(piece);
-    JsonLayout layout = JsonLayout::from_bytes(piece_.layout, options_);
     reader_.set_conventions(std::move(layout.conventions));
-    reader_.set_folders(folder_columns(piece_.file.path, row_));
+    std::vector<FolderColumn> folders = folder_columns(piece_.file.path, row_);
+    may_have_plain_rows_ = folders.empty() && is_utf8(piece_.text.text());
+    reader_.set_folders(std::move(folders));
     std::string& text = piece_.text.edit();
     const std::size_t size = text.size();
-    text.append(simdjson::SIMDJSON_PADDING, ' ');
+    text.append(std::max(simdjson::SIMDJSON_PADDING, kPaddingBytes), '\n');
     const std::string_view all = std::string_view(text).substr(0, size);
     const bool has_lines = layout.shape == JsonLayout::Shape::kLines;
     lines_left_ = has_lines ? all : "";
     run_ = has_lines ? "" : all;
     run_position_ = 0;
+  }
+
+  Found next_rows(const detail::RowSlots& slots, std::size_t& filled, BadInput& bad) override {
+    return read_plain_rows_first(*this, slots, filled, bad,
+                                 [this](const detail::RowSlots& rest) { return read_plain_rows(rest); });
   }
 
   Found next(void* row, BadInput& bad) override {
@@ -191,6 +200,18 @@ class JsonParser final : public detail::RowParser {
   std::string place_of(std::int64_t mark) override { return lines_.place_of(piece_, static_cast<std::size_t>(mark)); }
 
  private:
+  std::size_t read_plain_rows(const detail::RowSlots& slots) {
+    if (!plain_rows_ || !may_have_plain_rows_ || !run_.empty()) return 0;
+    std::size_t rows = 0;
+    for (; rows < slots.marks.size() && !lines_left_.empty(); ++rows) {
+      const std::size_t size = plain_rows_->read(lines_left_, slots, slots.at(rows));
+      if (size == 0) break;
+      slots.marks[rows] = lines_left_.data() - piece_.text.text().data();
+      lines_left_.remove_prefix(size);
+    }
+    return rows;
+  }
+
   // Each of these sets the record, and returns false if that cannot be an object.
   bool take_line() {
     const std::string_view line = lines_left_.substr(0, size_of_first_line(lines_left_));
@@ -220,6 +241,8 @@ class JsonParser final : public detail::RowParser {
   const ValueType& row_;
   JsonReadOptions options_;
   JsonReader reader_;
+  std::optional<JsonPlainRows> plain_rows_;
+  bool may_have_plain_rows_ = false;
   detail::FilePiece piece_;
   LineFinder lines_;
   std::string_view record_;

@@ -95,10 +95,24 @@ std::string choose_reading(std::string_view text, NumberStyle style) {
                                        FlagText<DecimalMark>::format(mark), FlagText<DecimalMark>::format(style.mark)));
 }
 
+/// Whether the text is digits, a point and digits, and the point cannot mark thousands. That spares most numbers of a
+/// file's first rows the grammar.
+bool has_certain_point(std::string_view text) {
+  const auto are_digits = [](std::string_view part) {
+    return !part.empty() && std::ranges::all_of(part, [](char c) { return c >= '0' && c <= '9'; });
+  };
+  if (text.starts_with('-')) text.remove_prefix(1);
+  const std::size_t point = text.find('.');
+  if (point == std::string_view::npos || !are_digits(text.substr(0, point)) || !are_digits(text.substr(point + 1)))
+    return false;
+  return text.size() - point - 1 != 3 || point > 3 || text.front() == '0';
+}
+
 }  // namespace
 
 MarkEvidence mark_evidence(std::string_view text) {
-  if (text.find_first_of(".,") == std::string_view::npos) return {};
+  if (std::ranges::none_of(text, [](char c) { return c == '.' || c == ','; })) return {};
+  if (has_certain_point(text)) return {DecimalMark::kPoint};
   const bool fits_point = to_plain(text, DecimalMark::kPoint).has_value();
   const bool fits_comma = to_plain(text, DecimalMark::kComma).has_value();
   if (fits_point != fits_comma) return {fits_point ? DecimalMark::kPoint : DecimalMark::kComma};
@@ -111,9 +125,7 @@ bool is_numeral(std::string_view text) {
 }
 
 void read_number(std::string_view text, NumberStyle style, const ValueType& type, void* value) {
-  const bool trusts_points =
-      style.mark == DecimalMark::kPoint || (style.mark == DecimalMark::kUnknown && !style.doubts_points);
-  if (trusts_points) {
+  if (style.trusts_points()) {
     if (read_plain(text, type, value)) return;
   } else if (std::array<char, 32> copy{}; text.size() <= copy.size() && text.find('.') == std::string_view::npos) {
     std::ranges::replace_copy(text, copy.begin(), ',', style.mark == DecimalMark::kComma ? '.' : ',');

@@ -11,6 +11,10 @@
 namespace millrace::formats {
 
 struct NumberStyle {
+  bool trusts_points() const {
+    return mark == DecimalMark::kPoint || (mark == DecimalMark::kUnknown && !doubts_points);
+  }
+
   DecimalMark mark = DecimalMark::kUnknown;
 
   // While the mark is unknown, these say what is made of a number that either mark would explain.

@@ -42,6 +42,26 @@ struct TextCutter {
 
 PCollection<detail::FilePiece> cut_text(const PCollection<FileInfo>& files, TextCutter cutter);
 
+/// Implements `next_rows`. `read_plain` fills the first of some slots from the plain rows that come next, and returns
+/// how many. Where it fills none, the parser's `next` takes one row.
+template <class ReadPlain>
+detail::RowParser::Found read_plain_rows_first(detail::RowParser& parser, const detail::RowSlots& slots,
+                                               std::size_t& filled, BadInput& bad, const ReadPlain& read_plain) {
+  using Found = detail::RowParser::Found;
+  for (filled = 0; filled < slots.marks.size();) {
+    detail::RowSlots rest = slots;
+    rest.first += filled * slots.stride;
+    rest.marks = slots.marks.subspan(filled);
+    const std::size_t count = read_plain(rest);
+    filled += count;
+    if (count > 0) continue;
+    slots.reset(rest.first);
+    if (const Found found = parser.next(rest.first, bad); found != Found::kRow) return found;
+    slots.marks[filled++] = parser.mark();
+  }
+  return Found::kRow;
+}
+
 /// The fault of text that is not UTF-8, or that has the zero bytes of UTF-16.
 std::optional<BadValue> encoding_fault(std::string_view text);
 
