@@ -39,8 +39,6 @@ class Matcher {
       backtracker_.emplace(*std::move(program));
   }
 
-  const RE2& regex() const { return *regex_; }
-
   /// The first call for each text must be from 0.
   bool match(const std::string& text, RE2::Anchor anchor, std::size_t from = 0) {
     if (backtracker_) {
@@ -73,7 +71,39 @@ class Matcher {
     }
   }
 
+  /// Sets `out` to the text with its first match replaced, or all of them.
+  void replace(const std::string& text, const std::string& replacement, bool all, std::string& out) {
+    out.clear();
+    if (replace_by_backtracking(text, replacement, all, out)) return;
+    out = text;
+    if (all) {
+      RE2::GlobalReplace(&out, *regex_, replacement);
+    } else {
+      RE2::Replace(&out, *regex_, replacement);
+    }
+  }
+
  private:
+  /// Returns false if the text is left to RE2. So is one with an empty match, for which RE2 has rules of its own.
+  bool replace_by_backtracking(const std::string& text, const std::string& replacement, bool all, std::string& out) {
+    if (!backtracker_) return false;
+    backtracker_->start(text);
+    std::size_t done = 0;
+    while (all || done == 0) {
+      const std::optional<bool> found = backtracker_->find(done, groups_);
+      if (!found || (*found && groups_[0].empty())) return false;
+      if (!*found) break;
+      const auto begin = static_cast<std::size_t>(groups_[0].data() - text.data());
+      out.append(text, done, begin - done);
+      for (std::size_t index = 0; index < groups_.size(); ++index)
+        pieces_[index] = {groups_[index].data(), groups_[index].size()};
+      regex_->Rewrite(&out, replacement, pieces_.data(), static_cast<int>(pieces_.size()));
+      done = begin + groups_[0].size();
+    }
+    out.append(text, done);
+    return true;
+  }
+
   std::unique_ptr<RE2> regex_;
   std::optional<detail::RegexBacktracker> backtracker_;
   std::vector<std::string_view> groups_;
@@ -141,16 +171,11 @@ Regex::ToGroups all_groups(SourceLine line, std::string pattern, RE2::Anchor anc
 }
 
 Regex::ToText replace(SourceLine line, std::string pattern, std::string replacement, bool all) {
-  Usage usage{.pattern = std::move(pattern), .replacement = replacement};
+  Usage usage{.pattern = std::move(pattern), .groups = {}, .replacement = replacement};
   return transform<std::string>(
       line, std::move(usage),
-      [replacement = std::move(replacement), all](Matcher& matcher, std::string text, auto& out) {
-        if (all) {
-          RE2::GlobalReplace(&text, matcher.regex(), replacement);
-        } else {
-          RE2::Replace(&text, matcher.regex(), replacement);
-        }
-        out.emit(std::move(text));
+      [replacement = std::move(replacement), all](Matcher& matcher, const auto& text, auto& out) {
+        out.emit_filled([&](std::string& replaced) { matcher.replace(text, replacement, all, replaced); });
       });
 }
 

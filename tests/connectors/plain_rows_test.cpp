@@ -4,7 +4,9 @@
 #include <millrace/formats.h>
 
 #include <bit>
+#include <map>
 #include <random>
+#include <sstream>
 
 #include "connectors/formats/csv_scanner.h"
 #include "connectors/formats/numerals.h"
@@ -61,6 +63,7 @@ struct Nested {
   std::optional<OnlyText> other;
   std::vector<std::optional<double>> prices;
   std::vector<Nested> children;
+  std::map<std::string, std::optional<std::string>> labels{};
 };
 
 class RandomText {
@@ -149,7 +152,7 @@ std::string random_object(RandomText& random, const Strings& keys, const std::st
   Strings parts;
   for (const std::string& key : keys) {
     std::string value = random.value_for(key);
-    if (key == "inner" || key == "other") {
+    if (key == "inner" || key == "other" || key == "labels") {
       value = random_object(random, {"name", "note"}, space, depth);
     } else if (key == "prices") {
       value = random.pick({"[]", "[" + value + "]", "[null," + space + value + "]"});
@@ -159,7 +162,8 @@ std::string random_object(RandomText& random, const Strings& keys, const std::st
                std::ranges::count(quoted, key) > 0 || random.one_in(30)) {
       value = '"' + replaced(replaced(replaced(value, '\\', "\\\\"), '"', "\\\""), '\n', "\\n") + '"';
     }
-    if (random.one_in(60)) value = random.pick({"null", "null", "\"\"", "\"\\u00e9\"", "5", "{}"});
+    if (random.one_in(60))
+      value = random.pick({"null", "null", "\"\"", "\"\\u00e9\\u20AC\"", "\"\\ud83d\\ude00\"", "5", "{}"});
     if (!random.one_in(100))
       parts.push_back(fmt::format("\"{}\":{}{}", random.one_in(200) ? "N_ame" : key, space, value));
   }
@@ -169,7 +173,7 @@ std::string random_object(RandomText& random, const Strings& keys, const std::st
 
 std::string random_json(RandomText& random) {
   Strings keys = kColumns;
-  keys.insert(keys.end(), {"inner", "other", "prices", "children", "a_key_that_is_longer_than_a_lane"});
+  keys.insert(keys.end(), {"inner", "other", "prices", "children", "labels", "a_key_that_is_longer_than_a_lane"});
   const std::string space = random.pick({"", " "});
   std::string text;
   for (int row = 0; row < 100; ++row) {
@@ -327,6 +331,28 @@ TEST(PlainRows, RandomRowsAreWrittenAsByTheGeneralPath) {
     expect_same_csv(text, options);
     expect_same_json(row, {.spells_non_finite = random.one_in(2)});
     expect_same_json(Nested{row.id, text, text, {row.price, row.rounded}, {{}}}, {});
+  }
+}
+
+template <class T>
+void expect_same_message(const std::string& text) {
+  // A space before the object keeps it from the quick path.
+  const auto read = [](const std::string& message) {
+    const std::string outcome = written_by([&](std::string& out) { out += to_json(from_json<T>(message)); });
+    return outcome.starts_with("before ") ? outcome : "bad";
+  };
+  ASSERT_EQ(read(text), read(" " + text)) << text;
+}
+
+TEST(PlainRows, RandomMessagesAreReadAsByTheGeneralPath) {
+  RandomText random(6);
+  for (int round = 0; round < 20; ++round) {
+    std::istringstream lines(random_json(random));
+    for (std::string line; std::getline(lines, line) && !HasFailure();) {
+      expect_same_message<Scalars>(line);
+      expect_same_message<Defaults>(line);
+      expect_same_message<Nested>(line);
+    }
   }
 }
 

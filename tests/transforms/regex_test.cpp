@@ -42,8 +42,11 @@ auto all_matches(const Strings& lines, const std::string& pattern) {
   const auto whole = input | Regex::matches_groups(pattern) | Collect();
   const auto first = input | Regex::find_groups(pattern) | Collect();
   const auto pieces = input | Regex::split(pattern, true) | Collect();
+  const auto all_replaced = input | Regex::replace_all(pattern, "<\\0>") | Collect();
+  const auto one_replaced = input | Regex::replace_first("(" + pattern + ")", "<\\1>") | Collect();
   auto result = p.run();
-  return std::tuple(result.get(whole), result.get(first), result.get(pieces));
+  return std::tuple(result.get(whole), result.get(first), result.get(pieces), result.get(all_replaced),
+                    result.get(one_replaced));
 }
 
 TEST(Regex, RandomSimplePatternsMatchAsInRe2) {
@@ -59,9 +62,9 @@ TEST(Regex, RandomSimplePatternsMatchAsInRe2) {
 
 TEST(Regex, LeavesTextThatTakesManyStepsToRe2) {
   const std::string line = std::string(5'000, 'a') + "c ab";
-  const auto [whole, first, pieces] = all_matches({line}, "a*a*a*a*a*a*a*a*(b)");
-  EXPECT_THAT(whole, ::testing::IsEmpty());
-  EXPECT_THAT(first, ::testing::ElementsAre(Strings{"ab", "b"}));
+  const auto found = all_matches({line}, "a*a*a*a*a*a*a*a*(b)");
+  EXPECT_THAT(std::get<0>(found), ::testing::IsEmpty());
+  EXPECT_THAT(std::get<1>(found), ::testing::ElementsAre(Strings{"ab", "b"}));
 }
 
 TEST(Regex, GivesAllGroups) {

@@ -61,7 +61,13 @@ T from_json(std::string_view text, const JsonReadOptions& options = {}) {
 template <class T>
 std::string to_json(const T& value, const JsonWriteOptions& options = {}) {
   std::string text;
-  detail::write_json(detail::value_type<T>(), &value, options, text);
+  const detail::ValueType& type = detail::value_type<T>();
+  if (type.kind == detail::ValueType::Kind::kStruct && !options.spells_non_finite) {
+    static const auto write = detail::plan_json_rows(type, {});
+    write(&value, text);
+  } else {
+    detail::write_json(type, &value, options, text);
+  }
   return text;
 }
 

@@ -1,8 +1,11 @@
 #include "connectors/formats/json_plain_rows.h"
 
+#include <simdutf.h>
+
 #include <algorithm>
 #include <bit>
 #include <bitset>
+#include <utility>
 
 #include "connectors/formats/json_layout.h"
 
@@ -36,11 +39,20 @@ const char* past_space(const char* at) { return *at == ' ' ? at + 1 : at; }
 
 bool is_null_at(const char* at) { return std::string_view(at, 4) == "null"; }
 
-/// The character that a backslash and `c` stand for, or zero.
-char unescaped_character(char c) {
-  constexpr std::string_view kEscapes = R"("\/bfnrt)";
-  const std::size_t index = kEscapes.find(c);
-  return index == std::string_view::npos ? '\0' : "\"\\/\b\f\n\r\t"[index];
+/// Appends what the escape at `at` stands for, and returns its end. Returns null for half of a surrogate pair.
+[[gnu::noinline]] const char* append_unescaped(const char* at, std::string& text) {
+  if (const std::size_t index = std::string_view(R"("\/bfnrt)").find(at[1]); index != std::string_view::npos) {
+    text.push_back("\"\\/\b\f\n\r\t"[index]);
+    return at + 2;
+  }
+  const char* const end = at + 6;
+  std::uint16_t unit = 0;
+  if (at[1] != 'u' || std::from_chars(at + 2, end, unit, 16).ptr != end) return nullptr;
+  const auto character = static_cast<char16_t>(unit);
+  std::array<char, 4> bytes{};
+  const std::size_t size = simdutf::convert_utf16_to_utf8(&character, 1, bytes.data());
+  text.append(bytes.data(), size);
+  return size == 0 ? nullptr : end;
 }
 
 // These return the end of what they pass over, or null if that is not plain.
@@ -108,17 +120,25 @@ JsonPlainRows::Value JsonPlainRows::plan_value(const Field& field, const ValueTy
   const ValueType& type = declared.kind == Kind::kOptional ? declared.element() : declared;
   Value value{&declared, &type, {field, type, {DecimalMark::kPoint}}, {field, type, conventions.of(field).numbers}};
   if (type.kind == Kind::kStruct) value.object = plan_object(type, conventions);
-  if (type.kind == Kind::kList) value.element.push_back(plan_value(field, type.element(), conventions));
+  if (type.kind == Kind::kList || type.kind == Kind::kMap)
+    value.element.push_back(plan_value(field, type.element(), conventions));
   return value;
 }
 
 std::size_t JsonPlainRows::read(std::string_view lines, const detail::RowSlots& slots, void* row) {
+  if (!resets_rows_ && !slots.must_reset) {
+    const std::size_t size = read_without_reset(lines, row);
+    const bool has_set_every_field = !resets_rows_;
+    if (has_set_every_field) return size;
+  }
+  slots.reset(row);
+  return read_without_reset(lines, row);
+}
+
+std::size_t JsonPlainRows::read_without_reset(std::string_view lines, void* row) {
   end_ = lines.data() + lines.size();
-  const bool is_reset = resets_rows_ || slots.must_reset;
-  if (is_reset) slots.reset(row);
   const char* at = read_object(lines.data(), *row_, row, 0);
   if (at == nullptr) return 0;
-  if (resets_rows_ && !is_reset) return read(lines, slots, row);
   if (*at == '\r') ++at;
   return *at == '\n' ? std::min(static_cast<std::size_t>(at + 1 - lines.data()), lines.size()) : 0;
 }
@@ -153,9 +173,9 @@ inline bool JsonPlainRows::comes_next(const Key& key, const char* at) const {
 inline const char* JsonPlainRows::read_string(const char* at, const Value& plan, void* value) {
   const char* stop = find_stop_in_string(at + 1);
   if (!plan.quoted.read({at + 1, stop}, value)) return nullptr;
-  while (*stop == '\\' && plan.type->kind == Kind::kText && unescaped_character(stop[1]) != '\0') {
-    as<std::string>(value).push_back(unescaped_character(stop[1]));
-    at = stop + 2;
+  while (*stop == '\\' && plan.type->kind == Kind::kText) {
+    at = append_unescaped(stop, as<std::string>(value));
+    if (at == nullptr) return nullptr;
     stop = find_stop_in_string(at);
     as<std::string>(value).append(std::string_view(at, stop));
   }
@@ -171,17 +191,25 @@ inline const char* JsonPlainRows::read_value(const char* at, const Value& plan, 
   if (plan.declared != plan.type) value = plan.declared->emplace(value);
   if (*at == '"') return read_string(at, plan, value);
   if (plan.object != nullptr) return read_object(at, *plan.object, value, depth + 1);
-  if (!plan.element.empty()) return read_list(at, plan, value, depth + 1);
+  if (!plan.element.empty()) return read_container(at, plan, value, depth + 1);
   const char* const end = find_end_of_token(at);
   return plan.type->kind != Kind::kText && plan.bare.read({at, end}, value) ? end : nullptr;
 }
 
-[[gnu::noinline]] const char* JsonPlainRows::read_list(const char* at, const Value& plan, void* value, int depth) {
-  if (*at != '[' || depth > kDeepestPlainNesting) return nullptr;
+[[gnu::noinline]] const char* JsonPlainRows::read_container(const char* at, const Value& plan, void* value, int depth) {
+  const bool has_keys = plan.type->kind == Kind::kMap;
+  if (*at != (has_keys ? '{' : '[') || depth > kDeepestPlainNesting) return nullptr;
   plan.type->clear(value);
-  return for_each_part(at, ']', [&](const char* part) {
+  return for_each_part(at, has_keys ? '}' : ']', [&](const char* part) -> const char* {
+    std::string_view key;
+    if (has_keys) {
+      const char* const quote = std::exchange(part, skip_key(part));
+      if (part == nullptr) return nullptr;
+      key = {quote + 1, find_stop_in_string(quote + 1)};
+      if (quote[key.size() + 1] != '"') return nullptr;
+    }
     const auto fill = [&](void* element) { part = read_value(part, plan.element.front(), element, depth); };
-    plan.type->add(value, {}, std::cref(fill));
+    plan.type->add(value, key, std::cref(fill));
     return part;
   });
 }

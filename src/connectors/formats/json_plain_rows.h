@@ -23,6 +23,10 @@ class JsonPlainRows {
   /// not plain, and may have changed the row. The text must be UTF-8, and followed by padding of line feeds.
   std::size_t read(std::string_view lines, const detail::RowSlots& slots, void* row);
 
+  /// The same, but fields that the line lacks stay as they are. If the line is not plain, the general reader sets again
+  /// all that this has changed.
+  std::size_t read_without_reset(std::string_view lines, void* row);
+
  private:
   struct Object;
 
@@ -33,7 +37,7 @@ class JsonPlainRows {
     PlainReader bare;
     PlainReader quoted;
     Object* object = nullptr;
-    std::vector<Value> element{};  ///< A list has one.
+    std::vector<Value> element{};  ///< A list or a map has one.
   };
 
   /// The text from the end of one value, or the start of the object, to the start of the next, such as `, "price": `.
@@ -56,7 +60,7 @@ class JsonPlainRows {
   // Each of these returns the end of what it has read, or null if that is not plain.
   const char* read_object(const char* at, Object& object, void* value, int depth);
   const char* read_value(const char* at, const Value& plan, void* value, int depth);
-  const char* read_list(const char* at, const Value& plan, void* value, int depth);
+  const char* read_container(const char* at, const Value& plan, void* value, int depth);
   const char* read_string(const char* at, const Value& plan, void* value);
 
   bool comes_next(const Key& key, const char* at) const;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bitset>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -17,6 +18,8 @@ namespace formats {
 namespace {
 
 namespace ondemand = simdjson::ondemand;
+
+constexpr std::size_t kJsonPaddingBytes = std::max(simdjson::SIMDJSON_PADDING, kPaddingBytes);
 
 /// Fills values from JSON. Throws `BadValue`.
 class JsonReader {
@@ -145,6 +148,14 @@ class JsonReader {
   std::vector<FolderColumn> folders_;
 };
 
+/// Reads one message into a new struct, if it is plain. The text must be followed by padding of line feeds.
+bool read_plain_message(std::string_view text, const ValueType& type, void* value, DecimalMark mark) {
+  if (type.kind != Kind::kStruct || text.empty() || !is_utf8(text)) return false;
+  thread_local std::map<std::pair<const ValueType*, DecimalMark>, JsonPlainRows> readers;
+  JsonPlainRows& reader = readers.try_emplace({&type, mark}, type, FileConventions{{{mark}}}).first->second;
+  return reader.read_without_reset(text, value) == text.size();
+}
+
 class JsonParser final : public detail::RowParser {
  public:
   JsonParser(const ValueType& row, JsonReadOptions options)
@@ -160,7 +171,7 @@ class JsonParser final : public detail::RowParser {
     reader_.set_folders(std::move(folders));
     std::string& text = piece_.text.edit();
     const std::size_t size = text.size();
-    text.append(std::max(simdjson::SIMDJSON_PADDING, kPaddingBytes), '\n');
+    text.append(kJsonPaddingBytes, '\n');
     const std::string_view all = std::string_view(text).substr(0, size);
     const bool has_lines = layout.shape == JsonLayout::Shape::kLines;
     lines_left_ = has_lines ? all : "";
@@ -269,7 +280,8 @@ detail::RowFormat detail::json_format(const ValueType& row, const JsonReadOption
 void detail::read_json(std::string_view text, const ValueType& type, void* value, const JsonReadOptions& options) {
   thread_local formats::JsonReader reader;
   thread_local std::string padded;
-  padded.assign(text).append(simdjson::SIMDJSON_PADDING, ' ');
+  padded.assign(text).append(formats::kJsonPaddingBytes, '\n');
+  if (formats::read_plain_message({padded.data(), text.size()}, type, value, options.decimal_mark)) return;
   reader.set_conventions({{{options.decimal_mark}, options.date_order}});
   try {
     reader.read_document(std::string_view(padded).substr(0, text.size()), padded.size(), type, value);
