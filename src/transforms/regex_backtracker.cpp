@@ -92,7 +92,8 @@ bool RegexBacktracker::match_from(const RegexInstruction* step, const char* at) 
     switch (step->op) {
       case kLiteral:
         for (const char c : step->literal) {
-          if (at == end_ || *at++ != c) return false;
+          if (at == end_ || *at != c) return false;
+          ++at;
         }
         break;
       case kRun: {

@@ -31,7 +31,7 @@ CsvTable::CsvTable(const ValueType& row, const detail::FilePiece& piece, const C
   const auto is_within_rows = [this](const BoundColumn& column) { return column.index < layout_.usual_width; };
   if (layout_.dialect.escape == CsvDialect::kNone && layout_.usual_width > 0 &&
       std::ranges::all_of(columns_, is_within_rows))
-    index_.emplace(layout_.dialect, layout_.usual_width);
+    index_ = std::make_unique<CsvIndex>(layout_.dialect, layout_.usual_width);
   for (const BoundColumn& column : columns_)
     readers_.emplace_back(*column.field, without_optional(*column.type), column.conventions.numbers);
 }

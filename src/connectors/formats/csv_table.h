@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -54,7 +54,7 @@ class CsvTable {
   std::string_view text_;
   bool is_utf8_ = false;
 
-  std::optional<CsvIndex> index_;     ///< It is absent if no row of the file is plain.
+  std::unique_ptr<CsvIndex> index_;   ///< It is null if no row of the file is plain.
   std::vector<PlainReader> readers_;  ///< There is one for each of the columns.
   std::vector<Cell> cells_;
   bool sets_every_field_ = true;
