@@ -155,7 +155,7 @@ std::string random_object(RandomText& random, const Strings& keys, const std::st
     if (key == "inner" || key == "other" || key == "labels") {
       value = random_object(random, {"name", "note"}, space, depth);
     } else if (key == "prices") {
-      value = random.pick({"[]", "[" + value + "]", fmt::format("[null,{}{}]", space, value)});
+      value = random.pick({"[]", fmt::format("[{}]", value), fmt::format("[null,{}{}]", space, value)});
     } else if (key == "children") {
       value = depth < 3 && random.one_in(3) ? "[" + random_object(random, keys, space, depth + 1) + "]" : "[]";
     } else if (Strings quoted{"name", "note", "extra", "day", "time", "instant"};
