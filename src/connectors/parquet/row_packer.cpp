@@ -1,12 +1,13 @@
 #include "connectors/parquet/row_packer.h"
 
+#include <simdutf.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <stdexcept>
 
 #include "connectors/parquet/packed_rows.h"
-#include "millrace/io/encoding.h"
 
 namespace millrace::formats {
 namespace {
@@ -96,7 +97,8 @@ inline char* RowPacker::put(const Step& step, const void* value, char* at, const
     const std::string_view text = as<std::string>(value);
     at = put_bytes_of(static_cast<std::uint32_t>(text.size()), at);
     if (std::ssize(text) > end - at) return nullptr;
-    const bool is_fit = copy_checking_ascii(text, at) || step.action == kCopyText || is_utf8(text);
+    const bool is_fit =
+        copy_checking_ascii(text, at) || step.action == kCopyText || simdutf::validate_utf8(text.data(), text.size());
     return is_fit ? at + text.size() : nullptr;
   }
   if (step.action == kCopyFour) {
