@@ -33,8 +33,6 @@ foreach(family tpch h2o etl keyed)
   millrace_program(batch_${family} ${family_sources})
   target_link_libraries(batch_${family} PRIVATE batch_main)
 endforeach()
-# GCC wrongly suspects that Top may take a value from an empty heap.
-target_compile_options(batch_tpch PRIVATE "$<$<CXX_COMPILER_ID:GNU>:-Wno-array-bounds;-Wno-maybe-uninitialized>")
 
 # What `./dev bench NAME` builds.
 add_custom_target(bench_wordcount DEPENDS wordcount_core wordcount_loop make_distinct_words)

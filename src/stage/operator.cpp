@@ -26,7 +26,10 @@ void ElementwiseOperator::process(Batch& batch) {
   try {
     const bool ignores_stamps =
         is_one_for_one() && !step().options().failures && !step().options().retries && step().side_inputs.empty();
-    if (!ignores_stamps) {
+    if (only_selects()) {
+      process_rows(batch.values, row, batch.size());
+      outputs().front()->emit_rows(batch, selection_, owns_input() || !wants_ownership());
+    } else if (!ignores_stamps) {
       process_runs(batch, row);
     } else if (place_finder() != nullptr) {
       process_traced(batch, row, *place_finder());

@@ -32,20 +32,36 @@ Outlet::Outlet(Host& host, graph::CollectionId id, const graph::Collection& coll
   make_room();
 }
 
-Stamp Outlet::stamp_at(Timestamp time) {
+void Outlet::check_time(Timestamp time) const {
   check_range(time);
   if (stamp_.time - time > allowed_skew_) {
     throw std::invalid_argument(fmt::format("an output's timestamp, {} ms, cannot be earlier than its input's, {} ms",
                                             time.time_since_epoch().count(), stamp_.time.time_since_epoch().count()));
   }
-  latest_time_ = std::max(latest_time_, time);
-  return {time, stamp_.window, stamp_.pane};
 }
 
 Stamp Outlet::stamp_in(const Window& window, Timestamp time) const {
   if (window.is_global() == is_windowed_) throw std::invalid_argument("emit_in: this collection has no such window");
   check_range(time);
   return {time, window, stamp_.pane};
+}
+
+void Outlet::emit_rows(Batch& from, std::span<const std::uint32_t> rows, bool may_move) {
+  seal();
+  while (!rows.empty()) {
+    const std::size_t first = batch_.size();
+    const std::span<const std::uint32_t> some = rows.first(std::min(rows.size(), row_stop_ - first));
+    if (may_move) {
+      batch_.values.append_moved(from.values, some);
+    } else {
+      for (const std::uint32_t row : some) batch_.values.append_copied(from.values, row, 1);
+    }
+    batch_.stamps.append(from.stamps, some);
+    only_time_differs_ = false;
+    heap_bytes_ += type().heap_size(batch_.values.at(first), some.size());
+    rows = rows.subspan(some.size());
+    if (heap_bytes_ >= byte_limit_ || batch_.size() >= row_stop_) overflow();
+  }
 }
 
 void Outlet::follow(const Stamps& input) {
@@ -121,10 +137,11 @@ void Outlet::flush() {
     // none if they have crowded out the rows.
     constexpr std::size_t kFewestRows = 64;
     if (heap_bytes_ >= byte_limit_) batch_.values.truncate(batch_.size());
-    const bool recycles =
+    const bool keeps_buffers =
         heap_bytes_ >= kShortStringBytes * batch_.size() &&
         (heap_bytes_ < byte_limit_ || (heap_bytes_ < 2 * byte_limit_ && batch_.size() >= kFewestRows));
-    if (recycles) {
+    // Values that own nothing hold no memory, and filling them again spares making new ones.
+    if (keeps_buffers || (heap_bytes_ == 0 && batch_.values.is_refilled())) {
       batch_.values.recycle();
     } else {
       batch_.values.truncate(0);

@@ -1,13 +1,18 @@
 #include "millrace/stage/partial_combine.h"
 
+#include <algorithm>
+#include <bit>
 #include <map>
 #include <utility>
 
+#include "millrace/base/byte_size.h"
 #include "stage/combining_gain.h"
 #include "stage/slice_combine.h"
 
 namespace millrace::stage {
 namespace {
+
+constexpr std::size_t kRowsOfABusyTable = 256;
 
 class PartialCombine final : public ElementwiseOperator {
  public:
@@ -44,9 +49,18 @@ class PartialCombine final : public ElementwiseOperator {
     bytes_ -= bytes_of(table);
     if (!table) table = combiner_->make_table(host());
     const std::size_t keys_before = table->size();
+    const std::size_t rows = end - row;
     table->add(values, row, end, nullptr);
     keys_ += table->size() - keys_before;
+    if (table->size() != keys_before && rows >= kRowsOfABusyTable) keep_sparse(*table);
     bytes_ += bytes_of(table);
+  }
+
+  /// In a table that stays in the cache, a collision's mispredicted branch costs more than the rest of a look-up.
+  void keep_sparse(PartialTable& table) const {
+    constexpr std::size_t kMostKeys = 2048;
+    if (table.size() <= kMostKeys && tables_.size() == 1 && host().limits().partial_combine_bytes >= MiB(4).bytes)
+      table.reserve(std::bit_ceil(std::max<std::size_t>(4 * table.size(), 64)) - 1);
   }
 
   void emit_table(const Window& window, PartialTable& table) {

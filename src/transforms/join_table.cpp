@@ -9,6 +9,10 @@ namespace {
 
 constexpr std::size_t kPrefetchDistance = 16;
 
+/// A small table has many more buckets than rows. A bucket of several rows costs a mispredicted branch, which is most
+/// of a look-up that stays in the cache.
+constexpr std::size_t kMostSparseBuckets = 65'535;
+
 /// Three bits of a bucket's filter, chosen by bits of the hash that do not choose the bucket.
 std::uint32_t filter_bits(std::uint64_t hash) {
   return (1U << ((hash >> 40U) % 32)) | (1U << ((hash >> 45U) % 32)) | (1U << ((hash >> 50U) % 32));
@@ -16,6 +20,7 @@ std::uint32_t filter_bits(std::uint64_t hash) {
 
 stage::Candidates with_hash(stage::Candidates bucket, std::uint64_t hash) {
   constexpr std::size_t kMostScanned = 8;
+  if (bucket.size() == 1) return bucket.first(bucket.front().hash == hash ? 1 : 0);
   if (bucket.size() > kMostScanned) {
     const auto found = std::ranges::equal_range(bucket, hash, {}, &stage::BroadcastRow::hash);
     return {found.begin(), found.end()};
@@ -39,7 +44,7 @@ JoinTable::JoinTable(std::vector<stage::Values> batches, const stage::JoinTagger
     side.hash_keys(batch, &hashes[std::exchange(row, row + batch.size())]);
 
   // This is a counting sort. Each bucket's start is first set to its end, and filling in the rows brings it back.
-  mask_ = std::bit_ceil((count / 2) + 1) - 1;
+  mask_ = std::bit_ceil(std::max(count / 2, std::min(8 * count, kMostSparseBuckets)) + 1) - 1;
   buckets_.resize(mask_ + 2);
   for (std::size_t row = 0; row < count; ++row) {
     __builtin_prefetch(&buckets_[bucket_of(hashes[row + kPrefetchDistance])]);

@@ -59,8 +59,10 @@ template <class T, class Encode, class... Levels>
 struct ToRecords {
   using Record = std::conditional_t<sizeof...(Levels) == 0, std::string, KV<std::string, std::string>>;
 
-  void process(const T& element, Timestamp time, Output<Record>& out) {
-    out.emit_filled_at(time, [&](Record& record) {
+  static constexpr bool kEmitsOneForOne = true;
+
+  void process(const T& element, Output<Record>& out) {
+    out.emit_filled([&](Record& record) {
       if constexpr (sizeof...(Levels) == 0) {
         record.clear();
         encode(element, record);

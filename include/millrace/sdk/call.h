@@ -44,6 +44,8 @@ struct ElementwisePolicy {
 
   static constexpr bool kTakesOutputs = false;     ///< The function may ask for `Output` and `MultiOutput`.
   static constexpr bool kOneForOne = false;        ///< `deliver` emits one element, and leaves its stamp alone.
+  static constexpr bool kEmitsResult = false;      ///< That element is the function's result, as it is.
+  static constexpr bool kSelects = false;          ///< `deliver` emits the element, as it is, if the result is true.
   static constexpr bool kForwardsElement = false;  ///< `deliver` passes some of the element on.
   static constexpr bool kForwardsSubject = false;  ///< That includes the subject, which the function may only read.
 };

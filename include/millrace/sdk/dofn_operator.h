@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "millrace/sdk/call.h"
 #include "millrace/stage/operator.h"
@@ -155,6 +157,13 @@ class PlainOperator final : public DoFnOperator<Call> {
                                           std::is_same_v<typename Call::Sig::Result, In> &&
                                           std::is_default_constructible_v<In> && std::is_nothrow_move_assignable_v<In>;
 
+  /// A string is moved into a recycled one instead, whose buffer it frees.
+  static constexpr bool kMakesInPlace = Policy::kEmitsResult && std::is_class_v<typename Call::Sig::Result> &&
+                                        !std::is_const_v<typename Call::Sig::Result> &&
+                                        !std::is_same_v<typename Call::Sig::Result, std::string>;
+
+  static constexpr bool kSelects = Policy::kSelects && Call::Sig::kArity == 1 && !Call::kCatches && kCopyable;
+
  public:
   using Base::Base;
 
@@ -166,11 +175,32 @@ class PlainOperator final : public DoFnOperator<Call> {
   bool keeps_output_stamps() const override { return true; }
 
   bool is_one_for_one() const override {
-    return Policy::kOneForOne &&
+    return (Policy::kOneForOne || requires { requires Call::Fn::kEmitsOneForOne; }) &&
            !kHasParam<typename Call::Sig, Call::kFirstExtra, Role::kTimestamp, Role::kWindow, Role::kPane>;
   }
 
+  bool only_selects() const override { return kSelects; }
+
   void process_rows(stage::Values& values, std::size_t& row, std::size_t end) override {
+    if constexpr (kSelects) select(values.as<In>().data(), row, end);
+    else emit_results(values, row, end);
+  }
+
+  /// It has no branch on a result, since those can seldom be predicted.
+  void select(In* elements, std::size_t& row, std::size_t end) {
+    const stage::Host& host = this->host();
+    std::vector<std::uint32_t>& selection = this->selection();
+    selection.resize(end - row);
+    std::uint32_t* next = selection.data();
+    for (std::size_t at = row; at < end; row = ++at) {
+      host.throw_if_stopped();
+      *next = static_cast<std::uint32_t>(at);
+      next += static_cast<bool>(this->template call<false>(elements[at])) ? 1 : 0;
+    }
+    selection.resize(static_cast<std::size_t>(next - selection.data()));
+  }
+
+  void emit_results(stage::Values& values, std::size_t& row, std::size_t end) {
     if constexpr (kMoves && kCopyable) {
       if (!this->owns_input()) return loop<false>(values.as<In>().data(), row, end);
     }
@@ -193,6 +223,9 @@ class PlainOperator final : public DoFnOperator<Call> {
       auto& subject = Policy::subject(elements[at]);
       if constexpr (std::is_void_v<typename Call::Sig::Result>) {
         this->template call<kMayMove>(subject);
+      } else if constexpr (kMakesInPlace) {
+        this->outputs().front()->template emplace_made<typename Call::Sig::Result>(
+            [&] { return this->template call<kMayMove>(subject); });
       } else {
         Policy::template deliver<typename Policy::template Out<Call>>(static_cast<Forwarded>(elements[at]),
                                                                       this->template call<kMayMove>(subject), *this);

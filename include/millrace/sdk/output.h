@@ -37,7 +37,7 @@ class Output {
   /// With a timestamp that is no earlier than the input's.
   template <detail::Emittable<T> Value = T>
   void emit_at(Timestamp time, Value&& value) const {
-    emit_stamped(outlet_->stamp_at(time), std::forward<Value>(value));
+    outlet_->emit_at(time, [&] { outlet_->emplace<T>(std::forward<Value>(value)); });
   }
 
   /// As `emit`, for elements with buffers that are worth using again. `fill(T&)` must set every field, since it may get
@@ -56,15 +56,7 @@ class Output {
 
   template <class Fill>
   void emit_filled_at(Timestamp time, const Fill& fill) const {
-    const Stamp current = outlet_->stamp();
-    outlet_->set_stamp(outlet_->stamp_at(time));
-    try {
-      outlet_->refill<T>(fill);
-    } catch (...) {
-      outlet_->set_stamp(current);
-      throw;
-    }
-    outlet_->set_stamp(current);
+    outlet_->emit_at(time, [&] { outlet_->refill<T>(fill); });
   }
 
   /// For an element that was kept from earlier in the bundle, whose window is no longer the current one.

@@ -165,9 +165,10 @@ class TypedPartialCombiner final : public stage::PartialCombiner {
 
   void pass_through(stage::Values& inputs, std::size_t& row, std::size_t end, stage::Outlet& out) override {
     for (const In* const elements = inputs.as<In>().data(); row < end; ++row) {
-      typename Table::Pair pair{Keying::key(elements[row]), fn_.create_accumulator()};
-      fn_.add_input(pair.value, Keying::input(elements[row]));
-      out.emplace<typename Table::Pair>(std::move(pair));
+      AccumulatorOf<Fn> accumulator = fn_.create_accumulator();
+      fn_.add_input(accumulator, Keying::input(elements[row]));
+      using Pair = typename Table::Pair;
+      out.emplace_made<Pair>([&] { return Pair{Keying::key(elements[row]), std::move(accumulator)}; });
     }
   }
 
@@ -214,7 +215,7 @@ struct MergeAccumulators {
 
   template <class K>
   void emit(K&& key, Value&& accumulator, stage::Outlet& out) {
-    out.emplace<KV<K, Result>>(KV<K, Result>{std::forward<K>(key), extract_output(fn, accumulator)});
+    out.emplace_made<KV<K, Result>>([&] { return KV<K, Result>{std::forward<K>(key), extract_output(fn, accumulator)}; });
   }
 
   template <class K>

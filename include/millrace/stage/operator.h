@@ -92,6 +92,10 @@ class ElementwiseOperator : public Operator {
   /// Whether each row gives one output with the same stamp, which the function never sees.
   virtual bool is_one_for_one() const { return false; }
 
+  /// Whether `process_rows` emits nothing, and instead lists in `selection()` the rows to emit as they are.
+  virtual bool only_selects() const { return false; }
+  std::vector<std::uint32_t>& selection() { return selection_; }
+
   /// Whether `process_rows` leaves the outputs with the window and pane that it found.
   virtual bool keeps_output_stamps() const { return false; }
 
@@ -118,6 +122,7 @@ class ElementwiseOperator : public Operator {
   [[noreturn]] void fail(const Values& values, std::size_t row, std::string cause) const;
 
   Stamp stamp_;
+  std::vector<std::uint32_t> selection_;
   std::vector<std::shared_ptr<const void>> side_inputs_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <string>
@@ -35,6 +36,15 @@ class Outlet {
   void emplace(Args&&... args) {
     count(batch_.values.emplace<T>(std::forward<Args>(args)...));
   }
+
+  /// `make` must not emit here itself.
+  template <class T, class Make>
+  void emplace_made(const Make& make) {
+    count(batch_.values.emplace_made<T>(make));
+  }
+
+  /// Emits these rows of another batch with their own stamps. Unless `may_move`, they are copied.
+  void emit_rows(Batch& from, std::span<const std::uint32_t> rows, bool may_move);
 
   template <class T, class Fill>
   void refill(const Fill& fill) {
@@ -75,14 +85,29 @@ class Outlet {
   void follow(const Stamps& input);
   void stop_following();
 
-  /// The current stamp at a later time, or in a named window. Each throws if the model forbids it.
-  Stamp stamp_at(Timestamp time);
+  /// Runs `emit` with the current stamp at a later time. Throws if the model forbids that time.
+  template <class Emit>
+  void emit_at(Timestamp time, const Emit& emit) {
+    const Timestamp current = stamp_.time;
+    if (time < current || time > kEndOfGlobalWindow) check_time(time);
+    latest_time_ = std::max(latest_time_, time);
+    set_time(time);
+    try {
+      emit();
+    } catch (...) {
+      set_time(current);
+      throw;
+    }
+    set_time(current);
+  }
+
+  /// The current stamp in a named window. Throws if the model forbids it.
   Stamp stamp_in(const Window& window, Timestamp time) const;
 
-  /// How much earlier than the current stamp `stamp_at` may go.
+  /// How much earlier than the current stamp `emit_at` may go.
   void allow_skew(Duration skew) { allowed_skew_ = skew; }
 
-  /// The latest time that `stamp_at` has given since the last call.
+  /// The latest time that `emit_at` has given since the last call.
   Timestamp take_latest_time() { return std::exchange(latest_time_, kMinTimestamp); }
 
   /// Keeps back all that is emitted until `release`, which passes it on, or `discard`, which drops it.
@@ -123,6 +148,7 @@ class Outlet {
     batch_.stamps.extend_in_time(batch_.size(), stamp_.time);
   }
 
+  void check_time(Timestamp time) const;
   void stamp_new_rows();
   void deliver_paced();
   void overflow();

@@ -55,6 +55,17 @@ class Values {
     return *slot;
   }
 
+  /// The same for what `make` returns, which is built in its place. Moving a short string costs as much as copying it.
+  template <class T, class Make>
+  T& emplace_made(const Make& make) {
+    const std::size_t row = size_;
+    if (!std::is_trivially_destructible_v<T> && row < spare_end_) [[unlikely]]
+      truncate(row);
+    T* const made = ::new (reinterpret_cast<T*>(data_) + row) T(make());
+    size_ = row + 1;
+    return *made;
+  }
+
   /// The same, but `fill` gives the value to a recycled one, or else to a new one.
   template <class T, class Fill>
   T& refill(const Fill& fill) {

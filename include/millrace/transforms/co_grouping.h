@@ -53,9 +53,9 @@ class TypedTagger : public Base {
   static void tag_one(KV<K, V>& pair, stage::Outlet& tagged) {
     using Out = KV<K, Tagged>;
     if constexpr (std::is_same_v<std::variant_alternative_t<I, Tagged>, Unit>) {
-      tagged.emplace<Out>(Out{std::move(pair.key), Tagged(std::in_place_index<I>)});
+      tagged.emplace_made<Out>([&] { return Out{std::move(pair.key), Tagged(std::in_place_index<I>)}; });
     } else {
-      tagged.emplace<Out>(Out{std::move(pair.key), Tagged(std::in_place_index<I>, std::move(pair.value))});
+      tagged.emplace_made<Out>([&] { return Out{std::move(pair.key), Tagged(std::in_place_index<I>, std::move(pair.value))}; });
     }
   }
 };

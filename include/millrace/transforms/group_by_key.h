@@ -81,7 +81,7 @@ struct Gather {
   static const V& value_at(const Iterable<V>& values, std::size_t index) { return values.resident()[index].value; }
 
   static void merge(Iterable<V>& into, Iterable<V>& other) {
-    for (auto& cell : other.resident()) into.push_back(std::move(cell.value));
+    for (auto& cell : other.resident()) into.resident().push_back(std::move(cell));
   }
 
   static std::optional<Iterable<V>> nothing() { return Iterable<V>(); }
@@ -95,7 +95,8 @@ struct Gather {
 
   template <class K>
   static void emit(K&& key, Iterable<V>&& values, stage::Outlet& out) {
-    out.emplace<KV<K, Iterable<V>>>(KV<K, Iterable<V>>{std::forward<K>(key), std::move(values)});
+    using Pair = KV<K, Iterable<V>>;
+    out.emplace_made<Pair>([&] { return Pair{std::forward<K>(key), std::move(values)}; });
   }
 
   template <class K>

@@ -41,8 +41,11 @@ struct JoinRules {
                          std::conditional_t<kKeepsUnmatched<0>, std::optional<B>, B>>;
   using Out = KV<K, std::conditional_t<kFilters, A, Pair>>;
 
-  static void emit_pair(const K& key, Left left, Right right, stage::Outlet& out) {
-    if constexpr (!kFilters) out.emplace<Out>(Out{key, Pair(std::move(left), std::move(right))});
+  /// A value that is given as an rvalue is moved from.
+  template <class L, class R>
+  static void emit_pair(const K& key, L&& left, R&& right, stage::Outlet& out) {
+    if constexpr (!kFilters)
+      out.emplace_made<Out>([&] { return Out{key, Pair(std::forward<L>(left), std::forward<R>(right))}; });
   }
 
   /// Emits a value with nothing of the other side.
@@ -90,13 +93,6 @@ struct JoinRules {
   }
 };
 
-/// The value itself if this is its last use, and otherwise a copy.
-template <class T>
-T take_if(bool is_last_use, T& value) {
-  if (is_last_use) return std::move(value);
-  return value;
-}
-
 /// The reducer that joins a key's values.
 template <class Rules>
 struct JoinValues : Gather<typename Rules::Tagged> {
@@ -125,8 +121,8 @@ struct JoinValues : Gather<typename Rules::Tagged> {
     if (Rules::kFilters) return;
     for (void* left : lefts) {
       for (void* right : rights) {
-        Rules::emit_pair(key, take_if(right == rights.back(), side_of<0>(left)),
-                         take_if(left == lefts.back(), side_of<1>(right)), out);
+        if (rows.size() == 2) Rules::emit_pair(key, std::move(side_of<0>(left)), std::move(side_of<1>(right)), out);
+        else Rules::emit_pair(key, std::as_const(side_of<0>(left)), std::as_const(side_of<1>(right)), out);
       }
     }
   }
@@ -175,9 +171,11 @@ class TypedJoinTagger final : public TypedTagger<typename Rules::K, typename Rul
         if constexpr (Rules::template kMayBeAlone<Side>)
           Rules::template emit_alone<Side>(pair.key, std::move(pair.value), joined);
       } else if (has_match) {
-        for (const stage::BroadcastRow& row : others) {
-          if (others.size() == 1 || matches(row)) emit_pair(pair, other_at(row), &row == &others.back(), joined);
+        for (const stage::BroadcastRow& row : others.first(others.size() - 1)) {
+          if (matches(row)) emit_pair(pair.key, std::as_const(pair.value), other_at(row), joined);
         }
+        if (others.size() == 1 || matches(others.back()))
+          emit_pair(pair.key, std::move(pair.value), other_at(others.back()), joined);
       }
     }
   }
@@ -185,14 +183,10 @@ class TypedJoinTagger final : public TypedTagger<typename Rules::K, typename Rul
  private:
   static const Other& other_at(const stage::BroadcastRow& row) { return *static_cast<const Other*>(row.pair); }
 
-  static void emit_pair(Own& own, const Other& other, bool is_last_use, stage::Outlet& out) {
-    if constexpr (Rules::kFilters) {
-      return;
-    } else if constexpr (Side == 0) {
-      Rules::emit_pair(own.key, take_if(is_last_use, own.value), other.value, out);
-    } else {
-      Rules::emit_pair(own.key, other.value, take_if(is_last_use, own.value), out);
-    }
+  template <class Value>
+  static void emit_pair(const typename Rules::K& key, Value&& own, const Other& other, stage::Outlet& out) {
+    if constexpr (Side == 0) Rules::emit_pair(key, std::forward<Value>(own), other.value, out);
+    else Rules::emit_pair(key, other.value, std::forward<Value>(own), out);
   }
 };
 

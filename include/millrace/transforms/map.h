@@ -19,6 +19,7 @@ using ResultOf = std::remove_cvref_t<typename Call::Sig::Result>;
 
 struct MapPolicy : ElementwisePolicy {
   static constexpr bool kOneForOne = true;
+  static constexpr bool kEmitsResult = true;
 
   template <class Call>
   using Out = ResultOf<Call>;
@@ -110,6 +111,8 @@ struct ForwardingPolicy : ElementwisePolicy {
 };
 
 struct FilterPolicy : ForwardingPolicy {
+  static constexpr bool kSelects = true;
+
   template <class Fn, class In>
   static consteval void reject_signature() {
     static_assert(kNever<Fn, In>,

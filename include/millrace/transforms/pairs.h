@@ -9,6 +9,7 @@ namespace millrace {
 namespace detail {
 
 struct WithKeysPolicy : MapPolicy {
+  static constexpr bool kEmitsResult = false;
   static constexpr bool kForwardsElement = true;
   static constexpr bool kForwardsSubject = true;
 
@@ -25,11 +26,12 @@ struct WithKeysPolicy : MapPolicy {
   template <class Out, class In, class Key>
   static void deliver(In&& element, Key&& key, const stage::Operator& step) {
     // The key may refer into the element, so it is copied first.
-    step.outputs().front()->emplace<Out>(Out{std::forward<Key>(key), std::forward<In>(element)});
+    step.outputs().front()->emplace_made<Out>([&] { return Out{std::forward<Key>(key), std::forward<In>(element)}; });
   }
 };
 
 struct MapValuesPolicy : MapPolicy {
+  static constexpr bool kEmitsResult = false;
   static constexpr bool kForwardsElement = true;
 
   template <class In>
@@ -55,7 +57,7 @@ struct MapValuesPolicy : MapPolicy {
 
   template <class Out, class In, class Value>
   static void deliver(In&& pair, Value&& value, const stage::Operator& step) {
-    step.outputs().front()->emplace<Out>(Out{std::forward<In>(pair).key, std::forward<Value>(value)});
+    step.outputs().front()->emplace_made<Out>([&] { return Out{std::forward<In>(pair).key, std::forward<Value>(value)}; });
   }
 };
 

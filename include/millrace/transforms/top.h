@@ -23,11 +23,13 @@ struct FirstFn {
 
   void add_input(std::vector<T>& heap, const T& input) {
     if (!admits(heap, input)) return;
-    if (heap.size() == count) {
+    if (heap.empty() || heap.size() < count) {
+      heap.push_back(input);
+    } else {
       std::pop_heap(heap.begin(), heap.end(), std::ref(less));
       heap.pop_back();
+      heap.push_back(input);
     }
-    heap.push_back(input);
     std::push_heap(heap.begin(), heap.end(), std::ref(less));
   }
 
