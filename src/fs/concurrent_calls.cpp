@@ -23,7 +23,8 @@ void ConcurrentCalls::start(std::function<void()> call, std::size_t bytes) {
     // The call's buffers are freed as it ends, and not only when its result is taken.
     std::exchange(call, nullptr)();
   };
-  running_.push_back({std::async(std::launch::async, std::move(run)), bytes});
+  // If the system has no thread to spare, the call is made by the one that waits for it.
+  running_.push_back({std::async(std::launch::async | std::launch::deferred, std::move(run)), bytes});
   bytes_ += bytes;
   if (bytes > share) wait();
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -41,12 +42,22 @@ void sync_folder_of(const std::string& path) {
   }
 }
 
-/// A disk serves many syncs in little more than the time of one.
-constexpr std::size_t kSyncsAtOnce = 16;
+/// A disk serves many syncs in little more than the time of one. But each holds a file open, every worker may have as
+/// many under way, and a process is often allowed only 1,024 open files.
+std::size_t syncs_at_once() {
+  static const std::size_t count = [] {
+    constexpr std::size_t kMost = 16;
+    ::rlimit open_files{};
+    ::getrlimit(RLIMIT_NOFILE, &open_files);
+    const std::size_t cores = std::max(std::thread::hardware_concurrency(), 1U);
+    return std::clamp<std::size_t>(std::min<std::size_t>(open_files.rlim_cur, 2048) / 16 / cores, 1, kMost);
+  }();
+  return count;
+}
 
 void sync_folders(const std::set<std::string>& folders) {
   const std::vector<std::string> all(folders.begin(), folders.end());
-  const std::size_t threads = std::min(kSyncsAtOnce, all.size());
+  const std::size_t threads = std::min(syncs_at_once(), all.size());
   std::atomic<std::size_t> next = 0;
   ConcurrentCalls calls(threads);
   for (std::size_t thread = 0; thread < threads; ++thread) {
@@ -225,11 +236,7 @@ class LocalFileSystem final : public FileSystem {
     return file->try_lock() ? file : nullptr;
   }
 
-  /// Each worker may have this many files open, and a process is often allowed only 1,024.
-  std::size_t closes_at_once() const override {
-    static const std::size_t cores = std::max(std::thread::hardware_concurrency(), 1U);
-    return std::clamp<std::size_t>(4 * kSyncsAtOnce / cores, 2, kSyncsAtOnce);
-  }
+  std::size_t closes_at_once() const override { return syncs_at_once(); }
 };
 
 }  // namespace

@@ -1,6 +1,10 @@
 #include "io/key_ranges.h"
 
+#include <endian.h>
+
 #include <algorithm>
+#include <bit>
+#include <cstring>
 #include <iterator>
 
 #include "millrace/base/byte_size.h"
@@ -22,7 +26,32 @@ void thin(ChooseRanges::Sample& sample) {
   thin(sample);
 }
 
+std::uint64_t prefix_of(std::string_view key) {
+  std::uint64_t prefix = 0;
+  if (key.size() >= sizeof prefix) {
+    std::memcpy(&prefix, key.data(), sizeof prefix);
+  } else {
+    key.copy(reinterpret_cast<char*>(&prefix), key.size());
+  }
+  return ::be64toh(prefix);
+}
+
 }  // namespace
+
+RangeFinder::RangeFinder(const RangeStarts& starts)
+    : starts_(starts), prefixes_(std::bit_ceil(starts.size() + 1), UINT64_MAX) {
+  std::ranges::transform(starts, prefixes_.begin(), prefix_of);
+}
+
+std::size_t RangeFinder::find(std::string_view key) const {
+  const std::uint64_t prefix = prefix_of(key);
+  std::size_t lower = 0;
+  for (std::size_t step = prefixes_.size() / 2; step != 0; step /= 2)
+    lower += step * static_cast<std::size_t>(prefixes_[lower + step - 1] < prefix);
+  if (prefixes_[lower] != prefix) return lower;
+  const auto rest = starts_.begin() + static_cast<std::ptrdiff_t>(lower);
+  return static_cast<std::size_t>(std::upper_bound(rest, starts_.end(), key) - starts_.begin());
+}
 
 void ChooseRanges::add_input(Sample& sample, const std::string& block) const {
   for (Decoder rest(std::string_view(block).substr(label_bytes)); rest.remaining() != 0;) {

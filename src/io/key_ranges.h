@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -11,6 +12,20 @@ namespace millrace::detail {
 
 /// The keys at which each range but the first begins, in order.
 using RangeStarts = std::vector<std::string>;
+
+/// Finds the range of a key. It compares the keys' first eight bytes as numbers, with no branch, and whole keys only if
+/// those are the same.
+class RangeFinder {
+ public:
+  /// `starts` must outlive it.
+  explicit RangeFinder(const RangeStarts& starts);
+
+  std::size_t find(std::string_view key) const;
+
+ private:
+  const RangeStarts& starts_;
+  std::vector<std::uint64_t> prefixes_;  // The greatest number ends it, as often as makes its size a power of two.
+};
 
 /// A CombineFn of blocks of `stage::SortRecord`. It samples their keys, and cuts the keys into ranges that have about
 /// equally many bytes of records.

@@ -35,11 +35,11 @@ class DealToRanges {
 
   void process(const std::string& block, const RangeStarts& starts, MemoryBudget budget, Output<RangeBlock>& out) {
     blocks_.resize(starts.size() + 1);
+    const RangeFinder ranges(starts);
     const std::size_t full_bytes = std::min<std::size_t>(budget.buffer_bytes / 2 / blocks_.size(), KiB(128).bytes);
     for (Decoder rest(records_of(block, label_)); rest.remaining() != 0;) {
       const stage::SortRecord record = stage::SortRecord::take(rest);
-      const auto range =
-          static_cast<std::size_t>(std::upper_bound(starts.begin(), starts.end(), record.key) - starts.begin());
+      const std::size_t range = ranges.find(record.key);
       Encoder& dealt = blocks_[range];
       if (dealt.size() == 0) dealt.put_raw(label_);
       record.append_to(dealt);

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <map>
+#include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "millrace/base/byte_size.h"
+#include "millrace/base/hash.h"
 #include "stage/combining_gain.h"
 #include "stage/slice_combine.h"
 
@@ -23,8 +25,13 @@ class PartialCombine final : public ElementwiseOperator {
         combines_(windowing_.allows_partial_combine()) {}
 
   void process(Batch& batch) override {
-    ElementwiseOperator::process(batch);
-    if (gain_.note_batch(batch.size(), keys_, bytes_, host().limits())) emit_and_go_on();
+    if (is_scattered(batch)) {
+      gather(batch);
+    } else {
+      ElementwiseOperator::process(batch);
+      rows_ += batch.size();
+    }
+    if (gain_.note_batch(std::exchange(rows_, 0), keys_, bytes_, host().limits())) emit_and_go_on();
   }
 
   void finish_bundle() override {
@@ -33,6 +40,19 @@ class PartialCombine final : public ElementwiseOperator {
   }
 
  private:
+  struct WindowTable {
+    std::unique_ptr<PartialTable> table;
+    Values gathered;  // These rows have yet to be added.
+    std::size_t gathered_bytes = 0;
+  };
+
+  struct HashOfWindow {
+    std::size_t operator()(const Window& window) const {
+      return detail::hash_integer(static_cast<std::uint64_t>(window.end.time_since_epoch().count())) ^
+             static_cast<std::uint64_t>(window.start.time_since_epoch().count());
+    }
+  };
+
   std::size_t run_end(const Stamps& stamps, std::size_t row) const override {
     return combines_ ? stamps.window_run_end(row) : stamps.run_end(row);
   }
@@ -45,15 +65,67 @@ class PartialCombine final : public ElementwiseOperator {
       return;
     }
     if (!combines_ || gain_.passes_through()) return combiner_->pass_through(values, row, end, *outputs().front());
-    std::unique_ptr<PartialTable>& table = tables_[stamp().window];
-    bytes_ -= bytes_of(table);
-    if (!table) table = combiner_->make_table(host());
-    const std::size_t keys_before = table->size();
+    add_rows(*table_of(stamp().window, values.type()).table, values, row, end);
+  }
+
+  WindowTable& table_of(const Window& window, const ElementType& type) {
+    const auto found = tables_.find(window);
+    if (found != tables_.end()) return found->second;
+    WindowTable& made = tables_.emplace(window, WindowTable{combiner_->make_table(host()), Values(type)}).first->second;
+    bytes_ += bytes_of(made.table);
+    return made;
+  }
+
+  void add_rows(PartialTable& table, Values& values, std::size_t& row, std::size_t end) {
+    const std::size_t keys_before = table.size();
     const std::size_t rows = end - row;
-    table->add(values, row, end, nullptr);
-    keys_ += table->size() - keys_before;
-    if (table->size() != keys_before && rows >= kRowsOfABusyTable) keep_sparse(*table);
-    bytes_ += bytes_of(table);
+    bytes_ -= table.bytes();
+    table.add(values, row, end, nullptr);
+    keys_ += table.size() - keys_before;
+    if (table.size() != keys_before && rows >= kRowsOfABusyTable) keep_sparse(table);
+    bytes_ += table.bytes();
+  }
+
+  /// Whether the rows jump about among many windows, as those of a file that is not in the order of time do.
+  bool is_scattered(const Batch& batch) const {
+    constexpr std::size_t kManyWindows = 16;
+    if (!combines_ || gain_.passes_through() || tables_.size() < kManyWindows) return false;
+    return batch.values.type().copy != nullptr && batch.size() >= kRowsOfABusyTable &&
+           batch.stamps.window_run_end(0) < 4;
+  }
+
+  /// Each row that was added by itself would wait for its table's cache misses. So a window's rows are first gathered.
+  void gather(Batch& batch) {
+    const ElementType& type = batch.values.type();
+    const Timestamp watermark = host().watermark();
+    for (std::size_t row = 0; row < batch.size(); ++row) {
+      const Window& window = batch.stamps.windows()[row];
+      if (windowing_.has_expired(window, watermark)) {
+        host().count_late(step().id, 1);
+        continue;
+      }
+      WindowTable& each = table_of(window, type);
+      each.gathered.append_copied(batch.values, row, 1);
+      // A vector may have room for twice what it holds.
+      const std::size_t bytes = (2 * type.size) + type.heap_size(batch.values.at(row), 1);
+      each.gathered_bytes += bytes;
+      bytes_ += bytes;
+      if (each.gathered.size() == kRowsOfABusyTable) add_gathered(each);
+    }
+  }
+
+  void add_gathered(WindowTable& each) {
+    Values gathered = std::move(each.gathered);
+    bytes_ -= std::exchange(each.gathered_bytes, 0);
+    rows_ += gathered.size();
+    std::size_t row = 0;
+    try {
+      add_rows(*each.table, gathered, row, gathered.size());
+    } catch (const Aborted&) {
+      throw;
+    } catch (...) {
+      fail(gathered, row, detail::current_exception_message());
+    }
   }
 
   /// In a table that stays in the cache, a collision's mispredicted branch costs more than the rest of a look-up.
@@ -63,32 +135,39 @@ class PartialCombine final : public ElementwiseOperator {
       table.reserve(std::bit_ceil(std::max<std::size_t>(4 * table.size(), 64)) - 1);
   }
 
-  void emit_table(const Window& window, PartialTable& table) {
+  void emit_table(const Window& window, WindowTable& each) {
+    if (each.gathered.size() != 0) add_gathered(each);
     set_stamp({.time = window.max_timestamp(), .window = window});
-    table.emit(0, table.size(), *outputs().front());
+    each.table->emit(0, each.table->size(), *outputs().front());
   }
 
+  /// A lane finds its own tables fastest if the windows come in order.
   void emit_tables() {
-    for (; !tables_.empty(); tables_.erase(tables_.begin()))
-      emit_table(tables_.begin()->first, *tables_.begin()->second);
+    std::vector<Window> windows;
+    windows.reserve(tables_.size());
+    for (const auto& each : tables_) windows.push_back(each.first);
+    std::ranges::sort(windows);
+    for (const Window& window : windows) emit_table(window, tables_.extract(window).mapped());
     keys_ = 0;
     bytes_ = 0;
+    rows_ = 0;
   }
 
   /// A lone table that is well within its budget is used again, since it would only grow to the same size.
   void emit_and_go_on() {
     if (tables_.size() != 1 || bytes_ > host().limits().partial_combine_bytes / 4) return emit_tables();
-    const auto& [window, table] = *tables_.begin();
-    emit_table(window, *table);
-    table->clear();
+    auto& [window, only] = *tables_.begin();
+    emit_table(window, only);
+    only.table->clear();
     keys_ = 0;
-    bytes_ = bytes_of(table);
+    bytes_ = bytes_of(only.table);
   }
 
   std::unique_ptr<PartialCombiner> combiner_;
   graph::Windowing windowing_;
   bool combines_;
-  std::map<Window, std::unique_ptr<PartialTable>> tables_;
+  std::unordered_map<Window, WindowTable, HashOfWindow> tables_;
+  std::size_t rows_ = 0;  // These have been combined or passed through since `gain_` last heard.
   std::size_t bytes_ = 0;
   std::size_t keys_ = 0;
   CombiningGain gain_;

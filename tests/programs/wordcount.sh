@@ -57,7 +57,7 @@ has_pending_shard() { compgen -G 'out/.millrace-*' >/dev/null; }
 # interrupt_when CONDITION: sends Ctrl-C's signal to a long job as soon as the condition holds.
 interrupt_when() {
   local job status=0
-  env --default-signal=INT "$wordcount" --input=words.txt --output=out/counts --memory_limit=200KB --temp_location=spill &
+  env --default-signal=INT "$wordcount" --input=words.txt --output=out/counts --memory_limit=8MB --temp_location=spill &
   job=$!
   until "$1" "$job"; do
     kill -0 "$job" || fail "the job ended before $1"

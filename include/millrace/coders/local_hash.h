@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "millrace/coders/compare.h"
 
@@ -14,6 +15,12 @@ inline std::uint64_t mix_words(std::uint64_t a, std::uint64_t b) {
   return static_cast<std::uint64_t>(product >> 64U) ^ static_cast<std::uint64_t>(product);
 }
 
+inline std::uint64_t add_text_to_local_hash(std::uint64_t hash, std::string_view text) {
+  if (text.size() > ShortText::kMostBytes) return mix_words(hash_bytes(text), hash);
+  const ShortText words(text);
+  return mix_words(words.first, words.last ^ hash) + text.size();
+}
+
 /// Adds `value` to a hash. Values that `values_equal` takes for equal add alike.
 template <class T>
 std::uint64_t add_to_local_hash(std::uint64_t hash, const T& value) {
@@ -21,9 +28,7 @@ std::uint64_t add_to_local_hash(std::uint64_t hash, const T& value) {
   if constexpr (Shaped<T, kBool, kInteger>) {
     return mix_words(widen(value), hash);
   } else if constexpr (Shaped<T, kText>) {
-    if (value.size() > ShortText::kMostBytes) return mix_words(hash_bytes(value), hash);
-    const ShortText words(value);
-    return mix_words(words.first, words.last ^ hash) + value.size();
+    return add_text_to_local_hash(hash, value);
   } else if constexpr (Shaped<T, kPair>) {
     return detail::add_to_local_hash(detail::add_to_local_hash(hash, first_of(value)), second_of(value));
   } else if constexpr (Shaped<T, kRecord>) {
@@ -39,5 +44,7 @@ template <class T>
 std::uint64_t local_hash(const T& value) {
   return mix_words(detail::add_to_local_hash(0, value), 0);
 }
+
+inline std::uint64_t local_hash_of_text(std::string_view text) { return mix_words(add_text_to_local_hash(0, text), 0); }
 
 }  // namespace millrace::detail

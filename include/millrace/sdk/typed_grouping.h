@@ -64,6 +64,17 @@ class TypedGroupTable final : public stage::GroupTable {
     __builtin_prefetch(table_.entries().data());
   }
 
+  void prefetch_entry(std::uint64_t hash) const override { table_.prefetch_entry(hash); }
+
+  void prefetch_values([[maybe_unused]] std::uint64_t hash) const override {
+    if constexpr (kGathers<Reducer>) {
+      const std::uint32_t entry = table_.index().home(hash).entry;
+      if (entry == stage::KeyIndex::kVacant) return;
+      const auto& values = table_.entries()[entry].value.resident();
+      __builtin_prefetch(values.data() + values.size());
+    }
+  }
+
   std::size_t bytes() const override { return table_.bytes(); }
   const stage::KeyIndex& index() const override { return table_.index(); }
   std::size_t size() const override { return table_.entries().size(); }

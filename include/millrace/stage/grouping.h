@@ -36,6 +36,11 @@ class GroupTable {
   /// Starts loading the beginning of its contents, which is all of a small table.
   virtual void prefetch() const = 0;
 
+  /// These start the loads that adding to a key needs, after that of its slot in the index. Each pays only once the one
+  /// before it has arrived.
+  virtual void prefetch_entry(std::uint64_t hash) const = 0;
+  virtual void prefetch_values(std::uint64_t hash) const = 0;
+
   virtual std::size_t size() const = 0;
 
   /// If the step merges values, the entries are pairs of its input's type, and lie end to end from here.

@@ -105,6 +105,9 @@ class ElementwiseOperator : public Operator {
   /// For a step with a failure policy.
   virtual void emit_failure(void* element, const std::string& message);
 
+  /// Ends the job with an error about that row.
+  [[noreturn]] void fail(const Values& values, std::size_t row, std::string cause) const;
+
   const Stamp& stamp() const { return stamp_; }
   void set_stamp(const Stamp& stamp);
 
@@ -119,7 +122,6 @@ class ElementwiseOperator : public Operator {
   void fetch_side_inputs();
   void process_guarded(Values& values, std::size_t row);
   std::optional<std::string> attempt(Values& values, std::size_t row);
-  [[noreturn]] void fail(const Values& values, std::size_t row, std::string cause) const;
 
   Stamp stamp_;
   std::vector<std::uint32_t> selection_;

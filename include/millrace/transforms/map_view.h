@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "millrace/coders/local_hash.h"
 #include "millrace/coders/print.h"
 #include "millrace/stage/key_table.h"
 #include "millrace/transforms/list_view.h"
@@ -97,6 +98,9 @@ class KeyedView {
   /// The memory of the table itself, without what its keys and values own.
   std::size_t table_bytes() const { return table_.bytes(); }
 
+  /// Starts loading what inserting the key will read.
+  void prefetch(const Lookup& key) const { table_.prefetch_slot(hash_of(key)); }
+
   /// The step calls this before each call of its function.
   void begin_view_call() const {
     if (reader_) reader_->begin_call();
@@ -104,8 +108,8 @@ class KeyedView {
 
  protected:
   static std::uint64_t hash_of(const Lookup& key) {
-    if constexpr (std::is_same_v<K, std::string>) return hash_bytes(key);
-    else return hash_value(key);
+    if constexpr (std::is_same_v<K, std::string>) return local_hash_of_text(key);
+    else return local_hash(key);
   }
 
   stage::KeyTable<K, Mapped>& table() { return table_; }

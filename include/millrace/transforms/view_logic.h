@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -124,6 +125,7 @@ struct FillKeyed {
     view.insert(std::move(pair), refreshed);
     if (view.size() != keys_before) heap_bytes += key_bytes;
   }
+  void prefetch(const KV<K, V>& pair) const { view.prefetch(pair.key); }
   std::size_t bytes() const { return view.table_bytes() + heap_bytes; }
   std::shared_ptr<const void> finish() { return std::make_shared<const View>(std::move(view)); }
 
@@ -220,10 +222,17 @@ class TypedViewLogic final : public stage::ViewLogic {
     explicit Builder(const MakeFill& make) : fill_(make()) {}
 
     void add(stage::Values& values, std::size_t first, std::size_t end) override {
-      for_each_element(values, first, end, [this](auto& element) {
-        fill_.add(std::move(element), Refreshed);
-        ++size_;
-      });
+      // A large map is not in the cache, so the loads for a few rows are started together.
+      constexpr std::size_t kRowsAtOnce = 32;
+      for (; first < end; first += kRowsAtOnce) {
+        const std::size_t last = std::min(first + kRowsAtOnce, end);
+        if constexpr (requires { &Fill::prefetch; })
+          for_each_element(values, first, last, [this](const auto& element) { fill_.prefetch(element); });
+        for_each_element(values, first, last, [this](auto& element) {
+          fill_.add(std::move(element), Refreshed);
+          ++size_;
+        });
+      }
     }
     std::shared_ptr<const void> finish() override { return fill_.finish(); }
 

@@ -107,9 +107,15 @@ void GroupingLane::add_log_to_table(ResidentWindows& resident) const {
 
 // All the tables are found first, since with many windows each has only a row or two, and misses the cache.
 void GroupingLane::fill_tables(stage::Batch& pairs) {
-  constexpr std::size_t kPrefetchDistance = 6;
+  constexpr std::size_t kStride = 6;
+  const auto first_hash = [this](std::size_t i) { return sorter_.hashes()[table_rows_[i].rows.front()]; };
   for (std::size_t i = 0; i < table_rows_.size(); ++i) {
-    if (i + kPrefetchDistance < table_rows_.size()) table_rows_[i + kPrefetchDistance].table->prefetch();
+    if (const std::size_t far = i + (3 * kStride); far < table_rows_.size())
+      __builtin_prefetch(&table_rows_[far].table->index().home(first_hash(far)));
+    if (const std::size_t nearer = i + (2 * kStride); nearer < table_rows_.size())
+      table_rows_[nearer].table->prefetch_entry(first_hash(nearer));
+    if (const std::size_t near = i + kStride; near < table_rows_.size())
+      table_rows_[near].table->prefetch_values(first_hash(near));
     const auto& [group, table, rows] = table_rows_[i];
     group->resident.bytes -= table->bytes();
     table->add(pairs.values, rows, sorter_.hashes());
