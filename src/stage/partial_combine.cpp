@@ -1,12 +1,10 @@
 #include "millrace/stage/partial_combine.h"
 
 #include <algorithm>
-#include <bit>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "millrace/base/byte_size.h"
 #include "millrace/base/hash.h"
 #include "stage/combining_gain.h"
 #include "stage/slice_combine.h"
@@ -14,7 +12,7 @@
 namespace millrace::stage {
 namespace {
 
-constexpr std::size_t kRowsOfABusyTable = 256;
+constexpr std::size_t kRowsToGather = 256;
 
 class PartialCombine final : public ElementwiseOperator {
  public:
@@ -78,11 +76,9 @@ class PartialCombine final : public ElementwiseOperator {
 
   void add_rows(PartialTable& table, Values& values, std::size_t& row, std::size_t end) {
     const std::size_t keys_before = table.size();
-    const std::size_t rows = end - row;
     bytes_ -= table.bytes();
     table.add(values, row, end, nullptr);
     keys_ += table.size() - keys_before;
-    if (table.size() != keys_before && rows >= kRowsOfABusyTable) keep_sparse(table);
     bytes_ += table.bytes();
   }
 
@@ -90,7 +86,7 @@ class PartialCombine final : public ElementwiseOperator {
   bool is_scattered(const Batch& batch) const {
     constexpr std::size_t kManyWindows = 16;
     if (!combines_ || gain_.passes_through() || tables_.size() < kManyWindows) return false;
-    return batch.values.type().copy != nullptr && batch.size() >= kRowsOfABusyTable &&
+    return batch.values.type().copy != nullptr && batch.size() >= kRowsToGather &&
            batch.stamps.window_run_end(0) < 4;
   }
 
@@ -110,7 +106,7 @@ class PartialCombine final : public ElementwiseOperator {
       const std::size_t bytes = (2 * type.size) + type.heap_size(batch.values.at(row), 1);
       each.gathered_bytes += bytes;
       bytes_ += bytes;
-      if (each.gathered.size() == kRowsOfABusyTable) add_gathered(each);
+      if (each.gathered.size() == kRowsToGather) add_gathered(each);
     }
   }
 
@@ -126,13 +122,6 @@ class PartialCombine final : public ElementwiseOperator {
     } catch (...) {
       fail(gathered, row, detail::current_exception_message());
     }
-  }
-
-  /// In a table that stays in the cache, a collision's mispredicted branch costs more than the rest of a look-up.
-  void keep_sparse(PartialTable& table) const {
-    constexpr std::size_t kMostKeys = 2048;
-    if (table.size() <= kMostKeys && tables_.size() == 1 && host().limits().partial_combine_bytes >= MiB(4).bytes)
-      table.reserve(std::bit_ceil(std::max<std::size_t>(4 * table.size(), 64)) - 1);
   }
 
   void emit_table(const Window& window, WindowTable& each) {

@@ -55,7 +55,7 @@ struct Window {
   }
 
   /// Windows sort in the order in which the watermark passes them.
-  friend std::strong_ordering operator<=>(const Window& a, const Window& b) {
+  [[gnu::always_inline]] friend std::strong_ordering operator<=>(const Window& a, const Window& b) {
     if (a.end != b.end) return a.end <=> b.end;
     if (a.start != b.start) return a.start <=> b.start;
     return a.extra == b.extra ? std::strong_ordering::equal : a.extra_bytes() <=> b.extra_bytes();

@@ -234,7 +234,7 @@ class PlainOperator final : public DoFnOperator<Call> {
   }
 
   /// `to` has been moved from, so constructing it again costs less than assigning to it.
-  static void replace(In& to, In& from) {
+  [[gnu::flatten]] static void replace(In& to, In& from) {
     if constexpr (std::is_nothrow_move_constructible_v<In>) {
       std::destroy_at(&to);
       std::construct_at(&to, std::move(from));

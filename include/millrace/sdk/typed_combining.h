@@ -87,7 +87,10 @@ class TypedPartialTable final : public stage::PartialTable {
   }
 
   void clear() override { table_.clear(); }
-  void reserve(std::size_t keys) override { table_.reserve(keys); }
+  void reserve(std::size_t keys) override {
+    table_.reserve(keys);
+    table_.keep_sparse(keys);
+  }
   std::size_t size() const override { return table_.entries().size(); }
   std::size_t bytes() const override { return table_.bytes(); }
 
@@ -138,6 +141,7 @@ class TypedPartialTable final : public stage::PartialTable {
   }
 
   [[gnu::noinline]] Pair& add_entry(const typename Pair::Key& key, std::uint64_t hash) {
+    table_.keep_sparse(size());
     return table_.insert(key, fn_.create_accumulator(), hash);
   }
 

@@ -81,7 +81,7 @@ class Host {
   /// Null if no one is watching.
   Meter* meter() const { return meter_; }
 
-  void throw_if_stopped() const {
+  [[gnu::always_inline]] void throw_if_stopped() const {
     if (stopped_.load(std::memory_order_relaxed)) throw_aborted();
   }
 

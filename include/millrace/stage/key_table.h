@@ -110,6 +110,13 @@ class KeyTable {
     entries_.reserve(keys);
   }
 
+  /// Keeps a small table's index emptier than usual. While it stays in the cache, a collision's mispredicted branch
+  /// costs more than the rest of a look-up.
+  void keep_sparse(std::size_t keys) {
+    constexpr std::size_t kMostKeys = 2048;
+    if (keys <= kMostKeys) index_.reserve(3 * keys);
+  }
+
   /// Keeps its memory.
   void clear() {
     index_.clear();

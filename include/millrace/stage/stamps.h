@@ -1,9 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -15,12 +15,31 @@ namespace millrace::stage {
 template <class T>
 class Column {
  public:
-  const T& operator[](std::size_t row) const { return each_.empty() ? shared_ : each_[row]; }
-  bool is_shared() const { return each_.empty(); }
+  Column() = default;
+  Column(const Column&) = default;
+  Column& operator=(const Column&) = default;
+  ~Column() = default;
+
+  // What has been moved from is left shared, since it no longer has a value for each row.
+  Column(Column&& other) noexcept { *this = std::move(other); }
+  Column& operator=(Column&& other) noexcept {
+    is_shared_ = std::exchange(other.is_shared_, true);
+    shared_ = std::move(other.shared_);
+    each_ = std::move(other.each_);
+    return *this;
+  }
+
+  const T& operator[](std::size_t row) const { return is_shared_ ? shared_ : each_[row]; }
+  bool is_shared() const { return is_shared_; }
 
   /// Gives `value` to the rows from `rows`, which is the present count, up to `new_rows`.
   void extend(std::size_t rows, std::size_t new_rows, const T& value) {
-    if (!is_shared() || !(shared_ == value)) extend_unlike(rows, new_rows, value);
+    if (is_shared_) {
+      if (rows == 0) shared_ = value;
+      if (shared_ == value) return;
+    }
+    make_room(rows, new_rows);
+    std::fill(each_.data() + rows, each_.data() + new_rows, value);
   }
 
   /// Adds the values of `count` rows of `from`, whose numbers `row_of` gives.
@@ -28,34 +47,33 @@ class Column {
   void append(std::size_t rows, const Column& from, std::size_t count, const RowOf& row_of) {
     if (from.is_shared()) return extend(rows, rows + count, from.shared_);
     std::size_t i = 0;
-    for (; i < count && is_shared(); ++i) extend(rows + i, rows + i + 1, from.each_[row_of(i)]);
-    if constexpr (std::is_trivially_copyable_v<T>) {
-      if (i < count) each_.resize(rows + count);
-      for (; i < count; ++i) each_[rows + i] = from.each_[row_of(i)];
-    } else {
-      for (; i < count; ++i) each_.push_back(from.each_[row_of(i)]);
-    }
+    for (; i < count && is_shared_; ++i) extend(rows + i, rows + i + 1, from.each_[row_of(i)]);
+    if (i == count) return;
+    make_room(rows + i, rows + count);
+    T* const to = each_.data() + rows;
+    for (const T* const values = from.each_.data(); i < count; ++i) to[i] = values[row_of(i)];
   }
 
   void truncate(std::size_t rows) {
-    if (rows < each_.size()) each_.resize(rows);
+    if (rows == 0) is_shared_ = true;
   }
 
   std::size_t bytes() const { return each_.capacity() * sizeof(T); }
 
  private:
-  void extend_unlike(std::size_t rows, std::size_t new_rows, const T& value) {
-    if (rows == 0) {
-      shared_ = value;
-      return;
-    }
-    if (is_shared()) each_.resize(rows, shared_);
-    // Runs are mostly short, and `resize` is slow to start.
-    for (; rows < new_rows; ++rows) each_.push_back(value);
+  /// Afterwards each row has a value of its own.
+  void make_room(std::size_t rows, std::size_t new_rows) {
+    if (is_shared_ || each_.size() < new_rows) grow(rows, new_rows);
   }
 
+  [[gnu::noinline]] void grow(std::size_t rows, std::size_t new_rows) {
+    if (each_.size() < new_rows) each_.resize(std::max(new_rows, each_.size() + (each_.size() / 4) + 8));
+    if (std::exchange(is_shared_, false)) std::fill_n(each_.data(), rows, shared_);
+  }
+
+  bool is_shared_ = true;
   T shared_{};
-  std::vector<T> each_;
+  std::vector<T> each_;  // It never shrinks, so that filling a batch again only assigns. Its end may be stale.
 };
 
 /// The timestamp, window and pane columns of a batch.

@@ -38,6 +38,16 @@ ResidentWindows::Tables::iterator find_near(ResidentWindows::Tables& tables,
   return previous->first < window ? *near : tables.lower_bound(window);
 }
 
+void prefetch_fields(const stage::GroupTable& table) {
+  for (const int offset : {0, 64, 96}) __builtin_prefetch(reinterpret_cast<const char*>(&table) + offset);
+}
+
+/// A table's entries can be fetched only once its fields have arrived, so those are fetched one table earlier.
+void prefetch_first_tables(const ResidentWindows::Tables& tables) {
+  if (!tables.empty()) tables.begin()->second->prefetch();
+  if (tables.size() > 1) prefetch_fields(*std::next(tables.begin())->second);
+}
+
 }  // namespace
 
 std::size_t GroupingLane::KeyGroup::bytes() const {
@@ -90,7 +100,7 @@ void GroupingLane::add_rows(KeyGroup& group, stage::Batch& pairs, std::span<cons
   stage::GroupTable& table = table_of(group, window);
   if (!window.is_global() || (merges_values_ && table.size() < kKeysThatStayCached)) {
     table_rows_.push_back({&group, &table, rows});
-    __builtin_prefetch(&table);
+    prefetch_fields(table);
     return;
   }
   ResidentWindows& resident = group.resident;
@@ -216,7 +226,7 @@ void GroupingLane::fire_group(KeyGroup& group, std::size_t& fired, LaneHost& hos
   }
   while (has_due_table() && next_table_fits()) {
     auto node = resident.tables.extract(resident.tables.begin());
-    if (!resident.tables.empty()) resident.tables.begin()->second->prefetch();
+    prefetch_first_tables(resident.tables);
     resident.bytes -= ResidentWindows::bytes_of(*node.mapped());
     out.set_stamp(state::on_time_stamp(node.key()));
     fired += node.mapped()->size();
