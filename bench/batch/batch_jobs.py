@@ -182,6 +182,104 @@ ALL_JOBS = [
         GROUP BY account""",
     ),
     Job("pagerank", "keyed", "parquet", pagerank_query(rounds=5)),
+    Job(
+        "tpch_q4",
+        "tpch",
+        "csv",
+        """SELECT o_orderpriority, count(*) AS order_count FROM '$data/orders.parquet'
+        WHERE o_orderdate >= DATE '1993-07-01' AND o_orderdate < DATE '1993-10-01' AND EXISTS (
+            FROM '$data/lineitem.parquet' WHERE l_orderkey = o_orderkey AND l_commitdate < l_receiptdate)
+        GROUP BY ALL""",
+        group="late",
+    ),
+    Job(
+        "tpch_q12",
+        "tpch",
+        "csv",
+        """SELECT l_shipmode, count(*) FILTER (o_orderpriority IN ('1-URGENT', '2-HIGH')) AS high_line_count,
+            count(*) FILTER (o_orderpriority NOT IN ('1-URGENT', '2-HIGH')) AS low_line_count
+        FROM '$data/orders.parquet', '$data/lineitem.parquet'
+        WHERE o_orderkey = l_orderkey AND l_shipmode IN ('MAIL', 'SHIP') AND l_commitdate < l_receiptdate
+            AND l_shipdate < l_commitdate AND l_receiptdate >= DATE '1994-01-01' AND l_receiptdate < DATE '1995-01-01'
+        GROUP BY ALL""",
+        group="late",
+    ),
+    Job(
+        "tpch_q13",
+        "tpch",
+        "csv",
+        """SELECT c_count, count(*) AS custdist FROM (
+            SELECT count(o_orderkey) AS c_count FROM '$data/customer.parquet' LEFT JOIN '$data/orders.parquet'
+                ON c_custkey = o_custkey AND o_comment NOT LIKE '%special%requests%'
+            GROUP BY c_custkey)
+        GROUP BY ALL""",
+        group="late",
+    ),
+    Job(
+        "tpch_q14",
+        "tpch",
+        "csv",
+        """SELECT 100 * sum(if(p_type LIKE 'PROMO%', l_extendedprice * (1 - l_discount), 0))
+            / sum(l_extendedprice * (1 - l_discount)) AS promo_revenue
+        FROM '$data/lineitem.parquet', '$data/part.parquet'
+        WHERE l_partkey = p_partkey AND l_shipdate >= DATE '1995-09-01' AND l_shipdate < DATE '1995-10-01'""",
+        group="late",
+    ),
+    Job(
+        "group_sums",
+        "h2o",
+        "parquet",
+        """SELECT id6, sum(v1)::BIGINT AS v1, sum(v2)::BIGINT AS v2, sum(v3) AS v3
+        FROM '$data/groups.parquet' GROUP BY id6""",
+        group="late",
+    ),
+    Job(
+        "group_medians",
+        "h2o",
+        "parquet",
+        "SELECT id4, id5, median(v3) AS median_v3, stddev_pop(v3) AS sd_v3 FROM '$data/groups.parquet' GROUP BY ALL",
+        group="late",
+    ),
+    Job(
+        "sort_purchases",
+        "etl",
+        "parquet",
+        "SELECT id, day, customer, price FROM '$data/purchases.csv' ORDER BY customer, day",
+        group="late",
+        ordered_by="customer, day",
+    ),
+    Job(
+        "narrow_range",
+        "etl",
+        "parquet",
+        """SELECT l_orderkey, l_partkey, l_shipdate, l_comment FROM '$data/lineitem.parquet'
+        WHERE l_orderkey BETWEEN 1000000 AND 1060000""",
+        group="late",
+    ),
+    Job(
+        "enrich_clicks",
+        "keyed",
+        "parquet",
+        "SELECT visitor, time, country FROM '$data/clicks.parquet' LEFT JOIN '$data/members.csv' USING (visitor)",
+        group="late",
+    ),
+    Job(
+        "daily_visitors",
+        "keyed",
+        "csv",
+        "SELECT time::DATE AS day, count(DISTINCT visitor) AS visitors FROM '$data/clicks.parquet' GROUP BY ALL",
+        group="late",
+    ),
+    Job(
+        "longest_pauses",
+        "keyed",
+        "parquet",
+        """SELECT visitor, coalesce(max(pause), 0) AS milliseconds FROM (
+            SELECT visitor, epoch_ms(time) - lag(epoch_ms(time)) OVER (PARTITION BY visitor ORDER BY time) AS pause
+            FROM '$data/clicks.parquet')
+        GROUP BY visitor""",
+        group="late",
+    ),
 ]
 
 JOBS = {job.name: job for job in ALL_JOBS}

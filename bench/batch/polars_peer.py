@@ -202,6 +202,89 @@ def pagerank(data: Path) -> pl.LazyFrame:
     return ranks
 
 
+def tpch_q4(data: Path) -> pl.LazyFrame:
+    late_items = scan(data, "lineitem").filter(pl.col("l_commitdate") < pl.col("l_receiptdate"))
+    return (
+        scan(data, "orders")
+        .filter(pl.col("o_orderdate").is_between(date(1993, 7, 1), date(1993, 10, 1), closed="left"))
+        .join(late_items, left_on="o_orderkey", right_on="l_orderkey", how="semi")
+        .group_by("o_orderpriority")
+        .agg(order_count=pl.len())
+    )
+
+
+def tpch_q12(data: Path) -> pl.LazyFrame:
+    is_high = pl.col("o_orderpriority").is_in(["1-URGENT", "2-HIGH"])
+    return (
+        scan(data, "orders")
+        .join(scan(data, "lineitem"), left_on="o_orderkey", right_on="l_orderkey")
+        .filter(
+            pl.col("l_shipmode").is_in(["MAIL", "SHIP"]),
+            pl.col("l_commitdate") < pl.col("l_receiptdate"),
+            pl.col("l_shipdate") < pl.col("l_commitdate"),
+            pl.col("l_receiptdate").is_between(date(1994, 1, 1), date(1995, 1, 1), closed="left"),
+        )
+        .group_by("l_shipmode")
+        .agg(high_line_count=is_high.sum(), low_line_count=(~is_high).sum())
+    )
+
+
+def tpch_q13(data: Path) -> pl.LazyFrame:
+    orders = scan(data, "orders").filter(~pl.col("o_comment").str.contains("special.*requests"))
+    return (
+        scan(data, "customer")
+        .join(orders, left_on="c_custkey", right_on="o_custkey", how="left")
+        .group_by("c_custkey")
+        .agg(c_count=pl.count("o_orderkey"))
+        .group_by("c_count")
+        .agg(custdist=pl.len())
+    )
+
+
+def tpch_q14(data: Path) -> pl.LazyFrame:
+    promoted = REVENUE.filter(pl.col("p_type").str.starts_with("PROMO"))
+    return (
+        scan(data, "lineitem")
+        .join(scan(data, "part"), left_on="l_partkey", right_on="p_partkey")
+        .filter(pl.col("l_shipdate").is_between(date(1995, 9, 1), date(1995, 10, 1), closed="left"))
+        .select(promo_revenue=100 * promoted.sum() / REVENUE.sum())
+    )
+
+
+def group_sums(data: Path) -> pl.LazyFrame:
+    return scan(data, "groups").group_by("id6").agg(pl.sum("v1", "v2", "v3"))
+
+
+def group_medians(data: Path) -> pl.LazyFrame:
+    return scan(data, "groups").group_by("id4", "id5").agg(median_v3=pl.median("v3"), sd_v3=pl.std("v3", ddof=0))
+
+
+def sort_purchases(data: Path) -> pl.LazyFrame:
+    return csv_to_parquet(data).select("id", "day", "customer", "price").sort("customer", "day")
+
+
+def narrow_range(data: Path) -> pl.LazyFrame:
+    return (
+        scan(data, "lineitem")
+        .filter(pl.col("l_orderkey").is_between(1_000_000, 1_060_000))
+        .select("l_orderkey", "l_partkey", "l_shipdate", "l_comment")
+    )
+
+
+def enrich_clicks(data: Path) -> pl.LazyFrame:
+    members = pl.scan_csv(data / "members.csv")
+    return scan(data, "clicks").join(members, on="visitor", how="left").select("visitor", "time", "country")
+
+
+def daily_visitors(data: Path) -> pl.LazyFrame:
+    return scan(data, "clicks").group_by(day=pl.col("time").dt.date()).agg(visitors=pl.n_unique("visitor"))
+
+
+def longest_pauses(data: Path) -> pl.LazyFrame:
+    longest = pl.col("time").sort().diff().max().dt.total_milliseconds().fill_null(0)
+    return scan(data, "clicks").group_by("visitor").agg(milliseconds=longest)
+
+
 def run(job: Job, data: Path, output: Path) -> None:
     rows = globals()[job.name](data)
     destination = (

@@ -111,8 +111,7 @@ def scale(setup: Setup) -> None:
 
 
 def compile_time(setup: Setup) -> None:
-    # Both are compiled with word count's flags, less the warnings, some of which the queries' own build turns off.
-    wordcount = [*compile_command(), "-w"]
+    wordcount = compile_command()
     source = Path(__file__).with_name("tpch") / "q1_q3_q5.cpp"
     queries = [source if str(word).endswith("/wordcount.cpp") else word for word in wordcount]
     runs = [(measure(wordcount), measure([*queries, f"-I{Path(__file__).parent}"])) for _ in range(setup.rounds)]

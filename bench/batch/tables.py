@@ -30,7 +30,7 @@ class Table:
 
 
 # These come from tpchgen-cli, with the size as the scale factor.
-TPCH_TABLES = [f"{name}.parquet" for name in ("lineitem", "orders", "customer", "supplier", "nation", "region")]
+TPCH_TABLES = [f"{name}.parquet" for name in ("lineitem", "orders", "customer", "supplier", "nation", "region", "part")]
 
 TABLES = {
     "groups.parquet": Table(
@@ -107,6 +107,12 @@ TABLES = {
         """SELECT 'visitor-' || skewed(visit, 2, {rows} // 25) AS visitor,
             moment(visit, 3, 30) + to_milliseconds(pick(i, 4, 3600000)) AS time, zipf(i, 5, 5000)::INT AS page
         FROM (SELECT i, pick(i, 1, {rows} // 8) AS visit FROM numbers)""",
+    ),
+    # Three in four of the visitors in `clicks` are members.
+    "members.csv": Table(
+        160_000,
+        """SELECT 'visitor-' || i AS visitor, one_of(i, 1, ['DE', 'FR', 'GB', 'IN', 'JP', 'US']) AS country
+        FROM numbers WHERE pick(i, 2, 4) <> 0""",
     ),
     "payments.parquet": Table(
         4_000_000,
