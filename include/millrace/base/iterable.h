@@ -100,7 +100,8 @@ class Iterable {
   std::size_t size() const { return cells_.size() + (pages_ ? paged_size_ : 0); }
   bool empty() const { return size() == 0; }
 
-  void push_back(V value) { cells_.push_back(Cell{std::move(value)}); }
+  void push_back(const V& value) { cells_.emplace_back(value); }
+  void push_back(V&& value) { cells_.emplace_back(std::move(value)); }
 
   /// Keeps the memory that the values took.
   void clear() {

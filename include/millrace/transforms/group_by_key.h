@@ -63,7 +63,7 @@ struct Gather {
   using Accumulator = Iterable<V>;
   using Result = Iterable<V>;
 
-  static Iterable<V> start(V value) {
+  static Iterable<V> start(V&& value) {
     Iterable<V> values;
     values.push_back(std::move(value));
     return values;
@@ -73,7 +73,7 @@ struct Gather {
   static void add(Iterable<V>& values, V&& value, Table& table) {
     auto& cells = values.resident();
     const std::size_t capacity = cells.capacity();
-    cells.push_back({std::move(value)});
+    values.push_back(std::move(value));
     table.note_growth(((cells.capacity() - capacity) * sizeof cells[0]) + heap_size(cells.back().value));
   }
 
