@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "base/huge_pages.h"
 #include "engine/engine.h"
 #include "engine/execute/worker.h"
 #include "millrace/base/log.h"
@@ -135,7 +134,6 @@ class EmbeddedJob final : public runner::Job {
   void work(std::size_t index) {
     guarded("a worker cannot run", [&] {
       const InterruptScope scope(engine_.interruptions().aborted());
-      if (spec_.budget().uses_huge_pages) detail::grow_heap_by_huge_pages();
       Worker(engine_.worker_context(), index).run();
     });
   }

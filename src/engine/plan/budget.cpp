@@ -73,8 +73,6 @@ Budget::Budget(const PipelineOptions& options, const graph::Graph& graph, const 
   const MemoryShares shares =
       share_out(detail::memory_limit_of(options) - connector_bytes(options), plan, buffering_steps != 0);
 
-  uses_huge_pages = !plan.streaming && detail::memory_limit_of(options) / workers >= MiB(128).bytes;
-
   state_bytes = shares.state;
   view_memory = std::make_shared<state::ViewMemory>(state_bytes / 4 * 3, graph);
 

@@ -24,9 +24,6 @@ struct Budget {
   std::size_t workers = 0;
   std::size_t grouping_lanes = 0;  ///< Each grouping stage divides its key groups among this many.
 
-  /// They are for a job that ends, and whose limit leaves each worker so much that a part-used page does not matter.
-  bool uses_huge_pages = false;
-
   stage::Limits stage{};
   state::SpillLimits spill{};
 
