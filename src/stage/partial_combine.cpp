@@ -86,8 +86,7 @@ class PartialCombine final : public ElementwiseOperator {
   bool is_scattered(const Batch& batch) const {
     constexpr std::size_t kManyWindows = 16;
     if (!combines_ || gain_.passes_through() || tables_.size() < kManyWindows) return false;
-    return batch.values.type().copy != nullptr && batch.size() >= kRowsToGather &&
-           batch.stamps.window_run_end(0) < 4;
+    return batch.values.type().copy != nullptr && batch.size() >= kRowsToGather && batch.stamps.window_run_end(0) < 4;
   }
 
   /// Each row that was added by itself would wait for its table's cache misses. So a window's rows are first gathered.

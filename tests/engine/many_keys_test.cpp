@@ -50,6 +50,27 @@ TEST(ManyKeys, AreCombinedAsAMapDoesWhetherRandomRowsRepeatThemOrNot) {
   }
 }
 
+TEST(ManyKeys, AreCombinedInTheirWindowsThoughRowsJumpAboutAmongThem) {
+  constexpr Number kRows = 80'000;
+  const auto time_of = [](Number row) { return at(static_cast<Number>(bits_of(3, row) % 100'000)); };
+  const auto pair_of = [](Number row) { return KV{fmt::format("{:020}", row % 37), row}; };
+  using Sums = std::map<std::pair<Timestamp, std::string>, Number>;
+  Sums expected;
+  for (Number row = 0; row < kRows; ++row)
+    expected[{std::chrono::floor<std::chrono::seconds>(time_of(row)), pair_of(row).key}] += row;
+  for (const PipelineOptions& options : budgets()) {
+    Pipeline p(options);
+    const auto sums = p | GenerateSequence(0, kRows) | WithTimestamps(time_of) | Map(pair_of) |
+                      WindowInto(FixedWindows(1s)) | Sum::per_key() |
+                      Map([](const KV<std::string, Number>& sum, const Window& window) {
+                        return std::pair(std::pair(window.start, sum.key), sum.value);
+                      });
+    const auto found = run_sorted(p, sums);
+    EXPECT_EQ(found.size(), expected.size()) << options.job_name;
+    EXPECT_TRUE(Sums(found.begin(), found.end()) == expected) << options.job_name;
+  }
+}
+
 TEST(ManyKeys, KeepTheirValuesInTheOrderInWhichTheyCame) {
   constexpr Number kRows = 50'000;
   for (PipelineOptions options : budgets()) {

@@ -113,6 +113,11 @@ class RunnerChecks:
     def test_bounded_cases_as_one_job(self):
         self.run_cases(model.runnable(self.runner, model.BOUNDED))
 
+    def test_sorted_files(self):
+        self.run_job("trial_job", "--trial=sorts", "--count=20000", "--output=out/x")
+        text = "".join(path.read_text() for path in sorted(self.out.glob("x-*")))
+        self.assertEqual(text, "".join(f"{number}\n" for number in range(20_000)))
+
     def test_exception_reaches_the_submitter_and_nothing_is_published(self):
         saying = ['error: step "Check" (', "trial_job.cpp:", "it is not \ufffd 42\n  element: 41"]
         self.assert_fails("throws", *PROCESS, saying=saying)

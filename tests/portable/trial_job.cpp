@@ -72,6 +72,14 @@ void large_bundle(Pipeline& p, const Options& options) {
         options);
 }
 
+/// The numbers below `count`, which 7,919 must not divide, are scrambled and then written in order.
+void sorts(Pipeline& p, const Options& options) {
+  const auto scrambled = [count = options.count](Number x) { return std::to_string(x * 7919 % count); };
+  const auto number_of = [](const std::string& line) { return std::stoll(line); };
+  p | GenerateSequence(0, options.count) | Map(scrambled) |
+      TextIO::write(options.output).with_num_shards(5).sorted_by(number_of);
+}
+
 /// One branch fails only well after the other has written all that it has.
 void throws(Pipeline& p, const Options& options) {
   write(p | GenerateSequence(0, 3), options);
@@ -134,6 +142,7 @@ void build(Pipeline& p, const Options& options) {
                                                                           {"large_graph", large_graph},
                                                                           {"hot_key", hot_key},
                                                                           {"large_bundle", large_bundle},
+                                                                          {"sorts", sorts},
                                                                           {"throws", throws},
                                                                           {"crashes", crashes},
                                                                           {"impure", impure},

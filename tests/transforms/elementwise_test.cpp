@@ -75,6 +75,28 @@ TEST(FilterAndPartition, ChooseElements) {
   p.run();
 }
 
+TEST(Filter, KeepsTimestampsAndLeavesItsInputWholeForOtherSteps) {
+  constexpr Number kRows = 5'000;
+  const auto text_of = [](Number row) { return fmt::format("{:040}", row); };
+  for (const PipelineOptions& shape : engine_shapes()) {
+    Pipeline p(shape);
+    const auto texts = p | GenerateSequence(0, kRows) | WithTimestamps(at) | Map(text_of);
+    const auto count_ending_in = [&](char digit) {
+      return texts | Filter([digit](const std::string& text) { return text.back() == digit; }) |
+             Filter([&](const std::string& text, Timestamp time) { return text == text_of(milliseconds_of(time)); }) |
+             Count::globally();
+    };
+    const PCollectionList counts(count_ending_in('3'), count_ending_in('x'), count_ending_in('3'));
+    EXPECT_THAT(run_sorted(p, counts | Flatten()), ::testing::ElementsAre(0, kRows / 10, kRows / 10)) << shape.job_name;
+  }
+}
+
+TEST(Filter, NamesTheElementForWhichItsFunctionThrows) {
+  Pipeline p;
+  p | GenerateSequence(0, 3'000) | Filter([](Number x) { return x == 1'777 ? throw std::runtime_error("no") : x < 9; });
+  EXPECT_THAT(failure_of(p), Mentions("Filter", "element: 1777"));
+}
+
 TEST(Partition, FailsOnANumberOutOfRange) {
   Pipeline p;
   p | Create({"a"}) | Partition(2, [](const std::string&) { return -1; });

@@ -2,6 +2,7 @@
 #include <limits>
 #include <random>
 
+#include "io/key_ranges.h"
 #include "support/files.h"
 #include "support/pipelines.h"
 
@@ -89,6 +90,22 @@ TEST(RecordSorter, MergesMoreRunsThanItCanReadAtOnce) {
   sorter.drain([&](std::string_view payload) { in_place += payload == sort_key(next++) + padding ? 1 : 0; });
   EXPECT_EQ(next, kCount);
   EXPECT_EQ(in_place, kCount);
+}
+
+TEST(RangeFinder, AgreesWithABinarySearchThoughKeysShareTheirFirstBytes) {
+  using namespace std::string_literals;
+  const std::string most(8, '\xff');
+  const Strings keys = sorted<std::string>(
+      {"", "\0"s, "a", "a\0"s, "abcdefgh", "abcdefgh\0"s, "abcdefghi", "abcdefgi", "b", "\xff", most, most + "a"});
+  for (std::size_t chosen = 0; chosen < std::size_t{1} << keys.size(); ++chosen) {
+    detail::RangeStarts starts;
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      if ((chosen >> i & 1U) != 0) starts.push_back(keys[i]);
+    }
+    const detail::RangeFinder ranges(starts);
+    for (const std::string& key : keys)
+      ASSERT_EQ(ranges.find(key), std::ranges::upper_bound(starts, key) - starts.begin()) << chosen;
+  }
 }
 
 class SortedSink : public ::testing::Test {

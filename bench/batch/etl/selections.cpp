@@ -37,7 +37,9 @@ struct Item {
 };
 
 void build(mr::Pipeline& p, const Paths& paths) {
-  p | mr::ParquetIO::read<Item>(paths.table("lineitem.parquet")).where(&Item::l_orderkey, mr::between(1'000'000, 1'060'000)) |
+  p |
+      mr::ParquetIO::read<Item>(paths.table("lineitem.parquet"))
+          .where(&Item::l_orderkey, mr::between(1'000'000, 1'060'000)) |
       mr::ParquetIO::write(paths.output);
 }
 

@@ -55,9 +55,8 @@ struct Visitors {
 
 void build(mr::Pipeline& p, const Paths& paths) {
   p.apply(mr::ParquetIO::read<Click>(paths.table("clicks.parquet")))
-      .apply(mr::Map([](const Click& click) {
-        return mr::KV{std::chrono::floor<std::chrono::days>(click.time), click.visitor};
-      }))
+      .apply(mr::Map(
+          [](const Click& click) { return mr::KV{std::chrono::floor<std::chrono::days>(click.time), click.visitor}; }))
       .apply(mr::Distinct())
       .apply(mr::Count::per_key())
       .apply(mr::Map([](const mr::KV<Day, std::int64_t>& count) { return Visitors{count.key, count.value}; }))

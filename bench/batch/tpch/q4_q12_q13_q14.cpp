@@ -39,9 +39,10 @@ void build(mr::Pipeline& p, const Paths& paths) {
       p.apply(mr::ParquetIO::read<Order>(paths.table("orders.parquet"))
                   .where(&Order::o_orderdate, mr::between(Date(1993y / 7 / 1), Date(1993y / 9 / 30))))
           .apply(mr::Map([](const Order& order) { return mr::KV{order.o_orderkey, order.o_orderpriority}; }));
-  const auto late_items = p.apply(mr::ParquetIO::read<Item>(paths.table("lineitem.parquet")))
-                              .apply(mr::Filter([](const Item& item) { return item.l_commitdate < item.l_receiptdate; }))
-                              .apply(mr::WithKeys(&Item::l_orderkey));
+  const auto late_items =
+      p.apply(mr::ParquetIO::read<Item>(paths.table("lineitem.parquet")))
+          .apply(mr::Filter([](const Item& item) { return item.l_commitdate < item.l_receiptdate; }))
+          .apply(mr::WithKeys(&Item::l_orderkey));
   (std::tuple(orders, late_items) | mr::Join::semi())
       .apply(mr::Values())
       .apply(mr::Count::per_element())
@@ -79,8 +80,9 @@ void build(mr::Pipeline& p, const Paths& paths) {
       }));
   const auto modes = p.apply(mr::ParquetIO::read<Item>(paths.table("lineitem.parquet")))
                          .apply(mr::Filter([](const Item& item) {
-                           return item.l_receiptdate >= Date(1994y / 1 / 1) && item.l_receiptdate < Date(1995y / 1 / 1) &&
-                                  item.l_commitdate < item.l_receiptdate && item.l_shipdate < item.l_commitdate &&
+                           return item.l_receiptdate >= Date(1994y / 1 / 1) &&
+                                  item.l_receiptdate < Date(1995y / 1 / 1) && item.l_commitdate < item.l_receiptdate &&
+                                  item.l_shipdate < item.l_commitdate &&
                                   (item.l_shipmode == "MAIL" || item.l_shipmode == "SHIP");
                          }))
                          .apply(mr::Map([](const Item& item) { return mr::KV{item.l_orderkey, item.l_shipmode}; }));
@@ -170,9 +172,8 @@ void build(mr::Pipeline& p, const Paths& paths) {
               .where(&Item::l_shipdate, mr::between(Date(1995y / 9 / 1), Date(1995y / 9 / 30))))
       .apply(mr::Map(to_sale).with_side_inputs(promoted))
       .apply(mr::Aggregate::globally().with(mr::Sum::of(&Sale::promoted_revenue), mr::Sum::of(&Sale::revenue)))
-      .apply(mr::Map([](const std::tuple<double, double>& sums) {
-        return Share{100 * std::get<0>(sums) / std::get<1>(sums)};
-      }))
+      .apply(mr::Map(
+          [](const std::tuple<double, double>& sums) { return Share{100 * std::get<0>(sums) / std::get<1>(sums)}; }))
       .apply(mr::CsvIO::write(paths.output).with_num_shards(1));
 }
 

@@ -219,7 +219,8 @@ struct MergeAccumulators {
 
   template <class K>
   void emit(K&& key, Value&& accumulator, stage::Outlet& out) {
-    out.emplace_made<KV<K, Result>>([&] { return KV<K, Result>{std::forward<K>(key), extract_output(fn, accumulator)}; });
+    out.emplace_made<KV<K, Result>>(
+        [&] { return KV<K, Result>{std::forward<K>(key), extract_output(fn, accumulator)}; });
   }
 
   template <class K>

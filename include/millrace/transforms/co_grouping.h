@@ -55,7 +55,8 @@ class TypedTagger : public Base {
     if constexpr (std::is_same_v<std::variant_alternative_t<I, Tagged>, Unit>) {
       tagged.emplace_made<Out>([&] { return Out{std::move(pair.key), Tagged(std::in_place_index<I>)}; });
     } else {
-      tagged.emplace_made<Out>([&] { return Out{std::move(pair.key), Tagged(std::in_place_index<I>, std::move(pair.value))}; });
+      tagged.emplace_made<Out>(
+          [&] { return Out{std::move(pair.key), Tagged(std::in_place_index<I>, std::move(pair.value))}; });
     }
   }
 };

@@ -57,7 +57,8 @@ struct MapValuesPolicy : MapPolicy {
 
   template <class Out, class In, class Value>
   static void deliver(In&& pair, Value&& value, const stage::Operator& step) {
-    step.outputs().front()->emplace_made<Out>([&] { return Out{std::forward<In>(pair).key, std::forward<Value>(value)}; });
+    step.outputs().front()->emplace_made<Out>(
+        [&] { return Out{std::forward<In>(pair).key, std::forward<Value>(value)}; });
   }
 };
 
