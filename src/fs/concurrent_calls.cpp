@@ -1,6 +1,7 @@
 #include "fs/concurrent_calls.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
 #include "millrace/base/byte_size.h"
@@ -17,14 +18,16 @@ void ConcurrentCalls::start(std::function<void()> call, std::size_t bytes) {
   const std::size_t share = share_ ? share_->bytes() : MiB(32).bytes;
   const std::size_t most_bytes = std::min<std::size_t>(share, MiB(32).bytes);
   while (running_.size() >= at_once_ || (!running_.empty() && bytes_ + bytes > most_bytes)) wait_for_oldest();
-  auto run = [call = std::move(call), outer = InterruptScope::token(), abandoned = abandoned_]() mutable {
+  auto run = [call = std::make_shared<std::function<void()>>(std::move(call)), outer = InterruptScope::token(),
+              abandoned = abandoned_]() mutable {
     const std::stop_callback pass_on(outer, [&abandoned] { abandoned.request_stop(); });
     const InterruptScope scope(abandoned.get_token());
     // The call's buffers are freed as it ends, and not only when its result is taken.
-    std::exchange(call, nullptr)();
+    std::exchange(*call, nullptr)();
   };
-  // If the system has no thread to spare, the call is made by the one that waits for it.
-  running_.push_back({std::async(std::launch::async | std::launch::deferred, std::move(run)), bytes});
+  // If the system has no thread to spare, the call is made by the one that waits for it. `run` is copied, since
+  // GCC's library would by then have moved from it, in its attempt to start a thread.
+  running_.push_back({std::async(std::launch::async | std::launch::deferred, run), bytes});
   bytes_ += bytes;
   if (bytes > share) wait();
 }

@@ -11,7 +11,7 @@ namespace millrace::stage {
 struct RecordPlace {
   /// The record was read from its block once, so it is known to end within it.
   SortRecord record() const {
-    Decoder rest({start, PTRDIFF_MAX});
+    Decoder rest({start, PTRDIFF_MAX});  // NOLINT(bugprone-string-constructor)
     return SortRecord::take(rest);
   }
 

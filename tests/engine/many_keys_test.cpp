@@ -31,7 +31,7 @@ std::vector<Number> crowded_keys(std::size_t count) {
 
 TEST(ManyKeys, AreCombinedAsAMapDoesWhetherRandomRowsRepeatThemOrNot) {
   constexpr Number kRows = 60'000;
-  for (const std::size_t count : {2'000, 50'000}) {
+  for (const std::size_t count : {2'000U, 50'000U}) {
     const std::vector<Number> keys = crowded_keys(count);
     const auto pair_of = [&keys](Number row) { return KV{keys[bits_of(1, row) % keys.size()], row}; };
     std::map<Number, Number> sums;
@@ -142,7 +142,7 @@ struct FoldInOrder {
 
 TEST(ManyKeys, ReachAStatefulStepInOrderAndBeforeTheirTimers) {
   constexpr Number kRows = 200'000;
-  for (const std::size_t count : {400, 30'000}) {
+  for (const std::size_t count : {400U, 30'000U}) {
     const std::vector<Number> keys = crowded_keys(count);
     // The first rows have keys of their own, which make the state large.
     const auto key_of = [&keys](Number row) { return row < 30'000 ? -1 - row : keys[bits_of(5, row) % keys.size()]; };
