@@ -71,7 +71,6 @@ target_link_libraries(step_clock PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(step_clock PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
 add_subdirectory(portable)
-add_test(NAME Crash.SortedFiles COMMAND python "${CMAKE_CURRENT_SOURCE_DIR}/programs/sorted_kills_test.py" $<TARGET_FILE:trial_job>)
 
 function(millrace_service_test name script)
   add_test(NAME ${name} COMMAND python "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
@@ -88,6 +87,8 @@ function(millrace_service_tests group)
     millrace_service_test(${group}.${subject} ${script})
   endforeach()
 endfunction()
+
+millrace_service_test(Crash.SortedFiles programs/sorted_kills_test.py)
 
 add_subdirectory(kinesis)
 add_subdirectory(connectors)

@@ -6,6 +6,7 @@ import random
 import signal
 import time
 
+import processes
 from deployment import DONE, DRAINED, FAILED, FORMATS, LAYOUTS, STEPS, STOPPED, Deployment, Run
 from inputs import Line
 from oracle import Fault
@@ -130,7 +131,7 @@ class Sequence:
         return self.reap()
 
     def latest_checkpoint(self):
-        return max((int(path.name[-16:], 16) for path in self.folder.glob("state/manifest-*")), default=0)
+        return processes.latest_checkpoint(self.folder / "state")
 
     # What an operator does to any job.
 

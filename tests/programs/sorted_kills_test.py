@@ -1,43 +1,34 @@
-"""Kills a job that writes sorted files, again and again, and checks what it ends with. Usage: TRIAL_JOB"""
+"""Kills a job that writes sorted files, again and again, and checks what it ends with."""
 
 import itertools
-import subprocess
-import sys
-import tempfile
-import time
-import unittest
-from pathlib import Path
 
-PROGRAM = sys.argv.pop(1)
+import processes
+from clusters import BIN
+
 COUNT = 2_000_000
 
 
-def latest_checkpoint(folder):
-    return max(
-        (int(path.name.removeprefix("manifest-"), 16) for path in folder.glob("manifest-" + "?" * 16)), default=0
-    )
+class SortedKills(processes.ProcessTest):
+    def kill_after_checkpoints(self, job, count):
+        """The job may end by itself first."""
+        state = self.scratch / "state"
+        last = processes.latest_checkpoint(state) + count
+        self.until("checkpoint", lambda: job.process.poll() is not None or processes.latest_checkpoint(state) >= last)
+        job.close()
 
-
-class SortedKills(unittest.TestCase):
     def test_ends_with_every_number_once_and_in_order(self):
-        scratch = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        state = scratch / "state"
-        command = [PROGRAM, "--trial=sorts", f"--count={COUNT}", f"--output={scratch}/out/x", "--memory_limit=16MB"]
-        command += [f"--checkpoint_dir={state}", "--checkpoint_interval=20ms"]
+        flags = ["--trial=sorts", f"--count={COUNT}", "--output=out/x", "--memory_limit=16MB"]
+        job = self.process(BIN / "trial_job", *flags, "--checkpoint_dir=state", "--checkpoint_interval=20ms")
         for kills in itertools.count():
             # Each run may take more checkpoints than the last, so the job ends however slow the machine is.
-            fatal_checkpoint = latest_checkpoint(state) + 1 + kills
-            with subprocess.Popen([*command, f"--workers={1 + kills % 3}"]) as job:
-                while job.poll() is None and latest_checkpoint(state) < fatal_checkpoint:
-                    time.sleep(0.002)
-                job.kill()
-            if job.returncode >= 0:
+            self.kill_after_checkpoints(job.start(f"--workers={1 + kills % 3}"), 1 + kills)
+            if job.process.returncode >= 0:
                 break
-        self.assertEqual(job.returncode, 0)
+        job.ends(0)
         self.assertGreater(kills, 0)
-        text = "".join(path.read_text() for path in sorted(scratch.glob("out/x-*")))
+        text = "".join(path.read_text() for path in sorted(self.scratch.glob("out/x-*")))
         self.assertTrue(text == "".join(f"{number}\n" for number in range(COUNT)))
 
 
 if __name__ == "__main__":
-    unittest.main()
+    processes.main()

@@ -18,6 +18,11 @@ PATIENCE = 120
 slow = unittest.skipUnless(SCALE > 1, "it is slow, and ./dev soak runs it")
 
 
+def latest_checkpoint(folder):
+    """Its number, or 0 if the folder has none."""
+    return max((int(path.name[-16:], 16) for path in folder.glob("manifest-*")), default=0)
+
+
 class Job:
     """Its output and its log go on from one run to the next."""
 
