@@ -88,7 +88,7 @@ if(MILLRACE_KINESIS)
   millrace_component(kinesis connectors/kinesis)
   target_link_libraries(millrace_kinesis
     PUBLIC Millrace::aws
-    PRIVATE aws-cpp-sdk-core simdjson::simdjson simdutf::simdutf absl::strings absl::time re2::re2)
+    PRIVATE aws-cpp-sdk-core CURL::libcurl simdjson::simdjson simdutf::simdutf absl::strings absl::time re2::re2)
 endif()
 
 if(MILLRACE_CLOUD)
@@ -112,6 +112,29 @@ if(TARGET millrace_kafka AND TARGET millrace_aws)
   target_link_libraries(millrace_msk
     PUBLIC Millrace::kafka Millrace::aws
     PRIVATE aws-cpp-sdk-core absl::strings re2::re2)
+endif()
+
+if(MILLRACE_HTTP)
+  millrace_find_dependencies_of(http)
+  millrace_component(http connectors/http)
+  target_link_libraries(millrace_http PUBLIC Millrace::core PRIVATE CURL::libcurl)
+endif()
+
+if(MILLRACE_POSTGRES)
+  millrace_find_dependencies_of(postgres)
+  millrace_component(postgres connectors/postgres)
+  target_link_libraries(millrace_postgres
+    PUBLIC Millrace::formats
+    PRIVATE PostgreSQL::PostgreSQL absl::strings absl::time simdutf::simdutf)
+endif()
+
+if(MILLRACE_MESSAGES)
+  millrace_find_dependencies_of(messages)
+  millrace_component(messages connectors/avro connectors/protobuf connectors/messages)
+  target_link_libraries(millrace_messages
+    PUBLIC Millrace::formats
+    PRIVATE Millrace::http protobuf::libprotobuf Snappy::snappy Millrace::zstd ZLIB::ZLIB nlohmann_json::nlohmann_json
+            simdutf::simdutf absl::strings absl::time)
 endif()
 
 if(MILLRACE_PORTABLE)

@@ -92,6 +92,9 @@ millrace_service_test(Crash.SortedFiles programs/sorted_kills_test.py)
 
 add_subdirectory(kinesis)
 add_subdirectory(connectors)
+add_subdirectory(http)
+add_subdirectory(postgres)
+add_subdirectory(messages)
 add_subdirectory(status)
 add_subdirectory(upgrade)
 add_subdirectory(campaign)
@@ -104,4 +107,4 @@ endif()
 
 add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job
                                 runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock
-                                fixture_job operator_job simulate)
+                                fixture_job operator_job simulate http_tests postgres_tests messages_tests)

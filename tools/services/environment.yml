@@ -18,7 +18,10 @@ dependencies:
   - polars=1
   - prometheus_client
   - selenium=4
+  - h2=4
   - pip
   - pip:
       - cbor2==5.7.1
       - kafka-python==2.2.15
+      - confluent-kafka[avro,protobuf]==2.14.0
+      - psycopg==3.*

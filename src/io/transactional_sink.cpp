@@ -1,0 +1,1 @@
+#include "millrace/io/transactional_sink.h"
