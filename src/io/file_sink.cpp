@@ -95,7 +95,6 @@ class WriteShard {
 };
 
 PCollection<std::string> publish_shards(const PCollection<WrittenShard>& written, const ShardTemplate& names) {
-  builder_of(written).on_resume([names](const CheckpointInfo& run) { detail::remove_orphans(names, run); });
   return written.is_unbounded() ? detail::publish_stream(written, names) : detail::publish_batch(written, names);
 }
 

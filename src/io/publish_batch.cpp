@@ -14,6 +14,7 @@
 #include "millrace/base/log.h"
 #include "millrace/fs/compression.h"
 #include "millrace/fs/contents.h"
+#include "millrace/io/transactional_sink.h"
 #include "millrace/transforms/sources.h"
 #include "millrace/transforms/views.h"
 #include "millrace/transforms/window.h"
@@ -203,7 +204,7 @@ PCollection<std::string> publish_batch(const PCollection<WrittenShard>& written,
   const CompleteShards complete{names, job, InputGuard(builder, names)};
   const auto all_written = written | WindowInto(GlobalWindows()).triggering(Never()).discarding() | AsList();
   return written.pipeline() | Impulse() | named("Complete", Map(complete).with_side_inputs(all_written)) |
-         named("Publish", FlatMap(PublishShards{names, job}).with_stable_input());
+         named("Publish", CommitPrepared(FlatMap(PublishShards{names, job}), std::bind_front(remove_orphans, names)));
 }
 
 }  // namespace millrace::detail

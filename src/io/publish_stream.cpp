@@ -7,7 +7,7 @@
 #include "io/overlapped_output.h"
 #include "io/publish.h"
 #include "millrace/base/log.h"
-#include "millrace/transforms/par_do.h"
+#include "millrace/io/transactional_sink.h"
 
 namespace millrace::detail {
 namespace {
@@ -78,7 +78,8 @@ std::string first_free_path(const ShardTemplate& names, std::string path) {
 }
 
 PCollection<std::string> publish_stream(const PCollection<WrittenShard>& written, const ShardTemplate& names) {
-  return written | named("Publish", ParDo([names] { return PublishEachShard(names); }).with_stable_input());
+  return written | named("Publish", CommitPrepared(ParDo([names] { return PublishEachShard(names); }),
+ std::bind_front(remove_orphans, names)));
 }
 
 }  // namespace millrace::detail
