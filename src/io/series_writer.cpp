@@ -38,7 +38,7 @@ void SeriesWriter::reach(Goal goal, const AbortHandlers& job) {
     try {
       try_to_reach(goal);
       return;
-    } catch (const StoreUnavailable& error) {
+    } catch (const ServiceUnavailable& error) {
       writer_.reset();
       warnings_.warn(error.what());
     } catch (...) {

@@ -22,7 +22,7 @@ bool holds(const graph::Graph& graph, const graph::Step& step, Reach reach, bool
   // What such a step keeps is the first parts of some output, and the rest comes before the watermark passes them.
   if (step.traits().completes_output) return false;
   if (reach == Reach::kInItsBatches && is_embedded) return false;
-  if (step.is<graph::GroupByKey>()) return true;
+  if (step.is<graph::GroupByKey>() || step.async_logic() != nullptr) return true;
   if (step.keyed_logic() == nullptr) return false;
   const auto& logic = *step.keyed_logic();
   return logic.has_timers() || !logic.schemas().empty();

@@ -72,7 +72,8 @@ class Fuser {
   }
 
   /// The root that a stage would have if this step, which runs within it, were its head.
-  static Root root_of(const graph::Step& step) {
+  Root root_of(const graph::Step& step) const {
+    if (rules_.keeps_calls && step.async_logic() != nullptr) return Root::kAsync;
     if (step.keyed_logic() != nullptr) return Root::kKeyed;
     return step.is_splittable() ? Root::kSplittable : Root::kQueue;
   }
@@ -81,6 +82,8 @@ class Fuser {
   /// cannot be if they come from the stage itself, nor from publishing, which waits for the stage.
   bool can_fuse(const graph::Step& step, StageId into, const std::vector<StageId>& views) const {
     if (step.has_stable_input() || stages_[into].root == Root::kAwaiting) return false;
+    // One worker at a time works on such a stage, which is too few for other steps.
+    if (stages_[into].root == Root::kAsync) return false;
     if (stages_[into].publishes && !rules_.fuses_after_publishing) return false;
     if (views.empty()) return true;
     return rules_.delays_stages && !any_follows_publishing(views) &&

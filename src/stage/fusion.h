@@ -19,6 +19,7 @@ enum class Root : std::uint8_t {
   kGrouping,    ///< The host groups the input by key and window, and the steps get the groups.
   kKeyed,       ///< The host keeps the state and timers of the stage's first step.
   kAwaiting,    ///< The host keeps elements until their unbounded side inputs are ready. The stage has no steps.
+  kAsync,       ///< The host keeps elements until their calls are answered. The stage has only the step that calls.
   kView,        ///< The host builds a view. The stage has no steps.
 };
 
@@ -51,6 +52,9 @@ struct FusionRules {
 
   /// A whole stage can be made to wait for side inputs. Otherwise each step that has any starts a stage.
   bool delays_stages = false;
+
+  /// The host keeps an asynchronous step's elements. Otherwise that step waits for them at the end of each bundle.
+  bool keeps_calls = false;
 
   /// Steps may join a stage that publishes.
   bool fuses_after_publishing = false;

@@ -119,8 +119,12 @@ class SplitLate final : public StampOperator {
   void forward(Batch& batch) override {
     std::vector<std::uint32_t> on_time;
     std::vector<std::uint32_t> late;
+    const Timestamp watermark = host().watermark();
+    const bool by_timestamp = step().as<graph::SplitLate>().by_timestamp;
     for (std::uint32_t row = 0; row < batch.size(); ++row) {
-      (windowing().has_expired(batch.stamps.windows()[row], host().watermark()) ? late : on_time).push_back(row);
+      const bool is_late = by_timestamp ? batch.stamps.times()[row] < watermark
+                                        : windowing().has_expired(batch.stamps.windows()[row], watermark);
+      (is_late ? late : on_time).push_back(row);
     }
     if (late.empty()) return outputs()[0]->deliver(batch);
 

@@ -42,7 +42,7 @@ class FakeLaneHost final : public engine::LaneHost {
   }
 
   stage::Outlet& input() override { return executor_.outlet(input_); }
-  stage::KeyedOperator& keyed_operator() override { return static_cast<stage::KeyedOperator&>(executor_.head()); }
+  stage::Operator& first_operator() override { return executor_.head(); }
   void set_keys(std::span<const stage::KeyState> keys) override { host_.key_states = keys; }
   Timestamp lane_watermark() const override { return host_.keys_watermark; }
   Timestamp now() const override { return {}; }

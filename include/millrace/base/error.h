@@ -36,6 +36,13 @@ class FatalError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A service is down or busy, and the same call may succeed later. `AsyncMap`, `LookupJoin` and `WriteInTransactions`
+/// then hold the job, say so, and try again.
+class ServiceUnavailable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 namespace detail {
 
 /// The message of the exception being handled. Call only inside a `catch` block.

@@ -54,6 +54,9 @@ struct Step {
   /// Null unless it keeps state and timers for each key, as a stateful ParDo and a grouping with triggers do.
   const stage::KeyedLogic* keyed_logic() const;
 
+  /// Null unless its function is called asynchronously.
+  const stage::AsyncLogic* async_logic() const { return is<ParDo>() ? as<ParDo>().async.get() : nullptr; }
+
   bool is_splittable() const { return is<ParDo>() && as<ParDo>().restrictions != ParDo::Restrictions::kNone; }
   bool has_stable_input() const { return options().stable_input.has_value(); }
   bool assigns_windows() const { return is<WindowInto>() && !as<WindowInto>().keeps_windows; }

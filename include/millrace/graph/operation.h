@@ -14,6 +14,7 @@
 
 // The graph only carries a step's typed code. It is defined and run in `stage/`.
 namespace millrace::stage {
+class AsyncLogic;
 class GroupingLogic;
 class KeyedLogic;
 class OperatorFactory;
@@ -95,6 +96,9 @@ struct ParDo {
   /// The same object as `factory` if the function keeps state and timers for each key, and otherwise null.
   std::shared_ptr<const stage::KeyedLogic> keyed{};
 
+  /// The same object as `factory` if the function is called asynchronously, and otherwise null.
+  std::shared_ptr<const stage::AsyncLogic> async{};
+
   Restrictions restrictions = Restrictions::kNone;
   FunctionTraits traits{};
   ParDoOptions options{};
@@ -122,7 +126,10 @@ struct Flatten {};
 struct Reshuffle {};
 
 /// Its second output is the elements whose windows have expired.
-struct SplitLate {};
+struct SplitLate {
+  /// So is any element whose own time is behind the watermark.
+  bool by_timestamp = false;
+};
 
 struct TestStream {
   std::shared_ptr<const stage::TestStreamScript> script{};

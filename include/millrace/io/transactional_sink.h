@@ -6,7 +6,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -36,13 +35,6 @@ auto CommitPrepared(Commit commit, std::function<void(const CheckpointInfo&)> ab
       });
 }
 
-/// A `TransactionWriter` throws this if trying again may help. The writer is then replaced, for as long as it takes,
-/// and the job waits. Any other exception ends the job.
-class StoreUnavailable : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
 /// One shard's series of batches, which are numbered from 1.
 struct BatchSeries {
   std::string id;                    ///< 32 hexadecimal digits, drawn at random. They last as long as the job's state.
@@ -51,7 +43,7 @@ struct BatchSeries {
 };
 
 /// One shard's connection to a store that has transactions. One thread at a time calls it. Destroying it abandons an
-/// open transaction.
+/// open transaction. If it throws `ServiceUnavailable`, the job waits and opens another. Anything else ends the job.
 class TransactionWriter {
  public:
   virtual ~TransactionWriter() = default;
@@ -68,7 +60,7 @@ class TransactionWriter {
 };
 
 struct TransactionOptions {
-  std::size_t shards = 4;                   ///< This many transactions can be open at once.
+  std::size_t shards = 4;                  ///< This many transactions can be open at once.
   ByteSize largest_transaction = MiB(16);  ///< A shard keeps its open transaction's batches, to write them again.
 };
 
@@ -123,19 +115,20 @@ class PackRecords {
 ///
 ///     void encode(const In&, std::string& batch);                          // Appends the element.
 ///     std::unique_ptr<TransactionWriter> open(const BatchSeries&) const;   // Any thread may call it.
-///     std::optional<std::uint64_t> hash_key(const In&);                    // Optional. Keeps a key's elements in order.
+///     std::optional<std::uint64_t> hash_key(const In&);                    // Optional. Keeps a key's elements in
+///     order.
 ///
 /// Batches wait in checkpoints, so a later version of the sink must still understand them.
 template <class Sink>
 auto WriteInTransactions(Sink sink, TransactionOptions options = {}, SourceLine line = SourceLine::current()) {
-  return detail::Composite(
-      "WriteInTransactions", line, [sink = std::move(sink), options]<class In>(const PCollection<In>& records) {
-        const auto global = WindowInto(GlobalWindows()).triggering(DefaultTrigger()).discarding();
-        const detail::PackRecords<Sink, In> pack(sink, std::max<std::size_t>(options.shards, 1));
-        return detail::commit_batches(
-            records | named("Pack", ParDo(pack)) | global,
-            [sink](const BatchSeries& series) { return sink.open(series); }, options);
-      });
+  return detail::Composite("WriteInTransactions", line,
+                           [sink = std::move(sink), options]<class In>(const PCollection<In>& records) {
+                             const auto global = WindowInto(GlobalWindows()).triggering(DefaultTrigger()).discarding();
+                             const detail::PackRecords<Sink, In> pack(sink, std::max<std::size_t>(options.shards, 1));
+                             return detail::commit_batches(
+                                 records | named("Pack", ParDo(pack)) | global,
+                                 [sink](const BatchSeries& series) { return sink.open(series); }, options);
+                           });
 }
 
 }  // namespace millrace

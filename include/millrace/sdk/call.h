@@ -73,6 +73,13 @@ struct Features {
   bool tagged = false;
   bool diverts = false;
   bool retries = false;
+  bool in_time_order = false;
+
+  constexpr Features with(bool Features::* feature) const {
+    Features more = *this;
+    more.*feature = true;
+    return more;
+  }
 };
 
 /// All that is known at compile time of one function in one step.
@@ -90,6 +97,7 @@ struct Call {
   using ViewTypes = std::tuple<Views...>;
 
   static constexpr bool kDiverts = Chosen.diverts;
+  static constexpr bool kInTimeOrder = Chosen.in_time_order;
   static constexpr bool kCatches = Chosen.diverts || Chosen.retries;
   static constexpr std::size_t kFirstExtra = 1 + sizeof...(Views);
 
@@ -181,7 +189,11 @@ struct Call {
   }
 
   static consteval bool check_state() {
-    if constexpr (!kStateful) {
+    if constexpr (kInTimeOrder && (!kStateful || kHasParam<Sig, kFirstExtra, Role::kPane>)) {
+      static_assert(kNever<Fn>,
+                    "ParDo: in_time_order() needs a DoFn whose process takes its State&, and does not take the Pane.");
+      return false;
+    } else if constexpr (!kStateful) {
       constexpr bool kStray = kHasOnTimer || kHasOnExpiration;
       static_assert(
           !kStray,

@@ -79,8 +79,7 @@ class Elementwise : public LibraryTransform {
   [[nodiscard]] auto with_output_tags(const TupleTag<Ts>&... tags) const {
     ElementwiseSettings settings = settings_;
     (settings.tags.push_back({tags.name(), &element_type<Ts>()}), ...);
-    return Elementwise<Policy, Source, Features{true, Chosen.diverts, Chosen.retries}, Views...>(*this, source_,
-                                                                                                 std::move(settings));
+    return Elementwise<Policy, Source, Chosen.with(&Features::tagged), Views...>(*this, source_, std::move(settings));
   }
 
   /// An element whose function throws goes to a second collection, without any output that it had emitted. With more
@@ -88,16 +87,20 @@ class Elementwise : public LibraryTransform {
   [[nodiscard]] auto with_failures(std::optional<std::int64_t> limit = std::nullopt) const {
     ElementwiseSettings settings = settings_;
     settings.options.failures = {limit};
-    return Elementwise<Policy, Source, Features{Chosen.tagged, true, Chosen.retries}, Views...>(*this, source_,
-                                                                                                std::move(settings));
+    return Elementwise<Policy, Source, Chosen.with(&Features::diverts), Views...>(*this, source_, std::move(settings));
   }
 
   /// An element whose function throws is tried again, after a growing pause and without its earlier output.
   [[nodiscard]] auto with_retries(const RetryPolicy& policy = {}) const {
     ElementwiseSettings settings = settings_;
     settings.options.retries = policy;
-    return Elementwise<Policy, Source, Features{Chosen.tagged, Chosen.diverts, true}, Views...>(*this, source_,
-                                                                                                std::move(settings));
+    return Elementwise<Policy, Source, Chosen.with(&Features::retries), Views...>(*this, source_, std::move(settings));
+  }
+
+  /// A stateful DoFn gets each key's elements in the order of their timestamps, and its event timers fire in their
+  /// places among them. An element waits until the watermark has passed it, and one that comes after that is dropped.
+  [[nodiscard]] auto in_time_order() const {
+    return Elementwise<Policy, Source, Chosen.with(&Features::in_time_order), Views...>(*this, source_, settings_);
   }
 
   /// Lets an output's timestamp be this much earlier than its input's. Such an element may be late.

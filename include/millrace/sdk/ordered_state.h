@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "millrace/sdk/state.h"
 
@@ -128,6 +129,27 @@ class OrderedListState : public detail::CollectionMember<detail::OrderedListCell
     this->erase_by([&](auto& cell) { cell.erase_range(nullptr, start_of(time)); });
   }
 
+  /// Erases the items before `time`, and hands each to `take` in order, as an `Item&&`. Only a few are in memory at
+  /// once. `take` may add to the list, and an item that it adds before `time` is taken too.
+  template <class Take>
+  void take_before(Timestamp time, const Take& take) {
+    constexpr std::size_t kAtOnce = 64;
+    std::vector<Item> items = std::move(spare_);
+    while (first_time() < time) {
+      this->erase_by([&](auto& cell) {
+        cell.take_before(start_of(time), kAtOnce, [&items](const detail::ListKey& key, T&& value) {
+          items.push_back({key.first, std::move(value)});
+        });
+      });
+      for (Item& item : items) take(std::move(item));
+      items.clear();
+    }
+    spare_ = std::move(items);
+  }
+
+  /// It is `kNoTime` if the list is empty.
+  Timestamp first_time() const { return this->empty() ? kNoTime : this->contents().begin()->first.first; }
+
   // These return copies.
   std::optional<Item> first() const { return item_at(this->contents().begin()); }
   std::optional<Item> last() const { return floor(Timestamp::max()); }
@@ -147,6 +169,8 @@ class OrderedListState : public detail::CollectionMember<detail::OrderedListCell
     if (item == this->contents().end()) return std::nullopt;
     return Item{item->first.first, item->second};
   }
+
+  std::vector<Item> spare_;  // It is empty, and saves `take_before` an allocation.
 };
 
 }  // namespace millrace

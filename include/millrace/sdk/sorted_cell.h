@@ -108,6 +108,25 @@ class SortedCell : public stage::StateCell {
       item = erase_resident(item);
   }
 
+  /// Erases at most `most` of a map's first items, up to the key `to`, and hands each key and value to `take`.
+  template <class Take>
+  void take_before(const Key& to, std::size_t most, const Take& take) {
+    const std::less<Key> less;
+    if (!is_paged()) {
+      Container& items = all_.resident_;
+      for (auto item = items.begin(); most-- > 0 && item != items.end() && less(item->first, to);) {
+        size_.remove(bytes_of(*item));
+        take(item->first, std::move(item->second));
+        item = items.erase(item);
+      }
+      return;
+    }
+    auto item = contents().begin();
+    for (; most-- > 0 && item != contents().end() && less(item->first, to); ++item)
+      take(item->first, typename Container::mapped_type(item->second));
+    erase_range(nullptr, item != contents().end() && less(item->first, to) ? Key(item->first) : to);
+  }
+
   void encode(Encoder& out) const override {
     if (is_paged()) return all_.paged_->encode(out);
     if constexpr (HasCoder<Container>) millrace::encode(all_.resident_, out);

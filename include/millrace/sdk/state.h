@@ -144,8 +144,9 @@ class TimerMember {
   const std::string& name() const { return cursor_.layout->timers[index_].name; }
 
  protected:
-  TimerMember(std::string name, TimeDomain domain)
-      : cursor_(StateDeclaration::cursor()), index_(StateDeclaration::add_timer({std::move(name), domain})) {}
+  TimerMember(std::string name, TimeDomain domain, bool is_internal = false)
+      : cursor_(StateDeclaration::cursor()),
+        index_(StateDeclaration::add_timer({std::move(name), domain, is_internal})) {}
   ~TimerMember() = default;
 
   void set_tagged(std::string tag, Timestamp time, std::optional<Timestamp> output_time) const {
@@ -157,6 +158,16 @@ class TimerMember {
  private:
   const stage::StateCursor& cursor_;
   std::size_t index_;
+};
+
+/// Wakes a key for the library's own ends, unseen by the DoFn.
+class InternalTimer : public TimerMember {
+ public:
+  InternalTimer(std::string name, TimeDomain domain) : TimerMember(std::move(name), domain, true) {}
+
+  using TimerMember::now;
+  void set(Timestamp time, Timestamp hold) const { set_tagged("", time, hold); }
+  void clear() const { clear_tagged(""); }
 };
 
 }  // namespace detail
@@ -280,6 +291,19 @@ class TimerFamily : public detail::TimerMember {
     set(std::move(tag), now() + delay, output_time);
   }
   void clear(const std::string& tag) const { clear_tagged(tag); }
+};
+
+/// How far event time has come for the present key. It keeps nothing.
+class KeyWatermark {
+ public:
+  /// Nothing earlier will come, unless it is late. On other runners this is known only from the key's own timers.
+  Timestamp read() const { return cursor_->watermark; }
+
+  /// For `process`: returns whether the element is behind the watermark, and if so counts and logs it as dropped.
+  bool drop_if_late() const { return cursor_->drop_if_late(); }
+
+ private:
+  const stage::StateCursor* cursor_ = &detail::StateDeclaration::cursor();
 };
 
 using EventTimer = Timer<TimeDomain::kEventTime>;

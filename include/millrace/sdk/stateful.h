@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 #include "millrace/sdk/dofn_operator.h"
@@ -11,6 +12,16 @@
 
 // The typed half of a stateful DoFn.
 namespace millrace::detail {
+
+/// The state of a step that takes its elements in time order, besides the DoFn's own.
+template <class V>
+struct WaitingElements {
+  OrderedListState<V> values{"(waiting)"};
+  InternalTimer first{"(first waiting)", TimeDomain::kEventTime};
+};
+
+template <class Call>
+using WaitingElementsOf = std::conditional_t<Call::kInTimeOrder, WaitingElements<typename Call::In::Value>, Unit>;
 
 template <class Call>
 class TypedStatefulOperator final : public DoFnOperator<Call, stage::StatefulOperator> {
@@ -22,9 +33,10 @@ class TypedStatefulOperator final : public DoFnOperator<Call, stage::StatefulOpe
   TypedStatefulOperator(stage::StepContext context, const typename Call::Source& source,
                         const stage::StateLayout& layout)
       : Base(std::move(context), source) {
-    this->cursor() = {.layout = &layout, .host = &this->host()};
+    this->cursor() = {.layout = &layout, .host = &this->host(), .step = this->step().id};
     stage::StateLayout again;
     const StateDeclaration declaration(again, this->cursor());
+    waiting_ = std::make_unique<WaitingElementsOf<Call>>();
     state_ = std::make_unique<State>();
     this->extras().state = state_.get();
   }
@@ -38,8 +50,49 @@ class TypedStatefulOperator final : public DoFnOperator<Call, stage::StatefulOpe
     for (; row < end; ++row) {
       this->host().throw_if_stopped();
       if (!this->enter_row(row)) continue;
-      this->template call<true>(values.as<In>()[row]);
+      if constexpr (Call::kInTimeOrder) {
+        put_aside(values.as<In>()[row]);
+      } else {
+        this->begin_call();
+        this->template call<true>(values.as<In>()[row]);
+      }
       this->leave_row();
+    }
+  }
+
+  void put_aside(In& element) {
+    if (this->cursor().drop_if_late()) return;
+    const Timestamp time = this->stamp().time;
+    if (time < waiting_->values.first_time()) waiting_->first.set(time, time);
+    waiting_->values.add(time, std::move(element.value));
+  }
+
+  void process_waiting([[maybe_unused]] std::string_view key) override {
+    if constexpr (Call::kInTimeOrder) {
+      const Timestamp watermark = this->cursor().watermark;
+      if (waiting_->values.first_time() >= watermark) return;
+      waiting_->first.clear();
+      this->fetch_side_inputs();
+      const auto decoded_key = decode_stored<typename In::Key>(key);
+      waiting_->values.take_before(watermark, [&](auto&& item) {
+        this->advance_to(key, item.time);
+        call_for_waiting({decoded_key, std::move(item.value)});
+        this->end_call();
+      });
+      if (const Timestamp next = waiting_->values.first_time(); next != kNoTime) waiting_->first.set(next, next);
+    }
+  }
+
+  void call_for_waiting(In element) {
+    try {
+      this->template call<true>(element);
+    } catch (const stage::Aborted&) {
+      throw;
+    } catch (...) {
+      stage::Values failed(element_type<In>());
+      failed.reserve(1);
+      failed.emplace<In>(std::move(element));
+      this->fail(failed, 0, current_exception_message());
     }
   }
 
@@ -64,6 +117,7 @@ class TypedStatefulOperator final : public DoFnOperator<Call, stage::StatefulOpe
     }(std::make_index_sequence<Sig::kArity - 1>{});
   }
 
+  std::unique_ptr<WaitingElementsOf<Call>> waiting_;
   std::unique_ptr<State> state_;
 };
 
@@ -81,6 +135,7 @@ class StatefulLogic final : public stage::KeyedLogic {
     try {
       stage::StateCursor unused;
       const StateDeclaration declaration(layout_, unused);
+      [[maybe_unused]] const WaitingElementsOf<Call> waiting{};
       [[maybe_unused]] const typename Call::Fn::State state{};
     } catch (const std::invalid_argument& error) {
       builder_of(input).refuse(error.what());

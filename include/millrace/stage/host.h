@@ -62,6 +62,9 @@ struct StepInput {
 struct KeyState {
   std::string_view key;  ///< Encoded.
   KeyEntry* entry;
+
+  /// A host that is not told the watermark knows this much of it, from the key's timers that have fired.
+  Timestamp known_watermark = kMinTimestamp;
 };
 
 /// A stage's only way to the world: the embedded engine, another runner's worker, or a fake in tests. One host serves

@@ -113,13 +113,13 @@ class ElementwiseOperator : public Operator {
 
   /// A side input, for the window of the element being processed.
   const void* side_input(std::size_t index) const { return side_inputs_[index].get(); }
+  void fetch_side_inputs();
 
  private:
   void process_runs(Batch& batch, std::size_t& row);
   void process_one_for_one(Batch& batch, std::size_t& row);
   void process_traced(Batch& batch, std::size_t& row, const PlaceFinder& find_input);
   std::string place_of(const Values& values, std::size_t row) const;
-  void fetch_side_inputs();
   void process_guarded(Values& values, std::size_t row);
   std::optional<std::string> attempt(Values& values, std::size_t row);
 

@@ -19,6 +19,7 @@ namespace stage {
 struct DeclaredTimer {
   std::string name;
   TimeDomain domain;
+  bool is_internal = false;  ///< It only wakes the key, and `on_timer` is not called for it.
 };
 
 /// The timers of one key and window.

@@ -91,16 +91,25 @@ class SplitLate : public LibraryTransform {
  public:
   explicit SplitLate(SourceLine line = SourceLine::current()) : LibraryTransform("SplitLate", line) {}
 
+  /// Sets apart every element that is behind the watermark, which a step that goes by time order would drop.
+  [[nodiscard]] SplitLate by_timestamp() const {
+    SplitLate copy = *this;
+    copy.operation_.by_timestamp = true;
+    return copy;
+  }
+
   template <class T>
-  static OnTimeAndLate<T> expand(const PCollection<T>& input) {
-    const auto on_time =
-        detail::add_step<T>(input.pipeline(), {.operation = graph::SplitLate{}, .inputs = {input.id()}});
+  OnTimeAndLate<T> expand(const PCollection<T>& input) const {
+    const auto on_time = detail::add_step<T>(input.pipeline(), {.operation = operation_, .inputs = {input.id()}});
     graph::Builder& builder = builder_of(input);
     const graph::Windowing global;
     return {
         on_time,
         {input.pipeline(), builder.add_output(builder.graph().steps.back().id, detail::element_type<T>(), &global)}};
   }
+
+ private:
+  graph::SplitLate operation_;
 };
 
 }  // namespace millrace

@@ -23,6 +23,7 @@ class StatefulNode final : public StageNode {
   StatefulNode(const NodeContext& context, const portable::Stage& stage)
       : StageNode(context, stage),
         logic_(*head().keyed_logic()),
+        input_(bundle().resources.program.graph().collections[head().inputs.front()]),
         windows_(window_coder_of(bundle().descriptor, context.input())) {
     if (logic_.has_timers()) families_[portable::kEventTimers];
     if (logic_.has_processing_timers()) families_[portable::kProcessingTimers];
@@ -60,7 +61,8 @@ class StatefulNode final : public StageNode {
     std::future<fn_api::StateResponse> loading{};
     std::string stored{};  ///< What the runner has.
     std::unique_ptr<stage::KeyEntry> state{};
-    stage::Schedule scheduled{};  ///< What the runner's timers stand for.
+    stage::Schedule scheduled{};                ///< What the runner's timers stand for.
+    Timestamp known_watermark = kMinTimestamp;  ///< It is stored with the state.
     bool was_woken = false;
     bool is_open = false;  ///< The batch that is being processed has its key.
   };
@@ -130,10 +132,11 @@ class StatefulNode final : public StageNode {
       if (entry.loading.valid()) entry.stored = bundle().finish_reading(entry.address, std::move(entry.loading));
       Decoder bag(entry.stored);
       Decoder in(entry.stored.empty() ? "" : bag.get_sized());
+      if (!entry.stored.empty()) entry.known_watermark = decode<Timestamp>(in);
       entry.state = entry.stored.empty() ? logic_.create_entry() : logic_.decode_entry(in, {});
       entry.scheduled = entry.state->schedule();
     }
-    return {entry.key, entry.state.get()};
+    return {entry.key, entry.state.get(), entry.known_watermark};
   }
 
   stage::KeyedOperator& keyed_operator() { return static_cast<stage::KeyedOperator&>(executor().head()); }
@@ -157,16 +160,20 @@ class StatefulNode final : public StageNode {
       clock_ = time;
     }
     keyed_operator().wake(load(entry));
+    entry.known_watermark = std::max(entry.known_watermark, watermark_);
     entry.was_woken = true;
     watermark_ = clock_ = kMinTimestamp;
   }
 
-  static std::optional<WakeUp> wake_up(const stage::Schedule& schedule, const std::string& family,
-                                       const Window& window) {
+  std::optional<WakeUp> wake_up(const stage::Schedule& schedule, const std::string& family,
+                                const Window& window) const {
     const bool is_event = family == portable::kEventTimers;
     const Timestamp time = is_event ? schedule.event_time : schedule.processing_time;
     if (time == kNoTime) return std::nullopt;
-    return WakeUp{time, std::min(schedule.hold, is_event ? time : window.max_timestamp())};
+    const Timestamp hold = std::min(schedule.hold, is_event ? time : window.max_timestamp());
+    // Bounded input can wait for its end. One wake then fires all of a key's timers, where each would cost a round
+    // trip.
+    return WakeUp{is_event && !input_.unbounded ? input_.windowing.expiry(window) : time, hold};
   }
 
   void set_timers(const Entry& entry) {
@@ -184,6 +191,7 @@ class StatefulNode final : public StageNode {
     Encoder bag;
     if (!entry.state->empty()) {
       Encoder state;
+      encode(entry.known_watermark, state);
       entry.state->encode(state);
       bag.put_sized(state.bytes());
     }
@@ -226,6 +234,7 @@ class StatefulNode final : public StageNode {
   }
 
   const stage::KeyedLogic& logic_;
+  const graph::Collection& input_;
   CoderTree windows_;
   std::map<std::string, Family> families_;
   std::unordered_map<std::string, Entry> entries_;  // By key and window, as the runner encodes them.

@@ -113,8 +113,8 @@ bool InputTask::fire_if_due(std::size_t index, Lane& lane) {
   const Timestamp watermark = queues_.watermark(index);
   const LaneStatus status = lane.status();
   const Timestamp now = status.schedule.processing_time == kNoTime ? kMinTimestamp : host_.processing_time();
-  const bool has_changed_view = std::exchange(task_.has_changed_view, false);
-  if (!has_changed_view && !status.has_ready_output && !status.schedule.is_due(watermark, now)) return false;
+  const bool has_news = std::exchange(task_.has_news, false);
+  if (!has_news && !status.has_ready_output && !status.schedule.is_due(watermark, now)) return false;
 
   const SteadyTime start = job_.clock.now();
   host_.set_lane_watermark(watermark);
@@ -124,6 +124,7 @@ bool InputTask::fire_if_due(std::size_t index, Lane& lane) {
 }
 
 bool InputTask::take_in(std::size_t index, Lane* lane) {
+  if (lane != nullptr && lane->is_full()) return false;
   std::optional<QueuedBatch> queued = queues_.take(index);
   if (!queued) return false;
   // Restored elements go first, and more of them may have come from upstream since this task began.

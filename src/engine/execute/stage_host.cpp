@@ -73,8 +73,7 @@ void StageHost::end_task() {
   if (ends_bundle) finish_bundle();
   if (!executor_ || !in_bundle_) return router_.forget_input();
   executor_->flush();
-  // The next task on these lanes may be another worker's, and must not overtake this one's output.
-  if (plan_.streaming) router_.flush();
+  if (plan_.hands_on_each_task) router_.flush();
 }
 
 void StageHost::finish_bundle() {

@@ -69,7 +69,8 @@ class StageHost final : public stage::Host, public LaneHost {
 
   // For the lanes.
   stage::Outlet& input() override { return open_bundle().outlet(plan_.spec.input); }
-  stage::KeyedOperator& keyed_operator() override { return static_cast<stage::KeyedOperator&>(open_bundle().head()); }
+  stage::Operator& first_operator() override { return open_bundle().head(); }
+  std::function<void()> waker() const override { return job_.scheduler.waker(id_); }
   void set_keys(std::span<const stage::KeyState> keys) override { keys_ = keys; }
   Timestamp lane_watermark() const override { return lane_watermark_; }
   void set_lane_watermark(Timestamp watermark) override { lane_watermark_ = watermark; }

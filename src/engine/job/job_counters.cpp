@@ -38,9 +38,14 @@ void JobCounters::count_late(graph::StepId step, std::size_t count) {
   dropped.inc(static_cast<std::int64_t>(count));
   const auto before = static_cast<std::size_t>(steps_[step].late.fetch_add(static_cast<std::int64_t>(count)));
   if (before != 0 && std::to_string(before).size() == std::to_string(before + count).size()) return;
-  const std::string warning =
-      fmt::format("dropped {} late so far, whose windows had expired; allow more lateness, or keep them with SplitLate",
-                  before + count);
+  // A step with state in the global window goes by its elements' own times.
+  const graph::Step& late = graph_.steps[step];
+  const std::string_view advice = late.is<graph::ParDo>() && late.keyed_logic() != nullptr &&
+                                          graph_.collections[late.inputs.front()].windowing.is_global()
+                                      ? "which came behind the watermark; raise the source's max_out_of_order, or keep "
+                                        "them with SplitLate().by_timestamp()"
+                                      : "whose windows had expired; allow more lateness, or keep them with SplitLate";
+  const std::string warning = fmt::format("dropped {} late so far, {}", before + count, advice);
   log(LogLevel::kWarning, graph_.steps[step].error(warning).what());
 }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "engine/lanes/async_lane.h"
 #include "engine/lanes/awaiting_lane.h"
 #include "engine/lanes/deferring_lane.h"
 #include "engine/lanes/grouping_lane.h"
@@ -46,6 +47,8 @@ void JobLanes::add_lane(StageId id) {
                                            spec_.takes_checkpoints(), spec_.budget());
     views_[stage.head] = view.get();
     lanes_[id].push_back(std::move(view));
+  } else if (stage.root == Root::kAsync) {
+    lanes_[id].push_back(std::make_unique<AsyncLane>(*spec_.head_of(id).async_logic()));
   } else {
     std::vector<const ViewLane*> views;
     views.reserve(stage.watched.size());

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <span>
 #include <vector>
@@ -25,7 +26,11 @@ class LaneHost {
 
   /// Where the stage's steps take input. Each of these starts a bundle if none is open.
   virtual stage::Outlet& input() = 0;
-  virtual stage::KeyedOperator& keyed_operator() = 0;
+  virtual stage::Operator& first_operator() = 0;
+  stage::KeyedOperator& keyed_operator() { return static_cast<stage::KeyedOperator&>(first_operator()); }
+
+  /// Returns a way for any thread to have the stage's only lane fired.
+  virtual std::function<void()> waker() const { return nullptr; }
 
   /// The keys of the rows of the next batch for the keyed operator.
   virtual void set_keys(std::span<const stage::KeyState> keys) = 0;
@@ -57,6 +62,7 @@ struct LaneStatus {
   bool has_ready_output = false;  ///< `fire` has something to do, whatever the time.
   bool is_snapshotting = false;   ///< The snapshot that has been begun is not yet whole.
   bool wants_compaction = false;  ///< `compact` has something to do.
+  bool is_full = false;           ///< See `Lane::is_full`.
 };
 
 /// A stage's state at a checkpoint, all of it on local disk.
@@ -81,6 +87,9 @@ class Lane {
 
   /// May move from `batch`.
   virtual void absorb(stage::Batch& batch, LaneHost& host) = 0;
+
+  /// Whether its input must wait in the queue until it has fired.
+  virtual bool is_full() const { return false; }
 
   /// Does some of what is due, so that other work can come in between.
   virtual void fire(LaneHost& host) = 0;

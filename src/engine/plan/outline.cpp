@@ -16,6 +16,8 @@ std::string_view start_of(const graph::Step& head, const PlannedStage& stage) {
       return "exchange by key, then state and timers";
     case Root::kAwaiting:
       return "waits for side inputs";
+    case Root::kAsync:
+      return "waits for its calls";
     case Root::kView:
       return head.is_collected() ? "collected in memory" : "side input, held in memory";
     case Root::kQueue:

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "millrace/stage/async_operator.h"
 #include "millrace/stage/grouping.h"
 
 namespace millrace::engine {
@@ -41,8 +42,10 @@ void note_order(PlannedStage& stage, const graph::Graph& graph, const Plan& plan
       std::ranges::any_of(stage.producers, [&plan](StageId id) { return plan.stages[id].has_ordered_output; });
   // A Reshuffle is there to spread elements over the workers.
   stage.keeps_order = stage.root == Root::kQueue && has_ordered_input && !head.is<graph::Reshuffle>();
-  stage.has_ordered_output = stage.keeps_order || (stage.root == Root::kAwaiting && has_ordered_input) ||
-                             stage.is_unbounded_source || (stage.is_keyed() && stage.streaming);
+  const bool passes_order_on =
+      stage.root == Root::kAwaiting || (stage.root == Root::kAsync && head.async_logic()->options().keeps_order);
+  stage.has_ordered_output = stage.keeps_order || (passes_order_on && has_ordered_input) || stage.is_unbounded_source ||
+                             (stage.is_keyed() && stage.streaming);
   stage.orders_windows = stage.root == Root::kAwaiting && reaches_state_in_other_windows(graph, head, false);
 }
 
@@ -65,8 +68,8 @@ void link_views(const graph::Graph& graph, Plan& plan) {
 Plan plan_stages(const graph::Graph& graph) {
   Plan plan{.streaming = graph.is_unbounded(),
             .is_scripted = std::ranges::any_of(graph.steps, &graph::Step::is<graph::TestStream>)};
-  std::vector<stage::FusedStage> fused =
-      stage::fuse_steps(graph, {.runs_triggers = true, .merges_inputs = true, .delays_stages = true});
+  std::vector<stage::FusedStage> fused = stage::fuse_steps(
+      graph, {.runs_triggers = true, .merges_inputs = true, .delays_stages = true, .keeps_calls = true});
   if (!plan.streaming) hold_back_publishing(fused);
 
   plan.stages.reserve(fused.size());
@@ -84,6 +87,11 @@ Plan plan_stages(const graph::Graph& graph) {
     plan.stages.push_back(std::move(stage));
   }
   link_views(graph, plan);
+  for (PlannedStage& stage : plan.stages) {
+    const auto is_keyed_step = [&plan](const auto& port) { return plan.stages[port.stage].root == Root::kKeyed; };
+    stage.hands_on_each_task =
+        stage.streaming || (stage.root == Root::kKeyed && std::ranges::any_of(stage.targets, is_keyed_step));
+  }
 
   std::vector<StageId> all(fused.size());
   std::iota(all.begin(), all.end(), 0);

@@ -38,6 +38,10 @@ struct PlannedStage : stage::FusedStage {
   /// A stateful step after this `kAwaiting` stage has other windows, and so would see if one window overtook another.
   bool orders_windows = false;
 
+  /// A task's output is queued before the task ends, so that the next on its lanes cannot overtake it. In a batch job
+  /// that matters only from one keyed step to another, as from running totals to a sink that keeps the last.
+  bool hands_on_each_task = false;
+
   bool is_keyed() const { return root == Root::kGrouping || root == Root::kKeyed; }
   bool has_state() const { return root != Root::kQueue && root != Root::kSplittable; }
 

@@ -49,7 +49,7 @@ class RebuildingHost final : public LaneHost {
 
   // A view runs no steps, and finds nothing late before its first firing.
   stage::Outlet& input() override { refuse(); }
-  stage::KeyedOperator& keyed_operator() override { refuse(); }
+  stage::Operator& first_operator() override { refuse(); }
   void set_keys(std::span<const stage::KeyState>) override { refuse(); }
   void drop_late(std::size_t) override { refuse(); }
 

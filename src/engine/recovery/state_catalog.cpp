@@ -18,7 +18,7 @@ using checkpoint::Signature;
 bool keeps_elements(const PlannedStage& stage) {
   const bool can_be_stalled = !stage.awaited.empty() && stage.emits_on_input();
   return stage.root == Root::kSplittable || stage.root == Root::kView || stage.root == Root::kAwaiting ||
-         stage.publishes || can_be_stalled;
+         stage.root == Root::kAsync || stage.publishes || can_be_stalled;
 }
 
 StateHolder impulse_holder(const graph::Step& impulse, StageId id) {

@@ -16,6 +16,7 @@ void LaneTable::record(std::size_t lane, const LaneStatus& status) {
   total_pinned_bytes_ =
       total_pinned_bytes_ + status.pinned_bytes - std::exchange(pinned_bytes_[lane], status.pinned_bytes);
   with_ready_output_.set(lane, status.has_ready_output);
+  full_.set(lane, status.is_full);
   snapshotting_.set(lane, status.is_snapshotting);
   wanting_compaction_.set(lane, status.wants_compaction);
 }

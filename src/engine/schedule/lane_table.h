@@ -23,6 +23,7 @@ class LaneTable {
   /// The lanes that have something to fire, each by the watermark that its own queue has reached.
   LaneMask due(const StageQueues& queues, Timestamp received, Timestamp now) const;
 
+  const LaneMask& full() const { return full_; }
   const LaneMask& snapshotting() const { return snapshotting_; }
   const LaneMask& wanting_compaction() const { return wanting_compaction_; }
 
@@ -37,6 +38,7 @@ class LaneTable {
   std::size_t total_bytes_ = 0;
   std::size_t total_pinned_bytes_ = 0;
   LaneMask with_ready_output_;
+  LaneMask full_;
   LaneMask snapshotting_;
   LaneMask wanting_compaction_;
 

@@ -7,14 +7,14 @@
 
 namespace millrace::engine {
 
-/// A way to the scheduler for a source's signal, which may outlive the job.
+/// A way to the scheduler for a source's signal or a call's answer, which may outlive the job.
 class Scheduler::Handle {
  public:
   explicit Handle(Scheduler& scheduler) : scheduler_(&scheduler) {}
 
-  void notify(StageId stage) {
+  void call(void (Scheduler::*method)(StageId), StageId stage) {
     const detail::Lock lock(mutex_);
-    if (scheduler_ != nullptr) scheduler_->notify(stage);
+    if (scheduler_ != nullptr) (scheduler_->*method)(stage);
   }
 
   void detach() {
@@ -169,7 +169,19 @@ void Scheduler::notify(StageId stage) {
 }
 
 std::function<void()> Scheduler::notifier(StageId stage) const {
-  return [handle = handle_, stage] { handle->notify(stage); };
+  return [handle = handle_, stage] { handle->call(&Scheduler::notify, stage); };
+}
+
+void Scheduler::wake(StageId stage) {
+  const SteadyTime now = clock_.now();
+  Wakeups wakeups;
+  const detail::Lock lock(mutex_);
+  picker_.note_news(stage);
+  publish(now, wakeups);
+}
+
+std::function<void()> Scheduler::waker(StageId stage) const {
+  return [handle = handle_, stage] { handle->call(&Scheduler::wake, stage); };
 }
 
 /// Helping lengthens the producer's own task. A checkpoint may be waiting for that, and so may a stream's watermark.

@@ -85,6 +85,10 @@ class Scheduler {
   /// A function that does the same. It may be called even after the job has gone.
   std::function<void()> notifier(StageId stage) const;
 
+  /// The same two for a stage whose only lane awaits something from outside, and is to be fired.
+  void wake(StageId stage);
+  std::function<void()> waker(StageId stage) const;
+
   /// What a producer should do about a full lane.
   struct Relief {
     std::optional<Task> task{};  ///< One that shortens the queue, to run in the middle of the producer's own.

@@ -15,6 +15,10 @@ ScriptPlayer::ScriptPlayer(const JobSpec& spec) {
 
 bool ScriptPlayer::play_next(ProgressTracker& progress, bool is_draining) {
   if (script_ == nullptr || played_ > script_->events.size()) return false;
+  for (StageId id = 0; id < progress.size(); ++id) {
+    // The pipeline has not settled while a call is unanswered.
+    if (progress[id].plan.root == Root::kAsync && progress[id].lanes.earliest().hold != kMaxTimestamp) return false;
+  }
   if (is_draining) played_ = script_->events.size();
   const stage::TestStreamScript::Event last{.watermark = kMaxTimestamp};
   const auto& event = played_ < script_->events.size() ? script_->events[played_] : last;

@@ -203,6 +203,8 @@ bool StageQueues::is_oversized(std::size_t lane) const {
 
 bool StageQueues::takes_too_long(std::size_t rows) const {
   if (!plan_.streaming || !plan_.emits_on_input() || plan_.root == Root::kSplittable) return false;
+  // Calls take their time outside the workers, where it is not measured. A few batches keep them supplied.
+  if (plan_.root == Root::kAsync) return rows > 4 * spec_.budget().stage.batch_rows;
   const std::size_t sharers = plan_.has_shared_queue() ? spec_.budget().workers : 1;
   const std::optional<RowCost::Seconds> time = cost_.time_for(rows);
   return !time || *time > kLongestBacklog * sharers;

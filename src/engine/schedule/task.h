@@ -41,9 +41,9 @@ struct Task {
   Kind kind = Kind::kLanes;
   StageId stage = 0;
   LaneMask lanes{};
-  std::size_t first_lane = 0;     ///< The lanes are visited from this one on.
-  LaneMask due{};                 ///< Those that may fire.
-  bool has_changed_view = false;  ///< The lane awaits a side input that has changed, so it fires in any case.
+  std::size_t first_lane = 0;  ///< The lanes are visited from this one on.
+  LaneMask due{};              ///< Those that may fire.
+  bool has_news = false;       ///< Something that the lane awaits has come, so it fires in any case.
   std::optional<QueuedBatch> input{};
   Timestamp hold = kMinTimestamp;  ///< The stage's watermark stays at or below this meanwhile.
   TaskContext context{};

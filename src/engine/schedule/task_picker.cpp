@@ -66,7 +66,7 @@ LaneMask TaskPicker::lanes_with_input(StageId id) const {
   const LaneMask restored = LaneMask::of(stage.queues.lane_of(kRestoredOrigin));
   if (stage.plan.keeps_order && !((stage.queues.occupied() | busy) & restored).empty())
     return (ready & restored).without(busy);
-  return ready.without(busy);
+  return ready.without(busy | stage.lanes.full());
 }
 
 LaneMask TaskPicker::background_lanes(StageId id) const {
@@ -113,7 +113,7 @@ void TaskPicker::find_firing(StageId id, SteadyTime now, Work& work) {
   }
 
   LaneMask due = stage.lanes.due(stage.queues, stage.received, time);
-  if (own.has_changed_view) due.insert(0);
+  if (own.has_news) due.insert(0);
   own.due_since = due.empty() ? kNever : std::min(own.due_since, now);
   work.due = due.without(own.busy);
   if (due.empty()) return;
@@ -230,7 +230,7 @@ std::optional<Task> TaskPicker::take_input(StageId id, const LaneMask& lanes, co
   Task task = make_task(Task::Kind::kLanes, id, taken);
   task.first_lane = first;
   task.due = due & taken;
-  task.has_changed_view = !task.due.empty() && std::exchange(own.has_changed_view, false);
+  task.has_news = !task.due.empty() && std::exchange(own.has_news, false);
   task.hold = stage.pending;
   return task;
 }
@@ -248,6 +248,11 @@ Task TaskPicker::make_task(Task::Kind kind, StageId id, const LaneMask& lanes) {
   return {.kind = kind, .stage = id, .lanes = lanes, .first_lane = first, .context = context};
 }
 
+void TaskPicker::note_news(StageId id) {
+  stages_[id].has_news = true;
+  progress_.mark(id);
+}
+
 void TaskPicker::finish(const Outcome& outcome, SteadyTime now) {
   const Task& task = outcome.task;
   Stage& own = stages_[task.stage];
@@ -259,10 +264,7 @@ void TaskPicker::finish(const Outcome& outcome, SteadyTime now) {
   std::size_t& lanes = task.due.empty() ? own.lanes_to_absorb : own.lanes_to_fire;
   lanes = stage::paced_rows(lanes, outcome.lanes_visited, outcome.time, task_time(now) / 2);
   const PlannedStage& plan = spec_.stage(task.stage);
-  for (const StageId watcher : plan.watchers) {
-    stages_[watcher].has_changed_view = true;
-    progress_.mark(watcher);
-  }
+  for (const StageId watcher : plan.watchers) note_news(watcher);
   // A source's restriction may have been held back by one of these lanes alone.
   if (!plan.keeps_order) return;
   for (const StageId producer : plan.producers) progress_.mark(producer);

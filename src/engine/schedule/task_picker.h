@@ -37,6 +37,9 @@ class TaskPicker {
   Task make_task(Task::Kind kind, StageId id, const LaneMask& lanes = {});
 
   /// Takes the task's lanes back, and learns from its time.
+  /// Has the stage's only lane fired, whatever its status says.
+  void note_news(StageId id);
+
   void finish(const Outcome& outcome, SteadyTime now);
 
   const LaneMask& busy_lanes(StageId id) const { return stages_[id].busy; }
@@ -51,7 +54,7 @@ class TaskPicker {
   struct Stage {
     LaneMask busy;
     std::size_t next_lane = 0;      ///< The lanes are served in turn, from this one.
-    bool has_changed_view = false;  ///< A side input that it awaits has changed since it last fired.
+    bool has_news = false;          ///< A side input or an answer that it awaits has come since it last fired.
     bool is_slow = false;           ///< Its latest task took long.
     SteadyTime due_since = kNever;  ///< Some lane has had something to fire ever since.
 
