@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "millrace/base/byte_size.h"
 #include "millrace/base/clock.h"
 #include "millrace/base/kv.h"
 #include "millrace/options/flags.h"
@@ -90,6 +91,22 @@ struct ReadOptions {
   void declare(Flags& flags);
 };
 
+struct ExactlyOnceOptions {
+  std::size_t shards = 4;  ///< Keys are dealt among this many producers, each with its own transactions.
+
+  /// Each shard's `transactional.id`, and the group that records its progress, start with this. ACLs may need another.
+  std::string id_prefix = "millrace-";
+
+  /// Write the records that a checkpoint holds, though Kafka no longer says whether they have been written.
+  bool accept_duplicates = false;
+
+  /// Leave out, with a warning, any record that is larger. It frees a job whose checkpoint holds one that is refused.
+  std::optional<ByteSize> drop_records_over{};
+
+  /// Adds `--kafka_shards`, `--kafka_id_prefix`, `--accept_duplicates` and `--drop_records_over`.
+  void declare(Flags& flags);
+};
+
 }  // namespace kafka
 
 class KafkaIO {
@@ -108,6 +125,14 @@ class KafkaIO {
    public:
     Write(kafka::Cluster cluster, std::string topic, SourceLine line)
         : LibraryTransform("WriteKafka", line), cluster_(std::move(cluster)), topic_(std::move(topic)) {}
+
+    /// Readers of committed records then see each record exactly once, if the job takes checkpoints. Records are
+    /// written in transactions, after a checkpoint holds them.
+    [[nodiscard]] Write exactly_once(kafka::ExactlyOnceOptions options = {}) const {
+      Write changed = *this;
+      changed.exactly_once_ = std::move(options);
+      return changed;
+    }
 
     PDone expand(const PCollection<kafka::Record>& records) const;
 
@@ -133,6 +158,7 @@ class KafkaIO {
 
     kafka::Cluster cluster_;
     std::string topic_;
+    std::optional<kafka::ExactlyOnceOptions> exactly_once_;
   };
 
   /// The topics' records, each partition's in order, as an unbounded collection.

@@ -10,6 +10,10 @@ add_executable(kafka_job kafka_job.cpp)
 target_link_libraries(kafka_job PRIVATE Millrace::msk)
 target_compile_options(kafka_job PRIVATE -O0)
 
+add_executable(kafka_sink_job kafka_sink_job.cpp)
+target_link_libraries(kafka_sink_job PRIVATE Millrace::kafka)
+target_compile_options(kafka_sink_job PRIVATE -O0)
+
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(formats_tests ${sources})
 target_link_libraries(formats_tests PRIVATE test_support Millrace::formats)
@@ -22,6 +26,6 @@ gtest_discover_tests(cloud_tests DISCOVERY_MODE PRE_TEST)
 
 add_custom_target(connector_tests DEPENDS connector_job types_job cloud_tests kinesis_tail_core millrace_boot formats_tests sales_totals_core enrich_logs_core sales_totals wordcount)
 
-add_dependencies(connector_tests kafka_job)
+add_dependencies(connector_tests kafka_job kafka_sink_job)
 
 millrace_service_tests(Connectors)

@@ -13,10 +13,12 @@ topics = (f"topic-{number}" for number in itertools.count())
 
 
 class KafkaTest(TrialTest):
+    broker_settings = {}
+
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        cls.broker = local_stores.KafkaBroker(cls.servers)
+        cls.broker = local_stores.KafkaBroker(cls.servers, cls.broker_settings)
         cls.broker.start()
 
     def setUp(self):

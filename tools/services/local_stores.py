@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from botocore.exceptions import BotoCoreError, ClientError
@@ -96,7 +97,7 @@ class KafkaBroker:
 
     PASSWORD = "reader-secret"
 
-    def __init__(self, servers: Servers) -> None:
+    def __init__(self, servers: Servers, more_settings: Mapping[str, object] | None = None) -> None:
         self._servers, self._port = servers, free_port()
         self.address, self.secure_address, controller = (
             f"127.0.0.1:{port}" for port in (self._port, free_port(), free_port())
@@ -125,6 +126,7 @@ class KafkaBroker:
                 for what in ("replication.factor", "num.partitions")
             },
             "transaction.state.log.min.isr": 1,
+            **(more_settings or {}),
         }
         self._settings = servers.folder / "kafka.properties"
         self._settings.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))

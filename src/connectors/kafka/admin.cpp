@@ -43,6 +43,38 @@ Offsets list_offsets(const Client& client, const std::vector<Partition>& partiti
   return offsets;
 }
 
+using Resource = Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy>;
+
+/// Returns the setting's value for each resource that has one, by the resource's name, or nothing if no answer comes.
+std::optional<std::map<std::string, std::string>> find_setting(const Client& client, rd_kafka_ResourceType_t type,
+                                                               const std::vector<std::string>& resources,
+                                                               std::string_view setting, Duration time) {
+  std::vector<Resource> owners;
+  std::vector<rd_kafka_ConfigResource_t*> asked;
+  asked.reserve(resources.size());
+  for (const std::string& name : resources)
+    asked.push_back(owners.emplace_back(rd_kafka_ConfigResource_new(type, name.c_str())).get());
+  const Event reply = ask(client, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, time, [&](auto* options, auto* queue) {
+    rd_kafka_DescribeConfigs(client.get(), asked.data(), asked.size(), options, queue);
+  });
+  if (!reply) return std::nullopt;
+
+  std::map<std::string, std::string> values;
+  std::size_t count = 0;
+  const auto* const results =
+      rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(reply.get()), &count);
+  for (const rd_kafka_ConfigResource_t* resource : std::span(results, count)) {
+    std::size_t entry_count = 0;
+    const auto* const entries = rd_kafka_ConfigResource_configs(resource, &entry_count);
+    for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, entry_count)) {
+      const char* value = rd_kafka_ConfigEntry_value(entry);
+      if (rd_kafka_ConfigEntry_name(entry) == setting && value != nullptr)
+        values[rd_kafka_ConfigResource_name(resource)] = value;
+    }
+  }
+  return values;
+}
+
 }  // namespace
 
 Offsets find_beginnings(const Client& client, const std::vector<Partition>& partitions, Duration time) {
@@ -80,30 +112,19 @@ std::map<std::string, std::string> find_topic_ids(const Client& client, const st
 
 std::map<std::string, bool> find_log_append_topics(const Client& client, const std::vector<std::string>& topics,
                                                    Duration time) {
-  std::vector<Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy>> owners;
-  std::vector<rd_kafka_ConfigResource_t*> asked;
-  asked.reserve(topics.size());
-  for (const std::string& topic : topics)
-    asked.push_back(owners.emplace_back(rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str())).get());
-  const Event reply = ask(client, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, time, [&](auto* options, auto* queue) {
-    rd_kafka_DescribeConfigs(client.get(), asked.data(), asked.size(), options, queue);
-  });
-  if (!reply) return {};
-
+  const auto types = find_setting(client, RD_KAFKA_RESOURCE_TOPIC, topics, "message.timestamp.type", time);
+  if (!types) return {};
   std::map<std::string, bool> answers;
-  std::size_t count = 0;
-  const auto* const results =
-      rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(reply.get()), &count);
-  for (const rd_kafka_ConfigResource_t* topic : std::span(results, count)) {
-    std::size_t entry_count = 0;
-    const auto* const entries = rd_kafka_ConfigResource_configs(topic, &entry_count);
-    for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, entry_count)) {
-      const char* value = rd_kafka_ConfigEntry_value(entry);
-      if (std::string_view(rd_kafka_ConfigEntry_name(entry)) == "message.timestamp.type" && value != nullptr)
-        answers[rd_kafka_ConfigResource_name(topic)] = std::string_view(value) == "LogAppendTime";
-    }
-  }
+  for (const auto& [topic, type] : *types) answers[topic] = type == "LogAppendTime";
   return answers;
+}
+
+std::optional<std::string> find_broker_setting(const Client& client, std::string_view name, Duration time) {
+  const std::int32_t broker = rd_kafka_controllerid(client.get(), static_cast<int>(time.count()));
+  if (broker < 0) return std::nullopt;
+  const auto values = find_setting(client, RD_KAFKA_RESOURCE_BROKER, {std::to_string(broker)}, name, time);
+  if (!values) return std::nullopt;
+  return values->empty() ? "" : values->begin()->second;
 }
 
 }  // namespace millrace::kafka

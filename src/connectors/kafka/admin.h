@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "connectors/kafka/client.h"
@@ -24,5 +25,9 @@ std::map<std::string, std::string> find_topic_ids(const Client& client, const st
 /// Whether each topic's records get their timestamps from the broker. It takes the permission DescribeConfigs.
 std::map<std::string, bool> find_log_append_topics(const Client& client, const std::vector<std::string>& topics,
                                                    Duration time);
+
+/// One of a broker's settings, by the permission DescribeConfigs on the cluster. It is empty if the broker withholds
+/// it, and nothing if no answer comes.
+std::optional<std::string> find_broker_setting(const Client& client, std::string_view name, Duration time);
 
 }  // namespace millrace::kafka

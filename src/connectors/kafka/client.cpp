@@ -57,10 +57,12 @@ void Client::note_error(rd_kafka_resp_err_t error, const char* reason) {
 }
 
 void Client::warn(const std::string& message) {
-  detail::Lock lock(mutex_);
-  const std::string cause = message.empty() ? last_error_ : message;
-  lock.unlock();
-  warnings_.warn(fmt::format("Kafka at {}: {}", brokers_, cause));
+  warnings_.warn(fmt::format("Kafka at {}: {}", brokers_, message.empty() ? last_error() : message));
+}
+
+std::string Client::last_error() {
+  const detail::Lock lock(mutex_);
+  return last_error_;
 }
 
 void Client::poll(std::chrono::milliseconds time) {
@@ -71,7 +73,7 @@ void Client::poll(std::chrono::milliseconds time) {
 
 std::optional<std::vector<Partition>> Client::find_partitions(const std::string& topic,
                                                               std::chrono::milliseconds time) {
-  const Owned<rd_kafka_topic_t, rd_kafka_topic_destroy> handle(rd_kafka_topic_new(get(), topic.c_str(), nullptr));
+  const Topic handle(rd_kafka_topic_new(get(), topic.c_str(), nullptr));
   const rd_kafka_metadata_t* found = nullptr;
   const bool has_answer = handle && rd_kafka_metadata(get(), 0, handle.get(), &found, static_cast<int>(time.count())) ==
                                         RD_KAFKA_RESP_ERR_NO_ERROR;

@@ -49,6 +49,7 @@ class Client {
   void poll(std::chrono::milliseconds time);
 
   void warn(const std::string& message);
+  std::string last_error();
 
  private:
   static void destroy_handle(rd_kafka_t* handle) {

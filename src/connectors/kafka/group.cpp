@@ -90,14 +90,16 @@ Role consumer_role(const ReadOptions& options, std::size_t partition_bytes) {
            {"auto.offset.reset", "error"}}};
 }
 
+void set_metadata(const Client& client, const PartitionList& list, std::string_view metadata) {
+  for (rd_kafka_topic_partition_t& each : elements_of(list)) {
+    each.metadata = std::memcpy(rd_kafka_mem_malloc(client.get(), metadata.size()), metadata.data(), metadata.size());
+    each.metadata_size = metadata.size();
+  }
+}
+
 std::optional<std::string> commit_offsets(Client& client, const Offsets& offsets, bool go_with_state) {
   const PartitionList list = to_list(offsets);
-  for (rd_kafka_topic_partition_t& each : elements_of(list)) {
-    if (!go_with_state) break;
-    each.metadata =
-        std::memcpy(rd_kafka_mem_malloc(client.get(), kStateMark.size()), kStateMark.data(), kStateMark.size());
-    each.metadata_size = kStateMark.size();
-  }
+  if (go_with_state) set_metadata(client, list, kStateMark);
   // The reply comes on a queue of its own, since librdkafka's own wait has no limit.
   const Queue replies(rd_kafka_queue_new(client.get()));
   rd_kafka_resp_err_t error = rd_kafka_commit_queue(client.get(), list.get(), replies.get(), nullptr, nullptr);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "connectors/kafka/client.h"
@@ -14,6 +15,9 @@ inline constexpr ByteSize kUsualPartitionMemory = MiB(8);
 
 /// Returns the settings of a consumer that buffers about `partition_bytes` of each partition.
 Role consumer_role(const ReadOptions& options, std::size_t partition_bytes = kUsualPartitionMemory.bytes);
+
+/// Gives each offset of the list this text, which the group stores with it.
+void set_metadata(const Client& client, const PartitionList& list, std::string_view metadata);
 
 /// Returns what went wrong, if anything. Offsets that go with a job's state are marked so.
 std::optional<std::string> commit_offsets(Client& client, const Offsets& offsets, bool go_with_state);

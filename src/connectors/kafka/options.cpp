@@ -42,4 +42,11 @@ void kafka::ReadOptions::declare(Flags& flags) {
   flags.add("accept_lost_records", accept_lost_records, "Go on, though a log has lost records or been replaced");
 }
 
+void kafka::ExactlyOnceOptions::declare(Flags& flags) {
+  flags.add("kafka_shards", shards, "How many producers write transactions at once");
+  flags.add("kafka_id_prefix", id_prefix, "The start of the sink's transactional ids and groups");
+  flags.add("accept_duplicates", accept_duplicates, "Write a checkpoint's records, though they may have been written");
+  flags.add("drop_records_over", drop_records_over, "Leave out any record that is larger than this");
+}
+
 }  // namespace millrace

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <deque>
 #include <memory>
@@ -10,7 +9,8 @@
 #include <utility>
 
 #include "base/connector_memory.h"
-#include "connectors/kafka/client.h"
+#include "connectors/kafka/exactly_once.h"
+#include "connectors/kafka/producer.h"
 #include "millrace/base/mutex.h"
 #include "millrace/base/shared.h"
 
@@ -28,11 +28,6 @@ struct DeliveryReports {
   std::atomic<std::size_t>* queued_bytes = nullptr;
 };
 
-std::size_t memory_of_record(std::size_t key_bytes, std::size_t value_bytes) {
-  constexpr std::size_t kOverhead = 200;
-  return key_bytes + value_bytes + kOverhead;
-}
-
 /// Returns the most that the queued records may take, unless librdkafka's limit is as low or the user has set that.
 /// Lowering its limit instead would refuse any single record that is larger.
 std::optional<std::size_t> queue_limit(const Cluster& cluster, const detail::BufferShare& memory) {
@@ -44,7 +39,7 @@ std::optional<std::size_t> queue_limit(const Cluster& cluster, const detail::Buf
   return bytes;
 }
 
-Role producer_role() {
+Role plain_role() {
   const auto on_delivery = [](rd_kafka_t*, const rd_kafka_message_t* message, void*) {
     DeliveryReports& reports = *static_cast<DeliveryReports*>(message->_private);
     if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
@@ -54,36 +49,27 @@ Role producer_role() {
     if (reports.queued_bytes != nullptr) *reports.queued_bytes -= memory_of_record(message->key_len, message->len);
     --reports.awaited;
   };
-  // Keys go where Java's clients put them. Idempotence keeps their order through retries. A record may be as large
-  // as the queue allows, so that the limit that counts is the topic's; `batch.size` keeps batches to the usual size.
-  return {RD_KAFKA_PRODUCER,
-          {{"enable.idempotence", "true"},
-           {"partitioner", "murmur2_random"},
-           {"queue.buffering.max.kbytes", "32768"},
-           {"message.max.bytes", "33000000"}},
-          {{"delivery.report.only.error", "false"}},
-          on_delivery};
+  Role role = producer_role();
+  role.fixed.push_back({"delivery.report.only.error", "false"});
+  role.on_delivery = on_delivery;
+  return role;
 }
-
-using Headers = Owned<rd_kafka_headers_t, rd_kafka_headers_destroy>;
 
 Headers headers_of(const Record& record) {
   if (record.headers.empty()) return nullptr;
   Headers headers(rd_kafka_headers_new(record.headers.size()));
   for (std::size_t index = 0; index < record.headers.size(); ++index) {
-    const auto& [name, value] = record.headers[index];
-    const bool is_null = value.empty() && std::ranges::count(record.null_headers, index) != 0;
-    rd_kafka_header_add(headers.get(), name.data(), std::ssize(name), is_null ? nullptr : value.str().data(),
-                        static_cast<ssize_t>(value.size()));
+    add_header(headers, record.headers[index].key, header_value(record, index));
   }
   return headers;
 }
 
 /// All of a process's workers share one producer, since a key's records may pass from one worker to another.
 struct Producer {
-  Producer(const Cluster& cluster, const std::string& topic, const detail::BufferShare& memory)
-      : most_queued_bytes(queue_limit(cluster, memory)), client(cluster, producer_role()) {
-    client.require_partitions(topic);
+  Producer(const Cluster& cluster, const std::string& topic_name, const detail::BufferShare& memory)
+      : most_queued_bytes(queue_limit(cluster, memory)), client(cluster, plain_role()) {
+    client.require_partitions(topic_name);
+    topic = open_topic(client, topic_name);
     largest_record = std::stoull(value_of(rd_kafka_conf(client.get()), "queue.buffering.max.kbytes")) << 10U;
   }
 
@@ -101,6 +87,7 @@ struct Producer {
   mutable detail::Mutex mutex;
   mutable std::deque<DeliveryReports> reports MILLRACE_GUARDED_BY(mutex);
   mutable Client client;
+  Topic topic;
   std::size_t largest_record = 0;
 };
 
@@ -112,27 +99,12 @@ class Produce {
 
   void process(const Record& record, AbortHandlers& job) {
     Headers headers = headers_of(record);
-    std::array<rd_kafka_vu_t, 6> parts{{{RD_KAFKA_VTYPE_TOPIC, {}},
-                                        {RD_KAFKA_VTYPE_MSGFLAGS, {}},
-                                        {RD_KAFKA_VTYPE_OPAQUE, {}},
-                                        {RD_KAFKA_VTYPE_KEY, {}},
-                                        {RD_KAFKA_VTYPE_VALUE, {}},
-                                        {RD_KAFKA_VTYPE_HEADERS, {}}}};
-    parts[0].u.cstr = topic_.c_str();
-    parts[1].u.i = RD_KAFKA_MSG_F_COPY;
-    parts[2].u.ptr = reports_;
-    parts[3].u.mem = {record.key ? const_cast<char*>(record.key->str().data()) : nullptr,
-                      record.key ? record.key->size() : 0};
-    parts[4].u.mem = {record.is_tombstone ? nullptr : const_cast<char*>(record.value.str().data()),
-                      record.is_tombstone ? 0 : record.value.size()};
-    parts[5].u.headers = headers.get();
-
+    const RecordView view = view_of(record);
     while (producer_->is_full()) await_reports(job);
-    const std::size_t memory = memory_of_record(parts[3].u.mem.size, parts[4].u.mem.size);
+    const std::size_t memory = memory_of_record(view.key_size(), view.value_size());
     if (reports_->queued_bytes != nullptr) *reports_->queued_bytes += memory;
     ++reports_->awaited;
-    while (const Owned<rd_kafka_error_t, rd_kafka_error_destroy> error{
-        rd_kafka_produceva(producer_->client.get(), parts.data(), parts.size() - (headers ? 0 : 1))}) {
+    while (const Error error = produce(producer_->client, producer_->topic, view, headers, reports_)) {
       const rd_kafka_resp_err_t code = rd_kafka_error_code(error.get());
       const bool is_queue_full = code == RD_KAFKA_RESP_ERR__QUEUE_FULL;
       if (is_queue_full && record.value.size() <= producer_->largest_record) {
@@ -142,12 +114,10 @@ class Produce {
       if (reports_->queued_bytes != nullptr) *reports_->queued_bytes -= memory;
       --reports_->awaited;
       const bool is_too_large = is_queue_full || code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE;
-      throw std::runtime_error(
-          fmt::format("cannot write a record of {} bytes to \"{}\": {}", record.value.size(), topic_,
-                      is_too_large ? "it must fit within the settings message.max.bytes and queue.buffering.max.kbytes"
-                                   : rd_kafka_error_string(error.get())));
+      throw std::runtime_error(fmt::format("cannot write a record of {} bytes to \"{}\": {}", record.value.size(),
+                                           topic_,
+                                           is_too_large ? kOverClientLimits : rd_kafka_error_string(error.get())));
     }
-    std::ignore = headers.release();
   }
 
   void finish_bundle(AbortHandlers& job) {
@@ -168,14 +138,7 @@ class Produce {
   void throw_if_failed() {
     const rd_kafka_resp_err_t error = reports_->error.exchange(RD_KAFKA_RESP_ERR_NO_ERROR);
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
-    if (error == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
-      throw FatalError(fmt::format(
-          "cannot write to \"{}\": a batch with a record of {} bytes is over the topic's max.message.bytes. Raise "
-          "that, or give the setting compression.type; or, if the record alone would fit, a batch.size below that "
-          "limit",
-          topic_, reports_->failed_bytes.load()));
-    }
-    throw FatalError(fmt::format("cannot write to \"{}\": {}", topic_, rd_kafka_err2str(error)));
+    throw FatalError(explain_refusal(topic_, error, reports_->failed_bytes));
   }
 
   Shared<Producer> producer_;
@@ -187,8 +150,9 @@ class Produce {
 }  // namespace kafka
 
 PDone KafkaIO::Write::expand(const PCollection<kafka::Record>& records) const {
+  if (exactly_once_) return kafka::write_exactly_once(records, cluster_, topic_, *exactly_once_);
   try {
-    kafka::configure(cluster_, kafka::producer_role());
+    kafka::configure(cluster_, kafka::plain_role());
   } catch (const std::invalid_argument& error) {
     builder_of(records).refuse(error.what());
   }
