@@ -27,22 +27,32 @@ JsonClient::Answer JsonClient::call(std::string_view operation, const Json& body
   }
 }
 
-void JsonClient::attempt(std::string_view operation, const Json& body, Reply& reply, const Until& until) {
+Request JsonClient::request_for(std::string_view operation, const Json& body) const {
   const std::string target = fmt::format("{}.{}", service_.target_prefix, operation);
-  transport_.send({{{"content-type", service_.content_type}, {"x-amz-target", target}}, body.dump()}, reply, until);
-  if (reply.status == 200 && reply.body.starts_with('{')) return retry_strategy_.note_success(operation);
+  return {{{"content-type", service_.content_type}, {"x-amz-target", target}}, body.dump()};
+}
 
-  const Json fault = Json::parse(reply.body, nullptr, false);
-  std::string name = member_or<std::string>(fault, "__type", "");
+Request JsonClient::signed_request(std::string_view operation, const Json& body, const Until& until) const {
+  return transport_.sign(request_for(operation, body), until);
+}
+
+void JsonClient::attempt(std::string_view operation, const Json& body, Reply& reply, const Until& until) {
+  transport_.send(request_for(operation, body), reply, until);
+  if (reply.status != 200 || !reply.body.starts_with('{')) throw error_in(operation, reply.status, reply.body);
+  retry_strategy_.note_success(operation);
+}
+
+Error JsonClient::error_in(std::string_view operation, int status, std::string_view body, std::string name) const {
+  const Json fault = Json::parse(body, nullptr, false);
+  if (name.empty()) name = member_or<std::string>(fault, "__type", "");
   name = transport_.quote(std::string(detail::after_last(name, '#')));
-  std::string cause = fmt::format("HTTP status {}, in a reply that is not {}'s", reply.status, service_.title);
+  std::string cause = fmt::format("HTTP status {}, in a reply that is not {}'s", status, service_.title);
   if (!name.empty())
     cause = name + ": " + transport_.quote(member_or(fault, "message", member_or<std::string>(fault, "Message", "")));
-  const Error error = Error::from_reply(reply.status, name, "");
-  throw Error(
-      error.kind(), name,
-      fmt::format("{} at {} {} {}: {}", service_.title, endpoint().url,
-                  error.kind() == Error::Kind::kDenied ? "denied these credentials" : "failed", operation, cause));
+  const Error error = Error::from_reply(status, name, "");
+  return {error.kind(), name,
+          fmt::format("{} at {} {} {}: {}", service_.title, endpoint().url,
+                      error.kind() == Error::Kind::kDenied ? "denied these credentials" : "failed", operation, cause)};
 }
 
 }  // namespace millrace::aws

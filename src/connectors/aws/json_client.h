@@ -45,10 +45,18 @@ class JsonClient {
   /// Makes one attempt, and leaves the reply unparsed. Throws `Error`.
   void attempt(std::string_view operation, const Json& body, Reply& reply, const Until& until);
 
+  /// Returns the request for an operation whose reply is an event stream, which `EventStreams` sends. Throws `Error`.
+  Request signed_request(std::string_view operation, const Json& body, const Until& until) const;
+
+  /// Returns the error that a reply reports. An event stream gives the error's `name` apart from its body.
+  Error error_in(std::string_view operation, int status, std::string_view body, std::string name = "") const;
+
   RetryStrategy& retry_strategy() { return retry_strategy_; }
   const Endpoint& endpoint() const { return transport_.endpoint(); }
 
  private:
+  Request request_for(std::string_view operation, const Json& body) const;
+
   Service service_;
   Transport transport_;
   RetryStrategy retry_strategy_;

@@ -47,13 +47,13 @@ Aws::Client::ClientConfiguration configure(const Endpoint& endpoint) {
   return configuration;
 }
 
-Timestamp date_of(const Aws::Http::HttpResponse& response) {
-  if (!response.HasHeader("date")) return system_time();
-  const Aws::Utils::DateTime date(response.GetHeader("date"), Aws::Utils::DateFormat::RFC822);
+}  // namespace
+
+Timestamp parse_reply_date(const std::string& header) {
+  if (header.empty()) return system_time();
+  const Aws::Utils::DateTime date(header, Aws::Utils::DateFormat::RFC822);
   return date.WasParseSuccessful() ? Timestamp(Duration(date.Millis())) : system_time();
 }
-
-}  // namespace
 
 struct Transport::Parts {
   Parts(const std::string& service, const Endpoint& endpoint, const Credentials& credentials)
@@ -62,6 +62,19 @@ struct Transport::Parts {
         signer(identity, service.c_str(), configuration.region,
                Aws::Client::AWSAuthV4Signer::PayloadSigningPolicy::Always),
         client(std::make_unique<InterruptibleClient>(configuration)) {}
+
+  std::shared_ptr<Aws::Http::HttpRequest> sign(const std::string& url, const Request& request,
+                                               const Until& until) const {
+    if (until.is_over()) throw Interrupted();
+    identity->refresh(until);
+    auto http = std::make_shared<Aws::Http::Standard::StandardHttpRequest>(url, Aws::Http::HttpMethod::HTTP_POST);
+    for (const auto& [name, value] : request.headers) http->SetHeaderValue(name, value);
+    http->SetUserAgent("millrace");
+    http->SetContentLength(std::to_string(request.body.size()));
+    http->AddContentBody(std::make_shared<std::stringstream>(request.body));
+    if (!signer.SignRequest(*http)) throw Error(Error::Kind::kDenied, "", "the request cannot be signed");
+    return http;
+  }
 
   std::shared_ptr<const void> sdk = hold_sdk();
   Aws::Client::ClientConfiguration configuration;
@@ -87,18 +100,10 @@ void Transport::send(const Request& request, Reply& reply, const Until& until) c
 }
 
 void Transport::send_once(const Request& request, Reply& reply, const Until& until) const {
-  if (until.is_over()) throw Interrupted();
-  parts_->identity->refresh(until);
   reply.body.clear();
   AppendingBuffer sink(reply.body);
-  const auto http =
-      std::make_shared<Aws::Http::Standard::StandardHttpRequest>(endpoint_.url, Aws::Http::HttpMethod::HTTP_POST);
-  for (const auto& [name, value] : request.headers) http->SetHeaderValue(name, value);
-  http->SetUserAgent("millrace");
-  http->SetContentLength(std::to_string(request.body.size()));
-  http->AddContentBody(std::make_shared<std::stringstream>(request.body));
+  const std::shared_ptr<Aws::Http::HttpRequest> http = parts_->sign(endpoint_.url, request, until);
   http->SetResponseStreamFactory([&sink] { return Aws::New<Aws::IOStream>("millrace", &sink); });
-  if (!parts_->signer.SignRequest(*http)) throw Error(Error::Kind::kDenied, "", "the request cannot be signed");
 
   const SteadyClock::time_point sent_at = SteadyClock::now();
   const std::shared_ptr<Aws::Http::HttpResponse> response = parts_->client->send(http, until);
@@ -108,8 +113,14 @@ void Transport::send_once(const Request& request, Reply& reply, const Until& unt
                 fmt::format("cannot reach {}: {}", endpoint_.url, explain_no_reply(response->GetClientErrorMessage())));
   }
   reply.status = static_cast<int>(response->GetResponseCode());
-  reply.date = date_of(*response);
+  reply.date = parse_reply_date(response->HasHeader("date") ? response->GetHeader("date") : "");
   reply.served_after = reply.date - std::chrono::ceil<Duration>(SteadyClock::now() - sent_at);
+}
+
+Request Transport::sign(Request request, const Until& until) const {
+  const Aws::Http::HeaderValueCollection headers = parts_->sign(endpoint_.url, request, until)->GetHeaders();
+  request.headers = {headers.begin(), headers.end()};
+  return request;
 }
 
 std::string Transport::quote(std::string_view message) const {

@@ -28,6 +28,9 @@ struct Reply {
   Timestamp date{};
 };
 
+/// Reads a reply's Date header. If that is missing or garbled, this machine's clock stands in.
+Timestamp parse_reply_date(const std::string& header);
+
 /// Signs requests and sends them to one service. Thread-safe.
 class Transport {
  public:
@@ -38,6 +41,9 @@ class Transport {
   /// Makes one attempt, and reuses the memory of `reply`. A refusal that this machine's clock explains does not count:
   /// the request is signed again by the service's clock. Throws `Error` if there are no credentials or no reply.
   void send(const Request& request, Reply& reply, const Until& until) const;
+
+  /// Adds a signature to a request that another client is to send. Throws `Error` if there are no credentials.
+  Request sign(Request request, const Until& until) const;
 
   /// The start of a service's message, without the credentials that it may quote.
   std::string quote(std::string_view message) const;
