@@ -43,6 +43,7 @@ class Stream:
         self.service, self.name, self.created = service, name, round(service.now(), 3)
         self.arn = f"arn:aws:kinesis:{service.region}:123456789012:stream/{name}"
         self.status, self.most_record_kib = "ACTIVE", 1024
+        self.distribution = "USER_PARTITION_KEY"
         self.first_number = next(service.numbers)
         self.shards = []
         for index in range(shards):
@@ -126,6 +127,7 @@ class FakeKinesis:
         stream = self._stream(request, must_be_active=False)
         summary = {"StreamARN": stream.arn, "StreamStatus": stream.status, "RetentionPeriodHours": 24}
         summary["MaxRecordSizeInKiB"] = stream.most_record_kib
+        summary["RecordDistributionStrategy"] = stream.distribution
         return {"StreamDescriptionSummary": {**summary, "StreamCreationTimestamp": stream.created}}
 
     def ListShards(self, request):
@@ -247,7 +249,8 @@ def aggregate(records):
     def sized(tag, content):
         return varint(tag << 3 | 2) + varint(len(content)) + content
 
+    records = [(key, data.encode() if isinstance(data, str) else data) for key, data in records]
     keys = sorted({key for key, _ in records})
     message = b"".join(sized(1, key.encode()) for key in keys)
-    message += b"".join(sized(3, b"\x08" + varint(keys.index(key)) + sized(3, data.encode())) for key, data in records)
+    message += b"".join(sized(3, b"\x08" + varint(keys.index(key)) + sized(3, data)) for key, data in records)
     return b"\xf3\x89\x9a\xc2" + message + hashlib.md5(message).digest()

@@ -64,6 +64,28 @@ class Kcl(ServerTest):
         self.until("KCL's half", lambda: len(self.published() + theirs.lines()) >= self.sent.total(), theirs)
         self.assert_once_in_order(self.published() + theirs.lines())
 
+    def test_it_unpacks_the_sinks_aggregates_across_a_split(self):
+        self.create(1, "-source")
+        self.create(2)
+        source = f"{self.name}-source"
+        flags = (f"--app_name={source}", f"--stream={source}", f"--output={self.name}", "--aggregate_records")
+        for reshard in (lambda: self.split(0), lambda: None):
+            self.kinesis.put_record(StreamName=source, PartitionKey="k", Data=aggregate(self.numbered(800)))
+            self.job("copy", *flags, "--max_records=800", checkpoints=False).start().ends(0)
+            reshard()
+        self.assertLess(self.count_kinesis_records(), 400)
+        theirs = self.start_kcl()
+        self.until("every record", lambda: len(theirs.lines()) >= self.sent.total(), theirs)
+        self.assert_once_in_order(theirs.lines())
+
+    def count_kinesis_records(self):
+        count = 0
+        for shard in self.kinesis.list_shards(StreamName=self.name)["Shards"]:
+            start = {"StreamName": self.name, "ShardId": shard["ShardId"], "ShardIteratorType": "TRIM_HORIZON"}
+            iterator = self.kinesis.get_shard_iterator(**start)["ShardIterator"]
+            count += len(self.kinesis.get_records(ShardIterator=iterator)["Records"])
+        return count
+
 
 if __name__ == "__main__":
     consumers.main(kcl)

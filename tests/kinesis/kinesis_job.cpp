@@ -23,6 +23,7 @@ struct Options {
   std::string throw_on;
   std::string block_while;
   mr::Duration batch_interval = 100ms;
+  bool aggregate_records = false;
 
   void declare(mr::Flags& flags) {
     stream.declare(flags);
@@ -31,13 +32,18 @@ struct Options {
     flags.add("throw_on", throw_on, "The data on which the handler throws");
     flags.add("block_while", block_while, "A file whose presence blocks the handler");
     flags.add("batch_interval", batch_interval, "Of streams");
+    flags.add("aggregate_records", aggregate_records, "Of the sink");
   }
 };
+
+void block_while_present(const std::string& file) {
+  while (!file.empty() && std::filesystem::exists(file)) std::this_thread::sleep_for(10ms);
+}
 
 struct Handler {
   std::string describe(const Record& record) const {
     if (!throw_on.empty() && record.data.text() == throw_on) throw std::invalid_argument("it is poison");
-    while (!block_while.empty() && std::filesystem::exists(block_while)) std::this_thread::sleep_for(10ms);
+    block_while_present(block_while);
     return fmt::format("{}\t{}\t{}\t{}\t{}\t{}", record.data.text(), record.partition_key, record.shard_id,
                        record.sequence_number, record.sub_sequence_number,
                        record.arrival_time.time_since_epoch().count());
@@ -139,10 +145,20 @@ void bounded(mr::Pipeline& p, const Options& options) {
       mr::Distinct() | mr::TextIO::write(options.output);
 }
 
+void sizes(mr::Pipeline& p, const Options& options) {
+  const mr::StreamingContext ssc(p, options.batch_interval);
+  mr::kinesis::create_stream(ssc, options.stream, [file = options.block_while](const Record& record) {
+    block_while_present(file);
+    return fmt::format("{} {}", record.sequence_number, record.data.size());
+  }).foreach_rdd(print_lines);
+}
+
 void copy(mr::Pipeline& p, const Options& options) {
   p | mr::KinesisIO::read(options.stream) |
       mr::Map([](const Record& record) { return mr::KV{record.partition_key, record.data}; }) |
-      mr::KinesisIO::write({.stream_name = options.output, .endpoint_url = options.stream.endpoint_url});
+      mr::KinesisIO::write({.stream_name = options.output,
+                            .endpoint_url = options.stream.endpoint_url,
+                            .aggregate_records = options.aggregate_records});
 }
 
 }  // namespace
@@ -151,7 +167,8 @@ int main(int argc, char** argv) {
   return mr::run_main<Options>(argc, argv, [](mr::Pipeline& p, const Options& options) {
     const std::map<std::string, void (*)(mr::Pipeline&, const Options&)> trials{
         {"lines", lines},     {"dead_letters", dead_letters}, {"forms", forms},     {"database", database},
-        {"windows", windows}, {"own_times", own_times},       {"bounded", bounded}, {"copy", copy}};
+        {"windows", windows}, {"own_times", own_times},       {"bounded", bounded}, {"copy", copy},
+        {"sizes", sizes}};
     trials.at(options.trial)(p, options);
   });
 }

@@ -98,6 +98,10 @@ struct WriteOptions {
   std::string endpoint_url{};
   std::string region{};
   aws::Credentials credentials{};
+
+  /// Packs the waiting records of one key into one Kinesis record, in KPL's format, so that many move in a round trip.
+  /// Every reader of the stream must then unpack those, as `KinesisIO::read` and KCL do.
+  bool aggregate_records = false;
 };
 
 }  // namespace kinesis

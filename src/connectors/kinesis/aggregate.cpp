@@ -13,7 +13,8 @@
 namespace millrace::kinesis {
 namespace {
 
-constexpr std::size_t kMagicBytes = 4;
+constexpr std::string_view kMagic = "\xF3\x89\x9A\xC2";
+constexpr std::size_t kMagicBytes = kMagic.size();
 constexpr std::size_t kDigestBytes = 16;
 
 std::string md5(std::string_view bytes) {
@@ -47,8 +48,33 @@ void for_each_field(std::string_view message, const Take& take) {
 
 }  // namespace
 
+bool has_aggregate_magic(std::string_view data) { return data.starts_with(kMagic); }
+
+std::string pack_aggregate(std::string_view partition_key, std::span<const std::string_view> records) {
+  // A protobuf tag is the field's number, and then three bits that are 0 for a varint and 2 for sized bytes.
+  constexpr std::uint8_t kKeyTableTag = (1U << 3U) | 2U;
+  constexpr std::uint8_t kRecordTag = (3U << 3U) | 2U;
+  constexpr std::uint8_t kKeyIndexTag = 1U << 3U;
+  constexpr std::uint8_t kDataTag = (3U << 3U) | 2U;
+
+  Encoder message;
+  message.put_byte(kKeyTableTag);
+  message.put_sized(partition_key);
+  Encoder record;
+  for (const std::string_view data : records) {
+    record.clear();
+    record.put_byte(kKeyIndexTag);
+    record.put_varint(0);
+    record.put_byte(kDataTag);
+    record.put_sized(data);
+    message.put_byte(kRecordTag);
+    message.put_sized(record.bytes());
+  }
+  return std::string(kMagic).append(message.bytes()).append(md5(message.bytes()));
+}
+
 std::vector<InnerRecord> unpack_aggregate(std::string_view data) {
-  if (!data.starts_with("\xF3\x89\x9A\xC2") || data.size() <= kMagicBytes + kDigestBytes) return {};
+  if (!has_aggregate_magic(data) || data.size() <= kMagicBytes + kDigestBytes) return {};
   const std::string_view message = data.substr(kMagicBytes, data.size() - kMagicBytes - kDigestBytes);
   if (!data.ends_with(md5(message))) return {};
   try {

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "connectors/kinesis/aggregate.h"
+#include "millrace/base/log.h"
 #include "millrace/io/encoding.h"
 
 namespace millrace::kinesis {
@@ -18,6 +20,8 @@ constexpr std::size_t kUsualRecordLimit = std::size_t{1} << 20U;
 constexpr std::size_t kHighestRecordLimit = std::size_t{10} << 20U;
 constexpr std::size_t kMostRecordsInCall = 500;
 constexpr std::size_t kMostBytesInCall = 5'000'000;  // A larger record goes in a call by itself.
+// A shard takes 1 MB a second, which four round trips then fill. A larger aggregate would be throttled more often.
+constexpr std::size_t kMostAggregateBytes = std::size_t{256} << 10U;
 
 constexpr std::string_view kPutRecords = "PutRecords";
 constexpr std::string_view kWaysToFit =
@@ -75,17 +79,63 @@ bool Producer::is_empty(const Backlog& backlog) {
   return backlog.records == 0;
 }
 
+/// KCL drops an aggregate whose key does not belong in its shard, as happens in a stream that ignores keys. So
+/// aggregates are made only once the stream has said that it does not. Its owner can change that at any time.
+void Producer::check_use_of_keys() {
+  // An account may describe streams only 20 times a second.
+  constexpr std::chrono::seconds kInterval{10};
+  detail::Lock lock(mutex_);
+  if (!wants_aggregates_ || SteadyClock::now() < check_keys_at_) return;
+  check_keys_at_ = SteadyClock::now() + kInterval;
+  lock.unlock();
+  const StreamState state = api_.ask_for_state({});
+
+  lock.lock();
+  if (state.status == StreamState::Status::kUnknown && !keys_choose_shards_.has_value()) {
+    warnings_.warn(fmt::format(
+        "records for \"{}\" are not aggregated until DescribeStreamSummary works, which may need a permission",
+        api_.name()));
+  }
+  if (state.status != StreamState::Status::kReady) return;
+  if (state.ignores_keys && keys_choose_shards_.value_or(true)) {
+    log(LogLevel::kWarning, fmt::format("records for \"{}\" are not aggregated, since its record distribution strategy "
+                                        "is AUTO, and KCL would drop the aggregates",
+                                        api_.name()));
+  }
+  keys_choose_shards_ = !state.ignores_keys;
+}
+
+/// Returns the data of the records that go in a key's next entry, of which there is at least one.
+std::vector<std::string_view> Producer::next_records(const Queues::value_type& queue) const {
+  std::vector<std::string_view> records;
+  if (keys_choose_shards_.value_or(false)) {
+    // The key is both in the aggregate and beside it.
+    std::size_t bytes = 2 * queue.first.size() + kMostAggregateFraming;
+    for (const Waiting& waiting : queue.second) {
+      bytes += waiting.data.size() + kMostInnerRecordFraming;
+      // Readers unpack only once, so data that is an aggregate already must go by itself.
+      if (bytes > kMostAggregateBytes || has_aggregate_magic(waiting.data)) break;
+      records.emplace_back(waiting.data);
+    }
+  }
+  if (records.empty()) records.emplace_back(queue.second.front().data);
+  return records;
+}
+
 Producer::Batch Producer::take_batch(aws::Json& records, std::size_t& largest_record) {
   const detail::Lock lock(mutex_);
   Batch batch;
   for (std::size_t bytes = 0; !ready_.empty() && batch.size() < kMostRecordsInCall; ready_.pop_front()) {
-    const auto& [key, queue] = *ready_.front();
-    const std::size_t size = key.size() + queue.front().data.size();
+    const std::string& key = ready_.front()->first;
+    const std::vector<std::string_view> next = next_records(*ready_.front());
+    const std::string aggregate = next.size() > 1 ? pack_aggregate(key, next) : "";
+    const std::string_view data = next.size() > 1 ? aggregate : next.front();
+    const std::size_t size = key.size() + data.size();
     bytes += size;
     if (bytes > kMostBytesInCall && !batch.empty()) break;
     largest_record = std::max(largest_record, size);
-    records.push_back({{"PartitionKey", key}, {"Data", absl::Base64Escape(queue.front().data)}});
-    batch.push_back(ready_.front());
+    records.push_back({{"PartitionKey", key}, {"Data", absl::Base64Escape(data)}});
+    batch.push_back({ready_.front(), next.size()});
   }
   return batch;
 }
@@ -93,8 +143,8 @@ Producer::Batch Producer::take_batch(aws::Json& records, std::size_t& largest_re
 void Producer::record_results(const Batch& batch, const std::vector<bool>& accepted) {
   const detail::Lock lock(mutex_);
   for (std::size_t i = 0; i < batch.size(); ++i) {
-    auto& [key, queue] = *batch[i];
-    if (accepted[i]) {
+    auto& [key, queue] = *batch[i].queue;
+    for (std::size_t done = 0; accepted[i] && done < batch[i].count; ++done) {
       Backlog& backlog = *queue.front().backlog;
       const std::size_t size = key.size() + queue.front().data.size();
       --backlog.records;
@@ -103,9 +153,9 @@ void Producer::record_results(const Batch& batch, const std::vector<bool>& accep
       queue.pop_front();
     }
     if (queue.empty()) {
-      queues_.erase(batch[i]);
+      queues_.erase(batch[i].queue);
     } else {
-      ready_.push_back(batch[i]);
+      ready_.push_back(batch[i].queue);
     }
   }
 }
@@ -115,6 +165,7 @@ SteadyClock::duration Producer::put_some() {
   if (const SteadyClock::time_point now = SteadyClock::now(); now < not_before_) return not_before_ - now;
   lock.unlock();
 
+  check_use_of_keys();
   aws::Json request = api_.naming_stream({{"Records", aws::Json::array()}});
   std::size_t largest_record = 0;
   const Batch batch = take_batch(request["Records"], largest_record);
@@ -153,8 +204,8 @@ void Producer::put(const aws::Json& request, const Batch& batch, std::vector<boo
     if (accepted[i] || (worst && worst->kind() != aws::Error::Kind::kBusy)) continue;
     worst = aws::Error::from_reply(
         200, code,
-        fmt::format("\"{}\" did not take a record with the key \"{}\": {}: {}", api_.name(), batch[i]->first, code,
-                    aws::member_or<std::string>(results.at(i), "ErrorMessage", "")));
+        fmt::format("\"{}\" did not take a record with the key \"{}\": {}: {}", api_.name(), batch[i].queue->first,
+                    code, aws::member_or<std::string>(results.at(i), "ErrorMessage", "")));
   }
   // A denial that comes in a reply with status 200 would otherwise count as that call's success, for ever.
   if (worst && worst->kind() == aws::Error::Kind::kDenied) api_.give_up(*worst);

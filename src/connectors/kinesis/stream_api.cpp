@@ -142,6 +142,7 @@ StreamState StreamApi::ask_for_state(const Until& until) {
   StreamState state{summary.at("StreamStatus") == "CREATING" ? Status::kCreating : Status::kReady};
   if (const auto kibibytes = member_or<std::size_t>(summary, "MaxRecordSizeInKiB", 0); kibibytes != 0)
     state.most_record_bytes = kibibytes << 10U;
+  state.ignores_keys = member_or<std::string>(summary, "RecordDistributionStrategy", "") == "AUTO";
   return state;
 }
 

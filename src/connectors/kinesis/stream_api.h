@@ -39,6 +39,7 @@ struct StreamState {
 
   Status status = Status::kUnknown;
   std::optional<std::size_t> most_record_bytes{};
+  bool ignores_keys = false;  ///< Its record distribution strategy is `AUTO`, so a key does not choose the shard.
 };
 
 /// For a little while around a stream's creation, some of Kinesis's servers say that it does not exist.

@@ -15,15 +15,15 @@ namespace {
 class SharedProducer {
  public:
   explicit SharedProducer(const WriteOptions& options)
-      : address_(options.stream_name, options.endpoint_url, options.region), credentials_(options.credentials) {}
+      : address_(options.stream_name, options.endpoint_url, options.region), options_(options) {}
 
   std::shared_ptr<Producer> get() {
     const detail::Lock lock(mutex_);
     std::shared_ptr<Producer> producer = producer_.lock();
     if (!producer) {
       // A record that is on its way is in memory three more times, in base64.
-      producer = std::make_shared<Producer>(address_, credentials_,
-                                            std::max<std::size_t>(memory_.bytes() / 5, KiB(256).bytes));
+      producer =
+          std::make_shared<Producer>(address_, options_, std::max<std::size_t>(memory_.bytes() / 5, KiB(256).bytes));
       producer_ = producer;
     }
     return producer;
@@ -31,7 +31,7 @@ class SharedProducer {
 
  private:
   StreamAddress address_;
-  aws::Credentials credentials_;
+  WriteOptions options_;
   const detail::BufferShare memory_{detail::BufferShare::Kind::kStream};
   detail::Mutex mutex_;
   std::weak_ptr<Producer> producer_ MILLRACE_GUARDED_BY(mutex_);
