@@ -7,7 +7,7 @@ import threading
 import local_aws
 import processes
 from clusters import BIN
-from fake_kinesis import FakeKinesis
+from fake_fan_out import FanOutKinesis
 from gateway import Gateway
 
 PROGRAMS = {"tail": BIN / "core" / "kinesis_tail", "clicks": BIN / "core" / "kinesis_clicks"}
@@ -104,7 +104,7 @@ class FakeTest(ConsumerTest):
 
     def setUp(self):
         super().setUp()
-        self.kinesis = FakeKinesis()
+        self.kinesis = FanOutKinesis()
         self.gateway = self.enterContext(Gateway(self.kinesis, self.dynamodb_url))
         self.url = self.table_url = self.gateway.url
 
@@ -138,12 +138,35 @@ class FakeTest(ConsumerTest):
         shards = [shard.id for shard in self.stream.shards if not shard.closed_at]
         self.until("the end of each shard", lambda: all(caught_up()[shard] >= 3 for shard in shards), job)
 
+    def assert_children_waited(self):
+        ended = set()
+        parents = {shard.id: set(shard.parents) for shard in self.stream.shards}
+        for call in self.gateway.calls:
+            if call.checkpoint == "SHARD_END" and call.reply:
+                ended.add(call.shard)
+            if call.operation in ("GetShardIterator", "SubscribeToShard"):
+                self.assertLessEqual(parents[call.shard], ended)
+
     def assert_counts_by_window(self, job, time_of=lambda record: round(record.arrival * 1000)):
         """A late record would be missing, or in another window."""
         counts = collections.Counter((time_of(record) // 1000 * 1000, record.key) for record in self.stream.records())
         total = lambda: sum(int(line.split()[2]) for line in self.published())  # noqa: E731
         self.until("every window", lambda: total() >= counts.total(), job)
         self.assertCountEqual(self.published(), [f"{start} {key} {count}" for (start, key), count in counts.items()])
+
+
+class FanOutTest(FakeTest):
+    """Its jobs read by enhanced fan-out."""
+
+    def job(self, program, *flags, checkpoints=True):
+        return super().job(program, "--enhanced_fan_out=true", *flags, checkpoints=checkpoints)
+
+    def subscriptions(self, shard=None):
+        calls = [call for call in self.gateway.calls if call.operation == "SubscribeToShard"]
+        return [call for call in calls if shard is None or call.shard == self.stream.shards[shard].id]
+
+    def await_output(self, job):
+        self.until("every record so far", lambda: len(self.published()) >= self.sent.total(), job)
 
 
 def main(*needs):

@@ -64,15 +64,6 @@ class Crashes(consumers.FakeTest):
         self.put(16)
         self.finish(job.start())
 
-    def assert_children_waited(self):
-        ended = set()
-        parents = {shard.id: set(shard.parents) for shard in self.stream.shards}
-        for call in self.gateway.calls:
-            if call.checkpoint == "SHARD_END" and call.reply:
-                ended.add(call.shard)
-            if call.operation == "GetShardIterator":
-                self.assertLessEqual(parents[call.shard], ended)
-
     def test_at_each_step_around_a_split(self):
         self.create(1)
         self.put(100)

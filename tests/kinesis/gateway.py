@@ -4,11 +4,13 @@ import contextlib
 import email.utils
 import http.client
 import json
+import ssl
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from fake_fan_out import Http2Exchange, event_frame, exception_frame
 from fake_kinesis import Refusal
 
 
@@ -23,6 +25,8 @@ class Call:
     headers: dict
     time: float
     reply: dict | None = None
+    events: list = field(default_factory=list)  # Those that a subscription has sent.
+    body: bytes = b""  # Only a subscription keeps it.
 
     @property
     def shard(self):
@@ -72,6 +76,29 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(text)
 
+    def subscribe(self):
+        gateway, exchange = self.server, Http2Exchange(self.connection, self.rfile.read1())
+        operation = exchange.headers["x-amz-target"].partition(".")[2]
+        call = Call(operation, json.loads(exchange.body), exchange.headers, time.monotonic(), body=exchange.body)
+        gateway.calls.append(call)
+        try:
+            gateway.before(call)
+            events = gateway.kinesis.answer(operation, call.request)
+        except Refusal as refusal:
+            exchange.start_reply(refusal.status, self.date_time_string())
+            exchange.send(json.dumps({"__type": refusal.name, "message": str(refusal)}).encode())
+            exchange.end()
+            return
+        exchange.start_reply(200, self.date_time_string())
+        exchange.send(event_frame({}, "initial-response"))
+        try:
+            for event in events:
+                exchange.send(gateway.on_event(call, event) or event_frame(event))
+                call.events.append(event)
+        except Refusal as refusal:
+            exchange.send(exception_frame(refusal))
+        exchange.end()
+
     def forward(self, body, region):
         url = self.server.dynamodb_by_region.get(region, self.server.dynamodb)
         self.dynamodb = self.dynamodb or http.client.HTTPConnection(url.removeprefix("http://"))
@@ -83,8 +110,12 @@ class Handler(BaseHTTPRequestHandler):
         return reply.status, json.load(reply)
 
     def handle(self):
-        with contextlib.suppress(ConnectionError, json.JSONDecodeError):  # Jobs are killed at any moment.
-            super().handle()
+        # Jobs are killed at any moment.
+        with contextlib.suppress(ConnectionError, ssl.SSLError, json.JSONDecodeError, HangUp):
+            if self.rfile.peek().startswith(b"PRI * HTTP/2"):
+                self.subscribe()
+            else:
+                super().handle()
         if self.dynamodb:
             self.dynamodb.close()
 
@@ -98,17 +129,24 @@ class Handler(BaseHTTPRequestHandler):
 class Gateway(ThreadingHTTPServer):
     request_queue_size = 128
 
-    def __init__(self, kinesis, dynamodb):
+    def __init__(self, kinesis, dynamodb, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.kinesis, self.dynamodb, self.url = kinesis, dynamodb, f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+        self.kinesis, self.dynamodb = kinesis, dynamodb
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.dynamodb_by_region = {}  # For regions that have other tables.
         self.calls = []
         self.heal()
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def heal(self):
-        """`before` and `after` get each call, and may raise `Refusal` or `HangUp`."""
+        """`before` and `after` get each call, and may raise `Refusal` or `HangUp`.
+
+        So may `on_event`, which gets a subscription's call and its next event, or it may return other bytes to send.
+        """
         self.before = self.after = lambda call: None
+        self.on_event = lambda call, event: None
 
     def count(self, operation):
         return sum(call.operation == operation for call in self.calls)

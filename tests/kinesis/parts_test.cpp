@@ -98,7 +98,7 @@ TEST(KinesisReply, MayHaveNullsEscapesAndEmptyData) {
   page.fill(record, page.entries[1], "shard");
   EXPECT_EQ(record, (Record{.sequence_number = "8", .shard_id = "shard"}));
   EXPECT_EQ(page.end, Position::after("8", 0));
-  EXPECT_EQ(reply.next_iterator, "");
+  EXPECT_EQ(reply.continuation, "");
 }
 
 TEST(KinesisReply, ThatIsGarbledIsNeverAShardsEnd) {

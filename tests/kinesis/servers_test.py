@@ -4,6 +4,7 @@ import time
 
 import consumers
 import local_aws
+import processes
 from local_servers import ServerTest
 
 
@@ -59,7 +60,31 @@ class Kinesalite(OnAnyServer, ServerTest):
 
 
 class KinesisLocal(OnAnyServer, ServerTest):
-    pass
+    def test_enhanced_fan_out_with_kills_and_a_run_that_polls(self):
+        # This server never ends a shard for a subscriber, so there is no reshard.
+        self.create(2)
+        self.put_all([(f"old{number}", "old:0") for number in range(8)])
+        time.sleep(0.5)
+        job = self.job("tail", "--initial_position=latest", "--enhanced_fan_out=true").start()
+        self.until("rows", lambda: len(self.rows()) == 2, job)
+        for fan_out in ("false", "true"):
+            self.put(100)
+            self.until("output", lambda: len(self.published()) >= self.sent.total(), job)
+            self.put(50)
+            job.kill()
+            job.start(f"--enhanced_fan_out={fan_out}")
+        self.finish(job)
+        arn = self.kinesis.describe_stream_summary(StreamName=self.name)["StreamDescriptionSummary"]["StreamARN"]
+        listed = self.kinesis.list_stream_consumers(StreamARN=arn)["Consumers"]
+        self.assertEqual([each["ConsumerName"] for each in listed], [self.name])
+
+    @processes.slow
+    def test_enhanced_fan_out_moves_the_watermark_of_quiet_shards(self):
+        self.create(2)
+        self.put(1)
+        job = self.job("windows", "--enhanced_fan_out").start()
+        self.until("its window", self.published, job)
+        self.assertRegex("\n".join(self.published()), r"^\d+000 k0 1$")
 
 
 class Moto(ServerTest):

@@ -88,6 +88,14 @@ struct StreamOptions {
   /// this part of that, from 0.05 to 1, even while it catches up.
   double read_share = 1;
 
+  /// Has Kinesis push the records, at up to 2 MiB a second for each shard, which no other consumer shares. AWS charges
+  /// for that. `read_share` then has no effect. A job may change this from one run to the next.
+  bool enhanced_fan_out = false;
+
+  /// The name or ARN of the consumer for enhanced fan-out. A name is registered if it is missing. The default is
+  /// `app_name`. Two applications cannot share a consumer.
+  std::string consumer_name{};
+
   /// Adds an option for each field. Three have other names: `--stream`, `--lease_checkpoint_interval`, and none for
   /// `dynamodb_credentials`.
   void declare(Flags& flags);

@@ -28,7 +28,9 @@ Consumer::Consumer(ConsumerSettings settings, std::string owner)
       parts_({.max_out_of_order = settings_.max_out_of_order,
               .idle_after = settings_.options.idle_after,
               .has_all_readers = settings_.is_sole_process}),
-      fetcher_(std::in_place, api_, settings_.options, settings_.temp_location, [this] { return shard_map(); }),
+      fetcher_(
+          std::in_place, api_, settings_.options, settings_.temp_location, [this] { return shard_map(); },
+          [this] { return holds_leases(); }),
       lister_([this](const std::stop_token& stop) { guarded(&Consumer::list_shards, stop); }),
       keeper_([this](const std::stop_token& stop) { guarded(&Consumer::keep_table, stop); }) {}
 
@@ -223,10 +225,12 @@ std::shared_ptr<const ShardMap> Consumer::await_shard_map(const std::stop_token&
   return shard_map();
 }
 
+bool Consumer::holds_leases() const {
+  return SteadyClock::now() < ownership_.renewed_at() + settings_.options.failover_time * 4 / 5;
+}
+
 void Consumer::confirm(const std::stop_token& ending) {
-  const auto has_outcome = [this]() MILLRACE_REQUIRES(mutex_) {
-    return failure_ || SteadyClock::now() < ownership_.renewed_at() + settings_.options.failover_time * 4 / 5;
-  };
+  const auto has_outcome = [this]() MILLRACE_REQUIRES(mutex_) { return failure_ || holds_leases(); };
   detail::Lock lock(mutex_);
   constexpr std::chrono::milliseconds kLookAgain{100};
   while (!ending.stop_requested() && !has_outcome()) changed_.wait_for(lock.native(), kLookAgain);

@@ -13,6 +13,7 @@
 
 #include "connectors/kinesis/fetcher.h"
 #include "connectors/kinesis/ownership.h"
+#include "connectors/kinesis/pace.h"
 #include "connectors/kinesis/shard_map.h"
 #include "millrace/base/mutex.h"
 #include "millrace/io/partitioned_source.h"
@@ -34,6 +35,12 @@ inline Duration longest_silence(const StreamOptions& options) {
   return 2 * std::max(options.poll_interval, Pace(options).least_pause()) + Duration(3'000);
 }
 
+/// How old the latest word that a shard is quiet may be while all is well. An event vouches only for the time of the
+/// event before it.
+inline Duration longest_silence_of_shard(const StreamOptions& options) {
+  return longest_silence(options) + (options.enhanced_fan_out ? 2 * kQuietEventInterval : Duration(0));
+}
+
 /// Positions whose records' results are safe.
 struct Commit {
   std::map<std::string, Progress> shards{};
@@ -42,7 +49,7 @@ struct Commit {
 };
 
 /// Does one process's share of reading a stream. It does all the waiting, on threads of its own: one keeps the table,
-/// one lists the shards, and the fetcher's poll them. Thread-safe.
+/// one lists the shards, and the fetcher's read them. Thread-safe.
 class Consumer {
  public:
   Consumer(ConsumerSettings settings, std::string owner);
@@ -82,6 +89,9 @@ class Consumer {
   void write_commits(const Until& until);
   void publish_shard_map();
   void guarded(void (Consumer::*work)(const std::stop_token&), const std::stop_token& stop);
+
+  /// Whether the leases were renewed so lately that no one else can have taken over.
+  bool holds_leases() const;
 
   /// The caller must not hold the mutex, since a signal takes the scheduler's lock.
   void wake_everyone();

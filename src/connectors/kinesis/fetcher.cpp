@@ -3,14 +3,48 @@
 #include <algorithm>
 #include <utility>
 
+#include "connectors/kinesis/shard_poller.h"
+#include "connectors/kinesis/shard_subscriber.h"
+
 namespace millrace::kinesis {
 
-Fetcher::Fetcher(StreamApi& api, const StreamOptions& options, std::string temp_location, LatestShardMap shard_map)
-    : api_(api), options_(options), shard_map_(std::move(shard_map)), store_(options, std::move(temp_location)) {}
+Fetcher::Fetcher(StreamApi& api, const StreamOptions& options, std::string temp_location, LatestShardMap shard_map,
+                 std::function<bool()> holds_leases)
+    : api_(api), options_(options), shard_map_(std::move(shard_map)), store_(options, std::move(temp_location)) {
+  if (options.enhanced_fan_out) fan_out_ = std::make_unique<FanOut>(api, options, std::move(holds_leases));
+}
 
 Fetcher::~Fetcher() {
   // All are told to stop before any is joined, since each may take a second to leave a request.
   for (std::jthread& thread : threads_) thread.request_stop();
+  // Its thread would go on bringing news to feeds that are being destroyed.
+  if (fan_out_) fan_out_->streams().stop();
+}
+
+std::shared_ptr<Fetcher::Feed> Fetcher::make_feed(const std::string& shard, const Progress& from,
+                                                  const Signal& readable) {
+  auto feed = std::make_shared<Feed>(Feed{.readable = readable, .reader_is_at = from.position});
+  if (fan_out_) {
+    const auto on_news = [this, weak = std::weak_ptr(feed)] { note_news(weak); };
+    feed->client = std::make_unique<ShardSubscriber>(api_, *fan_out_, options_, shard, from, on_news);
+  } else {
+    feed->client = std::make_unique<ShardPoller>(api_, options_, shard, from);
+  }
+  return feed;
+}
+
+void Fetcher::note_news(const std::weak_ptr<Feed>& of) {
+  const detail::Lock lock(mutex_);
+  const std::shared_ptr<Feed> feed = of.lock();
+  if (!feed) return;
+  feed->has_news = true;
+  if (feed->awaits == Fetched::Awaits::kNews) schedule(feed);
+}
+
+void Fetcher::schedule(const std::shared_ptr<Feed>& feed) {
+  feed->awaits = Fetched::Awaits::kNothing;
+  schedule_.emplace(std::max(feed->due, SteadyClock::now()), feed);
+  wake_leader_if_late();
 }
 
 std::unique_ptr<PageStore::Stored> Fetcher::take(const std::string& shard, const Progress& from,
@@ -19,12 +53,12 @@ std::unique_ptr<PageStore::Stored> Fetcher::take(const std::string& shard, const
   if (failure_) std::rethrow_exception(failure_);
   std::shared_ptr<Feed>& feed = feeds_[shard];
   if (!feed || feed->reader_is_at != from.position) {
-    feed = std::make_shared<Feed>(Feed{{api_, options_, shard, from}, readable, from.position});
-    schedule_.emplace(SteadyClock::now(), feed);
+    feed = make_feed(shard, from, readable);
+    schedule(feed);
     if (threads_.size() < std::min(options_.fetch_threads, feeds_.size()))
       threads_.emplace_back([this](const std::stop_token& stop) { run(stop); });
-    wake_leader_if_late();
   }
+  if (feed->awaits == Fetched::Awaits::kReader) schedule(feed);
   feed->visited_at = SteadyClock::now();
   if (feed->pages.empty()) {
     // The pages that this reader took have been freed by now.
@@ -42,8 +76,8 @@ std::unique_ptr<PageStore::Stored> Fetcher::take(const std::string& shard, const
 void Fetcher::put_back(const std::string& shard, std::unique_ptr<PageStore::Stored> rest, Position reached) {
   const detail::Lock lock(mutex_);
   std::shared_ptr<Feed>& feed = feeds_[shard];
-  // A feed that is not in the schedule polls nothing, as befits one whose last page this is.
-  if (!feed && rest->end().has_ended()) feed = std::make_shared<Feed>(Feed{{api_, options_, shard, {}}, {}, {}});
+  // A feed that is not in the schedule fetches nothing, as befits one whose last page this is.
+  if (!feed && rest->end().has_ended()) feed = std::make_shared<Feed>();
   if (!feed) {
     feeds_.erase(shard);
     return;
@@ -65,7 +99,7 @@ void Fetcher::run(const std::stop_token& stop) {
     while (true) {
       const Request request = await_due_request(stop);
       if (!request.feed) return;
-      poll(request, stop);
+      fetch(request, stop);
     }
   } catch (...) {
     const detail::Lock lock(mutex_);
@@ -113,14 +147,15 @@ Fetcher::Request Fetcher::await_due_request(const std::stop_token& stop) {
   lead_is_free_.notify_one();
   if (!feed) return {};
   ++requests_;
-  const std::size_t expected = feed->poller.pace().plan(share_of_buffer(), record_bytes_);
+  feed->has_news = false;
+  const std::size_t expected = feed->client->plan(share_of_buffer(), record_bytes_);
   bytes_coming_ += expected;
   return {feed, expected};
 }
 
-void Fetcher::poll(const Request& request, const std::stop_token& stop) {
+void Fetcher::fetch(const Request& request, const std::stop_token& stop) {
   const auto& [feed, expected] = request;
-  auto [page, pause] = feed->poller.poll(*shard_map_(), store_.spare(expected), {stop});
+  auto [page, pause, awaits] = feed->client->fetch(*shard_map_(), store_.spare(expected), {stop});
   const bool has_ended = page && page->end.has_ended();
   std::unique_ptr<PageStore::Stored> stored;
   if (page) stored = std::make_unique<PageStore::Stored>(store_, *std::move(page));
@@ -128,10 +163,15 @@ void Fetcher::poll(const Request& request, const std::stop_token& stop) {
   const detail::Lock lock(mutex_);
   --requests_;
   bytes_coming_ -= expected;
-  if (stored && (stored->has_records() || record_bytes_ == 0)) record_bytes_ = feed->poller.pace().record_bytes();
+  if (stored && (stored->has_records() || record_bytes_ == 0)) record_bytes_ = feed->client->record_bytes();
 
-  if (!has_ended) schedule_.emplace(SteadyClock::now() + pause, feed);
+  if (!has_ended) {
+    feed->due = SteadyClock::now() + pause;
+    feed->awaits = awaits;
+    if (awaits == Fetched::Awaits::kNothing || (awaits == Fetched::Awaits::kNews && feed->has_news)) schedule(feed);
+  }
   wake_leader_if_late();
+  if (awaits == Fetched::Awaits::kReader) feed->readable.notify();
   if (!stored) return;
   // A page with no records says nothing that the next does not, so an idle shard piles none up.
   if (!feed->pages.empty() && !feed->pages.back()->has_records()) feed->pages.pop_back();

@@ -12,59 +12,72 @@
 #include <vector>
 
 #include "connectors/kinesis/page_store.h"
-#include "connectors/kinesis/shard_poller.h"
+#include "connectors/kinesis/shard_client.h"
 #include "millrace/base/mutex.h"
 #include "millrace/base/signal.h"
 
 namespace millrace::kinesis {
 
-/// Polls, on a few threads, the shards that readers ask for, and keeps the pages until they are taken. It is only a
-/// cache: a reader that is somewhere else than it left off starts its shard afresh. Thread-safe.
+class FanOut;
+
+/// Fetches, on a few threads, from the shards that readers ask for, and keeps the pages until they are taken. It is
+/// only a cache: a reader that is somewhere else than it left off starts its shard afresh. Thread-safe.
 class Fetcher {
  public:
   using LatestShardMap = std::function<std::shared_ptr<const ShardMap>()>;
 
-  Fetcher(StreamApi& api, const StreamOptions& options, std::string temp_location, LatestShardMap shard_map);
+  /// `holds_leases` says whether it is certain that no other job has taken over.
+  Fetcher(StreamApi& api, const StreamOptions& options, std::string temp_location, LatestShardMap shard_map,
+          std::function<bool()> holds_leases);
   Fetcher(const Fetcher&) = delete;
   Fetcher& operator=(const Fetcher&) = delete;
   ~Fetcher();
 
   /// The page that follows `from`, if it has come; `readable` is notified when one does. Throws what stopped the
-  /// polling.
+  /// fetching.
   std::unique_ptr<PageStore::Stored> take(const std::string& shard, const Progress& from, const Signal& readable);
 
   /// Takes back a page that was read only as far as `reached`.
   void put_back(const std::string& shard, std::unique_ptr<PageStore::Stored> rest, Position reached);
 
-  /// Stops polling the shards that nobody has read lately, since some runners move readers to other processes.
+  /// Stops fetching from the shards that nobody has read lately, since some runners move readers to other processes.
   void forget_feeds_unread_for(SteadyClock::duration time);
 
  private:
   struct Feed {
-    ShardPoller poller;  ///< Only the thread that took the feed out of the schedule uses it.
-    Signal readable;
-    Position reader_is_at;
+    std::unique_ptr<ShardClient> client{};  ///< Only the thread that took the feed out of the schedule uses it.
+    Signal readable{};
+    Position reader_is_at{};
     std::deque<std::unique_ptr<PageStore::Stored>> pages{};
     SteadyClock::time_point visited_at{};
+
+    /// While the feed awaits something, it is not in the schedule, and `due` is the earliest that it may come back for.
+    Fetched::Awaits awaits = Fetched::Awaits::kNothing;
+    SteadyClock::time_point due{};
+    bool has_news = false;  ///< News has come since its last fetch began.
   };
 
-  /// One call of GetRecords, for which room has been set aside.
+  /// One call of GetRecords or one event, for which room has been set aside.
   struct Request {
     std::shared_ptr<Feed> feed{};  ///< It is null if the fetcher is stopping.
     std::size_t expected_bytes = 0;
   };
 
+  std::shared_ptr<Feed> make_feed(const std::string& shard, const Progress& from, const Signal& readable);
+  void note_news(const std::weak_ptr<Feed>& of);
+  void schedule(const std::shared_ptr<Feed>& feed) MILLRACE_REQUIRES(mutex_);
   void run(const std::stop_token& stop);
   SteadyClock::time_point next_due() const MILLRACE_REQUIRES(mutex_);
   std::size_t share_of_buffer() const MILLRACE_REQUIRES(mutex_);
   void wake_leader_if_late() MILLRACE_REQUIRES(mutex_);
   Request await_due_request(const std::stop_token& stop);
-  void poll(const Request& request, const std::stop_token& stop);
+  void fetch(const Request& request, const std::stop_token& stop);
 
   StreamApi& api_;
   const StreamOptions& options_;
   LatestShardMap shard_map_;
   PageStore store_;
+  std::unique_ptr<FanOut> fan_out_;  // It is null if the shards are polled.
 
   detail::Mutex mutex_;
   std::condition_variable_any changed_;

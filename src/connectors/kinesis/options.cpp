@@ -65,6 +65,8 @@ void kinesis::StreamOptions::declare(Flags& flags) {
   flags.add("failover_time", failover_time, "How long an owner must be silent before it is replaced");
   flags.add("fetch_threads", fetch_threads, "The most requests for records at once");
   flags.add("read_share", read_share, "The most to take of each shard's allowance, which other consumers share");
+  flags.add("enhanced_fan_out", enhanced_fan_out, "Have records pushed, with an allowance of this job's own");
+  flags.add("consumer_name", consumer_name, "The name or ARN for --enhanced_fan_out; by default, --app_name");
   flags.add("readers", readers, "How many parts the shards are dealt into");
   flags.add("accept_lost_state", accept_lost_state, "Go on from the lease table, though the state for it is missing");
   flags.add("accept_lost_records", accept_lost_records, "Go on, though unread records may have expired");

@@ -9,6 +9,9 @@ namespace millrace::kinesis {
 
 inline constexpr ByteSize kUsualMemoryBuffer = MiB(16);
 
+/// With enhanced fan-out, Kinesis sends an empty event about this often while a shard is quiet.
+inline constexpr Duration kQuietEventInterval{5'000};
+
 /// `Source` sets the option from the job's memory limit, if the user has not.
 inline std::size_t memory_buffer_of(const StreamOptions& options) {
   return options.memory_buffer.value_or(kUsualMemoryBuffer).bytes;

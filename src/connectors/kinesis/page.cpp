@@ -23,7 +23,7 @@ void decode_base64(std::string_view text, std::string& data) {
   const std::string unescaped =
       absl::StrReplaceAll(text, {{"\\/", "/"}, {"\\u002B", "+"}, {"\\u002b", "+"}, {"\\u003d", "="}, {"\\u003D", "="}});
   if (unescaped.size() == text.size())
-    throw FatalError("a reply to GetRecords is garbled: a record's data is not base64");
+    throw FatalError("a page of records from Kinesis is garbled: a record's data is not base64");
   decode_base64(unescaped, data);
 }
 

@@ -18,7 +18,7 @@ namespace {
 namespace ondemand = simdjson::ondemand;
 
 [[noreturn]] void refuse_reply(std::string_view cause) {
-  throw aws::Error(aws::Error::Kind::kBusy, "", fmt::format("a reply to GetRecords is garbled: {}", cause));
+  throw aws::Error(aws::Error::Kind::kBusy, "", fmt::format("a page of records from Kinesis is garbled: {}", cause));
 }
 
 /// A parser's memory is several times a reply's, so there are only as many as have been busy at once.
@@ -142,8 +142,8 @@ RecordsReply parse_records(Page page, Timestamp now, const Shard* only_for) {
       const std::string_view key = field.escaped_key();
       ondemand::value value = field.value();
       if (value.is_null()) continue;
-      if (key == "NextShardIterator") {
-        result.next_iterator = value.get_string().value();
+      if (key == "NextShardIterator" || key == "ContinuationSequenceNumber") {
+        result.continuation = value.get_string().value();
       } else if (key == "MillisBehindLatest") {
         result.behind = Duration(value.get_int64().value());
       } else if (key == "ChildShards") {

@@ -1,226 +1,70 @@
 #include "connectors/kinesis/shard_poller.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <utility>
 
-#include "millrace/base/error.h"
-#include "millrace/base/log.h"
-
 namespace millrace::kinesis {
-namespace {
-
-using Kind = Position::Kind;
-
-}  // namespace
 
 ShardPoller::ShardPoller(StreamApi& api, const StreamOptions& options, std::string shard, const Progress& from)
-    : api_(api),
-      options_(options),
-      shard_(std::move(shard)),
-      pace_(options),
-      position_(from.position),
-      last_arrival_(from.last_arrival),
-      read_through_(from.read_through),
-      scanned_through_(std::max(from.read_through, from.position.time)) {}
+    : api_(api), scan_(api, options, std::move(shard), from), pace_(options) {}
 
-ShardPoller::Result ShardPoller::poll(const ShardMap& shard_map, Page spare, const Until& until) {
-  const auto found = shard_map.entries.find(shard_);
-  // Another process has ended it, and this feed is yet to be forgotten.
-  if (found == shard_map.entries.end()) return {std::nullopt, options_.poll_interval};
-  const ShardMap::Entry& entry = found->second;
-  // Kinesis refuses a time that is still to come.
-  if (position_.kind == Kind::kAtTimestamp && position_.time > shard_map.listed_at + std::chrono::seconds(2))
-    return {Page{.end = position_, .read_through = entry.shard.is_open ? shard_map.listed_at : kMinTimestamp},
-            options_.poll_interval};
+Fetched ShardPoller::fetch(const ShardMap& shard_map, Page spare, const Until& until) {
+  if (std::optional<Fetched> wait = scan_.wait_if_unreadable(shard_map)) return *std::move(wait);
   try {
-    Result result = read(shard_map, entry, std::move(spare), until);
+    Fetched fetched = poll(shard_map, std::move(spare), until);
     failures_ = 0;
-    return result;
+    return fetched;
   } catch (const aws::Error& error) {
     ++failures_;
-    if (std::optional<Result> repaired = repair(error, shard_map, until)) return *std::move(repaired);
-    return {std::nullopt, api_.client().retry_strategy().delay_after(operation_, error, failures_)};
+    return recover(error, shard_map, until);
   }
 }
 
-ShardPoller::Result ShardPoller::read(const ShardMap& shard_map, const ShardMap::Entry& entry, Page spare,
-                                      const Until& until) {
-  watch_retention(shard_map);
-  if (iterator_.empty()) open(shard_map, until);
-  if (iterator_.empty()) return {std::nullopt, pace_.least_pause()};
+Fetched ShardPoller::poll(const ShardMap& shard_map, Page spare, const Until& until) {
+  scan_.watch_retention(shard_map);
+  if (scan_.continuation().empty()) open(shard_map, until);
+  if (scan_.continuation().empty()) return {.pause = pace_.least_pause()};
 
-  aws::Json request{{"ShardIterator", iterator_}, {"Limit", pace_.limit()}};
+  aws::Json request{{"ShardIterator", scan_.continuation()}, {"Limit", pace_.limit()}};
   const SteadyClock::time_point sent_at = SteadyClock::now();
   operation_ = "GetRecords";
   aws::Reply received{.body = std::move(spare.bytes)};
   api_.client().attempt(operation_, api_.is_named_by_arn() ? api_.naming_stream(request) : request, received, until);
-  const Timestamp now = received.served_after;
   spare.bytes = std::move(received.body);
-  RecordsReply reply =
-      parse_records(std::move(spare), now, options_.drop_misrouted_aggregates ? &entry.shard : nullptr);
+  RecordsReply reply = scan_.parse(std::move(spare), received.served_after, shard_map);
   const SteadyClock::duration pause = pace_.pause_after(reply, SteadyClock::now() - sent_at);
-
-  Page& page = reply.page;
-  if (is_skipping_) skip_what_was_read(page);
-  const bool has_new_records = page.end.is_past(position_);
-  const bool has_iterator = !reply.next_iterator.empty();
-  const bool has_ended = is_at_end(reply, entry.shard, has_new_records);
-  const bool is_caught_up = has_iterator && reply.count == 0 && reply.behind == Duration(0);
-  if (must_find_position_ && (reply.count > 0 || is_caught_up || has_ended)) {
-    if (reply.first_sequence_number != position_.sequence_number) report_loss(shard_map);
-    must_find_position_ = false;
-  }
-
-  if (has_new_records) {
-    position_ = page.end;
-    last_arrival_ = std::max(last_arrival_, page.read_through);
-    scanned_through_ = page.read_through;
-    has_moved_ = true;
-  } else if (has_iterator && reply.count == 0 && reply.behind && !must_find_position_) {
-    scanned_through_ = std::max(scanned_through_, now - *reply.behind);
-  } else if (reply.count > 0) {
-    scanned_through_ = std::max(scanned_through_, page.read_through);
-  }
-  // Once a shard has closed, its children's records arrive while it is silent.
-  if (is_caught_up && entry.shard.is_open) page.read_through = std::min(now, shard_map.listed_at);
-  read_through_ = std::max(read_through_, page.read_through);
-  if (has_ended) position_ = Position::end();
-  page.end = position_;
-  page.behind = reply.behind.value_or(Duration(0));
-  iterator_ = std::move(reply.next_iterator);
-  return {std::move(page), pause};
-}
-
-/// An iterator moves past expired records without a word. So one that has fallen well behind the retention period is
-/// dropped, and the next must find the position again. Kinesis takes some minutes to remove records.
-void ShardPoller::watch_retention(const ShardMap& shard_map) {
-  if (scanned_through_ == kMinTimestamp || scanned_through_ >= shard_map.horizon()) return;
-  if (iterator_.empty() || must_find_position_) return;
-  if (!std::exchange(has_warned_, true)) {
-    log(LogLevel::kWarning,
-        fmt::format(
-            "{} of \"{}\" is being read at the very end of the retention period, where records may expire unread",
-            shard_, api_.name()));
-  }
-  // One that has given nothing new is kept, or it would never get past the position's own record.
-  const bool is_well_behind = scanned_through_ < shard_map.horizon() - std::chrono::minutes(5);
-  if (is_well_behind && has_moved_ && !options_.accept_lost_records) iterator_.clear();
-}
-
-/// An end is for good, so a missing iterator alone does not prove one. Unless the reply names the shard's children, the
-/// shard must be listed as closed, and a second iterator must run out with nothing new.
-bool ShardPoller::is_at_end(const RecordsReply& reply, const Shard& shard, bool has_new_records) {
-  if (has_new_records) has_seemed_to_end_ = false;
-  if (!reply.next_iterator.empty()) return false;
-  if (reply.names_children) return true;
-  return !shard.is_open && std::exchange(has_seemed_to_end_, true);
-}
-
-/// If the shard has long been quiet at its position, a time in that silence which no unread record comes before.
-/// Kinesis takes a call for every few minutes of an empty stretch, so it is better not to go through one again.
-std::optional<Timestamp> ShardPoller::end_of_silence() const {
-  // This is far more than arrival times are ever out of order by.
-  constexpr std::chrono::minutes kMargin{5};
-  if (read_through_ == kMinTimestamp) return std::nullopt;
-  const Timestamp time = read_through_ - kMargin;
-  const Timestamp start = position_.kind == Kind::kAtTimestamp ? position_.time : kMinTimestamp;
-  if (time <= std::max(last_arrival_, start)) return std::nullopt;
-  return time;
+  return {scan_.advance(std::move(reply), received.served_after, shard_map), pause};
 }
 
 void ShardPoller::open(const ShardMap& shard_map, const Until& until) {
-  const bool is_at_record = position_.kind == Kind::kAfterRecord;
-  const bool may_have_expired = scanned_through_ < shard_map.horizon();
-  if (may_have_expired && !is_at_record && scanned_through_ != kMinTimestamp) report_loss(shard_map);
-  must_find_position_ = may_have_expired && is_at_record;
-
-  std::optional<Timestamp> time;
-  if (opening_ == Opening::kAfterSilence && !must_find_position_) time = end_of_silence();
-  if (opening_ == Opening::kAfterSilence && !time) opening_ = Opening::kAtPosition;
-  if (opening_ == Opening::kAtPosition && position_.kind == Kind::kAtTimestamp) time = position_.time;
-
-  aws::Json request = api_.naming_stream({{"ShardId", shard_}, {"ShardIteratorType", "TRIM_HORIZON"}});
-  if (time) {
-    request["ShardIteratorType"] = "AT_TIMESTAMP";
-    request["Timestamp"] = to_epoch_seconds(*time);
-  } else if (is_at_record && opening_ == Opening::kAtPosition) {
-    // It starts at the record and not after it, since the rest of an aggregate may be unread.
-    request["ShardIteratorType"] = "AT_SEQUENCE_NUMBER";
-    request["StartingSequenceNumber"] = position_.sequence_number;
-  }
+  const StartingPosition start = scan_.choose_start(shard_map);
+  aws::Json request = api_.naming_stream({{"ShardId", scan_.shard()}, {"ShardIteratorType", start.type}});
+  if (start.time) request["Timestamp"] = to_epoch_seconds(*start.time);
+  if (!start.sequence_number.empty()) request["StartingSequenceNumber"] = start.sequence_number;
   aws::Reply reply;
   operation_ = "GetShardIterator";
   try {
     // Kinesalite never answers for a time that no record has reached.
-    const bool may_hang = time && !api_.client().endpoint().is_aws;
+    const bool may_hang = start.time && !api_.client().endpoint().is_aws;
     api_.client().attempt(operation_, request, reply, may_hang ? until.within(std::chrono::seconds(1)) : until);
   } catch (const Interrupted&) {
     if (until.is_over()) throw;
-    fall_back();
+    scan_.fall_back();
     return;
   }
-  iterator_ = aws::Json::parse(reply.body).at("ShardIterator");
-  is_skipping_ = is_at_record || opening_ == Opening::kAtHorizon;
-  opening_ = Opening::kAfterSilence;
-  has_moved_ = false;
+  scan_.note_opened(aws::Json::parse(reply.body).at("ShardIterator"));
 }
 
-void ShardPoller::fall_back() {
-  opening_ = opening_ == Opening::kAfterSilence ? Opening::kAtPosition : Opening::kAtHorizon;
-}
-
-std::optional<ShardPoller::Result> ShardPoller::repair(const aws::Error& error, const ShardMap& shard_map,
-                                                       const Until& until) {
-  const bool had_iterator = !iterator_.empty();
-  const bool is_missing = error.name() == "ResourceNotFoundException";
+Fetched ShardPoller::recover(const aws::Error& error, const ShardMap& shard_map, const Until& until) {
   if (error.name() == "ExpiredIteratorException") {
-    iterator_.clear();
-    return Result{std::nullopt, pace_.least_pause()};
+    scan_.drop_continuation();
+    return {.pause = pace_.least_pause()};
   }
-  if (!is_missing && error.name() != "InvalidArgumentException") return std::nullopt;
-
-  api_.describe_again(shard_map.stream.identity, until);
-  iterator_.clear();
-  if (is_missing && !api_.list_shards(until).shards.contains(shard_)) {
-    if (scanned_through_ < shard_map.horizon()) report_loss(shard_map);
-    position_ = Position::end();
-    return Result{Page{.end = position_}, {}};
-  }
-  constexpr int kMostRepairs = 10;
-  if (failures_ > kMostRepairs) return std::nullopt;
-  // An initial time is refused only while it is still to come, and is then asked for again.
-  if (!had_iterator && (opening_ == Opening::kAfterSilence || position_.kind == Kind::kAfterRecord)) fall_back();
-  return Result{std::nullopt, pace_.least_pause() * failures_};
-}
-
-void ShardPoller::skip_what_was_read(Page& page) {
-  const auto is_new = [this, &page](const Page::Entry& entry) {
-    if (position_.kind != Kind::kAfterRecord)
-      return position_.kind == Kind::kTrimHorizon || entry.arrival_time >= position_.time;
-    return record_order(page.text(entry.sequence_number), entry.sub_sequence_number) >
-           record_order(position_.sequence_number, position_.sub_sequence_number);
-  };
-  const auto first = std::ranges::find_if(page.entries, is_new);
-  is_skipping_ = first == page.entries.end();
-  page.next = static_cast<std::size_t>(first - page.entries.begin());
-  // A position among records from before the start would let the rest of them through after a restart.
-  if (is_skipping_ && position_.kind == Kind::kAtTimestamp) page.end = position_;
-}
-
-void ShardPoller::report_loss(const ShardMap& shard_map) {
-  const bool is_known = scanned_through_ != kMinTimestamp;
-  const std::string loss = fmt::format(
-      "records in {} of \"{}\" may have expired unread: {}, and the stream's retention period reaches back only to {}",
-      shard_, api_.name(),
-      is_known ? "it was read up to " + format_time(scanned_through_) : "the lease table's position is gone",
-      format_time(shard_map.horizon()));
-  if (is_known && !options_.accept_lost_records)
-    throw FatalError(loss + ". To go on from the oldest record, set accept_lost_records");
-  log(LogLevel::kWarning, loss + "; going on from the oldest record");
-  scanned_through_ = shard_map.horizon();
-  has_warned_ = true;
+  if (std::optional<Fetched> repaired = scan_.repair(error, failures_, pace_.least_pause(), shard_map, until))
+    return *std::move(repaired);
+  // A shard throttles when its consumers compete, which is just when the job must keep to its share of the calls.
+  const SteadyClock::duration delay = api_.client().retry_strategy().delay_after(operation_, error, failures_);
+  return {.pause = std::max<SteadyClock::duration>(delay, pace_.least_pause())};
 }
 
 }  // namespace millrace::kinesis

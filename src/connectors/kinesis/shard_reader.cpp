@@ -127,7 +127,7 @@ PartStatus ShardReader::status_of(const ShardMap::Entry& entry, const Progress& 
 
   // A shard is quiet only while Kinesis keeps saying that it has no more, so throttling or an outage is no silence.
   const bool is_fresh =
-      is_in_touch_ && progress.read_through + longest_silence(source_.options()) >= shard_map_->listed_at;
+      is_in_touch_ && progress.read_through + longest_silence_of_shard(source_.options()) >= shard_map_->listed_at;
   if (progress.position.has_ended()) {
     status.progress = PartStatus::Progress::kEnded;
   } else if (progress.read_through > progress.last_arrival) {

@@ -33,6 +33,7 @@ ConsumerSettings settings_for(const StreamOptions& options) {
   require(options.failover_time >= Duration(500) && options.failover_time <= std::chrono::hours(24),
           "failover_time must be from 500 ms to a day");
   require(options.read_share >= 0.05 && options.read_share <= 1, "read_share must be from 0.05 to 1");
+  require(options.enhanced_fan_out || options.consumer_name.empty(), "consumer_name needs enhanced_fan_out");
   const StreamAddress address(options.stream_name, options.endpoint_url, options.region);
   const auto dynamodb_in = [&](const std::string& region) {
     return aws::find_endpoint_beside(address.endpoint, "dynamodb", options.dynamodb_endpoint_url, region);
@@ -66,6 +67,12 @@ void Source::fit_to(const graph::Graph& graph, graph::StepId reader, const graph
     throw step.error(fmt::format(
         "the application name \"{}\" names a DynamoDB table, so it must be 3 to 255 letters, digits and _.-",
         app_name));
+  std::string& consumer = settings_.options.consumer_name;
+  if (options().enhanced_fan_out && consumer.empty()) consumer = app_name;
+  if (options().enhanced_fan_out && !RE2::FullMatch(consumer, R"([\w.-]{1,128}|arn:[\w:./-]+/consumer/[\w.-]+:\d+)"))
+    throw step.error(fmt::format(
+        "the consumer \"{}\" is neither an ARN nor a name of 1 to 128 letters, digits and _.-. Set consumer_name",
+        consumer));
   settings_.temp_location = run.temp_location;
   settings_.is_sole_process = run.is_embedded;
   // A little less, so that writes do not skip every other checkpoint.
