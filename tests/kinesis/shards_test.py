@@ -2,7 +2,6 @@
 
 import itertools
 import threading
-import time
 
 import consumers
 from clusters import BIN
@@ -195,18 +194,40 @@ class Backlogs(consumers.FakeTest):
         self.kinesis.most_records = {}
         self.finish(job)
 
-    def test_read_share_leaves_the_rest_to_others(self):
+
+class ReadShare(consumers.FakeTest):
+    """With a share of 0.4, the job may make two calls and take 0.8 MiB a second."""
+
+    def polls(self):
+        return [call for call in self.gateway.calls if call.operation == "GetRecords"]
+
+    def test_a_backlog_of_large_records_is_taken_at_that_rate_and_in_no_burst(self):
         self.create(1)
-        for number in range(900):
-            self.stream.put("k", f"{number:01000}")
-        started = time.monotonic()
-        job = self.job("tail", "--read_share=0.125").start()
-        self.until("a second page", lambda: len(self.replies("GetRecords")) >= 2, job)
-        first, second = [call for call in self.gateway.calls if call.operation == "GetRecords"][:2]
-        size = 1000 * len(first.reply["Records"])
-        self.assertLess(size, 2**19)
-        self.assertGreater(second.time - started, size / 2**18)
-        self.assertGreaterEqual(second.time - first.time, 1.6)
+        for _ in range(100):
+            self.stream.put("k", "x" * 50_000)
+        job = self.job("tail", "--read_share=0.4").start()
+        self.until("every record", lambda: len(self.published()) == 100, job)
+        polls = [call for call in self.polls() if call.reply and call.reply["Records"]]
+        sizes = [50_000 * len(call.reply["Records"]) for call in polls]
+        self.assertLess(max(sizes), 1.2 * 0.8 * 2**20)
+        # A pause counts from when its poll was sent, which is after the poll before it had come.
+        for first, last in itertools.combinations(range(len(polls)), 2):
+            self.assertGreaterEqual(polls[last].time - polls[first].time, sum(sizes[first + 1 : last]) / (0.8 * 2**20))
+
+    def test_calls_keep_to_it_though_they_are_throttled(self):
+        self.create(1)
+        self.put(10)
+
+        def throttle_every_other(call):
+            if call.operation == "GetRecords" and len(self.polls()) % 2:
+                raise Refusal("ProvisionedThroughputExceededException")
+
+        self.gateway.before = throttle_every_other
+        job = self.job("tail", "--read_share=0.4").start()
+        self.await_calls("GetRecords", 6, job)
+        self.finish(job)
+        for call, following in itertools.pairwise(self.polls()):
+            self.assertGreaterEqual(following.time - call.time, 0.5)
         self.job("tail", "--read_share=0").start().ends(1, "read_share must be from")
 
 

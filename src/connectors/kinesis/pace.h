@@ -48,7 +48,7 @@ class Pace {
   std::size_t record_bytes_ = 1'024;
   std::size_t last_reply_bytes_ = 0;
   std::size_t quick_reply_bytes_ = 0;  // What would arrive in a tenth of a second, at the rate of the last reply.
-  bool has_seen_records_ = false;
+  std::size_t records_seen_ = 0;
   bool has_backlog_ = true;
 };
 
