@@ -9,6 +9,9 @@ namespace millrace::kinesis {
 
 inline constexpr ByteSize kUsualMemoryBuffer = MiB(16);
 
+/// With enhanced fan-out, Kinesis sends an empty event about this often while a shard is quiet.
+inline constexpr Duration kQuietEventInterval{5'000};
+
 /// `Source` sets the option from the job's memory limit, if the user has not.
 inline std::size_t memory_buffer_of(const StreamOptions& options) {
   return options.memory_buffer.value_or(kUsualMemoryBuffer).bytes;
@@ -45,7 +48,7 @@ class Pace {
   std::size_t record_bytes_ = 1'024;
   std::size_t last_reply_bytes_ = 0;
   std::size_t quick_reply_bytes_ = 0;  // What would arrive in a tenth of a second, at the rate of the last reply.
-  bool has_seen_records_ = false;
+  std::size_t records_seen_ = 0;
   bool has_backlog_ = true;
 };
 
