@@ -104,7 +104,7 @@ class BatchWriter final : public TransactionWriter {
     } catch (const Interrupted&) {
       throw;
     } catch (const FatalError& error) {
-      if (history_.has_taken_over) throw StoreUnavailable(error.what());
+      if (history_.has_taken_over) throw ServiceUnavailable(error.what());
       throw;
     }
   }

@@ -221,7 +221,7 @@ void TransactionalProducer::throw_if_failed() {
 
 void TransactionalProducer::fail(rd_kafka_resp_err_t error, std::string_view cause) const {
   std::string message = fmt::format("cannot write to \"{}\" at {}: {}", topic_name_, cluster_.brokers, cause);
-  if (!is_permanent(error)) throw StoreUnavailable(message);
+  if (!is_permanent(error)) throw ServiceUnavailable(message);
   if (is_denial(error)) {
     message += fmt::format(
         ". It takes Write and Read on the topic, Write on the transactional id {0}, and Read on the group {0}; "

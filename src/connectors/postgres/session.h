@@ -60,7 +60,7 @@ class Result {
   std::unique_ptr<PGresult, void (*)(PGresult*)> result_;
 };
 
-/// One connection, for one thread at a time. Each call throws `StoreUnavailable` if a new session may do better,
+/// One connection, for one thread at a time. Each call throws `ServiceUnavailable` if a new session may do better,
 /// `Interrupted` if the thread's `InterruptScope` is stopped, and otherwise `ServerError`. Only after the last of
 /// these can the session still be used.
 class Session {

@@ -17,7 +17,7 @@ void check_before_run(graph::Builder& builder, const Address& address, std::func
     try {
       Session session(address, {.deadline = SteadyClock::now() + std::chrono::seconds(5)});
       check(session);
-    } catch (const StoreUnavailable& error) {
+    } catch (const ServiceUnavailable& error) {
       log(LogLevel::kWarning, fmt::format("{}; {}", error.what(), kSequel));
     } catch (const Interrupted&) {
       log(LogLevel::kWarning, fmt::format("{} is slow to answer; {}", address.name(), kSequel));

@@ -113,7 +113,7 @@ void TableWriter::commit(std::int64_t last_batch) {
                   commits_table_of(table_)),
       {series_, writer_number_, std::to_string(last_batch), lock_key(series_)});
   // The other writer may be a job that is about to end. A new writer of ours finds out how far that one has come.
-  if (own_row.rows() == 0) throw StoreUnavailable("another process has taken over the writing to " + table_.name);
+  if (own_row.rows() == 0) throw ServiceUnavailable("another process has taken over the writing to " + table_.name);
 
   for (std::size_t next = 0; next < batches_.size();) {
     use_header(BatchParts(batches_[next]).header);
