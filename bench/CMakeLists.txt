@@ -40,6 +40,7 @@ foreach(source IN LISTS toolkit_sources)
   target_link_libraries(toolkit_${name} PRIVATE Millrace::http Millrace::kafka Millrace::messages Millrace::postgres)
   list(APPEND toolkit_programs toolkit_${name})
 endforeach()
+target_link_libraries(toolkit_in_time PRIVATE nexmark_events)
 
 # What `./dev bench NAME` builds.
 add_custom_target(bench_wordcount DEPENDS wordcount_core wordcount_loop make_distinct_words)

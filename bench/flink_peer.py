@@ -12,9 +12,10 @@ VERSION = "2.2.1"
 @functools.cache
 def class_path() -> str:
     parts = [
-        f"org.apache.flink:flink-{part}:{VERSION}" for part in ("clients", "connector-files", "statebackend-rocksdb")
+        f"org.apache.flink:flink-{part}:{VERSION}"
+        for part in ("cep", "clients", "connector-files", "statebackend-rocksdb")
     ]
-    libraries = jars(f"flink-peer-{VERSION}", *parts, "org.slf4j:slf4j-nop:1.7.36")
+    libraries = jars(f"flink-peers-{VERSION}", *parts, "org.slf4j:slf4j-nop:1.7.36")
     classes = WORK / "flink-classes"
     measure(["javac", "-proc:none", "-cp", libraries, "-d", classes, *SOURCES.glob("*.java")])
     return f"{classes}:{libraries}"

@@ -1,12 +1,14 @@
 # Each is linked with every component, and again as NAME_core, which is quick to build and to start.
 foreach(example wordcount windowed_wordcount leaderboard sessions kinesis_tail kinesis_clicks sales_totals enrich_logs
-                nexmark)
+                nexmark payments)
   add_library(${example}_code OBJECT ${example}/${example}.cpp)
   target_link_libraries(${example}_code PUBLIC Millrace::core)
   if(example MATCHES ^kinesis)
     target_link_libraries(${example}_code PUBLIC Millrace::kinesis)
   elseif(example MATCHES "sales_totals|enrich_logs")
     target_link_libraries(${example}_code PUBLIC Millrace::formats)
+  elseif(example STREQUAL payments)
+    target_link_libraries(payments_code PUBLIC Millrace::http Millrace::kafka Millrace::messages Millrace::postgres)
   endif()
   add_executable(${example})
   target_link_libraries(${example} PRIVATE ${example}_code Millrace::portable Millrace::cloud)

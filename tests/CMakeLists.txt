@@ -89,6 +89,10 @@ function(millrace_service_tests group)
 endfunction()
 
 millrace_service_test(Crash.SortedFiles programs/sorted_kills_test.py)
+millrace_program(time_job programs/time_job.cpp)
+target_compile_options(time_job PRIVATE -O0)
+millrace_service_test(Crash.InTime programs/time_kills_test.py)
+millrace_service_test(Crash.Payments programs/payments_test.py)
 
 add_subdirectory(kinesis)
 add_subdirectory(connectors)
@@ -107,4 +111,5 @@ endif()
 
 add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job
                                 runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock
-                                fixture_job operator_job simulate http_tests postgres_tests messages_tests)
+                                fixture_job operator_job simulate time_job payments_core
+                                http_tests postgres_tests messages_tests)

@@ -1,11 +1,9 @@
 """Nexmark beside Flink, Renoir, hand-written loops and Beam's DirectRunner."""
 
 import argparse
+import functools
 import math
-import os
-import shutil
 import statistics
-import subprocess
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,12 +12,12 @@ from chart import draw_pairs
 from downloads import BEAM_VERSION, jars
 from flink_peer import SOURCES, flink_command
 from harness import BIN, CORES, ROOT, WORK, Command, Targets, measure, print_table, use_two_cores
+from stream_runs import CHECKPOINTS, Run, leanest_flink, require_same, run
 
 QUERIES = ["0", "1", "2", "3", "4", "5", "6", "7", "8", "11", "12"]
 SOURCE = "source"  # It is run as a query is, but no target counts it.
 BY_HAND = ["1", "5", "8", "11"]
 KEEPS_EVERY_KEY = ["6", "12"]
-CHECKPOINTS = WORK / "nexmark"
 INTERVAL = "250ms"
 SAVING = [f"--checkpoint_dir={CHECKPOINTS}", f"--checkpoint_interval={INTERVAL}"]
 
@@ -54,40 +52,6 @@ QUICK = Form(
 )
 
 
-@dataclass(frozen=True)
-class Run:
-    rate: float
-    checksum: str
-    checkpoints: int
-    megabytes: float
-    seconds: float
-
-
-def attempt(command: Command, patience: float) -> Run | None:
-    """None if it fails or takes too long."""
-    shutil.rmtree(CHECKPOINTS, ignore_errors=True)
-    start = os.times().elapsed
-    timed = ["time", "--format=kilobytes=%M", "timeout", "--signal=KILL", f"{patience:.1f}", *command]
-    done = subprocess.run(timed, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
-    if done.returncode != 0:
-        return None
-    fields = dict(field.split("=", 1) for field in done.stdout.split() if "=" in field)
-    ours = [int(path.name.removeprefix("manifest-"), 16) for path in CHECKPOINTS.glob("manifest-*")]
-    return Run(
-        float(fields["events_per_second"]),
-        fields["checksum"],
-        int(fields.get("checkpoints", max(ours, default=0))),
-        int(fields["kilobytes"]) * 1024 / 1e6,
-        os.times().elapsed - start,
-    )
-
-
-def run(command: Command, times: int = 1) -> Run:
-    """The median by rate."""
-    runs = [attempt(command, 600) or sys.exit(f"this failed: {' '.join(map(str, command))}") for _ in range(times)]
-    return sorted(runs, key=lambda each: each.rate)[times // 2]
-
-
 def pairs_of_runs(first: Command, second: Command, count: int) -> list[tuple[Run, Run]]:
     """In order of the first's rate over the second's. They take turns, so that a slow spell falls on both."""
     return sorted(((run(first), run(second)) for _ in range(count)), key=lambda pair: pair[0].rate / pair[1].rate)
@@ -95,11 +59,6 @@ def pairs_of_runs(first: Command, second: Command, count: int) -> list[tuple[Run
 
 def median_pair(first: Command, second: Command, count: int) -> tuple[Run, Run]:
     return pairs_of_runs(first, second, count)[count // 2]
-
-
-def require_same(what: str, *runs: Run) -> None:
-    if len({each.checksum for each in runs}) != 1:
-        sys.exit(f"{what}: the results differ: {runs}")
 
 
 def millrace(query: str, events: int, *flags: str) -> Command:
@@ -116,22 +75,6 @@ def enough_events(form: Form, query: str, *flags: str) -> int:
 def flink(query: str, events: int, heap: str) -> Command:
     warm_up = max(events // 4, 5_000_000)
     return [*flink_command("Nexmark", heap), query, str(events), str(warm_up), str(CORES), CHECKPOINTS, INTERVAL]
-
-
-def leanest_flink(form: Form, query: str, events: int) -> tuple[str, Run, float]:
-    """The smallest heap that keeps 90% of the speed with an ample one, that run, and the best rate with any heap."""
-    ample = run(flink(query, events, form.ample_heap))
-    found, best = (form.ample_heap, ample), ample.rate
-    heaps = form.smaller_heaps
-    while heaps:
-        middle = (len(heaps) - 1) // 2
-        trial = attempt(flink(query, events, heaps[middle]), 1.2 * ample.seconds)
-        if trial and trial.rate >= 0.9 * ample.rate:
-            found, best, heaps = (heaps[middle], trial), max(best, trial.rate), heaps[:middle]
-        else:
-            heaps = heaps[middle + 1 :]
-    require_same(f"query {query} on Flink", ample, found[1])
-    return *found, best
 
 
 def comparison_header(peer: str) -> list[str]:
@@ -151,7 +94,9 @@ def against_flink(targets: Targets, form: Form, queries: list[str], chart: Path)
     for query in [SOURCE, *queries]:
         events = enough_events(form, query, "--replay", *SAVING)
         ours = run(millrace(query, events, "--replay", *SAVING), 3)
-        heap, leanest, best = leanest_flink(form, query, events)
+        heap, leanest, best = leanest_flink(
+            functools.partial(flink, query, events), form.ample_heap, form.smaller_heaps
+        )
         require_same(f"query {query}", ours, leanest)
         runs[query] = ours, replace(leanest, rate=best)
         rows.append([*comparison_row(query, events, *runs[query]), heap])

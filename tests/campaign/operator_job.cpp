@@ -1,8 +1,9 @@
 // The job that the operator campaign runs. Its flags stand for the edits that a developer makes between deploys.
 //
 // An input line is "MILLISECONDS,ID,KEY,AMOUNT". Each goes to out/failed or out/late, or else to all of out/archive,
-// out/grouped, out/counts, out/buffered and, if the step is there, out/audit. The job prints the id of each line that
-// it reads, which the campaign uses only to time its actions. SIGTERM stops it, and SIGUSR1 drains it.
+// out/grouped, out/counts, out/buffered, either out/timed or out/behind and, if the step is there, out/audit. The job
+// prints the id of each line that it reads, which the campaign uses only to time its actions. SIGTERM stops it, and
+// SIGUSR1 drains it.
 #include <millrace/formats.h>
 #include <millrace/millrace.h>
 
@@ -160,6 +161,7 @@ class Job {
     const auto [on_time, late] = into_windows(set_bad_lines_aside(read())) | mr::SplitLate();
     write_soon("Late", "out/late/x", late);
     count(on_time);
+    pass_through_time(on_time);
     if (options_.audit) audit(on_time);
 
     const std::map<std::string, void (Job::*)(const Lines&) const> layouts{{"original", &Job::keep_events<Original>},
@@ -220,6 +222,25 @@ class Job {
           return fmt::format("{},{},{}", describe_window(window), count.key, count.value);
         }) |
         named("WriteCounts", mr::TextIO::write("out/counts/x"));
+  }
+
+  /// Each line has a key of its own, and so is its own partner and its own match. It must come out once.
+  void pass_through_time(const Lines& lines) const {
+    const auto [in_order, behind] = lines |
+                                    mr::WindowInto(mr::GlobalWindows()).triggering(mr::DefaultTrigger()).discarding() |
+                                    mr::SplitLate().by_timestamp();
+    write_soon("Behind", "out/behind/x", behind);
+    const auto with_itself = [](const auto& pairs, const auto& join) {
+      return std::tuple(pairs, pairs) | join |
+             mr::MapValues([](const std::pair<std::string, std::string>& both) { return both.second; });
+    };
+    const auto keyed = in_order | mr::AsyncMap([](const std::string& line) { return mr::KV{field_of(line, 1), line}; });
+    const auto joined = with_itself(with_itself(keyed, mr::AsOfJoin::inner(1s)), mr::IntervalJoin::inner(0s, 1s));
+    const auto any = [](const std::string&) { return true; };
+    write_soon(
+        "Timed", "out/timed/x",
+        joined | mr::FindMatches(mr::Pattern<std::string>::begin(any).not_followed_by(any).within(50ms)) |
+            mr::Map([](const mr::KV<std::string, mr::Match<std::string>>& match) { return match.value.first(); }));
   }
 
   static void audit(const Lines& lines) {

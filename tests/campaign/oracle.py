@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 # The outputs that must have every line that neither failed nor was late.
-COMPLETE = ["archive", "grouped", "buffered"]
+COMPLETE = ["archive", "grouped", "buffered", "timed"]
 
 
 class Fault(Exception):
@@ -59,6 +59,8 @@ PARSERS = {
     "failed": row_of_text,
     "late": row_of_text,
     "audit": row_of_text,
+    "timed": row_of_text,
+    "behind": row_of_text,
     "grouped": row_of_description,
     "buffered": row_of_description,
     "counts": parse_count,
@@ -100,7 +102,9 @@ class Output:
                 raise Fault(f"destroyed output: {path.relative_to(self.folder)} was changed or removed")
 
     def ids(self, name):
-        return collections.Counter(row.id for row in self.records[name])
+        """A line that came behind the watermark cannot go by time, and counts as timed once it is set aside."""
+        names = [name, "behind"] if name == "timed" else [name]
+        return collections.Counter(row.id for each in names for row in self.records[each])
 
 
 def listed(lines):
@@ -148,7 +152,7 @@ def check_nothing_wrong(output, lines, has_event_time):
             raise Fault(f"doubled: {name} repeats {listed(doubled)}")
         if misplaced := [line for line in present if line.is_bad != (name == "failed")]:
             raise Fault(f"misplaced: {name} has {listed(misplaced)}")
-    if in_order := [by_id[number] for number in late if not by_id[number].may_be_late]:
+    if in_order := [by_id[number] for number in late + output.ids("behind") if not by_id[number].may_be_late]:
         raise Fault(f"late though in order: {listed(in_order)}")
 
 

@@ -18,12 +18,16 @@ RIGHT = {
     "buffered/x": "0,10000,k1,1,100007,n1\n",
     "counts/x": "0,10000,k1,1\n",
     "audit/x": "1000,1,k1,100007\n",
+    "timed/x": "1000,1,k1,100007\n",
     "failed/x": "2000,2,k2,unknown\n",
     "late/x": "500,3,k0,100021\n",
 }
 FAULTS = [
     ("lost", {"grouped/x": ""}),
     ("lost", {"audit/x": ""}),
+    ("lost", {"timed/x": ""}),
+    ("doubled", {"behind/x": RIGHT["timed/x"]}),
+    ("late though in order", {"timed/x": "", "behind/x": RIGHT["timed/x"]}),
     ("lost", {"failed/x": ""}),
     ("lost", {"late/x": ""}),
     ("doubled", {"buffered/y": RIGHT["buffered/x"]}),
@@ -35,7 +39,7 @@ FAULTS = [
     ("wrong counts", {"counts/y": "0,10000,k1,1\n"}),
     ("misplaced", {"failed/y": RIGHT["audit/x"]}),
     ("malformed output", {"failed/y": "20\n"}),
-    ("late though in order", {**dict.fromkeys(list(RIGHT)[:5], ""), "late/y": RIGHT["audit/x"]}),
+    ("late though in order", {**dict.fromkeys(list(RIGHT)[:6], ""), "late/y": RIGHT["audit/x"]}),
 ]
 
 

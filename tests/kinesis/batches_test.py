@@ -72,7 +72,7 @@ class Handlers(consumers.FakeTest):
         self.assertIn("is no click: cents must be a whole number", job.stop().said())
 
     def test_demo(self):
-        demo = [sys.executable, local_aws.__file__.replace("local_aws", "demo"), "--seconds=10"]
+        demo = [sys.executable, local_aws.__file__.replace("local_aws", "demo_kinesis"), "--seconds=10"]
         self.assertRegex(
             subprocess.run(demo, check=True, stdout=subprocess.PIPE, text=True).stdout, r"Time: \d+ ms\n-+\n\w+: \d+"
         )

@@ -5,7 +5,7 @@ function(millrace_runner_program name)
   target_compile_options(${name} PRIVATE -O0)
 endfunction()
 
-millrace_runner_program(model_suite model_suite.cpp bounded_cases.cpp unbounded_cases.cpp)
+millrace_runner_program(model_suite model_suite.cpp bounded_cases.cpp unbounded_cases.cpp time_cases.cpp)
 set_target_properties(model_suite PROPERTIES UNITY_BUILD ON)
 millrace_runner_program(trial_job trial_job.cpp)
 

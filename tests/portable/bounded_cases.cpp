@@ -266,6 +266,8 @@ std::vector<ModelCase> bounded_cases() {
       {"state", "Value, bag, combining, map and set state", kBounded, state},
       {"event_timers", "Event timers, families, window expiry", kBounded, event_timers},
       {"processing_timers", "Processing timers", kBounded, processing_timers},
+      {"by_time", "Joins in time, time order, patterns, a time to live", kBounded, bounded_by_time},
+      {"async_calls", "`AsyncMap`, `LookupJoin`", kBounded, async_calls},
       {"splittable", "Bounded splittable DoFns", kBounded, splittable},
       {"dead_letters", "`with_failures()`, stable input", kBounded, dead_letters},
       {"metrics", "Counters and distributions", kBounded, metrics, {}, check_metrics},

@@ -36,6 +36,11 @@ struct ModelCase {
 std::vector<ModelCase> bounded_cases();
 std::vector<ModelCase> unbounded_cases();
 
+// These are in time_cases.cpp.
+void bounded_by_time(const PBegin& p);
+void stream_by_time(const PBegin& p);
+void async_calls(const PBegin& p);
+
 inline Timestamp at(Number milliseconds) { return Timestamp(Duration(milliseconds)); }
 inline Number millis(Timestamp time) { return time.time_since_epoch().count(); }
 

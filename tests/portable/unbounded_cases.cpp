@@ -88,6 +88,7 @@ std::vector<ModelCase> unbounded_cases() {
       {"late_panes", "Late panes, dropping, `TestStream`", kScripted, late_panes},
       {"early_panes", "Count triggers", kScripted, early_panes},
       {"timers_in_a_stream", "Timers as the watermark moves", kScripted, timers_in_a_stream},
+      {"stream_by_time", "Joins in time, time order and patterns in a stream", kScripted, stream_by_time},
       {"clock_panes",
        "`TestStream`'s clock",
        kScripted,

@@ -15,24 +15,36 @@ import org.apache.flink.api.connector.source.lib.NumberSequenceSource.NumberSequ
 import org.apache.flink.api.connector.source.lib.util.IteratorSourceEnumerator;
 import org.apache.flink.core.io.InputStatus;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
+import org.apache.flink.util.function.SerializableSupplier;
 
 /** Readers take blocks of events in turn, and emit their own watermarks, which is cheaper than any strategy. */
-final class NexmarkSource implements Source<NexmarkEvents.Event, NumberSequenceSplit, Collection<NumberSequenceSplit>> {
+final class BlockSource<T> implements Source<T, NumberSequenceSplit, Collection<NumberSequenceSplit>> {
   private static final long EVENTS_PER_POLL = 100;
   private static final long EVENTS_PER_WATERMARK = 10_000;
 
   /** When the first event of the latest job was asked for. */
   static final AtomicLong startedAt = new AtomicLong();
 
-  private final long events;
+  /** Makes one reader's events, by their numbers. */
+  interface Events<T> {
+    T event(long number);
 
-  NexmarkSource(long events) {
+    long timeOf(long number);
+
+    long watermarkBefore(long number);
+  }
+
+  private final long events;
+  private final SerializableSupplier<Events<T>> makeEvents;
+
+  BlockSource(long events, SerializableSupplier<Events<T>> makeEvents) {
     this.events = events;
+    this.makeEvents = makeEvents;
     startedAt.set(0);
   }
 
-  private final class Reader implements SourceReader<NexmarkEvents.Event, NumberSequenceSplit> {
-    private final NexmarkReplay replay = new NexmarkReplay();
+  private final class Reader implements SourceReader<T, NumberSequenceSplit> {
+    private final Events<T> maker = makeEvents.get();
     private final long othersBlocks;
     private long next;
 
@@ -42,18 +54,18 @@ final class NexmarkSource implements Source<NexmarkEvents.Event, NumberSequenceS
     }
 
     @Override
-    public InputStatus pollNext(ReaderOutput<NexmarkEvents.Event> output) {
+    public InputStatus pollNext(ReaderOutput<T> output) {
       if (startedAt.get() == 0) {
         startedAt.set(System.nanoTime());
       }
       for (final long end = Math.min(next + EVENTS_PER_POLL, events); next < end; next++) {
-        output.collect(replay.event(next), NexmarkEvents.timeOf(next));
+        output.collect(maker.event(next), maker.timeOf(next));
       }
       if (next % NexmarkEvents.EVENTS_PER_BLOCK == 0) {
         next += othersBlocks;
       }
       if (next % EVENTS_PER_WATERMARK == 0) {
-        output.emitWatermark(new Watermark(NexmarkEvents.timeOf(next) - 1));
+        output.emitWatermark(new Watermark(maker.watermarkBefore(next)));
       }
       return next < events ? InputStatus.MORE_AVAILABLE : InputStatus.END_OF_INPUT;
     }
@@ -89,7 +101,7 @@ final class NexmarkSource implements Source<NexmarkEvents.Event, NumberSequenceS
   }
 
   @Override
-  public SourceReader<NexmarkEvents.Event, NumberSequenceSplit> createReader(SourceReaderContext context) {
+  public SourceReader<T, NumberSequenceSplit> createReader(SourceReaderContext context) {
     return new Reader(context);
   }
 

@@ -1,19 +1,15 @@
 """Runs examples/kinesis_clicks against local servers, and feeds it."""
 
-import argparse
-import contextlib
 import json
 import os
 import random
-import signal
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import local_aws
+from demo_job import run_and_feed, seconds_to_run
 from downloads import ROOT
 from servers import Servers
 
@@ -27,11 +23,7 @@ def put_clicks(kinesis: Any) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="./dev demo kinesis", description=__doc__)
-    parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after this long")
-    seconds = parser.parse_args().seconds
-    for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(stop, signal.default_int_handler)
+    seconds = seconds_to_run("kinesis", __doc__)
     os.environ.update(local_aws.DUMMY_ENVIRONMENT)
     with tempfile.TemporaryDirectory(prefix="millrace-demo-") as folder, Servers(Path(folder)) as servers:
         url = local_aws.start_kinesalite(servers)
@@ -45,14 +37,8 @@ def main() -> None:
             f"--checkpoint_dir={folder}/state",
         ]
         print("Putting 20 clicks a second, until Ctrl-C, and running:\n ", *command, file=sys.stderr)
-        deadline = time.monotonic() + seconds
-        with subprocess.Popen(["setpriv", "--pdeathsig=KILL", *command], start_new_session=True) as job:
-            with contextlib.suppress(KeyboardInterrupt):
-                while job.poll() is None and time.monotonic() < deadline:
-                    put_clicks(kinesis)
-                    time.sleep(0.5)
-            job.terminate()
-    sys.exit(job.returncode)
+        status = run_and_feed(command, lambda: put_clicks(kinesis), seconds)
+    sys.exit(status)
 
 
 if __name__ == "__main__":
