@@ -16,6 +16,14 @@ Operator::Operator(StepContext context) : context_(std::move(context)) {
 }
 Operator::~Operator() = default;
 
+void Operator::fail_for(const ElementType& type, const void* element) const {
+  // If a later step has failed, this only passes that on.
+  host().throw_if_stopped();
+  detail::Printer printer;
+  if (type.print != nullptr && element != nullptr) type.print(element, printer);
+  host().abort(step().error(detail::current_exception_message(), std::move(printer).finish()));
+}
+
 void ElementwiseOperator::set_stamp(const Stamp& stamp) {
   stamp_ = stamp;
   for (Outlet* output : outputs()) output->set_stamp(stamp);

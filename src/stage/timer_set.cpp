@@ -167,6 +167,58 @@ class ResidentTimers final : public TimerSet::Indexed {
   ResidentSize size_;
 };
 
+/// So few that searching them all costs less than any index.
+class FewTimers final : public TimerSet::Indexed {
+ public:
+  FewTimers() { timers_.reserve(2); }
+
+  bool add(TimeDomain domain, SetTimer timer, KeyEntry&) override {
+    std::pair added(domain, std::move(timer));
+    const auto place = std::ranges::upper_bound(timers_, added);
+    timers_.insert(place, std::move(added));
+    return false;
+  }
+
+  void clear(TimeDomain, std::size_t family, const std::string& tag) override {
+    std::erase_if(timers_, [&](const auto& each) { return each.second.family == family && each.second.tag == tag; });
+  }
+
+  std::size_t count(TimeDomain domain) const override {
+    return static_cast<std::size_t>(std::ranges::count(timers_, domain, &Entry::first));
+  }
+  const SetTimer* first(TimeDomain domain) const override {
+    const auto found = std::ranges::find(timers_, domain, &Entry::first);
+    return found == timers_.end() ? nullptr : &found->second;
+  }
+  Timestamp hold() const override {
+    Timestamp earliest = kMaxTimestamp;
+    for (const auto& [domain, timer] : timers_) earliest = std::min(earliest, timer.output_time);
+    return earliest;
+  }
+  std::size_t bytes() const override {
+    std::size_t total = detail::block_size(sizeof *this) + detail::block_size(timers_.capacity() * sizeof(Entry));
+    for (const auto& [domain, timer] : timers_) total += detail::heap_size(timer.tag);
+    return total;
+  }
+
+  void encode(TimerSet::Families families, Encoder& out) const override {
+    for (const auto& [domain, timer] : timers_) encode_timer(timer, families, out);
+  }
+
+  std::unique_ptr<Indexed> make_room(KeyEntry& entry) override {
+    constexpr std::size_t kMost = 8;
+    if (timers_.size() < kMost) return nullptr;
+    auto indexed = std::make_unique<ResidentTimers>();
+    for (auto& [domain, timer] : timers_) indexed->add(domain, std::move(timer), entry);
+    return indexed;
+  }
+
+ private:
+  using Entry = std::pair<TimeDomain, SetTimer>;
+
+  std::vector<Entry> timers_;  // They are in order.
+};
+
 }  // namespace
 
 std::unique_ptr<TimerSet> TimerSet::decode(Families families, KeyEntry& entry, Decoder& in) {
@@ -199,11 +251,14 @@ void TimerSet::set(TimeDomain domain, Timer timer, KeyEntry& entry) {
 
 bool TimerSet::add(TimeDomain domain, Timer timer, KeyEntry& entry) {
   if (only_) {
-    several_ = std::make_unique<ResidentTimers>();
+    several_ = std::make_unique<FewTimers>();
     several_->add(only_domain_, std::move(*only_), entry);
     only_.reset();
   }
-  if (several_) return several_->add(domain, std::move(timer), entry);
+  if (several_) {
+    if (std::unique_ptr<Indexed> larger = several_->make_room(entry)) several_ = std::move(larger);
+    return several_->add(domain, std::move(timer), entry);
+  }
   only_ = std::move(timer);
   only_domain_ = domain;
   return false;

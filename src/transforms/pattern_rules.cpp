@@ -1,9 +1,6 @@
 #include "millrace/transforms/pattern_rules.h"
 
 #include <algorithm>
-#include <tuple>
-
-#include "millrace/coders/compare.h"
 
 namespace millrace::detail {
 
@@ -39,11 +36,18 @@ bool PatternRules::ignores_other_events() const {
 }
 
 /// Counts and conditions may change, as the code of any function may.
-std::uint64_t PatternRules::fingerprint() const {
-  std::vector<std::tuple<bool, bool, std::uint64_t>> shape;
-  shape.reserve(steps.size());
-  for (const Step& step : steps) shape.emplace_back(step.is_next, step.is_consecutive, step.forbidden_after.size());
-  return hash_value(shape);
+std::string PatternRules::describe() const {
+  std::string text = "the pattern";
+  for (const Step& step : steps) {
+    if (&step == &steps.front()) {
+      text += " begin";
+    } else {
+      text += step.is_next ? " next" : " followed_by";
+    }
+    if (step.is_consecutive) text += " consecutively";
+    if (!step.forbidden_after.empty()) text += " not_followed_by";
+  }
+  return text;
 }
 
 std::string PatternRules::find_fault() const {

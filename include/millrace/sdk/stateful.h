@@ -86,13 +86,8 @@ class TypedStatefulOperator final : public DoFnOperator<Call, stage::StatefulOpe
   void call_for_waiting(In element) {
     try {
       this->template call<true>(element);
-    } catch (const stage::Aborted&) {
-      throw;
     } catch (...) {
-      stage::Values failed(element_type<In>());
-      failed.reserve(1);
-      failed.emplace<In>(std::move(element));
-      this->fail(failed, 0, current_exception_message());
+      this->fail_for(element_type<In>(), Base::kConsumesSubject ? nullptr : &element);
     }
   }
 

@@ -51,6 +51,10 @@ class Operator {
   /// For a splittable step, during a call: how much of its restriction is done, in the unit of `work_in`.
   virtual double work_done() const { return 0; }
 
+  /// Ends the job with the exception that is being handled, as the fault of an element that the step had kept from an
+  /// earlier batch. `element` may be null.
+  [[noreturn]] void fail_for(const ElementType& type, const void* element) const;
+
  protected:
   /// Null if the places of the present batch's rows are not known.
   const PlaceFinder* place_finder() const { return input_ != nullptr ? input_->place_finder() : nullptr; }

@@ -50,6 +50,9 @@ class TimerSet {
     virtual std::size_t bytes() const = 0;
     virtual void encode(Families families, Encoder& out) const = 0;
 
+    /// Moves the timers to a form that has room for another, or returns null if this one has.
+    virtual std::unique_ptr<Indexed> make_room(KeyEntry&) { return nullptr; }
+
     /// Moves the timers to pages, or returns null if they are there already.
     virtual std::unique_ptr<Indexed> to_pages(KeyEntry&) { return nullptr; }
     virtual void page_out(PageOut) {}

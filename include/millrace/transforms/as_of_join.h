@@ -9,6 +9,7 @@
 #include <variant>
 
 #include "millrace/transforms/both_sides.h"
+#include "millrace/transforms/time_keyed.h"
 
 namespace millrace {
 namespace detail {
@@ -38,7 +39,7 @@ struct AsOfJoinFn {
   }
 
   void on_timer(const K& key, State& state, Out& out) const {
-    const Timestamp limit = due_before(state.watermark);
+    const Timestamp limit = due_before(state.watermark.read());
     state.events.take_before(limit, [&](auto&& event) {
       const auto version = state.versions.read().floor(event.time);
       if (version != state.versions.read().end() && !is_too_old(version->first, event.time)) {

@@ -20,12 +20,6 @@ void require_global_window(const graph::Builder& builder, graph::CollectionId in
 /// Refuses a span that is so long that adding it to a time could overflow.
 void require_sane_span(const graph::Builder& builder, Duration span);
 
-/// What is due before this time can be dealt with. After the last watermark, that is everything.
-inline Timestamp due_before(const KeyWatermark& watermark) {
-  constexpr Timestamp kAfterAll = kMaxTimestamp + (kMaxTimestamp - kMinTimestamp);
-  return watermark.read() > kEndOfGlobalWindow ? kAfterAll : watermark.read();
-}
-
 /// Both inputs of a join as one collection, whose values' indexes say which side each is from.
 template <class K, class A, class B>
 PCollection<KV<K, std::variant<A, B>>> both_sides(const PCollection<KV<K, A>>& left,

@@ -4,12 +4,14 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 #include <variant>
 
 #include "millrace/transforms/both_sides.h"
+#include "millrace/transforms/time_keyed.h"
 
 namespace millrace {
 namespace detail {
@@ -25,124 +27,106 @@ template <class V, bool IsOuter>
 struct IntervalSide {
   static constexpr bool kIsOuter = IsOuter;
 
-  explicit IntervalSide(const std::string& name) : kept(name), alone(name + " alone") {}
-
-  struct Nothing {
-    explicit Nothing(const std::string&) {}
-  };
-
-  OrderedListState<V> kept;
+  TimeList<V> kept{};
 
   /// An outer side's values are here until they have had a partner, and only then in `kept`.
-  std::conditional_t<IsOuter, OrderedListState<V>, Nothing> alone;
+  [[no_unique_address]] std::conditional_t<IsOuter, TimeList<V>, Unit> alone{};
 };
 
 /// A pair is emitted as the later of its two values comes. A value is kept until the watermark has passed the end of
 /// its reach.
 template <class K, class A, class B, bool KeepsLeft, bool KeepsRight>
-class IntervalJoinFn {
+class IntervalJoinRules {
  public:
+  using In = KV<K, std::variant<A, B>>;
   using Pair = std::pair<std::conditional_t<KeepsRight, std::optional<A>, A>,
                          std::conditional_t<KeepsLeft, std::optional<B>, B>>;
-  using Out = Output<KV<K, Pair>>;
+  using Out = KV<K, Pair>;
 
   struct State {
-    IntervalSide<A, KeepsLeft> left{"left"};
-    IntervalSide<B, KeepsRight> right{"right"};
-    EventTimer expiry{"expiry"};
-    KeyWatermark watermark;
+    static void for_each_part(auto& state, const auto& visit) {
+      visit("left values", state.left.kept);
+      visit("right values", state.right.kept);
+      if constexpr (KeepsLeft) visit("left values with no partner", state.left.alone);
+      if constexpr (KeepsRight) visit("right values with no partner", state.right.alone);
+    }
+
+    IntervalSide<A, KeepsLeft> left;
+    IntervalSide<B, KeepsRight> right;
   };
 
-  IntervalJoinFn(Duration from, Duration to) : reaches_{{{from, to}, {-to, -from}}} {}
+  IntervalJoinRules(Duration from, Duration to) : reaches_{{{from, to}, {-to, -from}}} {}
 
-  void process(KV<K, std::variant<A, B>>&& element, Timestamp time, State& state, Out& out) const {
-    if (state.watermark.drop_if_late()) return;
-    if (auto* left = std::get_if<0>(&element.value)) add<0>(element.key, std::move(*left), time, state, out);
-    if (auto* right = std::get_if<1>(&element.value)) add<1>(element.key, std::move(*right), time, state, out);
+  static std::string describe() {
+    if (KeepsLeft) return KeepsRight ? "a full outer join" : "a left outer join";
+    return KeepsRight ? "a right outer join" : "an inner join";
   }
 
-  void on_timer(const K& key, State& state, Out& out) const {
-    expire<0>(key, state, out);
-    expire<1>(key, state, out);
-    set_timer(state);
+  void add(In&& element, Timestamp time, State& state, const TimeCall& call) const {
+    if (auto* left = std::get_if<0>(&element.value)) add_to<0>(element.key, *left, time, state.left, state.right, call);
+    if (auto* right = std::get_if<1>(&element.value))
+      add_to<1>(element.key, *right, time, state.right, state.left, call);
+  }
+
+  void wake(std::string_view key, State& state, const TimeCall& call) const {
+    expire<0>(key, state.left, call);
+    expire<1>(key, state.right, call);
+  }
+
+  Timestamp next_wake(const State& state) const {
+    return std::min(next_wake_of(state.left, reaches_[0]), next_wake_of(state.right, reaches_[1]));
   }
 
  private:
-  template <std::size_t Side>
-  static auto& side(State& state) {
-    if constexpr (Side == 0) return state.left;
-    else return state.right;
-  }
-
   template <std::size_t Side, class Own, class Other>
-  static void emit(const K& key, Timestamp time, Own&& own, Other&& other, Out& out) {
-    if constexpr (Side == 0) out.emit_at(time, {key, Pair(std::forward<Own>(own), std::forward<Other>(other))});
-    else out.emit_at(time, {key, Pair(std::forward<Other>(other), std::forward<Own>(own))});
+  static void emit(const K& key, Timestamp time, Own&& own, Other&& other, const TimeCall& call) {
+    if constexpr (Side == 0)
+      call.output<Out>().emit_at(time, {key, Pair(std::forward<Own>(own), std::forward<Other>(other))});
+    else call.output<Out>().emit_at(time, {key, Pair(std::forward<Other>(other), std::forward<Own>(own))});
   }
 
-  template <std::size_t Side, class V>
-  void add(const K& key, V&& value, Timestamp time, State& state, Out& out) const {
-    auto& own = side<Side>(state);
-    const bool has_partner = pair_up<Side>(key, value, time, state, out);
-    const bool may_get_more = time + reaches_[Side].to >= state.watermark.read();
-    OrderedListState<V>* list = &own.kept;
-    if constexpr (std::remove_reference_t<decltype(own)>::kIsOuter) {
-      if (!has_partner && !may_get_more) emit<Side>(key, time, std::forward<V>(value), std::nullopt, out);
-      if (!has_partner) list = &own.alone;
-    }
-    if (!may_get_more) return;
-    const bool is_first = time < list->first_time();
-    list->add(time, std::forward<V>(value));
-    if (is_first) set_timer(state);
-  }
-
-  /// Returns whether the value has a partner.
-  template <std::size_t Side, class V>
-  bool pair_up(const K& key, const V& value, Timestamp time, State& state, Out& out) const {
-    auto& other = side<1 - Side>(state);
+  /// May move from `value`.
+  template <std::size_t Side, class V, class Own, class Other>
+  void add_to(const K& key, V& value, Timestamp time, Own& own, Other& other, const TimeCall& call) const {
     const Timestamp from = time + reaches_[Side].from;
     const Timestamp end = time + reaches_[Side].to + Duration(1);
-    if constexpr (std::remove_reference_t<decltype(other)>::kIsOuter) {
-      if (other.alone.first_time() < end) {
-        for (const auto partner : other.alone.read_range(from, end)) other.kept.add(partner.time, partner.value);
-        other.alone.erase_range(from, end);
-      }
+    if constexpr (Other::kIsOuter) {
+      const auto keep = [&](Timestamp its_time, const auto& partner) { other.kept.add(its_time, partner, call.entry); };
+      if (other.alone.for_each(from, end, keep)) other.alone.erase(from, end, call.entry);
     }
-    if (other.kept.empty()) return false;
-    const auto partners = other.kept.read_range(from, end);
-    for (const auto partner : partners) emit<Side>(key, std::max(time, partner.time), value, partner.value, out);
-    return !partners.empty();
+    const bool has_partner = other.kept.for_each(from, end, [&](Timestamp its_time, const auto& partner) {
+      emit<Side>(key, std::max(time, its_time), std::as_const(value), partner, call);
+    });
+
+    const bool may_get_more = end > call.watermark;
+    if constexpr (Own::kIsOuter) {
+      if (!has_partner && may_get_more) return own.alone.add(time, std::move(value), call.entry);
+      if (!has_partner) return emit<Side>(key, time, std::move(value), std::nullopt, call);
+    }
+    if (may_get_more) own.kept.add(time, std::move(value), call.entry);
   }
 
-  template <std::size_t Side>
-  void expire(const K& key, State& state, Out& out) const {
-    auto& own = side<Side>(state);
+  template <std::size_t Side, class Own>
+  void expire([[maybe_unused]] std::string_view key, Own& own, const TimeCall& call) const {
     const Duration reach = reaches_[Side].to;
-    const Timestamp limit = due_before(state.watermark) - reach;
-    if (own.kept.first_time() < limit) own.kept.erase_before(limit);
-    if constexpr (std::remove_reference_t<decltype(own)>::kIsOuter) {
-      own.alone.take_before(limit, [&](auto&& item) {
-        const Timestamp time = std::min(std::max(item.time, item.time + reach), kEndOfGlobalWindow);
-        emit<Side>(key, time, std::move(item.value), std::nullopt, out);
+    const Timestamp limit = call.watermark - reach;
+    if (own.kept.first_time() < limit) own.kept.erase(kMinTimestamp, limit, call.entry);
+    if constexpr (Own::kIsOuter) {
+      own.alone.take_before(limit, call.entry, [&](Timestamp time, auto&& value) {
+        const Timestamp due = std::min(std::max(time, time + reach), kEndOfGlobalWindow);
+        emit<Side>(decode_stored<K>(key), due, std::forward<decltype(value)>(value), std::nullopt, call);
       });
     }
   }
 
   /// A wake that only frees values is put off a little, so that it frees several.
-  template <std::size_t Side>
-  Timestamp next_wake(State& state) const {
-    auto& own = side<Side>(state);
-    const PartnerReach& reach = reaches_[Side];
-    Timestamp next = own.kept.empty() ? kNoTime : own.kept.first_time() + reach.to + ((reach.to - reach.from) / 8);
-    if constexpr (std::remove_reference_t<decltype(own)>::kIsOuter) {
+  template <class Own>
+  static Timestamp next_wake_of(const Own& own, const PartnerReach& reach) {
+    Timestamp next = own.kept.empty() ? kNoTime : own.kept.first_time() + reach.to + ((reach.to - reach.from) / 32);
+    if constexpr (Own::kIsOuter) {
       if (!own.alone.empty()) next = std::min(next, own.alone.first_time() + reach.to);
     }
     return next;
-  }
-
-  void set_timer(State& state) const {
-    const Timestamp next = std::min(next_wake<0>(state), next_wake<1>(state));
-    if (next != kNoTime) state.expiry.set(next);
   }
 
   std::array<PartnerReach, 2> reaches_;
@@ -157,8 +141,10 @@ auto interval_join(Duration from, Duration to, SourceLine line) {
           require_sane_span(builder_of(left), from);
           require_sane_span(builder_of(left), to);
           if (from > to) builder_of(left).refuse("the interval ends before it starts; give its earlier end first");
-          using Fn = IntervalJoinFn<typename L::Key, typename L::Value, typename R::Value, KeepsLeft, KeepsRight>;
-          return both_sides(left, right) | named("Pair", ParDo(Fn(from, to)));
+          using Rules = IntervalJoinRules<typename L::Key, typename L::Value, typename R::Value, KeepsLeft, KeepsRight>;
+          using Out = typename Rules::Out;
+          const graph::StepId step = add_time_keyed_step(both_sides(left, right), "Pair", Rules(from, to));
+          return PCollection<Out>(left.pipeline(), builder_of(left).add_output(step, element_type<Out>()));
         } else {
           return Rejected{};
         }

@@ -54,7 +54,7 @@ struct PatternRules {
   bool ignores_other_events() const;
 
   /// It stands for the steps in a checkpoint, so that partial matches are never continued by another pattern.
-  std::uint64_t fingerprint() const;
+  std::string describe() const;
 
   /// Returns what is wrong with the pattern, or nothing.
   std::string find_fault() const;

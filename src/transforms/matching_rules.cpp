@@ -1,4 +1,4 @@
-#include "millrace/transforms/find_matches.h"
+#include "millrace/transforms/matching_rules.h"
 
 #include <fmt/format.h>
 
@@ -9,12 +9,6 @@ void throw_too_many_partial_matches(std::size_t partials, std::size_t most_event
       fmt::format("this key has {} partial matches, which hold more than {} events. Make the first condition stricter "
                   "or the time limit shorter, or raise the limit with FindMatches(...).with_limit(events)",
                   partials, most_events));
-}
-
-void throw_pattern_changed() {
-  throw FatalError(
-      "the pattern's steps have changed since its partial matches were saved. Change them back, or give this step "
-      "another name and start the job with --drop_state for the old one");
 }
 
 }  // namespace millrace::detail
