@@ -70,32 +70,50 @@ class Faults(consumers.FanOutTest):
         self.gateway.heal()
         self.finish(job)
 
-    def test_the_watermark_waits_for_a_silent_connection_and_does_not_believe_a_delayed_event(self):
-        self.create(3)
+    def start_counting(self):
+        """Returns the job, and the subscriptions of its two shards."""
+        self.create(2)
         job = self.job("windows").start()
-        self.put(20)
-        self.assert_counts_by_window(job)
-        silent, delayed = self.subscriptions(0)[0], self.subscriptions(1)[0]
-        is_held, is_over = threading.Event(), threading.Event()
+        self.until("events", lambda: sum(len(call.events) > 1 for call in self.subscriptions()) == 2, job)
+        return job, self.subscriptions(0)[0], self.subscriptions(1)[0]
+
+    def test_a_silent_connection_holds_the_watermark_until_it_is_replaced(self):
+        job, silent, _ = self.start_counting()
+        is_silent, is_over = threading.Event(), threading.Event()
         self.addCleanup(is_over.set)
 
-        def hold_up(call, event):
+        def fall_silent(call, event):
             if call is silent:
+                is_silent.set()
                 is_over.wait()
-            if call is delayed and not is_held.is_set():
-                is_held.set()
-                self.until("a new subscription", lambda: len(self.subscriptions(0)) == 2 or is_over.is_set())
-                # These say that the shard is caught up, as it was long ago.
+
+        self.gateway.on_event = fall_silent
+        self.until("silence", is_silent.is_set, job)
+        self.put(40)
+        self.assert_counts_by_window(job)
+        self.assertEqual([len(self.subscriptions(shard)) for shard in (0, 1)], [2, 1])
+
+    def test_empty_events_that_were_held_up_do_not_move_the_watermark_past_the_records_behind_them(self):
+        job, delayed, other = self.start_counting()
+
+        def await_other_events(count):
+            enough = len(other.events) + count
+            self.until("the other shard's events", lambda: len(other.events) >= enough)
+
+        def hold_up(call, event):
+            if call is delayed and not self.sent:
+                self.put(40)
+                # That is well over the 2 s that the watermark stays behind in any case.
+                await_other_events(10)
                 return 3 * event_frame(event)
             if call is delayed and event["Records"]:
-                # The other shards have moved on by then, so only this one holds the watermark.
-                self.until("other events", lambda: len(self.subscriptions(0)[1].events) > 4 or is_over.is_set())
+                await_other_events(2)
             return None
 
         self.gateway.on_event = hold_up
-        self.until("a delay", is_held.is_set, job)
-        self.put(40)
+        self.until("records", lambda: len(self.stream.records()) == 40, job)
         self.assert_counts_by_window(job)
+        self.assertEqual(len(self.subscriptions()), 2)
 
     @processes.slow
     def test_records_that_expire_during_an_outage_are_reported(self):
