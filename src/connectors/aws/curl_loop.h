@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <sys/epoll.h>
 
+#include <cstddef>
 #include <memory>
 #include <vector>
 

@@ -1,5 +1,6 @@
 #include "connectors/aws/event_decoder.h"
 
+#include <cstdint>
 #include <utility>
 
 namespace millrace::aws {
