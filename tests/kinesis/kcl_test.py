@@ -66,7 +66,10 @@ class Kcl(ServerTest):
 
     def test_it_unpacks_the_sinks_aggregates_across_a_split(self):
         self.create(1, "-source")
-        self.create(2)
+        self.create(1)
+        # KCL cannot make a new table for a stream that this server has split, so it takes up ours.
+        self.put(1)
+        self.finish(self.job("tail", checkpoints=False).start())
         source = f"{self.name}-source"
         flags = (f"--app_name={source}", f"--stream={source}", f"--output={self.name}", "--aggregate_records")
         for reshard in (lambda: self.split(0), lambda: None):
@@ -75,8 +78,8 @@ class Kcl(ServerTest):
             reshard()
         self.assertLess(self.count_kinesis_records(), 400)
         theirs = self.start_kcl()
-        self.until("every record", lambda: len(theirs.lines()) >= self.sent.total(), theirs)
-        self.assert_once_in_order(theirs.lines())
+        self.until("every record", lambda: len(self.published() + theirs.lines()) >= self.sent.total(), theirs)
+        self.assert_once_in_order(self.published() + theirs.lines())
 
     def count_kinesis_records(self):
         count = 0
