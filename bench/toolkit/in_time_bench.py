@@ -1,4 +1,4 @@
-"""The interval join and the pattern beside Flink's intervalJoin and FlinkCEP. All take a checkpoint each second."""
+"""The interval join and the pattern beside Flink's intervalJoin and FlinkCEP. All take a checkpoint every 5 s."""
 
 import functools
 
@@ -7,9 +7,9 @@ from harness import BIN, CORES, Command, Targets, print_table
 from stream_runs import CHECKPOINTS, leanest_flink, require_same
 from stream_runs import run as run_stream
 
-EVENTS = 10_000_000
-WARM_UP_EVENTS = 2_000_000
-INTERVAL = "1s"
+EVENTS = 5_000_000
+WARM_UP_EVENTS = 1_500_000
+INTERVAL = "5s"
 AMPLE_HEAP, SMALLER_HEAPS = "4g", ["256m", "512m", "1g", "2g"]
 
 
@@ -30,7 +30,7 @@ def run(targets: Targets) -> None:
         require_same(f"the {job}", ours, leanest)
         rates = [f"{rate / 1e6:.2f}" for rate in (ours.rate, longer.rate, best)]
         rows.append([job, *rates, *(f"{each.megabytes:.0f}" for each in (ours, longer, leanest)), heap])
-        targets.at_least(f"The {job}'s throughput over Flink's", ours.rate / best, 5)
+        targets.at_least(f"The {job}'s throughput over Flink's", min(ours.rate, longer.rate) / best, 5)
         targets.at_most(f"The {job}'s memory over Flink's", ours.megabytes / leanest.megabytes, 0.2)
         targets.at_most(f"The {job}'s memory at ten times the events", longer.megabytes / ours.megabytes, 1.3)
     header = ["Job", "Million/s", "At ten times", "Flink, million/s", "MB", "At ten times", "Flink, MB", "Flink's heap"]

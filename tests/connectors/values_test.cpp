@@ -32,6 +32,14 @@ std::string refusal(const std::string& json) {
 
 std::string quoted(const std::string& text) { return '"' + text + '"'; }
 
+TEST(JsonMessage, MayBeOneNumberStringOrLiteral) {
+  EXPECT_EQ(from_json<int>(" 14\n"), 14);
+  EXPECT_EQ(from_json<std::string>(R"("a\"b")"), "a\"b");
+  EXPECT_EQ(from_json<std::optional<bool>>("null"), std::nullopt);
+  for (const char* wrong : {"", "1,2", "1],[2", "1]", "[1]", "x"})
+    EXPECT_THROW(from_json<int>(wrong), std::invalid_argument) << wrong;
+}
+
 TEST(Dates, AreReadInTheUsualSpellings) {
   for (const char* text : {"2026-01-31", "2026/1/31", "2026.01.31", "20260131", "31/01/2026", "1/31/26", "31.01.2026",
                            "31-Jan-26", "31 January 2026", "Jan 31, 2026", "Saturday, January 31st, 2026",

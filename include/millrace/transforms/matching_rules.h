@@ -25,6 +25,7 @@ template <class V>
 struct PartialMatch {
   Match<V> match;
   PatternPlace place;
+  Timestamp started_at;  ///< It is the first event's time. Every wake needs it, and here it costs no cache miss.
 
   // Events are numbered, since several may have one time. Only the order of one key's numbers matters.
   std::int64_t first_number;
@@ -132,7 +133,7 @@ class MatchingRules {
   };
 
   const PatternRules& rules() const { return pattern_.rules(); }
-  Timestamp deadline_of(const Partial& partial) const { return partial.match.events.front().time + rules().within; }
+  Timestamp deadline_of(const Partial& partial) const { return partial.started_at + rules().within; }
 
   void offer(const K& key, const V& event, Timestamp time, PartialMatches<V>& partials, const TimeCall& call) {
     Tester tester(*this, event);
@@ -151,7 +152,7 @@ class MatchingRules {
       return move != PatternRules::Move::kFail;
     });
     if (events > options_.most_events) throw_too_many_partial_matches(partials.all.size(), options_.most_events);
-    if (tester.meets(0)) partials.all.push_back({{{{event, time, 0}}}, {}, number, number});
+    if (tester.meets(0)) partials.all.push_back({{{{event, time, 0}}}, {}, time, number, number});
 
     end_partials(partials, [&](Partial& partial) {
       if (!rules().is_complete(partial.place)) return Ending::kNone;

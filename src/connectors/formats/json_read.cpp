@@ -37,12 +37,31 @@ class JsonReader {
       read(root, Field(), type, value, 0);
       if (!document.at_end()) throw BadValue::of(text, "has more after its first JSON value");
     } catch (const simdjson::simdjson_error& error) {
-      if (error.error() == simdjson::UTF8_ERROR) throw BadValue::of(text, "is not UTF-8");
-      throw BadValue::of(text, fmt::format("is not valid JSON ({})", error.what()));
+      throw not_json(text, error);
+    }
+  }
+
+  /// For a document that is a number, a string or a literal. simdjson reads those as values only within a list.
+  void read_lone_scalar(std::string_view text, const ValueType& type, void* value) {
+    const simdjson::padded_string list(fmt::format("[{}]", text));
+    try {
+      ondemand::document document = parser_.iterate(list);
+      std::size_t count = 0;
+      for (ondemand::value item : document.get_array()) {
+        if (++count == 1) read(item, Field(), type, value, 0);
+      }
+      if (count != 1 || !document.at_end()) throw BadValue::of(text, "is not one JSON value");
+    } catch (const simdjson::simdjson_error& error) {
+      throw not_json(text, error);
     }
   }
 
  private:
+  static BadValue not_json(std::string_view text, const simdjson::simdjson_error& error) {
+    if (error.error() == simdjson::UTF8_ERROR) return BadValue::of(text, "is not UTF-8");
+    return BadValue::of(text, fmt::format("is not valid JSON ({})", error.what()));
+  }
+
   void read(ondemand::value& json, const Field& field, const ValueType& type, void* value, int depth) {
     const std::string_view token = without_space(json.raw_json_token());
     if (token == "null") return set_null(type, value);
@@ -284,6 +303,10 @@ void detail::read_json(std::string_view text, const ValueType& type, void* value
   if (formats::read_plain_message({padded.data(), text.size()}, type, value, options.decimal_mark)) return;
   reader.set_conventions({{{options.decimal_mark}, options.date_order}});
   try {
+    const std::string_view json = formats::without_space(text);
+    const bool is_lone_scalar =
+        formats::is_scalar(formats::without_optional(type)) && !json.starts_with('{') && !json.starts_with('[');
+    if (is_lone_scalar || json == "null") return reader.read_lone_scalar(json, type, value);
     reader.read_document(std::string_view(padded).substr(0, text.size()), padded.size(), type, value);
   } catch (const formats::BadValue& error) {
     throw std::invalid_argument(error.describe("key"));

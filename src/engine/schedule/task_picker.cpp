@@ -162,7 +162,9 @@ std::optional<Task> TaskPicker::pick_from_lane(StageId id, std::size_t lane, Ste
   // In a stream a restriction hands its rest back after a turn, and the lane would get no shorter.
   if (spec_.stage(id).root == Root::kSplittable)
     return work.has_restriction && !spec_.plan().streaming ? take_restriction(id, now) : std::nullopt;
-  return take_input(id, work.with_input & LaneMask::of(lane), {}, {});
+  // A lane that only ever took input from those who help it would fall ever further behind with its timers.
+  const bool fires = spec_.stage(id).root == Root::kKeyed && !work.can_firing_wait;
+  return take_input(id, work.with_input & LaneMask::of(lane), fires ? work.due : LaneMask(), {});
 }
 
 std::optional<Task> TaskPicker::pick_background(StageId id) {
