@@ -79,7 +79,7 @@ std::string first_free_path(const ShardTemplate& names, std::string path) {
 
 PCollection<std::string> publish_stream(const PCollection<WrittenShard>& written, const ShardTemplate& names) {
   return written | named("Publish", CommitPrepared(ParDo([names] { return PublishEachShard(names); }),
- std::bind_front(remove_orphans, names)));
+                                                   std::bind_front(remove_orphans, names)));
 }
 
 }  // namespace millrace::detail

@@ -9,6 +9,7 @@ import uuid
 
 import confluent_kafka
 import kafka
+from kafka import admin
 
 import local_stores
 import processes
@@ -36,7 +37,11 @@ class Reader:
 
 
 class ExactlyOnceTest(KafkaTest):
-    broker_settings = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 500}
+    broker_settings = {
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:ANONYMOUS",
+    }
 
     def setUp(self):
         super().setUp()
@@ -99,12 +104,20 @@ class ExactlyOnce(ExactlyOnceTest):
         job.stop()
         self.assert_each_number_once()
 
+    def test_batch_job_that_is_killed_while_it_writes(self):
+        job = self.writer("--count=300000", "--bounded").start("--workers=1")
+        self.await_more(job, self.read(self.topic, "read_uncommitted"))
+        job.kill()
+        job.start("--workers=3").ends(0)
+        self.assertTrue(sorted(int(each.value()) for each in self.all_records()) == list(range(300_000)))
+
     def test_kill_of_the_broker(self):
         job = self.writer(f"--count={ENDLESS}", "--rate=2000").start()
-        for _ in range(processes.SCALE):
+        # The last outage lasts until the job has given its producers up.
+        for warning in ["trying again", *(["", "", "", "cannot write to"] if processes.SCALE > 1 else [])]:
             self.await_more(job)
             self.broker.kill()
-            self.until("a warning", lambda: "trying again" in job.said(), job)
+            self.until("a warning", lambda warning=warning: warning in job.said(), job)
             self.broker.start()
         self.await_more(job)
         self.await_more(job)
@@ -148,7 +161,7 @@ class ExactlyOnce(ExactlyOnceTest):
         self.assert_each_number_once(150_000)
 
     def test_zombie_is_fenced(self):
-        """The successor has a copy of the checkpoints, so that no lease stops the zombie: only Kafka can."""
+        # The successor has a copy of the checkpoints, so that no lease stops the zombie, and only Kafka can.
         zombie = self.writer(f"--count={ENDLESS}", "--rate=2000", "--kafka_shards=1").start()
         self.await_more(zombie)
         self.await_more(zombie, self.read(self.topic, "read_uncommitted"))
@@ -214,6 +227,44 @@ class ExactlyOnce(ExactlyOnceTest):
         self.send(source, 1)
         self.use_topic(**{"cleanup.policy": "compact"})
         self.writer(f"--topic={source}").start().ends(1, "every record needs a key")
+
+    def test_permissions_that_the_manual_names(self):
+        def allow(operation, kind, name):
+            pattern = admin.ResourcePattern(admin.ResourceType[kind], name, admin.ACLResourcePatternType.PREFIXED)
+            rule = admin.ACL("User:reader", "*", admin.ACLOperation[operation], admin.ACLPermissionType.ALLOW, pattern)
+            self.assertFalse(self.admin.create_acls([rule])["failed"])
+            self.until("the rule", lambda: self.admin.describe_acls(rule)[0])
+
+        settings = ["security.protocol=SASL_SSL", "sasl.mechanism=PLAIN", "sasl.username=reader"]
+        job = self.writer("--count=5000", "--kafka_shards=1", f"--brokers={self.broker.secure_address}")
+        job.command += tuple(word for each in settings for word in ("--kafka_setting", each))
+        variables = {
+            "MILLRACE_KAFKA_SECRET": f"sasl.password={self.broker.PASSWORD}",
+            "SSL_CERT_FILE": str(self.broker.certificate),
+        }
+        allow("WRITE", "TOPIC", self.topic)
+        for kind, operation in [("TRANSACTIONAL_ID", "WRITE"), ("GROUP", "READ"), ("TOPIC", "READ")]:
+            job.start(**variables).ends(1, "authorization failed", "Read on the group")
+            allow(operation, kind, self.topic)
+        job.start(**variables).ends(0)
+        self.assertNotRegex(job.said(), f"{self.broker.PASSWORD}|Purged")
+        self.assert_each_number_once(5000)
+
+    def test_old_copy_of_a_stopped_jobs_checkpoints(self):
+        job = self.writer("--count=6000", "--rate=1000")
+        self.await_more(job.start())
+        job.stop()
+        shutil.copytree(self.scratch / "state", self.scratch / "copy")
+        written = len(self.all_records())
+        self.await_more(job.start())
+        job.stop()
+        written_since = len(self.all_records()) - written
+        # A supervisor would start it again, and by then its checkpoint holds the batches that are in doubt.
+        for _ in range(2):
+            job.start("--checkpoint_dir=copy", "--rate=1000000").ends(1, "an old copy", "accept_duplicates")
+        job.start("--checkpoint_dir=copy", "--rate=1000000", "--accept_duplicates").ends(0)
+        numbers = [int(each.value()) for each in self.all_records()]
+        self.assertEqual((set(numbers), len(numbers)), (set(range(6000)), 6000 + written_since))
 
     def test_marker_that_is_deleted(self):
         job = self.writer(f"--count={ENDLESS}", "--rate=2000", "--kafka_shards=1")

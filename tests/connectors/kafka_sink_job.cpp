@@ -15,6 +15,7 @@ struct Options {
   std::string output_topic;
   std::int64_t count = 0;
   std::int64_t rate = 1'000'000'000;
+  bool is_bounded = false;
   std::int64_t large_at = -1;
   std::size_t large_bytes = 2'000'000;
 
@@ -24,6 +25,7 @@ struct Options {
     flags.add("output_topic", output_topic, "Where to write").required();
     flags.add("count", count, "Of numbers, if any");
     flags.add("rate", rate, "Of numbers, in a second");
+    flags.add("bounded", is_bounded, "Make the numbers as a batch job does, in no order");
     flags.add("large_at", large_at, "The number whose value is padded with spaces");
     flags.add("large_bytes", large_bytes, "The size of that value");
   }
@@ -44,6 +46,7 @@ int main(int argc, char** argv) {
       if (number == options.large_at) value.resize(options.large_bytes, ' ');
       return mr::KV{std::to_string(number % 16), value};
     };
-    p | mr::GenerateSequence::from(0).to(options.count).with_rate(options.rate / 100, 10ms) | mr::Map(to_pair) | sink;
+    const auto stream = mr::GenerateSequence::from(0).to(options.count).with_rate(options.rate / 100, 10ms);
+    (options.is_bounded ? p | mr::GenerateSequence(0, options.count) : p | stream) | mr::Map(to_pair) | sink;
   });
 }

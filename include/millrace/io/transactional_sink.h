@@ -68,7 +68,7 @@ class TransactionWriter {
 };
 
 struct TransactionOptions {
-  std::size_t shards = 4;                   ///< This many transactions can be open at once.
+  std::size_t shards = 4;                  ///< This many transactions can be open at once.
   ByteSize largest_transaction = MiB(16);  ///< A shard keeps its open transaction's batches, to write them again.
 };
 
@@ -123,19 +123,20 @@ class PackRecords {
 ///
 ///     void encode(const In&, std::string& batch);                          // Appends the element.
 ///     std::unique_ptr<TransactionWriter> open(const BatchSeries&) const;   // Any thread may call it.
-///     std::optional<std::uint64_t> hash_key(const In&);                    // Optional. Keeps a key's elements in order.
+///     std::optional<std::uint64_t> hash_key(const In&);                    // Optional. Keeps a key's elements in
+///     order.
 ///
 /// Batches wait in checkpoints, so a later version of the sink must still understand them.
 template <class Sink>
 auto WriteInTransactions(Sink sink, TransactionOptions options = {}, SourceLine line = SourceLine::current()) {
-  return detail::Composite(
-      "WriteInTransactions", line, [sink = std::move(sink), options]<class In>(const PCollection<In>& records) {
-        const auto global = WindowInto(GlobalWindows()).triggering(DefaultTrigger()).discarding();
-        const detail::PackRecords<Sink, In> pack(sink, std::max<std::size_t>(options.shards, 1));
-        return detail::commit_batches(
-            records | named("Pack", ParDo(pack)) | global,
-            [sink](const BatchSeries& series) { return sink.open(series); }, options);
-      });
+  return detail::Composite("WriteInTransactions", line,
+                           [sink = std::move(sink), options]<class In>(const PCollection<In>& records) {
+                             const auto global = WindowInto(GlobalWindows()).triggering(DefaultTrigger()).discarding();
+                             const detail::PackRecords<Sink, In> pack(sink, std::max<std::size_t>(options.shards, 1));
+                             return detail::commit_batches(
+                                 records | named("Pack", ParDo(pack)) | global,
+                                 [sink](const BatchSeries& series) { return sink.open(series); }, options);
+                           });
 }
 
 }  // namespace millrace

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 #include <memory>
-#include <random>
 #include <stdexcept>
 #include <utility>
 
@@ -14,6 +13,7 @@
 #include "millrace/base/hash.h"
 #include "millrace/base/log.h"
 #include "millrace/io/transactional_sink.h"
+#include "millrace/transforms/sample.h"
 
 // Each series of batches has a transactional id and a consumer group of its own. A transaction holds some batches and a
 // marker with the last one's number, so whoever takes the series over can tell which have been written.
@@ -41,7 +41,7 @@ class Destination {
   const Cluster cluster;
   const std::string topic;
   const ExactlyOnceOptions options;
-  const std::string run = fmt::format("millrace run {:08x}{:08x}", std::random_device()(), std::random_device()());
+  const std::uint64_t run = detail::random_number();
   const Timestamp started_at = wall_time();
   const detail::BufferShare memory{detail::BufferShare::Kind::kStream};
   RetryWarnings warnings;
@@ -69,10 +69,11 @@ class BatchWriter final : public TransactionWriter {
           "checkpoints, or from a copy of them, so this one must stay stopped",
           id_, to_->topic));
     }
-    if (!marker) require_pending_batches_unwritten();
+    const bool is_usable = marker && !is_of_another_history(*marker);
+    if (!is_usable) require_pending_batches_unwritten(marker);
     if (!history_.has_taken_over) history_.first_marker = marker;
     history_.has_taken_over = true;
-    return marker ? marker->last_batch : series_.known_committed;
+    return is_usable ? marker->last_batch : series_.known_committed;
   }
 
   void write(std::string_view batch) override {
@@ -86,14 +87,14 @@ class BatchWriter final : public TransactionWriter {
         producer_->send(record);
       }
     }
-    // Records are copied once more as they are compressed or sent.
-    const std::size_t queue_bytes = to_->memory.part(2 * to_->options.shards, KiB(256), MiB(16));
+    // Records are copied once more as they are compressed or sent. A longer queue only falls out of the cache.
+    const std::size_t queue_bytes = to_->memory.part(2 * to_->options.shards, KiB(256), MiB(2));
     producer_->await_deliveries(queue_bytes / memory_of_record(0, batch.size() / std::max<std::size_t>(count, 1)));
   }
 
   void commit(std::int64_t last_batch) override {
     history_.last_batch_tried = std::max(history_.last_batch_tried, last_batch);
-    producer_->commit({last_batch, to_->run});
+    producer_->commit({last_batch, to_->run, std::max(wall_time(), series_.oldest_pending)});
   }
 
  private:
@@ -109,13 +110,18 @@ class BatchWriter final : public TransactionWriter {
     }
   }
 
-  /// There is no marker before a series' first commit, or once Kafka has expired or deleted it.
-  void require_pending_batches_unwritten() {
-    const std::optional<std::string> doubt = find_doubt();
+  /// A job that resumes from an old copy of its checkpoints makes other batches under numbers that are taken. The
+  /// marker then claims a batch that had not been made when it was committed.
+  bool is_of_another_history(const Marker& marker) const {
+    return marker.last_batch > series_.known_committed && marker.committed_at < series_.oldest_pending;
+  }
+
+  void require_pending_batches_unwritten(const std::optional<Marker>& unusable) {
+    const std::optional<std::string> doubt =
+        unusable ? "shows that the job once went on beyond this checkpoint, which must be an old copy" : find_doubt();
     if (!doubt) return;
     const std::string problem = fmt::format(
-        "cannot tell whether the records that await \"{}\" in the checkpoint have been written. The group {} would "
-        "say, but it has no offset: {}",
+        "cannot tell whether the records that await \"{}\" in the checkpoint have been written. The group {} {}",
         to_->topic, id_, *doubt);
     if (!to_->options.accept_duplicates) {
       throw FatalError(fmt::format(
@@ -125,13 +131,15 @@ class BatchWriter final : public TransactionWriter {
     log(LogLevel::kWarning, fmt::format("{}. They are written, as accept_duplicates says", problem));
   }
 
+  /// There is no marker before a series' first commit, or once Kafka has expired or deleted it.
   /// Says why the pending batches may have been committed though there is no marker, or nothing if they cannot have
   /// been.
   std::optional<std::string> find_doubt() {
     const bool are_of_this_run = series_.oldest_pending >= to_->started_at;
     if (are_of_this_run && history_.last_batch_tried <= series_.known_committed) return std::nullopt;
     if (!are_of_this_run && series_.known_committed > 0)
-      return "it has expired, or the group or topic was deleted, or the topic, cluster or id_prefix is another";
+      return "has lost its offset: that has expired, or the group or topic was deleted, or the topic, cluster or "
+             "id_prefix is another";
 
     // Their marker would be younger than they are. No broker keeps offsets for less than a minute, and a tenth of the
     // time is left over for clocks that differ.
@@ -140,10 +148,12 @@ class BatchWriter final : public TransactionWriter {
     if (would_be_kept(std::chrono::minutes(1))) return std::nullopt;
     const std::optional<Duration> retention = producer_->find_marker_retention();
     if (!retention)
-      return "it may have expired, and the brokers' offsets.retention.minutes takes DescribeConfigs to read";
+      return "has no offset, but one may have expired, and the brokers' offsets.retention.minutes takes "
+             "DescribeConfigs to read";
     if (would_be_kept(*retention)) return std::nullopt;
-    return fmt::format("it may have expired, since they are {} s old and offsets.retention.minutes is {}",
-                       age / std::chrono::seconds(1), *retention / std::chrono::minutes(1));
+    return fmt::format(
+        "has no offset, but one may have expired, since the records are {} s old and offsets.retention.minutes is {}",
+        age / std::chrono::seconds(1), *retention / std::chrono::minutes(1));
   }
 
   const std::shared_ptr<Destination> to_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <sstream>
 #include <utility>
 
 #include "connectors/kafka/admin.h"
@@ -19,6 +20,8 @@ constexpr int kSliceMs = 500;
 
 /// A request that starts again when it is repeated needs time for a slow broker's answer.
 constexpr Duration kWholeRequest{3'000};
+
+constexpr std::string_view kMarkerWord = "millrace";
 
 bool is_denial(rd_kafka_resp_err_t error) {
   return error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
@@ -109,14 +112,28 @@ std::optional<Marker> TransactionalProducer::read_marker(Client& consumer) {
     rd_kafka_resp_err_t error = rd_kafka_committed(consumer.get(), list.get(), static_cast<int>(kWholeRequest.count()));
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) error = list->elems->err;
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return true;
+    // If the search for the group's coordinator is denied, the call only times out, and the reason comes as a message.
+    while (const Message message{rd_kafka_consumer_poll(consumer.get(), 0)}) {
+      if (is_permanent(message->err)) error = message->err;
+    }
     if (is_permanent(error)) fail(error, rd_kafka_err2str(error));
     Until().sleep_for(Duration(100));
     return false;
   });
   const rd_kafka_topic_partition_t& stored = *list->elems;
   if (stored.offset < 0) return std::nullopt;
-  return Marker{stored.offset,
-                std::string(std::string_view(static_cast<const char*>(stored.metadata), stored.metadata_size))};
+  std::istringstream metadata(
+      std::string(std::string_view(static_cast<const char*>(stored.metadata), stored.metadata_size)));
+  std::string word;
+  std::uint64_t run = 0;
+  Duration::rep milliseconds = 0;
+  if (!(metadata >> word >> run >> milliseconds) || word != kMarkerWord) {
+    throw FatalError(fmt::format(
+        "the group {} has an offset that the job did not commit, in place of its record of what it has written to "
+        "\"{}\". Delete the group, and resume",
+        id_, topic_name_));
+  }
+  return Marker{stored.offset, run, Timestamp(Duration(milliseconds))};
 }
 
 std::optional<Duration> TransactionalProducer::find_marker_retention() {
@@ -166,7 +183,8 @@ void TransactionalProducer::await_deliveries(std::size_t most_left) {
 void TransactionalProducer::commit(const Marker& marker) {
   if (!is_in_transaction_) begin();
   const PartitionList offsets = to_list({{{topic_name_, 0}, marker.last_batch}});
-  set_metadata(client_, offsets, marker.run);
+  set_metadata(client_, offsets,
+               fmt::format("{} {} {}", kMarkerWord, marker.run, marker.committed_at.time_since_epoch().count()));
   const Owned<rd_kafka_consumer_group_metadata_t, rd_kafka_consumer_group_metadata_destroy> group(
       rd_kafka_consumer_group_metadata_new(id_.c_str()));
   wait_until([&] {
@@ -216,12 +234,19 @@ void TransactionalProducer::throw_if_failed() {
     throw FatalError(fmt::format("{}. To go on without such records, set drop_records_over",
                                  explain_refusal(topic_name_, delivery_error_, largest_failed_value_)));
   }
+  if (!is_permanent(delivery_error_)) {
+    // The records may have been purged because the transaction failed. This call is out of turn, and so only says why.
+    const Error failure(rd_kafka_begin_transaction(client_.get()));
+    if (failure && rd_kafka_error_txn_requires_abort(failure.get()) != 0)
+      fail(rd_kafka_error_code(failure.get()), rd_kafka_error_string(failure.get()));
+  }
   fail(delivery_error_, rd_kafka_err2str(delivery_error_));
 }
 
 void TransactionalProducer::fail(rd_kafka_resp_err_t error, std::string_view cause) const {
   std::string message = fmt::format("cannot write to \"{}\" at {}: {}", topic_name_, cluster_.brokers, cause);
   if (!is_permanent(error)) throw StoreUnavailable(message);
+  if (message.ends_with('.')) message.pop_back();
   if (is_denial(error)) {
     message += fmt::format(
         ". It takes Write and Read on the topic, Write on the transactional id {0}, and Read on the group {0}; "

@@ -14,7 +14,10 @@ namespace millrace::kafka {
 /// What a transaction stores beside its records, as a consumer group's offset for the topic's first partition.
 struct Marker {
   std::int64_t last_batch = 0;
-  std::string run;  ///< The offset's metadata says which run of a job committed it.
+
+  // The offset's metadata holds these two.
+  std::uint64_t run = 0;  ///< Each run of a job draws its own at random.
+  Timestamp committed_at{};
 
   friend bool operator==(const Marker&, const Marker&) = default;
 };
