@@ -39,6 +39,7 @@
 #include "millrace/transforms/regex.h"
 #include "millrace/transforms/reshuffle.h"
 #include "millrace/transforms/sample.h"
+#include "millrace/transforms/sketches.h"
 #include "millrace/transforms/sort_values.h"
 #include "millrace/transforms/sources.h"
 #include "millrace/transforms/statistics.h"

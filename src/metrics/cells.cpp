@@ -1,5 +1,6 @@
 #include "metrics/cells.h"
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <tuple>
@@ -64,6 +65,27 @@ void MetricCells::set_parts(std::size_t reader, std::vector<PartReport> parts) {
   static std::atomic<std::uint64_t> reports = 0;
   const Lock lock(mutex_);
   reports_[reader] = {++reports, std::move(parts)};
+}
+
+void MetricCells::move_to(MetricCells& other) {
+  for (std::size_t id = 0; id < cells_by_id_.size(); ++id) {
+    if (cells_by_id_[id] == nullptr) continue;
+    Cell& from = *cells_by_id_[id];
+    Cell& to = other.cell(id);
+    const std::int64_t value = from.value.exchange(0);
+    // Only a gauge has a time, and only a distribution a count.
+    if (const std::int64_t set_at = from.set_at.exchange(0); set_at != 0) {
+      if (set_at > to.set_at) to.value = value;
+      to.set_at = std::max<std::int64_t>(to.set_at, set_at);
+      continue;
+    }
+    to.value += value;
+    const std::int64_t count = from.count.exchange(0);
+    if (count == 0) continue;
+    to.min = to.count == 0 ? from.min.load() : std::min(to.min.load(), from.min.load());
+    to.max = to.count == 0 ? from.max.load() : std::max(to.max.load(), from.max.load());
+    to.count += count;
+  }
 }
 
 void MetricCells::report(std::string_view step, std::span<const MetricCells* const> threads, MetricResults& results) {

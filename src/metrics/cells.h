@@ -43,6 +43,9 @@ class MetricCells {
 
   void set_parts(std::size_t reader, std::vector<PartReport> parts);
 
+  /// Adds its metrics to those of `other`, and starts again from nothing. The caller must be the writer of both.
+  void move_to(MetricCells& other);
+
   /// Adds one entry to `results` for each metric that any of a step's `threads` has touched.
   static void report(std::string_view step, std::span<const MetricCells* const> threads, MetricResults& results);
 

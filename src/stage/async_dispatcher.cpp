@@ -63,7 +63,7 @@ AsyncDispatcher::AsyncDispatcher(const AsyncLogic& logic, std::function<void()> 
       wake_(std::move(wake)),
       mailbox_(std::make_shared<Mailbox>()),
       cache_(logic.create_cache()),
-      blocking_(logic) {
+      blocking_(logic, metrics_) {
   thread_ = std::thread([this] {
     try {
       run();
@@ -99,10 +99,13 @@ AsyncDispatcher::News AsyncDispatcher::take_news(Duration longest_wait) {
   detail::Lock lock(mailbox.mutex);
   if (mailbox.news.empty() && longest_wait > Duration(0)) mailbox.has_news.wait_for(lock.native(), longest_wait);
   if (mailbox.failure) std::rethrow_exception(mailbox.failure);
+  metrics_.deliver();
   return std::exchange(mailbox.news, {});
 }
 
 void AsyncDispatcher::run() {
+  detail::MetricCells cells;
+  const detail::MetricScope scope(cells);
   Mailbox& mailbox = *mailbox_;
   for (Mailbox::Incoming incoming;; incoming.calls.clear(), incoming.answers.clear()) {
     {
@@ -236,6 +239,7 @@ SteadyClock::time_point AsyncDispatcher::next_deadline() const {
 
 void AsyncDispatcher::publish() {
   if (news_.empty()) return;
+  metrics_.collect();
   Mailbox& mailbox = *mailbox_;
   detail::Lock lock(mailbox.mutex);
   const bool is_first = mailbox.news.empty();

@@ -68,6 +68,8 @@ class AsyncDispatcher {
   const std::function<void()> wake_;
   const std::shared_ptr<Mailbox> mailbox_;  // Attempts share it, since they may outlive the job.
 
+  CallMetrics metrics_;
+
   // Only the dispatcher's thread uses these.
   std::unique_ptr<AsyncFunction> function_;
   std::unique_ptr<AnswerCache> cache_;

@@ -4,6 +4,16 @@
 #include <utility>
 
 namespace millrace::stage {
+namespace {
+
+/// Keeps an answer back until the call's metrics are on their way, since the job may end as soon as it has the answer.
+struct HeldAttempt final : Attempt {
+  void answer(Answer given) override { held = std::move(given); }
+
+  Answer held;
+};
+
+}  // namespace
 
 void make_attempt(const AsyncLogic& logic, std::unique_ptr<AsyncFunction>& function, const void* element,
                   const std::shared_ptr<Attempt>& attempt) {
@@ -33,6 +43,9 @@ void BlockingCalls::start(const AsyncCall& call, std::shared_ptr<Attempt> attemp
 }
 
 void BlockingCalls::serve(const std::stop_token& closed) {
+  detail::MetricCells cells;
+  const detail::MetricScope scope(cells);
+  const auto attempt = std::make_shared<HeldAttempt>();
   std::unique_ptr<AsyncFunction> function;
   for (;;) {
     detail::Lock lock(mutex_);
@@ -46,7 +59,9 @@ void BlockingCalls::serve(const std::stop_token& closed) {
 
     if (work.stop.stop_requested()) continue;
     const InterruptScope interruptions(work.stop);
-    make_attempt(logic_, function, work.batch->values.at(work.row), work.attempt);
+    make_attempt(logic_, function, work.batch->values.at(work.row), attempt);
+    metrics_.collect();
+    work.attempt->answer(std::move(attempt->held));
   }
 }
 

@@ -87,6 +87,17 @@ mr::KV<std::string, std::string> to_key_and_value(const Click& click);
 std::string ask_vault();
 mr::KV<std::string, mr::Bytes> to_key_and_data(const mr::kinesis::Record& record);
 
+// transactional-sinks.md
+
+struct Ledger {
+  std::int64_t take_over(const std::string& series);
+  void append(std::string_view batch);
+  void commit_with_number(const std::string& series, std::int64_t number);
+  void publish(const std::string& name);
+  void discard_after(std::uint64_t checkpoint);
+};
+Ledger& ledger();
+
 // spark-streaming.md
 
 extern mr::StreamingContext ssc;

@@ -61,6 +61,25 @@ TEST(AsyncMap, TakesCallbacksFuturesAndBlockingFunctions) {
   }
 }
 
+TEST(AsyncMap, TheFunctionsMetricsAreTheSteps) {
+  const auto count = [](const Number& number, const Done& done) {
+    Counter("test", "calls").inc();
+    done(number);
+  };
+  const auto measure = [](const Number& number) {
+    Distribution("test", "numbers").update(number + 1);
+    return number;
+  };
+  Pipeline p;
+  p | Create(numbers_below(500)) | AsyncMap(count) | AsyncMap(measure).with_limit(5);
+  const PipelineResult job = p.run();
+  job.wait_until_finish();
+  const MetricResults metrics = job.metrics();
+  EXPECT_EQ(metrics.counter("test", "calls"), 500);
+  const DistributionResult numbers = metrics.distribution("test", "numbers");
+  EXPECT_EQ(std::tuple(numbers.count, numbers.sum, numbers.min, numbers.max), std::tuple(500, 125'250, 1, 500));
+}
+
 TEST(AsyncMap, OneWorkerKeepsItsLimitOfCallsInFlightAndTheirOrder) {
   HeldCalls service;
   Channel<Number> input;

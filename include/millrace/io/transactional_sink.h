@@ -113,10 +113,9 @@ class PackRecords {
 
 /// Writes each element exactly once to a store that has ordinary transactions. Each worker has a copy of `sink`, with
 ///
-///     void encode(const In&, std::string& batch);                          // Appends the element.
-///     std::unique_ptr<TransactionWriter> open(const BatchSeries&) const;   // Any thread may call it.
-///     std::optional<std::uint64_t> hash_key(const In&);                    // Optional. Keeps a key's elements in
-///     order.
+///     void encode(const In&, std::string& batch);                         // Appends the element.
+///     std::unique_ptr<TransactionWriter> open(const BatchSeries&) const;  // Any thread may call it.
+///     std::optional<std::uint64_t> hash_key(const In&);                   // If given, keeps each key's order.
 ///
 /// Batches wait in checkpoints, so a later version of the sink must still understand them.
 template <class Sink>
