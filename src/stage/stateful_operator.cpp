@@ -99,7 +99,8 @@ void StatefulOperator::fire_timers(std::string_view key) {
     fire_first(key, TimeDomain::kProcessingTime);
   }
 
-  process_waiting(key);
+  // An element's time may have been moved past its window's end, and it must not go with the state.
+  process_waiting(key, is_expiring_ ? kNoTime : cursor_.watermark);
   fire_event_timers_before(key, cursor_.watermark);
 
   // The state is about to go, so a timer that would flush it fires early rather than never.
@@ -128,7 +129,7 @@ void StatefulOperator::fire_event_timers_before(std::string_view key, Timestamp 
 
 void StatefulOperator::advance_to(std::string_view key, Timestamp time) {
   host().throw_if_stopped();
-  fire_event_timers_before(key, time);
+  fire_event_timers_before(key, std::min(time, cursor_.watermark));
   enter_time(time);
   cursor_.takes_timers = true;
   erase_expired(time);

@@ -78,6 +78,14 @@ TEST(TimeOrder, WorksInWindowsWithSideInputsAndNamesAFailedElement) {
   EXPECT_THAT(failure_of(failing), ::testing::AllOf(HasSubstr("nothing to add"), HasSubstr("7, 0")));
 }
 
+TEST(TimeOrder, AnElementWhoseTimeIsPastItsWindowsEndIsNotLost) {
+  Pipeline p;
+  const auto stream = TestStream<KeyedEvent>().add_elements({{0, {.time = 50}}}, at(1)).advance_watermark_to(at(20));
+  const auto calls = p | stream | WindowInto(FixedWindows(10ms)) |
+                     WithTimestamps([](const KeyedEvent&) { return at(50); }) | ParDo(NumbersCalls{}).in_time_order();
+  EXPECT_THAT(run_on_time(p, calls), ::testing::Contains(Call(0, 0, 50, false)));
+}
+
 constexpr Number kLife = 45;
 
 struct Sums {

@@ -67,14 +67,13 @@ class TypedStatefulOperator final : public DoFnOperator<Call, stage::StatefulOpe
     waiting_->values.add(time, std::move(element.value));
   }
 
-  void process_waiting([[maybe_unused]] std::string_view key) override {
+  void process_waiting([[maybe_unused]] std::string_view key, [[maybe_unused]] Timestamp limit) override {
     if constexpr (Call::kInTimeOrder) {
-      const Timestamp watermark = this->cursor().watermark;
-      if (waiting_->values.first_time() >= watermark) return;
+      if (waiting_->values.first_time() >= limit) return;
       waiting_->first.clear();
       this->fetch_side_inputs();
       const auto decoded_key = decode_stored<typename In::Key>(key);
-      waiting_->values.take_before(watermark, [&](auto&& item) {
+      waiting_->values.take_before(limit, [&](auto&& item) {
         this->advance_to(key, item.time);
         call_for_waiting({decoded_key, std::move(item.value)});
         this->end_call();

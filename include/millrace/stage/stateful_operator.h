@@ -85,9 +85,9 @@ class StatefulOperator : public KeyedOperator {
   virtual void on_timer(std::string_view key, const FiredTimer& timer) = 0;
   virtual void on_window_expiration(std::string_view key) = 0;
 
-  /// For a step that takes elements in time order: processes those that the watermark has passed. It is called before
-  /// the window's event timers fire, and calls `advance_to` before each element.
-  virtual void process_waiting(std::string_view) {}
+  /// For a step that takes elements in time order: processes those before a time. It is called before the window's
+  /// event timers fire, and calls `advance_to` before each element.
+  virtual void process_waiting(std::string_view, Timestamp) {}
 
   /// Fires the event timers before `time`, and prepares a call for an element at that time.
   void advance_to(std::string_view key, Timestamp time);

@@ -219,6 +219,10 @@ class AsyncTransform : public LibraryTransform {
   [[gnu::cold]] auto expand(const PCollection<In>& input) const {
     if constexpr (!Policy::template check_input<In>()) {
       return Rejected{};
+    } else if constexpr (!kFacts<In>.copyable) {
+      static_assert(kNever<In>,
+                    "AsyncMap and LookupJoin keep an element while its call is made, so it must be copyable.");
+      return Rejected{};
     } else if constexpr (std::is_void_v<typename AsyncForm<Fn, typename Policy::template Argument<In>>::Result>) {
       static_assert(
           kNever<Fn, In>,
@@ -228,6 +232,7 @@ class AsyncTransform : public LibraryTransform {
     } else {
       using Logic = TypedAsyncLogic<Policy, Fn, In>;
       using Out = typename Logic::Out;
+      static_cast<void>(require_element<Out>());
       const std::vector<graph::CollectionId> outputs = settings_.add_step(
           input.pipeline(), input.id(), make_shared_as<stage::AsyncLogic, Logic>(settings_.options, policy_, fn_),
           element_type<Out>(), element_type<std::conditional_t<Diverts, Failure<In>, Out>>());
