@@ -11,6 +11,8 @@ from local_postgres import PostgresServer
 databases = (f"trial_{number}" for number in itertools.count())
 
 ITEMS = "CREATE TABLE items (id bigint, version bigint, note text)"
+LOG = """CREATE TABLE log (position bigint, kind int, old_id bigint, old_version bigint, id bigint, version bigint,
+                           note text, lsn bigint, committed_at timestamptz, stamp timestamptz)"""
 EVERYTHING = """
     CREATE TABLE everything (
         id bigint, flag boolean, small smallint, huge numeric(20), single real, number double precision,
@@ -63,7 +65,7 @@ class DatabaseTest(processes.ProcessTest):
 
     def sql(self, statement, *values):
         cursor = self.connection.execute(statement, values or None)
-        return cursor.fetchall() if cursor.description else None
+        return cursor.fetchall() if cursor.description is not None else None
 
     def value(self, query, *values):
         return self.sql(query, *values)[0][0]

@@ -7,8 +7,10 @@ import shutil
 import signal
 import uuid
 
-import processes
 from database_trials import EVERYTHING, ITEMS, ODD_SETTINGS, DatabaseTest
+
+import processes
+from local_stores import PrivateAuthority
 
 STREAM = ["--checkpoint_dir=state", "--checkpoint_interval=50ms"]
 
@@ -192,6 +194,32 @@ class SinkTest(DatabaseTest):
         }
         for url, message in cases.items():
             self.job("sink", f"--url={url}").start().ends(1, message)
+
+    def test_checks_the_servers_certificate_as_the_url_says(self):
+        self.sql(ITEMS)
+        authority, stranger = (PrivateAuthority(self.servers.folder / name) for name in ("authority", "stranger"))
+        authority.server_pem.chmod(0o600)
+        for name, value in {
+            "ssl_cert_file": authority.server_pem,
+            "ssl_key_file": authority.server_pem,
+            "ssl": "on",
+        }.items():
+            self.sql(f"ALTER SYSTEM SET {name} = '{value}'")
+        self.addCleanup(self.sql, "SELECT pg_reload_conf()")
+        self.addCleanup(self.sql, "ALTER SYSTEM RESET ALL")
+        self.sql("SELECT pg_reload_conf()")
+        self.until("TLS", lambda: self.value("SHOW ssl") == "on")
+        url = f"--url={self.url}?sslmode=verify-full&sslrootcert="
+        self.job("sink", f"{url}{stranger.certificate}").start().ends(1, "certificate verify failed")
+        self.job("sink", f"{url}{authority.certificate}").start().ends(0)
+        self.assertEqual(self.rows(), items(range(1000)))
+
+    def test_follows_a_column_that_is_widened_while_it_runs(self):
+        self.sql("CREATE TABLE items (id bigint PRIMARY KEY, version bigint, note varchar(7))")
+        job = self.job("sink", *STREAM, "--rate=200", "--count=1000000000", "--key=id", "--refused=refused").start()
+        self.until("a refusal", lambda: "set aside" in job.said(), job)
+        self.sql("ALTER TABLE items ALTER note TYPE text")
+        self.until("longer notes", lambda: self.latest() >= 100, job)
 
     def test_waits_for_the_server_and_can_be_cancelled_meanwhile(self):
         self.sql(ITEMS)

@@ -5,7 +5,6 @@
 #include <fmt/ranges.h>
 
 #include "millrace/coders/byte_stream.h"
-#include "millrace/io/encoding.h"
 
 namespace millrace::postgres {
 namespace {
@@ -45,14 +44,11 @@ BatchParts::BatchParts(std::string_view batch) {
 }
 
 std::string describe_row(const std::vector<FieldShape>& fields, std::string_view row) {
-  constexpr std::size_t kMostShown = 200;
   if (row.ends_with('\n')) row.remove_suffix(1);
   std::vector<std::string> cells;
   for (const std::string_view cell : absl::StrSplit(row, '\t')) {
-    std::string_view shown = cell == "\\N" ? "null" : cell.substr(0, kMostShown);
-    while (!is_utf8(shown)) shown.remove_suffix(1);
-    cells.push_back(
-        fmt::format("{}: {}{}", fields.at(cells.size()).name, shown, cell.size() > kMostShown ? "..." : ""));
+    const std::string& name = fields.at(cells.size()).name;
+    cells.push_back(describe_value(name, cell == "\\N" ? std::nullopt : std::optional(cell)));
   }
   return fmt::format("{{{}}}", fmt::join(cells, ", "));
 }

@@ -5,7 +5,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <utility>
 
@@ -92,9 +91,8 @@ void Loader::plan_upsert(const Table& table, const std::vector<std::string>& key
       columns, table.name));
   copy_ = fmt::format("COPY pg_temp.millrace_rows ({}) FROM STDIN", columns);
   upsert_ = fmt::format(
-      "WITH taken AS (DELETE FROM pg_temp.millrace_rows RETURNING *) "
-      "INSERT INTO {0} ({1}) OVERRIDING SYSTEM VALUE "
-      "SELECT DISTINCT ON ({2}) {1} FROM taken ORDER BY {2}, millrace_order DESC ON CONFLICT ({2}) DO {3}",
+      "INSERT INTO {0} ({1}) OVERRIDING SYSTEM VALUE SELECT DISTINCT ON ({2}) {1} FROM pg_temp.millrace_rows "
+      "ORDER BY {2}, millrace_order DESC ON CONFLICT ({2}) DO {3}",
       table.name, columns, quote_names(key_columns), action);
   try {
     session_.run("EXPLAIN " + upsert_);
@@ -111,6 +109,9 @@ void Loader::load(const std::vector<std::string_view>& pieces) const {
   if (std::ranges::any_of(places_kept_, &std::optional<int>::has_value)) {
     for (const std::string_view rows : pieces) refuse_rounding(rows);
   }
+  // A commit empties the temporary table more cheaply than TRUNCATE, so that is only for a transaction's later loads.
+  if (!upsert_.empty() && session_.run("SELECT pg_relation_size('pg_temp.millrace_rows') > 0").flag(0))
+    session_.run("TRUNCATE pg_temp.millrace_rows");
   session_.copy_in(copy_, pieces);
   if (!upsert_.empty()) session_.run(upsert_);
 }
@@ -126,16 +127,6 @@ void Loader::refuse_rounding(std::string_view rows) const {
           "22000");
     }
   }
-}
-
-bool is_fault_of_row(const ServerError& error) {
-  constexpr std::array kCodes{
-      "22",     // A value is invalid for its type.
-      "23",     // A constraint is broken.
-      "54000",  // A row is too large, as for an index.
-      "P0001",  // A trigger has raised an exception.
-  };
-  return std::ranges::any_of(kCodes, [&error](const char* prefix) { return error.code().starts_with(prefix); });
 }
 
 }  // namespace millrace::postgres

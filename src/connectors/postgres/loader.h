@@ -40,7 +40,4 @@ class Loader {
   std::string upsert_;  ///< It is empty for an append.
 };
 
-/// Whether the error is the fault of some row, so that the other rows could be written without it.
-bool is_fault_of_row(const ServerError& error);
-
 }  // namespace millrace::postgres

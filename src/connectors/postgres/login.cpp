@@ -63,7 +63,7 @@ NativeConnection connect_or_throw(const Address& address, bool replicates) {
   PQreset(connection.get());
   if (PQstatus(connection.get()) == CONNECTION_OK) return connection;
   if (is_refused_for_good(connection.get())) throw FatalError(message);
-  throw StoreUnavailable(message);
+  throw ServiceUnavailable(message);
 }
 
 }  // namespace

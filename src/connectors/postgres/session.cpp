@@ -42,6 +42,16 @@ int send_statement(PGconn* connection, const std::string& sql, const Parameters&
 
 }  // namespace
 
+bool ServerError::is_fault_of_values() const {
+  constexpr std::array kCodes{
+      "22",     // A value is invalid for its type.
+      "23",     // A constraint is broken.
+      "54000",  // A row is too large, as for an index.
+      "P0001",  // A trigger has raised an exception.
+  };
+  return std::ranges::any_of(kCodes, [this](const char* prefix) { return code_.starts_with(prefix); });
+}
+
 std::vector<Column> Result::columns() const {
   std::vector<Column> all;
   all.reserve(static_cast<std::size_t>(PQnfields(get())));
@@ -138,7 +148,7 @@ std::optional<std::string_view> Session::receive(std::chrono::milliseconds patie
   if (size == 0) return std::nullopt;
   if (size > 0) return std::string_view(message, static_cast<std::size_t>(size));
   finish();
-  throw StoreUnavailable(server_ + " has ended the stream of changes");
+  throw ServiceUnavailable(server_ + " has ended the stream of changes");
 }
 
 void Session::send(std::string_view message) {
@@ -148,7 +158,7 @@ void Session::send(std::string_view message) {
 
 void Session::require(int succeeded) const {
   if (succeeded == 1) return;
-  throw StoreUnavailable(fmt::format("the connection to {} has failed: {}", server_, last_failure(native())));
+  throw ServiceUnavailable(fmt::format("the connection to {} has failed: {}", server_, last_failure(native())));
 }
 
 void Session::throw_error_of(const Result& result) const {
@@ -167,7 +177,7 @@ void Session::throw_error_of(const Result& result) const {
   if (const std::size_t at = context.find(", column "); context.starts_with("COPY ") && at != std::string_view::npos)
     message += fmt::format(", in {}", context.substr(at + 2, context.find(':', at) - at - 2));
 
-  if (may_pass(code) || PQstatus(native()) == CONNECTION_BAD) throw StoreUnavailable(server_ + " says: " + message);
+  if (may_pass(code) || PQstatus(native()) == CONNECTION_BAD) throw ServiceUnavailable(server_ + " says: " + message);
   throw ServerError(message, code);
 }
 

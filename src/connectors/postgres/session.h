@@ -15,11 +15,9 @@
 #include "connectors/postgres/login.h"
 #include "connectors/postgres/names.h"
 #include "millrace/base/retry.h"
+#include "millrace/postgres/parameters.h"
 
 namespace millrace::postgres {
-
-/// The values of $1, $2 and so on, as text. An empty one is null.
-using Parameters = std::vector<std::optional<std::string>>;
 
 struct Column {
   std::string name{};
@@ -34,6 +32,9 @@ class ServerError : public FatalError {
 
   /// The SQLSTATE, whose first two characters are its class.
   const std::string& code() const { return code_; }
+
+  /// Whether a row or a parameter is to blame, so that the statement could succeed with others.
+  bool is_fault_of_values() const;
 
  private:
   std::string code_;
@@ -60,7 +61,7 @@ class Result {
   std::unique_ptr<PGresult, void (*)(PGresult*)> result_;
 };
 
-/// One connection, for one thread at a time. Each call throws `StoreUnavailable` if a new session may do better,
+/// One connection, for one thread at a time. Each call throws `ServiceUnavailable` if a new session may do better,
 /// `Interrupted` if the thread's `InterruptScope` is stopped, and otherwise `ServerError`. Only after the last of
 /// these can the session still be used.
 class Session {

@@ -9,6 +9,12 @@
 
 namespace millrace::postgres {
 
+void require_connections(std::size_t count) {
+  constexpr std::size_t kMostConnections = 1'000;
+  if (count == 0 || count > kMostConnections)
+    throw std::invalid_argument(fmt::format("the connections must be from 1 to {}", kMostConnections));
+}
+
 void check_before_run(graph::Builder& builder, const Address& address, std::function<void(Session&)> check) {
   const graph::Application application = builder.application();
   builder.before_run([=, check = std::move(check)](const graph::Graph&, const graph::RunSettings& run) {
@@ -17,7 +23,7 @@ void check_before_run(graph::Builder& builder, const Address& address, std::func
     try {
       Session session(address, {.deadline = SteadyClock::now() + std::chrono::seconds(5)});
       check(session);
-    } catch (const StoreUnavailable& error) {
+    } catch (const ServiceUnavailable& error) {
       log(LogLevel::kWarning, fmt::format("{}; {}", error.what(), kSequel));
     } catch (const Interrupted&) {
       log(LogLevel::kWarning, fmt::format("{} is slow to answer; {}", address.name(), kSequel));

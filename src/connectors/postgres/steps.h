@@ -10,7 +10,8 @@
 // What the transforms do alike as a pipeline is built.
 namespace millrace::postgres {
 
-inline constexpr std::size_t kMostConnections = 1'000;
+/// Throws `std::invalid_argument` unless a transform can have that many.
+void require_connections(std::size_t count);
 
 /// Returns `build()`. If that throws `std::invalid_argument`, it refuses the transform being applied.
 template <class Build>

@@ -12,11 +12,8 @@
 namespace millrace::postgres {
 namespace {
 
-// A commit must be on disk before the job forgets its batches, even where the server's default is not to wait.
 // Deferred constraints are checked at once, so that the row which breaks one can be found.
-constexpr const char* kBeginWriting =
-    "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE; SET CONSTRAINTS ALL IMMEDIATE; "
-    "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'";
+constexpr const char* kBeginWriting = "BEGIN; SET CONSTRAINTS ALL IMMEDIATE";
 
 std::string commits_table_of(const Table& table) { return table.schema + ".millrace_commits"; }
 
@@ -27,10 +24,9 @@ void create_if_missing(Session& session, const std::string& name, std::string_vi
   // Looking first spares a user the right to create tables, once this one exists.
   if (session.run("SELECT to_regclass($1) IS NOT NULL", {name}).flag(0)) return;
   const std::string create = fmt::format("CREATE TABLE IF NOT EXISTS {} ({})", name, columns);
-  // Two sessions that created it at once would collide in the catalog.
-  session.run("SELECT pg_advisory_xact_lock($1)", {lock_key("millrace_create")});
   try {
-    session.run(create);
+    // Two sessions that created it at once would collide in the catalog.
+    session.run_script(fmt::format("SELECT pg_advisory_xact_lock({}); {}", lock_key("millrace_create"), create));
   } catch (const ServerError& error) {
     throw FatalError(fmt::format(
         "the sink needs the table {0}, and cannot create it: {1}. Have the schema's owner run: {2}; GRANT SELECT, "
@@ -41,7 +37,10 @@ void create_if_missing(Session& session, const std::string& name, std::string_vi
 
 /// Finds the sink's table, and creates those that go with it.
 Table open_table(Session& session, const Destination& destination) {
-  session.run_script(kBeginWriting);
+  // A commit must be on disk before the job forgets its batches, even where the server's default is not to wait.
+  session.run_script(
+      "SET default_transaction_isolation = 'read committed'; SELECT set_config('synchronous_commit', "
+      "coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), false)");
   Table table = Table::find(session, destination.table);
   const Result unsafe = session.run(
       "SELECT oid::regclass FROM pg_class WHERE (relkind NOT IN ('r', 'p') OR relpersistence <> 'p') AND oid IN " +
@@ -60,7 +59,6 @@ Table open_table(Session& session, const Destination& destination) {
                       "refused_at timestamptz NOT NULL, target text NOT NULL, fields text NOT NULL, "
                       "line text NOT NULL, cause text NOT NULL");
   }
-  session.run_script("COMMIT");
   return table;
 }
 
@@ -94,26 +92,27 @@ std::int64_t TableWriter::recover() {
       "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE locktype = 'advisory' "
       "AND (classid::bigint << 32 | objid::bigint) = $1 AND usename = current_user AND datname = current_database()",
       {lock_key(series_)});
-  session_.run_script(kBeginWriting);
+  // If that writer has begun another transaction since, the time-out brings us back here.
+  session_.run_script("SET lock_timeout = '5s'");
   const Result row = session_.run(
       fmt::format("INSERT INTO {} AS saved VALUES ($1, $2, 0, 1, now()) ON CONFLICT (series) "
                   "DO UPDATE SET writer = saved.writer + 1, updated_at = now() RETURNING last_batch, writer",
                   commits_table_of(table_)),
       {series_, table_.name});
-  session_.run_script("COMMIT");
+  session_.run_script("RESET lock_timeout");
   writer_number_ = row.text(1);
   return row.integer(0);
 }
 
 void TableWriter::commit(std::int64_t last_batch) {
   session_.run_script(kBeginWriting);
-  const Result own_row = session_.run(
-      fmt::format("WITH locked AS (SELECT pg_advisory_xact_lock($4)) UPDATE {} SET last_batch = $3, updated_at = now() "
-                  "FROM locked WHERE series = $1 AND writer = $2 RETURNING writer",
-                  commits_table_of(table_)),
-      {series_, writer_number_, std::to_string(last_batch), lock_key(series_)});
+  const Result own_row =
+      session_.run(fmt::format("UPDATE {} SET last_batch = $3, updated_at = now() "
+                               "WHERE series = $1 AND writer = $2 AND pg_try_advisory_xact_lock($4) RETURNING writer",
+                               commits_table_of(table_)),
+                   {series_, writer_number_, std::to_string(last_batch), lock_key(series_)});
   // The other writer may be a job that is about to end. A new writer of ours finds out how far that one has come.
-  if (own_row.rows() == 0) throw StoreUnavailable("another process has taken over the writing to " + table_.name);
+  if (own_row.rows() == 0) throw ServiceUnavailable("another process has taken over the writing to " + table_.name);
 
   for (std::size_t next = 0; next < batches_.size();) {
     use_header(BatchParts(batches_[next]).header);
@@ -144,6 +143,10 @@ void TableWriter::use_header(std::string_view header) {
 
 void TableWriter::load(const std::vector<std::string_view>& pieces) {
   if (!try_to_load(pieces)) return;
+  // A column may have been widened since the loader was made.
+  table_ = Table::find(session_, destination_->table);
+  use_header(std::exchange(loader_header_, {}));
+
   std::vector<std::string_view> rows;
   for (std::string_view piece : pieces) {
     for (; !piece.empty(); piece.remove_prefix(rows.back().size()))
@@ -174,7 +177,7 @@ std::optional<std::string> TableWriter::try_to_load(const std::vector<std::strin
   try {
     loader_->load(pieces);
   } catch (const ServerError& error) {
-    if (!is_fault_of_row(error)) throw FatalError(fmt::format("cannot write to {}: {}", table_.name, error.what()));
+    if (!error.is_fault_of_values()) throw FatalError(fmt::format("cannot write to {}: {}", table_.name, error.what()));
     session_.run_script("ROLLBACK TO before_rows; RELEASE before_rows");
     return error.what();
   }

@@ -8,6 +8,8 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "millrace/io/encoding.h"
+
 namespace millrace::postgres {
 namespace {
 
@@ -178,6 +180,19 @@ std::string describe_missing_column(const std::string& field, const std::vector<
   std::vector<std::string> names(columns.size());
   std::ranges::transform(columns, names.begin(), &Column::name);
   return fmt::format("there is no column for the field {:?}, among {}", field, fmt::join(names, ", "));
+}
+
+std::string describe_value(std::string_view name, std::optional<std::string_view> text) {
+  constexpr std::size_t kMostShown = 200;
+  if (!text) return fmt::format("{}: null", name);
+  std::string_view shown = text->substr(0, kMostShown);
+  while (!is_utf8(shown)) shown.remove_suffix(1);
+  return fmt::format("{}: {}{}", name, shown, shown.size() < text->size() ? "..." : "");
+}
+
+bool is_integer(const Column& column) {
+  const BuiltInType* type = find_type(column);
+  return type != nullptr && type->oid == column.type && type->family == Family::kInteger;
 }
 
 void require_writable(const FieldShape& field, const Column& column) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "connectors/formats/fields.h"
@@ -48,6 +49,11 @@ std::optional<std::size_t> find_column(const std::string& field, const std::vect
 
 /// Says that the field has no column, and lists those that there are.
 std::string describe_missing_column(const std::string& field, const std::vector<Column>& columns);
+
+/// Shows a value as `name: text`, cut short if it is long.
+std::string describe_value(std::string_view name, std::optional<std::string_view> text);
+
+bool is_integer(const Column& column);
 
 // These throw `FatalError` if the types do not go together, or if values would be rounded without a word.
 void require_writable(const FieldShape& field, const Column& column);

@@ -146,4 +146,8 @@ void ValueWriter::write_list(const void* list, std::string& out) const {
   out += '}';
 }
 
+std::optional<std::string> to_parameter(const detail::ValueType& (*type)(), const void* value) {
+  return ValueWriter({.name = "parameter", .type = type}).to_parameter(value);
+}
+
 }  // namespace millrace::postgres

@@ -21,8 +21,7 @@ Destination::Destination(const WriteSettings& settings, const formats::ValueType
       refused_rows_table(settings.refused_rows_table) {
   quote_table(table);
   if (refused_rows_table) quote_table(*refused_rows_table);
-  if (settings.connections == 0 || settings.connections > kMostConnections)
-    throw std::invalid_argument(fmt::format("the connections must be from 1 to {}", kMostConnections));
+  require_connections(settings.connections);
   if (!settings.keys) return;
   if (settings.keys->empty()) throw std::invalid_argument("upserting needs at least one key");
 
