@@ -47,7 +47,7 @@ class PostgresIO {
   template <class Row>
   static postgres::ReadChanges<Row> changes(std::string url, std::string table, const std::string& slot,
                                             SourceLine line = SourceLine::current()) {
-    return {{.url = std::move(url), .table = std::move(table), .slot = slot, .publication = slot}, line};
+    return {postgres::ChangeSettings{std::move(url), std::move(table), slot, /*publication=*/slot}, line};
   }
 };
 

@@ -102,6 +102,15 @@ class ChangesTest(DatabaseTest):
         self.catch_up(job)
         self.assert_log_replays_to_table()
 
+    def test_resumes_in_the_middle_of_a_transaction(self):
+        job = self.follow("--slow=true")
+        self.sql("INSERT INTO items SELECT n, 0, repeat('x', 1000) FROM generate_series(1, 20000) n")
+        self.until("its first changes", lambda: self.logged() > 2, job)
+        job.kill()
+        self.assertLess(self.logged(), 20_000)
+        self.catch_up(job.start("--slow=false"))
+        self.assert_log_replays_to_table()
+
     def test_a_snapshot_that_is_cut_short_is_taken_again_and_given_once(self):
         self.insert(1, 200_000)
         job = self.reader("--checkpoint_interval=5ms")

@@ -121,7 +121,9 @@ void build(mr::Pipeline& p, const Options& options) {
   }
 }
 
-int run_and_drain(const mr::PipelineOptions& options) {
+int run(int argc, char** argv) {
+  const auto options = mr::PipelineOptions::from_args<Options>(argc, argv);
+  if (!options.as<Options>().drains) return mr::run_main<Options>(argc, argv, build);
   mr::Pipeline p(options);
   build(p, options.as<Options>());
   mr::PipelineResult job = p.run();
@@ -133,8 +135,7 @@ int run_and_drain(const mr::PipelineOptions& options) {
 }  // namespace
 }  // namespace trials
 
-int main(int argc, char** argv) {
-  const auto options = millrace::PipelineOptions::from_args<trials::Options>(argc, argv);
-  if (options.as<trials::Options>().drains) return trials::run_and_drain(options);
-  return millrace::run_main<trials::Options>(argc, argv, trials::build);
+int main(int argc, char** argv) try { return trials::run(argc, argv); } catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }

@@ -80,8 +80,8 @@ class Write : public LibraryTransform {
   template <class Row>
   PDone expand(const PCollection<Row>& rows) const {
     const RowSink sink(builder_of(rows), settings_, detail::row_type<Row>());
-    // A writer has a second copy of its open transaction, so that is half the usual size.
-    return rows | WriteInTransactions(sink, {.shards = settings_.connections, .largest_transaction = MiB(8)});
+    // A writer has a second copy of its open transaction, so that is kept small.
+    return rows | WriteInTransactions(sink, {.shards = settings_.connections, .largest_transaction = MiB(4)});
   }
 
  private:

@@ -14,7 +14,6 @@
 #include "millrace/base/mutex.h"
 #include "millrace/base/retry.h"
 #include "millrace/base/signal.h"
-#include "millrace/io/transactional_sink.h"
 #include "millrace/postgres/blocks.h"
 #include "millrace/sdk/restriction.h"
 

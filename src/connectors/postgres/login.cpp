@@ -13,8 +13,6 @@
 #include <utility>
 #include <vector>
 
-#include "millrace/io/transactional_sink.h"
-
 namespace millrace::postgres {
 namespace {
 

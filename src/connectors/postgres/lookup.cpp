@@ -9,7 +9,6 @@
 #include "connectors/postgres/row_reader.h"
 #include "connectors/postgres/steps.h"
 #include "millrace/base/mutex.h"
-#include "millrace/io/transactional_sink.h"
 
 namespace millrace::postgres {
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "connectors/formats/fields.h"
 #include "connectors/postgres/feed.h"
 #include "connectors/postgres/table.h"
 #include "millrace/postgres/changes.h"

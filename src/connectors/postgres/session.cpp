@@ -8,7 +8,6 @@
 #include <array>
 
 #include "millrace/base/log.h"
-#include "millrace/io/transactional_sink.h"
 
 namespace millrace::postgres {
 namespace {
@@ -166,7 +165,7 @@ void Session::throw_error_of(const Result& result) const {
   // An error that has no code is libpq's own.
   require(code != nullptr ? 1 : 0);
   std::string message;
-  for (const int part : {PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
+  for (const char part : {PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
     const char* text = PQresultErrorField(result.get(), part);
     if (text != nullptr) message += (message.empty() ? "" : ". ") + std::string(text);
     if (message.ends_with('.')) message.pop_back();

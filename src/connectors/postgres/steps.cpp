@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "millrace/base/log.h"
-#include "millrace/io/transactional_sink.h"
 
 namespace millrace::postgres {
 

@@ -26,6 +26,7 @@ Destination::Destination(const WriteSettings& settings, const formats::ValueType
   if (settings.keys->empty()) throw std::invalid_argument("upserting needs at least one key");
 
   std::vector<Column> as_columns;
+  as_columns.reserve(fields.size());
   for (const FieldShape& field : fields) as_columns.push_back({field.name});
   for (const std::string& key : *settings.keys) {
     const std::optional<std::size_t> index = find_column(key, as_columns);
