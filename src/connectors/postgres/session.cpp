@@ -8,7 +8,6 @@
 #include <array>
 
 #include "millrace/base/log.h"
-#include "millrace/io/transactional_sink.h"
 
 namespace millrace::postgres {
 namespace {
@@ -41,6 +40,16 @@ int send_statement(PGconn* connection, const std::string& sql, const Parameters&
 }
 
 }  // namespace
+
+bool ServerError::is_fault_of_values() const {
+  constexpr std::array kCodes{
+      "22",     // A value is invalid for its type.
+      "23",     // A constraint is broken.
+      "54000",  // A row is too large, as for an index.
+      "P0001",  // A trigger has raised an exception.
+  };
+  return std::ranges::any_of(kCodes, [this](const char* prefix) { return code_.starts_with(prefix); });
+}
 
 std::vector<Column> Result::columns() const {
   std::vector<Column> all;
@@ -156,7 +165,7 @@ void Session::throw_error_of(const Result& result) const {
   // An error that has no code is libpq's own.
   require(code != nullptr ? 1 : 0);
   std::string message;
-  for (const int part : {PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
+  for (const char part : {PG_DIAG_MESSAGE_PRIMARY, PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
     const char* text = PQresultErrorField(result.get(), part);
     if (text != nullptr) message += (message.empty() ? "" : ". ") + std::string(text);
     if (message.ends_with('.')) message.pop_back();

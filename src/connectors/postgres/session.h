@@ -15,11 +15,9 @@
 #include "connectors/postgres/login.h"
 #include "connectors/postgres/names.h"
 #include "millrace/base/retry.h"
+#include "millrace/postgres/parameters.h"
 
 namespace millrace::postgres {
-
-/// The values of $1, $2 and so on, as text. An empty one is null.
-using Parameters = std::vector<std::optional<std::string>>;
 
 struct Column {
   std::string name{};
@@ -34,6 +32,9 @@ class ServerError : public FatalError {
 
   /// The SQLSTATE, whose first two characters are its class.
   const std::string& code() const { return code_; }
+
+  /// Whether a row or a parameter is to blame, so that the statement could succeed with others.
+  bool is_fault_of_values() const;
 
  private:
   std::string code_;

@@ -5,9 +5,14 @@
 #include <utility>
 
 #include "millrace/base/log.h"
-#include "millrace/io/transactional_sink.h"
 
 namespace millrace::postgres {
+
+void require_connections(std::size_t count) {
+  constexpr std::size_t kMostConnections = 1'000;
+  if (count == 0 || count > kMostConnections)
+    throw std::invalid_argument(fmt::format("the connections must be from 1 to {}", kMostConnections));
+}
 
 void check_before_run(graph::Builder& builder, const Address& address, std::function<void(Session&)> check) {
   const graph::Application application = builder.application();
