@@ -1,0 +1,153 @@
+#include "connectors/avro/codecs.h"
+
+#include <fmt/format.h>
+#include <snappy.h>
+#define ZLIB_CONST
+#include <zlib.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <new>
+
+#include "connectors/formats/binary_bytes.h"
+
+namespace millrace::avro {
+namespace {
+
+using formats::BadValue;
+
+/// These are in the order of `AvroCodec`.
+constexpr std::array<std::string_view, 4> kCodecNames{"null", "deflate", "snappy", "zstandard"};
+
+/// A negative size of window tells zlib that the data has no header and no checksum.
+constexpr int kRawDeflate = -15;
+
+[[noreturn]] void throw_not_compressed(AvroCodec codec) {
+  throw BadValue(fmt::format("it is not valid {} data", codec_name(codec)));
+}
+
+void require_block_size(std::size_t bytes) {
+  if (bytes > kLargestBlock) throw BadValue("it inflates to more than 256 MiB");
+}
+
+/// Makes room after the first `filled` bytes. The buffer never shrinks, which spares clearing it for each block.
+void make_room_after(std::size_t filled, std::string& buffer) {
+  require_block_size(filled);
+  constexpr std::size_t kFirstSize = std::size_t{128} << 10U;
+  if (filled == buffer.size()) buffer.resize(std::clamp(2 * filled, kFirstSize, kLargestBlock + 1));
+}
+
+/// A block of Snappy ends with the CRC-32 of its rows, big-endian.
+std::uint32_t stored_checksum(std::string_view rows) {
+  const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(rows.data()), rows.size());
+  return __builtin_bswap32(static_cast<std::uint32_t>(checksum));
+}
+
+std::string_view inflate_snappy(std::string_view stored, std::string& buffer) {
+  // No three bytes of Snappy stand for more than 64.
+  constexpr std::size_t kMostInflation = 22;
+  const std::string_view data = stored.substr(0, stored.size() - std::min(stored.size(), sizeof(std::uint32_t)));
+  std::size_t size = 0;
+  if (!snappy::GetUncompressedLength(data.data(), data.size(), &size) || size > kMostInflation * data.size())
+    throw_not_compressed(AvroCodec::kSnappy);
+  require_block_size(size);
+  if (buffer.size() < size) buffer.resize(size);
+  if (!snappy::RawUncompress(data.data(), data.size(), buffer.data())) throw_not_compressed(AvroCodec::kSnappy);
+  const std::string_view rows(buffer.data(), size);
+  if (formats::BinaryInput(stored.substr(data.size())).fixed<std::uint32_t>() != stored_checksum(rows))
+    throw BadValue("its checksum is wrong");
+  return rows;
+}
+
+/// Some writers leave part of zlib's trailer after the data, so bytes may be left over.
+std::string_view inflate_deflate(std::string_view stored, std::string& buffer) {
+  z_stream stream{};
+  if (inflateInit2(&stream, kRawDeflate) != Z_OK) throw std::bad_alloc();
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
+  stream.next_in = reinterpret_cast<const Bytef*>(stored.data());
+  stream.avail_in = static_cast<uInt>(stored.size());
+  for (int status = Z_OK; status != Z_STREAM_END;) {
+    make_room_after(stream.total_out, buffer);
+    stream.next_out = reinterpret_cast<Bytef*>(buffer.data()) + stream.total_out;
+    stream.avail_out = static_cast<uInt>(buffer.size() - stream.total_out);
+    status = inflate(&stream, Z_FINISH);
+    const bool needs_room = status == Z_BUF_ERROR && stream.avail_out == 0;
+    if (status != Z_STREAM_END && !needs_room) throw_not_compressed(AvroCodec::kDeflate);
+  }
+  return {buffer.data(), stream.total_out};
+}
+
+/// Java's writer does not record a block's size, so the block is read as a stream.
+std::string_view inflate_zstandard(std::string_view stored, std::string& buffer) {
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+  if (!context) throw std::bad_alloc();
+  ZSTD_DCtx_reset(context.get(), ZSTD_reset_session_only);
+  ZSTD_inBuffer in{stored.data(), stored.size(), 0};
+  for (std::size_t filled = 0;;) {
+    make_room_after(filled, buffer);
+    ZSTD_outBuffer out{buffer.data(), buffer.size(), filled};
+    const std::size_t wanted = ZSTD_decompressStream(context.get(), &out, &in);
+    filled = out.pos;
+    if (wanted == 0 && in.pos == in.size) return {buffer.data(), filled};
+    if (ZSTD_isError(wanted) != 0 || (in.pos == in.size && out.pos < out.size))
+      throw_not_compressed(AvroCodec::kZstandard);
+  }
+}
+
+std::size_t compress_deflate(std::string_view rows, std::string& buffer) {
+  constexpr int kDefaultMemoryLevel = 8;
+  z_stream stream{};
+  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kRawDeflate, kDefaultMemoryLevel, Z_DEFAULT_STRATEGY) !=
+      Z_OK)
+    throw std::bad_alloc();
+  const std::unique_ptr<z_stream, decltype(&deflateEnd)> owner(&stream, deflateEnd);
+  stream.next_in = reinterpret_cast<const Bytef*>(rows.data());
+  stream.avail_in = static_cast<uInt>(rows.size());
+  stream.next_out = reinterpret_cast<Bytef*>(buffer.data());
+  stream.avail_out = static_cast<uInt>(buffer.size());
+  if (deflate(&stream, Z_FINISH) != Z_STREAM_END) throw std::logic_error("deflate had too little room");
+  return stream.total_out;
+}
+
+/// The frame has a checksum, since the container has none.
+std::size_t compress_zstandard(std::string_view rows, std::string& buffer) {
+  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  if (!context) throw std::bad_alloc();
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  const std::size_t size = ZSTD_compress2(context.get(), buffer.data(), buffer.size(), rows.data(), rows.size());
+  if (ZSTD_isError(size) != 0) throw std::runtime_error(fmt::format("zstandard failed: {}", ZSTD_getErrorName(size)));
+  return size;
+}
+
+}  // namespace
+
+std::string_view codec_name(AvroCodec codec) { return kCodecNames.at(static_cast<std::size_t>(codec)); }
+
+AvroCodec codec_named(std::string_view name) {
+  const auto* const found = std::ranges::find(kCodecNames, name);
+  if (found == kCodecNames.end())
+    throw BadValue::of(name, "is its codec, and only null, deflate, snappy and zstandard can be read");
+  return static_cast<AvroCodec>(found - kCodecNames.begin());
+}
+
+std::string_view compress_block(AvroCodec codec, std::string_view rows, std::string& buffer) {
+  if (codec == AvroCodec::kNone) return rows;
+  buffer.resize(most_compressed_size(rows.size()));
+  if (codec == AvroCodec::kDeflate) return {buffer.data(), compress_deflate(rows, buffer)};
+  if (codec == AvroCodec::kZstandard) return {buffer.data(), compress_zstandard(rows, buffer)};
+  std::size_t size = 0;
+  snappy::RawCompress(rows.data(), rows.size(), buffer.data(), &size);
+  buffer.resize(size);
+  formats::put_fixed(stored_checksum(rows), buffer);
+  return buffer;
+}
+
+std::string_view inflate_block(AvroCodec codec, std::string_view stored, std::string& buffer) {
+  if (codec == AvroCodec::kNone) return stored;
+  if (codec == AvroCodec::kDeflate) return inflate_deflate(stored, buffer);
+  return codec == AvroCodec::kSnappy ? inflate_snappy(stored, buffer) : inflate_zstandard(stored, buffer);
+}
+
+}  // namespace millrace::avro
