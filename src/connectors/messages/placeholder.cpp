@@ -1,1 +1,0 @@
-// The component's sources follow.
