@@ -4,11 +4,11 @@
 
 #include <random>
 
+#include "connectors/formats/snappy_inflate.h"
 #include "connectors/parquet/hybrid_decoder.h"
 #include "connectors/parquet/hybrid_encoder.h"
 #include "connectors/parquet/packed_rows.h"
 #include "connectors/parquet/row_packer.h"
-#include "connectors/parquet/snappy_inflate.h"
 #include "support/pipelines.h"
 
 namespace millrace::test {

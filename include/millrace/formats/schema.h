@@ -2,6 +2,7 @@
 
 #include <boost/pfr/core_name.hpp>
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -74,6 +75,9 @@ struct ValueType {
   void (*add)(void* container, std::string_view key, const std::function<void(void*)>& fill) = nullptr;
   void (*for_each)(const void* container,
                    const std::function<void(std::string_view key, const void*)>& visit) = nullptr;
+
+  /// Adds a new element to a list and returns it, which is quicker than `add`. It is null if the list cannot do so.
+  void* (*append)(void* list) = nullptr;
 
   std::vector<Field> fields{};
 };
@@ -173,6 +177,18 @@ template <class T>
   return fields;
 }
 
+template <class T, class Element>
+constexpr void* (*appender())(void* list) {
+  if constexpr (requires(T& list, Element made) {
+                  { list.emplace_back(std::move(made)) } -> std::same_as<Element&>;
+                }) {
+    return
+        [](void* list) -> void* { return &static_cast<T*>(list)->emplace_back(FieldAccess::make_default<Element>()); };
+  } else {
+    return nullptr;
+  }
+}
+
 template <class T>
 ValueType describe_container() {
   constexpr bool kIsMap = requires { typename T::mapped_type; };
@@ -200,7 +216,8 @@ ValueType describe_container() {
                   if constexpr (kIsMap) visit(item.first, &item.second);
                   else visit({}, &item);
                 }
-              }};
+              },
+          .append = appender<T, Element>()};
 }
 
 template <class T>

@@ -29,7 +29,7 @@ class BlockParser final : public detail::RowParser {
     rows_left_ = 0;
   }
 
-  Found next_rows(const detail::RowSlots& slots, std::size_t& filled, BadInput& bad) override {
+  [[gnu::flatten]] Found next_rows(const detail::RowSlots& slots, std::size_t& filled, BadInput& bad) override {
     const bool must_reset = slots.must_reset || reader_->keeps_initial_values();
     for (filled = 0; filled < slots.marks.size(); ++filled) {
       if (must_reset) slots.reset(slots.at(filled));
@@ -43,13 +43,13 @@ class BlockParser final : public detail::RowParser {
     if (rows_left_ == 0) {
       if (const Found found = open_block(bad); found != Found::kRow) return found;
     }
-    const Input start = in_;
+    const char* const start = in_.position();
     try {
       reader_->read(in_, row);
       for (const formats::FolderColumn& folder : folders_)
         formats::fill_from_folder(folder, conventions_.date_order, row);
     } catch (const BadValue& error) {
-      in_ = start;
+      in_.move_to(start);
       return skip_bad_row(error, bad);
     }
     pass_rows(1);
@@ -68,7 +68,7 @@ class BlockParser final : public detail::RowParser {
     rows_left_ -= count;
   }
 
-  Found skip_bad_row(const BadValue& error, BadInput& bad) {
+  [[gnu::noinline]] Found skip_bad_row(const BadValue& error, BadInput& bad) {
     try {
       in_.start_row();
       in_.skip(reader_->root());
@@ -76,7 +76,8 @@ class BlockParser final : public detail::RowParser {
       return give_up_block(damage, bad);
     }
     pass_rows(1);
-    bad = {piece_.file.path, first_row() + mark(), "", fmt::format("{}, {}", place_of(mark()), error.describe("field"))};
+    bad = {piece_.file.path, first_row() + mark(), "",
+           fmt::format("{}, {}", place_of(mark()), error.describe("field"))};
     return Found::kBadInput;
   }
 
@@ -92,7 +93,7 @@ class BlockParser final : public detail::RowParser {
   }
 
   /// Goes on to the next block that has rows.
-  Found open_block(BadInput& bad) {
+  [[gnu::noinline]] Found open_block(BadInput& bad) {
     try {
       while (rows_left_ == 0) {
         if (in_.remaining() > 0) throw BadValue("it has more data than its rows take");

@@ -5,6 +5,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <array>
@@ -12,6 +13,8 @@
 #include <new>
 
 #include "connectors/formats/binary_bytes.h"
+#include "connectors/formats/snappy_inflate.h"
+#include "millrace/coders/byte_stream.h"
 
 namespace millrace::avro {
 namespace {
@@ -45,16 +48,17 @@ std::uint32_t stored_checksum(std::string_view rows) {
   return __builtin_bswap32(static_cast<std::uint32_t>(checksum));
 }
 
-std::string_view inflate_snappy(std::string_view stored, std::string& buffer) {
-  // No three bytes of Snappy stand for more than 64.
-  constexpr std::size_t kMostInflation = 22;
+std::string_view inflate_checked_snappy(std::string_view stored, std::string& buffer) {
   const std::string_view data = stored.substr(0, stored.size() - std::min(stored.size(), sizeof(std::uint32_t)));
   std::size_t size = 0;
-  if (!snappy::GetUncompressedLength(data.data(), data.size(), &size) || size > kMostInflation * data.size())
+  try {
+    size = formats::snappy_inflated_size(data);
+    require_block_size(size);
+    if (buffer.size() < size + formats::kSnappySlack) buffer.resize(size + formats::kSnappySlack);
+    formats::inflate_snappy(data, {buffer.data(), size});
+  } catch (const DecodeError&) {
     throw_not_compressed(AvroCodec::kSnappy);
-  require_block_size(size);
-  if (buffer.size() < size) buffer.resize(size);
-  if (!snappy::RawUncompress(data.data(), data.size(), buffer.data())) throw_not_compressed(AvroCodec::kSnappy);
+  }
   const std::string_view rows(buffer.data(), size);
   if (formats::BinaryInput(stored.substr(data.size())).fixed<std::uint32_t>() != stored_checksum(rows))
     throw BadValue("its checksum is wrong");
@@ -79,20 +83,15 @@ std::string_view inflate_deflate(std::string_view stored, std::string& buffer) {
   return {buffer.data(), stream.total_out};
 }
 
-/// Java's writer does not record a block's size, so the block is read as a stream.
+/// Java's writer does not record a block's size. Trying again with more room is quicker than reading it as a stream.
 std::string_view inflate_zstandard(std::string_view stored, std::string& buffer) {
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
   if (!context) throw std::bad_alloc();
-  ZSTD_DCtx_reset(context.get(), ZSTD_reset_session_only);
-  ZSTD_inBuffer in{stored.data(), stored.size(), 0};
-  for (std::size_t filled = 0;;) {
-    make_room_after(filled, buffer);
-    ZSTD_outBuffer out{buffer.data(), buffer.size(), filled};
-    const std::size_t wanted = ZSTD_decompressStream(context.get(), &out, &in);
-    filled = out.pos;
-    if (wanted == 0 && in.pos == in.size) return {buffer.data(), filled};
-    if (ZSTD_isError(wanted) != 0 || (in.pos == in.size && out.pos < out.size))
-      throw_not_compressed(AvroCodec::kZstandard);
+  for (make_room_after(0, buffer);; make_room_after(buffer.size(), buffer)) {
+    const std::size_t size =
+        ZSTD_decompressDCtx(context.get(), buffer.data(), buffer.size(), stored.data(), stored.size());
+    if (ZSTD_isError(size) == 0) return {buffer.data(), size};
+    if (ZSTD_getErrorCode(size) != ZSTD_error_dstSize_tooSmall) throw_not_compressed(AvroCodec::kZstandard);
   }
 }
 
@@ -147,7 +146,7 @@ std::string_view compress_block(AvroCodec codec, std::string_view rows, std::str
 std::string_view inflate_block(AvroCodec codec, std::string_view stored, std::string& buffer) {
   if (codec == AvroCodec::kNone) return stored;
   if (codec == AvroCodec::kDeflate) return inflate_deflate(stored, buffer);
-  return codec == AvroCodec::kSnappy ? inflate_snappy(stored, buffer) : inflate_zstandard(stored, buffer);
+  return codec == AvroCodec::kSnappy ? inflate_checked_snappy(stored, buffer) : inflate_zstandard(stored, buffer);
 }
 
 }  // namespace millrace::avro

@@ -2,15 +2,14 @@
 
 namespace millrace::avro {
 
-std::uint64_t Input::item_count(const Node& container) {
-  const std::int64_t stored = zigzag();
+std::uint64_t Input::checked_item_count(const Node& container, std::int64_t stored) {
   auto count = static_cast<std::uint64_t>(stored);
   if (stored < 0) {
     // A negative count is followed by the size of its items.
     count = -count;
     if (static_cast<std::uint64_t>(zigzag()) > remaining()) fail("an array or a map is longer than the data");
   }
-  require_room_for(count, container.type == Node::Type::kArray && container.parts.front()->takes_no_bytes);
+  require_room_for(count, container.items_take_no_bytes);
   return count;
 }
 

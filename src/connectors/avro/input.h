@@ -37,7 +37,11 @@ class Input : public formats::BinaryInput {
   }
 
   /// Reads how many items the next block of an array or a map has. It is 0 at the end.
-  std::uint64_t item_count(const Node& container);
+  std::uint64_t item_count(const Node& container) {
+    const std::int64_t stored = zigzag();
+    const auto count = static_cast<std::uint64_t>(stored);
+    return count <= remaining() && !container.items_take_no_bytes ? count : checked_item_count(container, stored);
+  }
 
   /// Throws unless so many values of the type could follow.
   void require_room_for(std::uint64_t count, bool take_no_bytes);
@@ -54,6 +58,7 @@ class Input : public formats::BinaryInput {
   formats::RowMemory memory{};
 
  private:
+  std::uint64_t checked_item_count(const Node& container, std::int64_t stored);
   void skip(const Node& node, int nesting);
 
   std::uint64_t empty_values_ = 0;

@@ -8,25 +8,50 @@
 namespace millrace::avro {
 namespace {
 
-void read_items(const Node& node, const ValueType& type, const ReadValue& read_item, Input& in, void* container) {
-  if (++in.depth > formats::kDeepestNesting) Input::fail("it is nested more than 200 deep");
-  type.clear(container);
-  const std::function<void(void*)> fill = [&](void* element) { read_item(in, element); };
-  std::size_t index = 0;
-  while (std::uint64_t count = in.item_count(node)) {
-    for (; count > 0; --count, ++index) {
-      in.memory.add_element_of(type);
-      const std::string_view key = type.kind == Kind::kMap ? in.sized() : std::string_view();
-      if (!key.empty()) formats::require_utf8(key);
-      try {
-        type.add(container, key, fill);
-      } catch (const BadValue& error) {
-        throw error.within(type.kind == Kind::kMap ? std::string(key) : fmt::format("[{}]", index));
+/// Reads an array or a map.
+struct ItemsReader {
+  void operator()(Input& in, void* container) const {
+    if (++in.depth > formats::kDeepestNesting) Input::fail("it is nested more than 200 deep");
+    type.clear(container);
+    std::size_t index = 0;
+    while (std::uint64_t count = in.item_count(node)) {
+      for (; count > 0; --count) add_item(in, container, index++);
+    }
+    --in.depth;
+  }
+
+  [[gnu::always_inline]] void add_item(Input& in, void* container, std::size_t index) const {
+    in.memory.add(element_bytes);
+    std::string_view key;
+    if (type.kind == Kind::kMap) {
+      key = in.sized();
+      formats::require_utf8(key);
+    }
+    try {
+      if (type.append != nullptr) {
+        read_item(in, type.append(container));
+      } else {
+        type.add(container, key, [this, &in](void* item) { read_item(in, item); });
       }
+    } catch (const BadValue& error) {
+      throw error.within(type.kind == Kind::kMap ? std::string(key) : fmt::format("[{}]", index));
     }
   }
-  --in.depth;
-}
+
+  [[gnu::always_inline]] void read_item(Input& in, void* item) const {
+    if (const char* const next = read_quickly(quick, in.position(), in.end(), item)) {
+      in.move_to(next);
+    } else {
+      read(in, item);
+    }
+  }
+
+  const Node& node;
+  const ValueType& type;
+  std::size_t element_bytes;
+  QuickValue quick;
+  ReadValue read;
+};
 
 }  // namespace
 
@@ -94,33 +119,43 @@ ReadValue Reader::plan_union(const Node& node, const Field& field, const ValueTy
 }
 
 ReadValue Reader::plan_optional(const Node& node, const Field& field, const ValueType& type) {
-  ReadValue read_present = plan(node, field, type.element());
-  if (type.element().kind != Kind::kText)
-    return [&type, read = std::move(read_present)](Input& in, void* value) { read(in, type.emplace(value)); };
-  // A string that is already there has a buffer to use again.
-  return [&type, read = std::move(read_present)](Input& in, void* value) {
-    const void* const present = type.value_or_null(value);
-    read(in, present != nullptr ? const_cast<void*>(present) : type.emplace(value));
-  };
+  return [&type, is_scalar = formats::is_scalar(type.element()), read = plan(node, field, type.element())](
+             Input& in, void* value) { read(in, value_to_fill(type, is_scalar, value)); };
 }
 
 ReadValue Reader::plan_container(const Node& node, const Field& field, const ValueType& type) {
-  return [&node, &type, read_item = plan(*node.parts.front(), field, type.element())](Input& in, void* value) {
-    read_items(node, type, read_item, in, value);
-  };
+  const Node& items = *node.parts.front();
+  return ItemsReader{node, type, formats::RowMemory::element_bytes(type),
+                     QuickValue::plan(items, field, type.element()), plan(items, field, type.element())};
 }
 
 ReadValue Reader::plan_record(const Node& node, const ValueType& type) {
-  const auto& steps = records_.find_or_make(&node, type, [&] { return plan_members(node, type); });
-  return [&steps](Input& in, void* row) {
-    for (const Step& step : steps.get()) {
-      try {
-        step.read(in, static_cast<char*>(row) + step.offset);
-      } catch (const BadValue& error) {
-        throw error.within(step.name);
-      }
+  return
+      [&steps = steps_of(node, type)](Input& in, void* row) { read_steps(steps.get(), in, static_cast<char*>(row)); };
+}
+
+void Reader::read_steps(const std::vector<Step>& steps, Input& in, char* row) {
+  // The position is kept apart from the input, so that it stays in a register from one quick value to the next.
+  const char* at = in.position();
+  const char* const end = in.end();
+  for (const Step& step : steps) {
+    if (const char* const next = read_quickly(step.quick, at, end, row + step.offset)) {
+      at = next;
+      continue;
     }
-  };
+    in.move_to(at);
+    try {
+      step.read(in, row + step.offset);
+    } catch (const BadValue& error) {
+      throw error.within(step.name);
+    }
+    at = in.position();
+  }
+  in.move_to(at);
+}
+
+const Reader::Steps& Reader::steps_of(const Node& node, const ValueType& type) {
+  return records_.find_or_make(&node, type, [&] { return plan_members(node, type); });
 }
 
 std::vector<Reader::Step> Reader::plan_members(const Node& node, const ValueType& type) {
@@ -136,19 +171,33 @@ std::vector<Reader::Step> Reader::plan_members(const Node& node, const ValueType
   }
   std::vector<Step> steps;
   for (std::size_t index = 0; const Node::Member& member : node.members) {
-    const Field* const field = fields[index++];
-    const Node& stored = *member.type;
-    if (field == nullptr) {
-      if (!stored.takes_no_bytes) steps.push_back({[&stored](Input& in, void*) { in.skip(stored); }, 0, member.name});
-      continue;
-    }
-    try {
-      steps.push_back({plan(stored, *field, field->type()), field->offset, member.name});
-    } catch (const BadValue& error) {
-      throw error.within(member.name);
+    if (const Field* const field = fields[index++]) {
+      add_steps(member, *field, steps);
+    } else if (!member.type->takes_no_bytes) {
+      steps.push_back({{}, 0, [&member](Input& in, void*) { in.skip(*member.type); }, member.name});
     }
   }
   return steps;
+}
+
+void Reader::add_steps(const Node::Member& member, const Field& field, std::vector<Step>& steps) {
+  // A small record's steps are laid out flat among its parent's. One that is still being planned has none yet.
+  constexpr std::size_t kMostFlatSteps = 16;
+  const Node& stored = *member.type;
+  try {
+    if (stored.type == Node::Type::kRecord && field.type().kind == Kind::kStruct) {
+      const std::vector<Step>& inner = steps_of(stored, field.type()).get();
+      if (!inner.empty() && inner.size() <= kMostFlatSteps) {
+        for (const Step& step : inner)
+          steps.push_back({step.quick, field.offset + step.offset, step.read, member.name + "." + step.name});
+        return;
+      }
+    }
+    steps.push_back(
+        {QuickValue::plan(stored, field, field.type()), field.offset, plan(stored, field, field.type()), member.name});
+  } catch (const BadValue& error) {
+    throw error.within(member.name);
+  }
 }
 
 }  // namespace millrace::avro

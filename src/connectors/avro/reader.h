@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include "connectors/avro/quick_values.h"
 #include "connectors/avro/scalars.h"
 #include "connectors/formats/record_plans.h"
 
@@ -39,12 +41,16 @@ class Reader {
   bool lacks(const Field& field) const;
 
  private:
-  /// Reads or skips one member of a record.
+  /// Reads or skips one member of a record, or of a record that is directly within that.
   struct Step {
-    ReadValue read;
+    QuickValue quick;
     std::size_t offset;
-    std::string_view name;
+    ReadValue read;
+    std::string name;
   };
+  using Steps = formats::RecordPlans<std::vector<Step>>::Entry;
+
+  static void read_steps(const std::vector<Step>& steps, Input& in, char* row);
 
   ReadValue plan(const Node& node, const Field& field, const ValueType& type);
   ReadValue plan_null(const Field& field, const ValueType& type);
@@ -52,7 +58,9 @@ class Reader {
   ReadValue plan_optional(const Node& node, const Field& field, const ValueType& type);
   ReadValue plan_container(const Node& node, const Field& field, const ValueType& type);
   ReadValue plan_record(const Node& node, const ValueType& type);
+  const Steps& steps_of(const Node& node, const ValueType& type);
   std::vector<Step> plan_members(const Node& node, const ValueType& type);
+  void add_steps(const Node::Member& member, const Field& field, std::vector<Step>& steps);
 
   SharedSchema schema_;
   formats::Conventions conventions_;

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include <cstring>
+#include <algorithm>
 
 #include "connectors/avro/scalars.h"
 
@@ -10,42 +10,9 @@ namespace {
 using formats::as;
 using formats::ScalarSetter;
 
-/// Reads a value straight into a field of the same type. The field may be another type of that size, such as a time.
-template <class Get>
-ReadValue copying(Get get) {
-  return [get](Input& in, void* value) {
-    const auto number = get(in);
-    std::memcpy(value, &number, sizeof number);
-  };
+std::int64_t take_count(const Node& node, Input& in) {
+  return node.type == Node::Type::kInt ? in.int32() : in.zigzag();
 }
-
-void read_string(Input& in, void* value) {
-  const std::string_view text = in.sized();
-  formats::require_utf8(text);
-  as<std::string>(value) = text;
-}
-
-/// Returns a reader for the usual pairs of types, which need no conversion, or else an empty one.
-ReadValue direct_reader(const Node& node, const ValueType& type) {
-  using enum Node::Type;
-  const bool is_plain = node.logical == Node::Logical::kNone;
-  const bool is_signed = is_plain && type.kind == Kind::kSigned;
-  const bool counts_alike = node.tick == type.tick.count() && node.tick > 0 && type.kind != Kind::kDate;
-  if (node.type == kLong && (is_signed || counts_alike) && type.size == sizeof(std::int64_t))
-    return copying([](Input& in) { return in.zigzag(); });
-  if (node.type == kInt && is_signed && type.size == sizeof(std::int64_t))
-    return copying([](Input& in) { return std::int64_t{in.int32()}; });
-  if (node.type == kInt && is_signed && type.size == sizeof(std::int32_t))
-    return copying([](Input& in) { return in.int32(); });
-  if (node.type == kDouble && type.kind == Kind::kFloat) return copying([](Input& in) { return in.fixed<double>(); });
-  if (node.type == kFloat && type.kind == Kind::kFloat && type.size == sizeof(float))
-    return copying([](Input& in) { return in.fixed<float>(); });
-  if (node.type == kBoolean && type.kind == Kind::kBool) return copying([](Input& in) { return in.boolean(); });
-  if (node.type == kString && type.kind == Kind::kText) return [](Input& in, void* value) { read_string(in, value); };
-  return nullptr;
-}
-
-std::int64_t take_count(const Node& node, Input& in) { return node.type == Node::Type::kInt ? in.int32() : in.zigzag(); }
 
 std::string_view take_bytes(const Node& node, Input& in) {
   return node.type == Node::Type::kFixed ? in.take(node.size) : in.sized();
@@ -103,10 +70,15 @@ ReadValue text_reader(const Node& node, const ValueType& type, const ScalarSette
       as<std::string>(value) = symbol;
     };
   }
-  if (node.type == Node::Type::kFixed && node.logical == Node::Logical::kUuid && type.kind != Kind::kBytes) {
-    return [&node, setter](Input& in, void* value) {
-      setter.set_text(formats::uuid_text(in.take(node.size)), value);
+  if (node.type == Node::Type::kString && type.kind == Kind::kText) {
+    return [](Input& in, void* value) {
+      const std::string_view text = in.sized();
+      formats::require_utf8(text);
+      as<std::string>(value) = text;
     };
+  }
+  if (node.type == Node::Type::kFixed && node.logical == Node::Logical::kUuid && type.kind != Kind::kBytes) {
+    return [&node, setter](Input& in, void* value) { setter.set_text(formats::uuid_text(in.take(node.size)), value); };
   }
   return [&node, setter](Input& in, void* value) { setter.set_text(take_bytes(node, in), value); };
 }
@@ -116,7 +88,7 @@ ReadValue text_reader(const Node& node, const ValueType& type, const ScalarSette
 ReadValue scalar_reader(const Node& node, const Field& field, const ValueType& type,
                         const formats::Conventions& conventions) {
   const ScalarSetter setter(node.stored(), node.description(), field, type, conventions);
-  if (ReadValue direct = direct_reader(node, type)) return direct;
+  if (counts_alike(node, type)) return [](Input& in, void* value) { as<std::int64_t>(value) = in.zigzag(); };
   using enum formats::Stored;
   switch (node.stored()) {
     case kFlag:

@@ -15,7 +15,8 @@ using formats::ScalarGetter;
 void put_bytes(const Node& node, std::string_view bytes, std::string& out) {
   if (node.type != Node::Type::kFixed) return put_sized(bytes, out);
   if (bytes.size() != node.size)
-    throw BadValue(fmt::format("it has {} bytes, and its type, {}, has {}", bytes.size(), node.description(), node.size));
+    throw BadValue(
+        fmt::format("it has {} bytes, and its type, {}, has {}", bytes.size(), node.description(), node.size));
   out.append(bytes);
 }
 

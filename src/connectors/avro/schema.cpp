@@ -16,8 +16,9 @@ using Type = Node::Type;
 using Logical = Node::Logical;
 
 /// These are in the order of `Type`.
-constexpr std::array<std::string_view, 14> kTypeNames{"null",   "boolean", "int",   "long",  "float", "double", "bytes",
-                                                      "string", "enum",    "fixed", "array", "map",   "union",  "record"};
+constexpr std::array<std::string_view, 14> kTypeNames{"null",   "boolean", "int",    "long",  "float",
+                                                      "double", "bytes",   "string", "enum",  "fixed",
+                                                      "array",  "map",     "union",  "record"};
 
 struct CountedType {
   std::string_view name;
@@ -26,15 +27,16 @@ struct CountedType {
   std::int64_t tick;
 };
 
-constexpr std::array<CountedType, 9> kCountedTypes{{{"date", Type::kInt, Logical::kDate, 86'400'000'000'000},
-                                                    {"time-millis", Type::kInt, Logical::kSpan, 1'000'000},
-                                                    {"time-micros", Type::kLong, Logical::kSpan, 1'000},
-                                                    {"timestamp-millis", Type::kLong, Logical::kTimestamp, 1'000'000},
-                                                    {"timestamp-micros", Type::kLong, Logical::kTimestamp, 1'000},
-                                                    {"timestamp-nanos", Type::kLong, Logical::kTimestamp, 1},
-                                                    {"local-timestamp-millis", Type::kLong, Logical::kLocalTimestamp, 1'000'000},
-                                                    {"local-timestamp-micros", Type::kLong, Logical::kLocalTimestamp, 1'000},
-                                                    {"local-timestamp-nanos", Type::kLong, Logical::kLocalTimestamp, 1}}};
+constexpr std::array<CountedType, 9> kCountedTypes{
+    {{"date", Type::kInt, Logical::kDate, 86'400'000'000'000},
+     {"time-millis", Type::kInt, Logical::kSpan, 1'000'000},
+     {"time-micros", Type::kLong, Logical::kSpan, 1'000},
+     {"timestamp-millis", Type::kLong, Logical::kTimestamp, 1'000'000},
+     {"timestamp-micros", Type::kLong, Logical::kTimestamp, 1'000},
+     {"timestamp-nanos", Type::kLong, Logical::kTimestamp, 1},
+     {"local-timestamp-millis", Type::kLong, Logical::kLocalTimestamp, 1'000'000},
+     {"local-timestamp-micros", Type::kLong, Logical::kLocalTimestamp, 1'000},
+     {"local-timestamp-nanos", Type::kLong, Logical::kLocalTimestamp, 1}}};
 
 [[noreturn]] void refuse_schema(std::string_view cause) {
   throw std::invalid_argument(fmt::format("the Avro schema is not valid: {}", cause));
@@ -170,7 +172,8 @@ class SchemaParser {
     // Each type within a namespace copies it, so a long one would multiply the schema's size.
     constexpr std::size_t kLongestName = 4096;
     std::string space = outer_space;
-    if (const auto own = json.find("namespace"); own != json.end()) space = own->is_null() ? "" : own->get<std::string>();
+    if (const auto own = json.find("namespace"); own != json.end())
+      space = own->is_null() ? "" : own->get<std::string>();
     node.name = full_name(attribute(json, "name", Json::value_t::string), space);
     if (node.name.size() > kLongestName) refuse_schema(fmt::format("a name has more than {} bytes", kLongestName));
     if (!named_.emplace(node.name, &node).second) refuse_schema(fmt::format("{:?} is defined twice", node.name));
@@ -246,6 +249,7 @@ Schema::Schema(std::string_view json, const std::vector<std::string>& referenced
   SchemaParser parser(nodes_);
   for (const std::string& other : referenced) parser.parse_text(other);
   root_ = parser.parse_text(json);
+  for (Node& node : nodes_) node.items_take_no_bytes = node.type == Type::kArray && node.parts.front()->takes_no_bytes;
 }
 
 }  // namespace millrace::avro

@@ -69,6 +69,7 @@ struct Node {
   std::vector<Member> members{};
 
   bool takes_no_bytes = false;
+  bool items_take_no_bytes = false;  ///< It may be set for an array.
 
   /// The types of those `members` that take bytes. Skipping visits no others, so its time follows the data's size.
   std::vector<const Node*> members_with_bytes{};
@@ -99,6 +100,12 @@ using SharedSchema = std::shared_ptr<const Schema>;
 
 /// Returns the struct's field for each member, or null. A field that no member is named for may go by an alias.
 std::vector<const Field*> fields_of_members(const Node& record, const ValueType& type);
+
+/// Whether a `long` is a time or a span in the very unit of the field, and so needs no conversion.
+inline bool counts_alike(const Node& node, const ValueType& type) {
+  const Kind kind = node.logical == Node::Logical::kSpan ? Kind::kDuration : Kind::kTime;
+  return node.type == Node::Type::kLong && type.kind == kind && node.tick == type.tick.count();
+}
 
 /// Encodes a member's default as a value of its type. Throws `BadValue` if it is no such value.
 std::string encode_default(const Node& type, const std::string& default_json);

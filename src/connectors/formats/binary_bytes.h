@@ -31,6 +31,25 @@ void put_fixed(Number number, std::string& out) {
   out.append(reinterpret_cast<const char*>(&number), sizeof number);
 }
 
+struct ShortVarint {
+  std::uint64_t bits = 0;
+  std::size_t size = 0;  ///< It is 0 if the varint has more than eight bytes.
+};
+
+/// Eight bytes must be readable. Sizes cannot be predicted, so this has no branch on them.
+inline ShortVarint short_varint_at(const char* at) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, at, sizeof word);
+  const std::uint64_t last_bytes = ~word & 0x8080'8080'8080'8080U;
+  if (last_bytes == 0) return {};
+  word &= last_bytes ^ (last_bytes - 1);
+  // The groups of seven bits are closed up in pairs, then in fours, and then all together.
+  word = (word & 0x007F'007F'007F'007FU) | ((word & 0x7F00'7F00'7F00'7F00U) >> 1U);
+  word = (word & 0x0000'3FFF'0000'3FFFU) | ((word & 0x3FFF'0000'3FFF'0000U) >> 2U);
+  word = (word & 0x0FFF'FFFFU) | ((word & 0x0FFF'FFFF'0000'0000U) >> 4U);
+  return {word, (static_cast<std::size_t>(std::countr_zero(last_bytes)) / 8) + 1};
+}
+
 /// Reads from bytes that must outlive it. Throws `BadValue` rather than read past them.
 class BinaryInput {
  public:
@@ -38,6 +57,11 @@ class BinaryInput {
 
   std::size_t remaining() const { return static_cast<std::size_t>(end_ - at_); }
   std::string_view rest() const { return {at_, remaining()}; }
+
+  // These are for a reader that checks the bounds itself.
+  const char* position() const { return at_; }
+  const char* end() const { return end_; }
+  void move_to(const char* position) { at_ = position; }
 
   /// Returns the bytes that have been read since `earlier` was copied from this.
   std::string_view read_since(const BinaryInput& earlier) const { return {earlier.at_, at_}; }
@@ -56,21 +80,11 @@ class BinaryInput {
   }
 
   std::uint64_t varint() {
-    if (remaining() < sizeof(std::uint64_t)) return varint_by_bytes();
-    std::uint64_t word = 0;
-    std::memcpy(&word, at_, sizeof word);
-    if ((word & 0x80U) == 0) {
-      ++at_;
-      return word & 0x7FU;
-    }
-    const std::uint64_t last_bytes = ~word & 0x8080'8080'8080'8080U;
-    if (last_bytes == 0) return varint_by_bytes();
-    // Lengths cannot be predicted, so the groups of seven bits are closed up without a branch: in pairs, then fours.
-    at_ += (std::countr_zero(last_bytes) + 1) / 8;
-    word &= last_bytes ^ (last_bytes - 1);
-    word = (word & 0x007F'007F'007F'007FU) | ((word & 0x7F00'7F00'7F00'7F00U) >> 1U);
-    word = (word & 0x0000'3FFF'0000'3FFFU) | ((word & 0x3FFF'0000'3FFF'0000U) >> 2U);
-    return (word & 0x0FFF'FFFFU) | ((word & 0x0FFF'FFFF'0000'0000U) >> 4U);
+    if (at_ != end_ && static_cast<std::uint8_t>(*at_) < 0x80U) return static_cast<std::uint8_t>(*at_++);
+    const ShortVarint varint = remaining() >= sizeof(std::uint64_t) ? short_varint_at(at_) : ShortVarint();
+    if (varint.size == 0) return varint_by_bytes();
+    at_ += varint.size;
+    return varint.bits;
   }
 
   std::int64_t zigzag() { return from_zigzag(varint()); }
@@ -102,9 +116,9 @@ class RowMemory {
     if (used_ > kMostBytes) BinaryInput::fail("its lists and maps would take more than 256 MiB");
   }
 
-  /// Counts one more element of a list or a map. A node of a map costs about 64 bytes beyond its value.
-  void add_element_of(const ValueType& container) {
-    add(container.element().size + (container.kind == Kind::kMap ? 64 : 0));
+  /// What one element of a list or a map takes. A node of a map costs about 64 bytes beyond its value.
+  static std::size_t element_bytes(const ValueType& container) {
+    return container.element().size + (container.kind == Kind::kMap ? 64 : 0);
   }
 
  private:

@@ -10,9 +10,9 @@ namespace millrace::formats {
 namespace {
 
 std::string_view name_of_kind(const ValueType& type) {
-  constexpr std::array<std::string_view, 15> kNames{"a bool",        "an integer", "an integer", "a Decimal", "a double",
-                                                    "a std::string", "Bytes",      "RawJson",    "a time",    "a date",
-                                                    "a duration",    "an optional", "a list",    "a map",     "a struct"};
+  constexpr std::array<std::string_view, 15> kNames{
+      "a bool", "an integer", "an integer", "a Decimal",   "a double", "a std::string", "Bytes",   "RawJson",
+      "a time", "a date",     "a duration", "an optional", "a list",   "a map",         "a struct"};
   if (type.kind == Kind::kFloat && type.size == sizeof(float)) return "a float";
   return kNames.at(static_cast<std::size_t>(type.kind));
 }
@@ -80,11 +80,16 @@ bool can_get(Stored stored, const Field& field, const ValueType& type) {
 [[noreturn]] void throw_scalar_misfit(Stored stored, std::string_view stored_name, const ValueType& type) {
   if (stored == Stored::kInteger && holds_instants(type))
     throw_misfit(stored_name, type, "say what it counts with epoch_unit, in the struct's describe");
-  constexpr std::array<std::string_view, 10> kFitting{
-      "a bool",        "an integer",      "a float",
-      "a double",      "a millrace::Decimal", "a std::string",
-      "millrace::Bytes", "a millrace::Timestamp", "a std::chrono::sys_days",
-      "a std::chrono::duration"};
+  constexpr std::array<std::string_view, 10> kFitting{"a bool",
+                                                      "an integer",
+                                                      "a float",
+                                                      "a double",
+                                                      "a millrace::Decimal",
+                                                      "a std::string",
+                                                      "millrace::Bytes",
+                                                      "a millrace::Timestamp",
+                                                      "a std::chrono::sys_days",
+                                                      "a std::chrono::duration"};
   throw_misfit(stored_name, type, fmt::format("make that {}", kFitting.at(static_cast<std::size_t>(stored))));
 }
 

@@ -59,9 +59,10 @@ detail::DecodeMessage AvroFormat::decoder(const detail::ValueType& type) const {
   using namespace messages;
   const formats::Conventions conventions{.numbers = {decimal_mark}, .date_order = date_order};
   if (registry) {
-    return decoder_with_registry(*registry, SchemaType::kAvro, [&type, conventions](const StoredSchema& stored, const Indexes&) {
-      return confluent_reader(parse_avro(stored), type, conventions);
-    });
+    return decoder_with_registry(*registry, SchemaType::kAvro,
+                                 [&type, conventions](const StoredSchema& stored, const Indexes&) {
+                                   return confluent_reader(parse_avro(stored), type, conventions);
+                                 });
   }
   // Taking the struct's own schema would misread every earlier message as soon as the struct changed.
   if (schema.empty()) {

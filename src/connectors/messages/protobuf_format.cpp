@@ -114,7 +114,8 @@ detail::EncodeMessage ProtobufFormat::encoder(const detail::ValueType& type, det
     return write;
   }
   return encoder_with_registry(*registry, subject, [format = *this, file, &written, write](RegistryClient& client) {
-    const SchemaToWrite schema = ImportVersions(format, client).describe(format.subject, format.proto, file->descriptor());
+    const SchemaToWrite schema =
+        ImportVersions(format, client).describe(format.subject, format.proto, file->descriptor());
     return RegisteredWriter{client.id_for(schema, format.choice), protobuf::indexes_of(written), write};
   });
 }

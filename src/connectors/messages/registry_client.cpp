@@ -42,7 +42,8 @@ http::ClientOptions client_options(const SchemaRegistry& registry) {
       .headers = {{"Accept", fmt::format("{}, application/json", kMediaType)}, {"Content-Type", kMediaType}}};
   if (!registry.login.empty() && !registry.token.empty())
     throw std::invalid_argument("give the schema registry a login or a token, and not both");
-  if (!registry.login.empty()) options.headers.push_back({"Authorization", "Basic " + absl::Base64Escape(registry.login)});
+  if (!registry.login.empty())
+    options.headers.push_back({"Authorization", "Basic " + absl::Base64Escape(registry.login)});
   if (!registry.token.empty()) options.headers.push_back({"Authorization", "Bearer " + registry.token});
   return options;
 }
@@ -50,7 +51,8 @@ http::ClientOptions client_options(const SchemaRegistry& registry) {
 std::string request_body(const SchemaToWrite& schema) {
   RegistryJson body{{"schema", schema.text}, {"schemaType", schema.type}};
   for (const SchemaReference& reference : schema.references)
-    body["references"].push_back({{"name", reference.name}, {"subject", reference.subject}, {"version", reference.version}});
+    body["references"].push_back(
+        {{"name", reference.name}, {"subject", reference.subject}, {"version", reference.version}});
   return body.dump(-1, ' ', false, RegistryJson::error_handler_t::replace);
 }
 
@@ -116,7 +118,8 @@ const StoredSchema& RegistryClient::find(const std::string& path) {
     if (const auto known = found_.find(path); known != found_.end()) return known->second;
   }
   const Answer answer = fetch_patiently(path);
-  if (answer.has_no_such_schema()) throw std::invalid_argument(fmt::format("the registry at {} does not have it", url_));
+  if (answer.has_no_such_schema())
+    throw std::invalid_argument(fmt::format("the registry at {} does not have it", url_));
   StoredSchema schema = schema_in(answer);
   const detail::Lock lock(mutex_);
   return found_.try_emplace(path, std::move(schema)).first->second;
@@ -191,7 +194,8 @@ std::string RegistryClient::text_in(const Answer& answer) const {
   return text.get<std::string>();
 }
 
-void RegistryClient::add_references(const Answer& answer, int depth, std::set<std::string>& seen, StoredSchema& schema) {
+void RegistryClient::add_references(const Answer& answer, int depth, std::set<std::string>& seen,
+                                    StoredSchema& schema) {
   constexpr int kDeepestReference = 100;
   if (depth > kDeepestReference) throw std::invalid_argument("its references go more than 100 deep");
   for (const RegistryJson& reference : part_of(answer.json, "references")) {

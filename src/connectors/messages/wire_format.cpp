@@ -59,7 +59,8 @@ class RegistryDecoder {
     try {
       // The key has the indexes in one form, however the message spells them.
       std::string key(name);
-      if (type_ == SchemaType::kProtobuf) take_indexes(in, [&](std::int64_t index) { formats::put_zigzag(index, key); });
+      if (type_ == SchemaType::kProtobuf)
+        take_indexes(in, [&](std::int64_t index) { formats::put_zigzag(index, key); });
       const ReadPayload& read = readers_.find_or_make(key, [&] { return plan(name, key); });
       read(has_header ? message.bytes : in.rest(), value);
     } catch (const std::invalid_argument& error) {

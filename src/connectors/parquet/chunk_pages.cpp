@@ -7,8 +7,8 @@
 #include <limits>
 #include <utility>
 
+#include "connectors/formats/snappy_inflate.h"
 #include "connectors/parquet/conversions.h"
-#include "connectors/parquet/snappy_inflate.h"
 
 namespace millrace::formats {
 namespace {

@@ -7,30 +7,11 @@
 #include <string>
 #include <string_view>
 
+#include "connectors/formats/assign_text.h"
 #include "connectors/parquet/conversions.h"
-#include "millrace/stage/short_string.h"
 
 namespace millrace::formats {
 namespace {
-
-/// A short text is copied with the bytes that follow it, which takes no call and no branch on its length.
-[[gnu::flatten]] inline void assign_text(std::string& to, std::string_view text, const char* end_of_text) {
-  constexpr std::size_t kShort = stage::kShortStringBytes;
-  if (text.size() > kShort || static_cast<std::size_t>(end_of_text - text.data()) < kShort) {
-    to.clear();
-    to.append(text.data(), text.size());
-    return;
-  }
-  if (to.capacity() == kShort) {
-    // It has no buffer to keep, and the compiler knows more about a new string than about an old one.
-    std::destroy_at(&to);
-    std::construct_at(&to, text.data(), kShort);
-  } else {
-    to.clear();
-    to.append(text.data(), kShort);
-  }
-  to.erase(text.size());
-}
 
 /// `Held` is the type of the field, or one with the same layout: a number is only so many bytes here.
 template <class Cell, class Held>

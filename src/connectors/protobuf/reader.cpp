@@ -166,7 +166,7 @@ Reader::Slot Reader::plan_slot(const FieldDescriptor& stored, const Field& field
     if (container.kind != Kind::kList) formats::throw_misfit(description_of(stored), container);
     slot.read = [&container, read = plan_value(stored, field, container.element())](std::string_view bytes, void* list,
                                                                                     Usage& usage) {
-      usage.memory.add_element_of(container);
+      usage.memory.add(formats::RowMemory::element_bytes(container));
       const auto fill = [&](void* element) { read(bytes, element, usage); };
       container.add(list, {}, std::cref(fill));
     };
@@ -182,6 +182,7 @@ Reader::Slot Reader::plan_slot(const FieldDescriptor& stored, const Field& field
     slot.read_absent = [&type](void* value, Usage&) { formats::set_null(type, value); };
   } else {
     slot.read_absent = [read = slot.read, bytes = default_of(stored)](void* value, Usage& usage) {
+      usage.memory.add(bytes.size());
       read(bytes, value, usage);
     };
   }
@@ -204,22 +205,23 @@ Reader::ReadValue Reader::plan_value(const FieldDescriptor& stored, const Field&
 
 Reader::ReadValue Reader::plan_map_entry(const Descriptor& entry, const Field& field, const ValueType& map) {
   const FieldDescriptor& values = *entry.map_value();
-  return [&map, key_tag = Tag::of(*entry.map_key()), value_tag = Tag::of(values),
-          holds_messages = values.message_type() != nullptr,
-          read_key = scalar_reader(*entry.map_key(), plain_, detail::value_type<std::string>(), {}),
-          read_value = plan_value(values, field, map.element())](std::string_view bytes, void* container, Usage& usage) {
-    usage.memory.add_element_of(map);
-    std::string key;
-    read_key(find_value(bytes, key_tag), &key);
-    std::string joined;
-    const std::string_view value = find_value(bytes, value_tag, holds_messages ? &joined : nullptr);
-    const auto fill = [&](void* element) { read_value(value, element, usage); };
-    try {
-      map.add(container, key, std::cref(fill));
-    } catch (const BadValue& error) {
-      throw error.within(key);
-    }
-  };
+  return
+      [&map, key_tag = Tag::of(*entry.map_key()), value_tag = Tag::of(values),
+       holds_messages = values.message_type() != nullptr,
+       read_key = scalar_reader(*entry.map_key(), plain_, detail::value_type<std::string>(), {}),
+       read_value = plan_value(values, field, map.element())](std::string_view bytes, void* container, Usage& usage) {
+        usage.memory.add(formats::RowMemory::element_bytes(map));
+        std::string key;
+        read_key(find_value(bytes, key_tag), &key);
+        std::string joined;
+        const std::string_view value = find_value(bytes, value_tag, holds_messages ? &joined : nullptr);
+        const auto fill = [&](void* element) { read_value(value, element, usage); };
+        try {
+          map.add(container, key, std::cref(fill));
+        } catch (const BadValue& error) {
+          throw error.within(key);
+        }
+      };
 }
 
 }  // namespace millrace::protobuf

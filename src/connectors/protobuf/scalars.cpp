@@ -149,19 +149,27 @@ ReadScalar scalar_reader(const FieldDescriptor& stored, const Field& field, cons
   const ScalarSetter setter(kind, description_of(stored), field, type, conventions);
   switch (kind) {
     case Stored::kFlag:
-      return [setter](std::string_view bytes, void* value) { setter.set_flag(BinaryInput(bytes).varint() != 0, value); };
+      return
+          [setter](std::string_view bytes, void* value) { setter.set_flag(BinaryInput(bytes).varint() != 0, value); };
     case Stored::kInteger:
       return [setter, integer = IntegerType(stored)](std::string_view bytes, void* value) {
         setter.set_integer(integer.read(bytes), value);
       };
     case Stored::kFloat:
-      return [setter](std::string_view bytes, void* value) { setter.set_float(BinaryInput(bytes).fixed<float>(), value); };
+      return
+          [setter](std::string_view bytes, void* value) { setter.set_float(BinaryInput(bytes).fixed<float>(), value); };
     case Stored::kDouble:
-      return [setter](std::string_view bytes, void* value) { setter.set_double(BinaryInput(bytes).fixed<double>(), value); };
+      return [setter](std::string_view bytes, void* value) {
+        setter.set_double(BinaryInput(bytes).fixed<double>(), value);
+      };
     case Stored::kTime:
-      return [setter, kind](std::string_view bytes, void* value) { setter.set_time(read_nanoseconds(bytes, kind), value); };
+      return [setter, kind](std::string_view bytes, void* value) {
+        setter.set_time(read_nanoseconds(bytes, kind), value);
+      };
     case Stored::kSpan:
-      return [setter, kind](std::string_view bytes, void* value) { setter.set_span(read_nanoseconds(bytes, kind), value); };
+      return [setter, kind](std::string_view bytes, void* value) {
+        setter.set_span(read_nanoseconds(bytes, kind), value);
+      };
     default:
       return [setter](std::string_view bytes, void* value) { setter.set_text(bytes, value); };
   }
@@ -169,9 +177,8 @@ ReadScalar scalar_reader(const FieldDescriptor& stored, const Field& field, cons
 
 WriteScalar scalar_writer(const FieldDescriptor& stored, const Field& field, const ValueType& type) {
   if (const FieldDescriptor* wrapped = wrapped_field(stored)) {
-    return [tag = Tag::of(*wrapped), write = scalar_writer(*wrapped, field, type)](const void* value, std::string& out) {
-      put_value(tag, true, out, [&] { write(value, out); });
-    };
+    return [tag = Tag::of(*wrapped), write = scalar_writer(*wrapped, field, type)](
+               const void* value, std::string& out) { put_value(tag, true, out, [&] { write(value, out); }); };
   }
   if (stored.enum_type() != nullptr) return enum_writer(stored, field, type);
   const Stored kind = stored_as(stored, type);

@@ -14,13 +14,15 @@ using WriteKey = std::function<void(std::string_view key, std::string& out)>;
 /// A number must be spelt in its one plain way, or two keys of a struct's map could be one key of the message's.
 template <class Number>
 WriteKey number_key_writer(const FieldDescriptor& stored, const Field& options) {
-  return [write = scalar_writer(stored, options, detail::value_type<Number>())](std::string_view key, std::string& out) {
-    Number number{};
-    if constexpr (std::is_same_v<Number, bool>) number = key == "true";
-    else std::from_chars(key.data(), key.data() + key.size(), number);
-    if (fmt::to_string(number) != key) throw BadValue("the key is not of the type that the .proto gives the map's keys");
-    write(&number, out);
-  };
+  return
+      [write = scalar_writer(stored, options, detail::value_type<Number>())](std::string_view key, std::string& out) {
+        Number number{};
+        if constexpr (std::is_same_v<Number, bool>) number = key == "true";
+        else std::from_chars(key.data(), key.data() + key.size(), number);
+        if (fmt::to_string(number) != key)
+          throw BadValue("the key is not of the type that the .proto gives the map's keys");
+        write(&number, out);
+      };
 }
 
 WriteKey key_writer(const FieldDescriptor& stored, const Field& options) {
@@ -116,10 +118,11 @@ Writer::Write Writer::plan_field(const FieldDescriptor& stored, const Field& fie
   if (type.kind == Kind::kOptional) {
     const bool can_be_absent =
         stored.is_repeated() || (!stored.is_required() && (stored.has_presence() || spells_its_value(stored, type)));
-    const char* const fault = stored.is_required()
-                                  ? "it has no value, and the .proto requires one"
-                                  : "it has no value, and would be read as zero or empty; mark it optional in the .proto";
-    return [&type, can_be_absent, fault, write = plan_field(stored, field, type.element())](const void* value, Sink& sink) {
+    const char* const fault =
+        stored.is_required() ? "it has no value, and the .proto requires one"
+                             : "it has no value, and would be read as zero or empty; mark it optional in the .proto";
+    return [&type, can_be_absent, fault, write = plan_field(stored, field, type.element())](const void* value,
+                                                                                            Sink& sink) {
       if (const void* present = type.value_or_null(value)) return write(present, sink);
       if (!can_be_absent) throw BadValue(fault);
     };

@@ -1,7 +1,7 @@
 // A block is the size of its output as a varint, and then elements. An element is a literal, which holds bytes, or a
 // copy of earlier output. It starts with a tag, whose two low bits say which: 0 for a literal, and 1, 2 or 3 for a copy
 // whose distance takes 1, 2 or 4 more bytes.
-#include "connectors/parquet/snappy_inflate.h"
+#include "connectors/formats/snappy_inflate.h"
 
 #include <algorithm>
 #include <array>

@@ -14,8 +14,8 @@ std::size_t snappy_inflated_size(std::string_view block);
 
 /// Decompresses a block in Snappy's raw format, which must fill `out` exactly. Throws `DecodeError` if it is damaged.
 ///
-/// Most Parquet is in Snappy, and inflating it is the largest cost of a read. Snappy's shared library makes several
-/// calls for each element of a block, where this makes none.
+/// Most Parquet and Avro is in Snappy, and inflating it is a large cost of a read. Snappy's shared library makes
+/// several calls for each element of a block, where this makes none.
 void inflate_snappy(std::string_view block, std::span<char> out);
 
 }  // namespace millrace::formats
