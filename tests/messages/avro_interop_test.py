@@ -57,7 +57,9 @@ class RandomSchemas(events.ConversionTest):
     def test_reads_what_fastavro_writes(self):
         def check(seed, made, wanted, stored):
             with (self.scratch / "in.avro").open("wb") as file:
-                fastavro._write_py.writer(file, made.schema, stored, CODECS[seed % 4], sync_interval=[1, 5000, 99999][seed % 3])
+                fastavro._write_py.writer(
+                    file, made.schema, stored, CODECS[seed % 4], sync_interval=[1, 5000, 99999][seed % 3]
+                )
             self.assertEqual(self.read("file", "in.avro"), wanted)
             messages = [encoded(made.schema, row) for row in stored]
             self.assertEqual(self.decode("avro", messages, "--schema=schema.avsc"), wanted)
@@ -145,7 +147,10 @@ class LargeFiles(events.ConversionTest):
         while job.process is None or job.process.returncode != 0:
             wanted = processes.latest_checkpoint(folder) + 3
             job.start()
-            self.until("checkpoint", lambda n=wanted: job.process.poll() is not None or processes.latest_checkpoint(folder) >= n)
+            self.until(
+                "checkpoint",
+                lambda n=wanted: job.process.poll() is not None or processes.latest_checkpoint(folder) >= n,
+            )
             job.process.kill()
             self.assertIn(job.process.wait(), (0, -9), job.said())
             kills += job.process.returncode != 0

@@ -126,7 +126,8 @@ TEST(AvroIO, TakesAMissingFieldFromItsFolder) {
   writing.run().wait_until_finish();
 
   Pipeline p;
-  EXPECT_THAT(run_sorted(p, p | AvroIO::read<Sale>(folder.path("*/*.avro"))), ElementsAre(Sale{"north", 2}, Sale{"south", 1}));
+  EXPECT_THAT(run_sorted(p, p | AvroIO::read<Sale>(folder.path("*/*.avro"))),
+              ElementsAre(Sale{"north", 2}, Sale{"south", 1}));
 }
 
 TEST(AvroIO, KeepsFilesWithinTheirLimit) {
@@ -160,9 +161,11 @@ TEST(AvroIO, RowsThatWaitInACheckpointKeepTheirSchema) {
   run(Cents{2}, true);
 
   Pipeline both;
-  EXPECT_THAT(run_sorted(both, both | AvroIO::read<Cents>(output.path("out*")) | Map(&Cents::cents)), ElementsAre(1, 2));
+  EXPECT_THAT(run_sorted(both, both | AvroIO::read<Cents>(output.path("out*")) | Map(&Cents::cents)),
+              ElementsAre(1, 2));
   Pipeline earlier;
-  EXPECT_THAT(run_sorted(earlier, earlier | AvroIO::read<Sale>(output.path("*-part-*"))), ElementsAre(Sale{"north", 1}));
+  EXPECT_THAT(run_sorted(earlier, earlier | AvroIO::read<Sale>(output.path("*-part-*"))),
+              ElementsAre(Sale{"north", 1}));
 }
 
 TEST(AvroIO, AFileThatIsNotAvroOrDoesNotFitIsOneFailure) {

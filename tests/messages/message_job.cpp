@@ -80,9 +80,11 @@ mr::kafka::Record to_record(const Envelope& envelope) {
 
 mr::PCollection<Event> read_events(mr::Pipeline& p, const Options& options) {
   if (options.from == "json") return p | mr::JsonIO::read<Event>(options.input);
-  if (options.from == "file") return noting_failures(p | mr::AvroIO::read<Event>(options.input).with_failures(), "read");
+  if (options.from == "file")
+    return noting_failures(p | mr::AvroIO::read<Event>(options.input).with_failures(), "read");
   const auto records = p | mr::JsonIO::read<Envelope>(options.input) | mr::Map(to_record);
-  if (options.from == "avro") return noting_failures(records | mr::Decode<Event>(options.avro()).with_failures(), "read");
+  if (options.from == "avro")
+    return noting_failures(records | mr::Decode<Event>(options.avro()).with_failures(), "read");
   return noting_failures(records | mr::Decode<Event>(options.protobuf()).with_failures(), "read");
 }
 
@@ -98,7 +100,8 @@ void write_messages(const mr::PCollection<Event>& events, const Format& format) 
 void build(mr::Pipeline& p, const Options& options) {
   const mr::AvroWriteOptions files{static_cast<mr::AvroCodec>(options.codec), options.schema_text()};
   if (options.from == "brief") {
-    noting_failures(p | mr::AvroIO::read<Brief>(options.input).with_failures(), "read") | mr::AvroIO::write("out/part", files);
+    noting_failures(p | mr::AvroIO::read<Brief>(options.input).with_failures(), "read") |
+        mr::AvroIO::write("out/part", files);
     return;
   }
   const mr::PCollection<Event> events = read_events(p, options);

@@ -32,7 +32,10 @@ class RandomProtos(events.ConversionTest):
 
     def test_joined_messages_are_merged_as_python_merges_them(self):
         def check(made, flags, _wanted, stored):
-            joined = [first.SerializeToString() + second.SerializeToString() for first, second in zip(stored, stored[1:], strict=False)]
+            joined = [
+                first.SerializeToString() + second.SerializeToString()
+                for first, second in zip(stored, stored[1:], strict=False)
+            ]
             merged = [made.kind.FromString(each).SerializeToString() for each in joined]
             self.assertCountEqual(self.decode("protobuf", joined, *flags), self.decode("protobuf", merged, *flags))
 

@@ -67,8 +67,9 @@ TEST(Protobuf, ALaterMemberOfAOneofUnsetsTheOthersEvenIfTheStructLacksIt) {
 }
 
 TEST(Protobuf, TakesNumbersPackedOrNot) {
-  EXPECT_THAT(from_proto<One<std::vector<Number>>>(proto("repeated int32 value = 1;"), "\x08\x01\x0A\x02\x02\x03").value,
-              ElementsAre(1, 2, 3));
+  EXPECT_THAT(
+      from_proto<One<std::vector<Number>>>(proto("repeated int32 value = 1;"), "\x08\x01\x0A\x02\x02\x03").value,
+      ElementsAre(1, 2, 3));
 }
 
 TEST(Protobuf, ReadsAndWritesGroups) {

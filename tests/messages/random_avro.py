@@ -84,7 +84,9 @@ CHOICES = {
         Choice("long"),
         Choice(logical("long", "time-micros"), store=time_of_day),
         Choice(logical("int", "time-millis"), lambda took: took // 1000 * 1000, time_of_day),
-        Choice(fixed("Took", 12, logicalType="duration"), lambda took: took // 50 * 1000, lambda took: took * MICROSECOND),
+        Choice(
+            fixed("Took", 12, logicalType="duration"), lambda took: took // 50 * 1000, lambda took: took * MICROSECOND
+        ),
     ],
     "uuid": [
         Choice(logical("string", "uuid"), store=uuid.UUID),
@@ -129,7 +131,10 @@ def random_type(chance, names, for_default, depth=3):
     return chance.choice(
         [
             (array(first), lambda: several(chance, make_first)),
-            ({"type": "map", "values": first}, lambda: dict(several(chance, lambda: (events.text(chance), make_first())))),
+            (
+                {"type": "map", "values": first},
+                lambda: dict(several(chance, lambda: (events.text(chance), make_first()))),
+            ),
             (record(name, a=first, b=second), lambda: {"a": make_first(), "b": make_second()}),
             # Most programs take a default only of a union's first branch.
             (["null", array(first)], lambda: None if for_default else events.maybe(chance, [make_first()])),
@@ -166,7 +171,10 @@ class RandomSchema:
     def __init__(self, chance, for_writing):
         self.chance = chance
         self.fields = {
-            name: (events.respell(chance, name), chance.choice([c for c in choices if c.is_writable or not for_writing]))
+            name: (
+                events.respell(chance, name),
+                chance.choice([c for c in choices if c.is_writable or not for_writing]),
+            )
             for name, choices in CHOICES.items()
             if for_writing or name not in events.MISSING or chance.random() < 0.8
         }
@@ -196,5 +204,3 @@ class RandomSchema:
             stored.append({spelling: choice.store(fitted[name]) for name, (spelling, choice) in self.fields.items()})
             stored[-1].update({name: make() for name, make in self.others.items()})
         return wanted, stored
-
-

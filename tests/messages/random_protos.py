@@ -108,7 +108,9 @@ class RandomProto:
             for name, choices in CHOICES.items()
             if for_writing or name not in events.MISSING or chance.random() < 0.8
         }
-        lines = [self.declare(chance.choice(c.types), spelling, c.can_be_absent) for spelling, c in self.fields.values()]
+        lines = [
+            self.declare(chance.choice(c.types), spelling, c.can_be_absent) for spelling, c in self.fields.values()
+        ]
         types = {f"other{number}": kind for number, kind in enumerate(chance.sample(list(OTHERS), chance.randrange(5)))}
         lines += [self.declare(kind, name, True) for name, kind in types.items()]
         self.others = {} if for_writing else {name: OTHERS[kind] for name, kind in types.items()}

@@ -116,7 +116,9 @@ class Registry(events.ConversionTest):
         made = random_avro.RandomSchema(random.Random(3), for_writing=True)
         text = json.dumps(made.schema).replace(json.dumps(random_avro.PLACE), '"geo.Place"')
         self.assertNotIn("height", text)
-        serialize = AvroSerializer(self.client, Schema(text, "AVRO", [SchemaReference("geo.Place", "place", 1)]), conf=BY_TOPIC)
+        serialize = AvroSerializer(
+            self.client, Schema(text, "AVRO", [SchemaReference("geo.Place", "place", 1)]), conf=BY_TOPIC
+        )
         wanted, stored = made.rows(10)
         self.assertEqual(self.decode("avro", [serialize(row, context("refers")) for row in stored], self.flag), wanted)
         messages = self.encode("avro", wanted, self.flag, "--subject=refers-value", LATEST)
@@ -133,7 +135,11 @@ class Registry(events.ConversionTest):
             self.assertEqual(self.decode("protobuf", messages, self.flag, *flags), wanted)
 
         # The index 0 is that of Part, and no message has the index 9.
-        others = [messages[0][:5] + b"\x00", messages[0][:5] + b"\x02\x12", self.avro_messages(0, "mixed")[1][0][:5] + b"\0"]
+        others = [
+            messages[0][:5] + b"\x00",
+            messages[0][:5] + b"\x02\x12",
+            self.avro_messages(0, "mixed")[1][0][:5] + b"\0",
+        ]
         self.start("protobuf", self.put_messages(others), self.flag, *flags).ends(0)
         causes = ["its type is shop.Part, and not shop.Event", "no message at the indexes [9]", "not valid"]
         for failure, cause in zip(self.failures(), causes, strict=True):
@@ -178,7 +184,13 @@ class Registry(events.ConversionTest):
         bad = [b"{}", b"\x00\x00\x10\x00\x00", b"\x00\xff\xff\xff\xff", messages[0] + b"!", messages[0][:9]]
         self.start("avro", self.put_messages(bad + messages), self.flag).ends(0)
         self.assertEqual(self.events(), wanted)
-        causes = ["does not start with a zero", "schema 1048576: the registry at", "does not start", "left over", "field"]
+        causes = [
+            "does not start with a zero",
+            "schema 1048576: the registry at",
+            "does not start",
+            "left over",
+            "field",
+        ]
         for offset, (failure, cause) in enumerate(zip(self.failures(), causes, strict=True)):
             self.assertIn(f'topic "events", partition 0, offset {offset}: ', failure)
             self.assertIn(cause, failure)
