@@ -20,3 +20,7 @@ endforeach()
 
 find_package(OpenSSL REQUIRED)
 target_link_libraries(aggregate_fuzz PRIVATE Millrace::kinesis OpenSSL::Crypto)
+
+foreach(name avro protobuf)
+  target_link_libraries(${name}_fuzz PRIVATE Millrace::messages)
+endforeach()
