@@ -1,7 +1,7 @@
 """Reading Avro files, against Java's Avro on the same two cores.
 
-Java writes the files, and reads each on a thread of its own. Its time is that of a pass in a warm JVM, and Millrace's is
-that of a whole process. Both sum a digest of every field, and the sums must agree.
+Java writes the files, and reads each on a thread of its own. Its time is that of a pass in a warm JVM, and Millrace's
+is that of a whole process. Both sum a digest of every field, and the sums must agree.
 """
 
 import statistics
@@ -39,7 +39,11 @@ def run(targets: harness.Targets) -> None:
             # The first pass warms the JVM up.
             java = harness.measure([*peer, "read", folder, str(1 + PASSES)])
             passes = [line.split() for line in java.output.splitlines()[1:]]
-            command = [harness.BIN / "toolkit_avro", f"--input={folder}/*", f"--workers={harness.CORES}"]
+            command: harness.Command = [
+                harness.BIN / "toolkit_avro",
+                f"--input={folder}/*",
+                f"--workers={harness.CORES}",
+            ]
             ours = [harness.measure(command) for _ in range(PASSES)]
         digests = {digest for digest, _ in passes} | {each.output.strip() for each in ours}
         if len(digests) != 1:

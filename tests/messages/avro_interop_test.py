@@ -5,14 +5,14 @@ import json
 import random
 import zlib
 
+import events
 import fastavro
 import fastavro._read_py
 import fastavro._write_py
 import pyarrow
-
-import events
-import processes
 from random_avro import RandomSchema, record
+
+import processes
 
 CODECS = ["null", "deflate", "snappy", "zstandard"]
 

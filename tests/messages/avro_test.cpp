@@ -132,8 +132,8 @@ TEST(AvroIO, TakesAMissingFieldFromItsFolder) {
 
 TEST(AvroIO, KeepsFilesWithinTheirLimit) {
   const Scratch folder;
-  std::vector<Sale> sales;
-  for (Number cents = 0; cents < 20'000; ++cents) sales.push_back({"north", cents * 7919});
+  std::vector<Sale> sales(20'000);
+  for (Number cents = 0; Sale& sale : sales) sale = {"north", cents += 7919};
   Pipeline writing;
   writing | Create(sales) | AvroIO::write(folder.path("s"), {AvroCodec::kDeflate}).with_max_file_size(KiB(8));
   writing.run().wait_until_finish();

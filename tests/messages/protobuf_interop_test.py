@@ -1,10 +1,12 @@
 """Protobuf messages against Python's protobuf, both ways."""
 
+import itertools
 import random
 
 import events
-import processes
 from random_protos import RandomProto
+
+import processes
 
 
 class RandomProtos(events.ConversionTest):
@@ -33,8 +35,7 @@ class RandomProtos(events.ConversionTest):
     def test_joined_messages_are_merged_as_python_merges_them(self):
         def check(made, flags, _wanted, stored):
             joined = [
-                first.SerializeToString() + second.SerializeToString()
-                for first, second in zip(stored, stored[1:], strict=False)
+                first.SerializeToString() + second.SerializeToString() for first, second in itertools.pairwise(stored)
             ]
             merged = [made.kind.FromString(each).SerializeToString() for each in joined]
             self.assertCountEqual(self.decode("protobuf", joined, *flags), self.decode("protobuf", merged, *flags))

@@ -5,11 +5,11 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import events
+from events import EPOCH, MICROSECOND
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-import events
 from downloads import STORE
-from events import EPOCH, MICROSECOND
 
 PROTOC = STORE.parent / "build" / "bin" / "protoc"
 SIGNED_32, SIGNED_64 = ["int32", "sint32", "sfixed32"], ["int64", "sint64", "sfixed64"]

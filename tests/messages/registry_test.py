@@ -10,16 +10,16 @@ import urllib.parse
 import uuid
 from dataclasses import dataclass
 
+import events
+import random_avro
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient, topic_subject_name_strategy
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer, ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
+from random_protos import RandomProto
 
-import events
 import local_registry
 import processes
-import random_avro
-from random_protos import RandomProto
 from servers import free_port
 
 BY_TOPIC = {"subject.name.strategy": topic_subject_name_strategy}

@@ -22,7 +22,7 @@ std::string_view take_bytes(const Node& node, Input& in) {
 Wide units_in(std::string_view bytes) {
   if (bytes.empty()) throw BadValue("a decimal has no bytes");
   constexpr Wide kLargestBeforeShift = Wide{1} << 119U;
-  Wide units = static_cast<std::int8_t>(bytes.front());
+  Wide units = static_cast<std::int8_t>(bytes.front());  // NOLINT(bugprone-signed-char-misuse): it has the sign.
   for (const char byte : bytes.substr(1)) {
     if (units >= kLargestBeforeShift || units < -kLargestBeforeShift) throw BadValue("it has more than 38 digits");
     units = (units * 256) + static_cast<std::uint8_t>(byte);

@@ -38,9 +38,9 @@ class PlanCache {
     return found == entries_.end() ? nullptr : &*found;
   }
 
-  const Entry* add(std::string_view key, Plan plan) {
+  const Entry* add(std::string_view key, const Plan& plan) {
     const detail::Lock lock(mutex_);
-    return &*entries_.try_emplace(std::string(key), std::move(plan)).first;
+    return &*entries_.try_emplace(std::string(key), plan).first;
   }
 
   detail::Mutex mutex_;
