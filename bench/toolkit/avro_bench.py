@@ -4,6 +4,7 @@ Java writes the files, and reads each on a thread of its own. Its time is that o
 is that of a whole process. Both sum a digest of every field, and the sums must agree.
 """
 
+import os
 import statistics
 import sys
 import tempfile
@@ -35,6 +36,8 @@ def run(targets: harness.Targets) -> None:
     for codec in CODECS:
         with tempfile.TemporaryDirectory(dir=harness.WORK) as folder:
             harness.measure([*peer, "write", folder, codec, str(harness.CORES), str(ROWS // harness.CORES)])
+            # Otherwise the system would be writing the files out during the first runs.
+            os.sync()
             megabytes = sum(path.stat().st_size for path in Path(folder).iterdir()) / 1e6
             # The first pass warms the JVM up.
             java = harness.measure([*peer, "read", folder, str(1 + PASSES)])

@@ -58,7 +58,7 @@ class Input : public formats::BinaryInput {
   formats::RowMemory memory{};
 
  private:
-  std::uint64_t checked_item_count(const Node& container, std::int64_t stored);
+  [[gnu::noinline]] std::uint64_t checked_item_count(const Node& container, std::int64_t stored);
   void skip(const Node& node, int nesting);
 
   std::uint64_t empty_values_ = 0;

@@ -55,7 +55,7 @@ template <class Held>
 }
 
 /// Reads a string that is too long for one lane, if it is ASCII and its length takes one byte.
-const char* read_longer_ascii(const char* at, const char* end, void* value);
+[[gnu::noinline]] const char* read_longer_ascii(const char* at, const char* end, void* value);
 
 [[gnu::always_inline]] inline const char* read_quick_form(const QuickValue& quick, const char* at, const char* end,
                                                           void* value) {

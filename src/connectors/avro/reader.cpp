@@ -10,18 +10,18 @@ namespace {
 
 /// Reads an array or a map.
 struct ItemsReader {
-  void operator()(Input& in, void* container) const {
+  [[gnu::flatten]] void operator()(Input& in, void* container) const {
     if (++in.depth > formats::kDeepestNesting) Input::fail("it is nested more than 200 deep");
     type.clear(container);
     std::size_t index = 0;
     while (std::uint64_t count = in.item_count(node)) {
+      in.memory.add(count * element_bytes);
       for (; count > 0; --count) add_item(in, container, index++);
     }
     --in.depth;
   }
 
-  [[gnu::always_inline]] void add_item(Input& in, void* container, std::size_t index) const {
-    in.memory.add(element_bytes);
+  void add_item(Input& in, void* container, std::size_t index) const {
     std::string_view key;
     if (type.kind == Kind::kMap) {
       key = in.sized();
@@ -34,11 +34,15 @@ struct ItemsReader {
         type.add(container, key, [this, &in](void* item) { read_item(in, item); });
       }
     } catch (const BadValue& error) {
-      throw error.within(type.kind == Kind::kMap ? std::string(key) : fmt::format("[{}]", index));
+      throw_within(error, key, index);
     }
   }
 
-  [[gnu::always_inline]] void read_item(Input& in, void* item) const {
+  [[noreturn, gnu::noinline]] void throw_within(const BadValue& error, std::string_view key, std::size_t index) const {
+    throw error.within(type.kind == Kind::kMap ? std::string(key) : fmt::format("[{}]", index));
+  }
+
+  void read_item(Input& in, void* item) const {
     if (const char* const next = read_quickly(quick, in.position(), in.end(), item)) {
       in.move_to(next);
     } else {
@@ -134,7 +138,7 @@ ReadValue Reader::plan_record(const Node& node, const ValueType& type) {
       [&steps = steps_of(node, type)](Input& in, void* row) { read_steps(steps.get(), in, static_cast<char*>(row)); };
 }
 
-void Reader::read_steps(const std::vector<Step>& steps, Input& in, char* row) {
+[[gnu::flatten]] void Reader::read_steps(const std::vector<Step>& steps, Input& in, char* row) {
   // The position is kept apart from the input, so that it stays in a register from one quick value to the next.
   const char* at = in.position();
   const char* const end = in.end();

@@ -37,7 +37,7 @@ struct ShortVarint {
 };
 
 /// Eight bytes must be readable. Sizes cannot be predicted, so this has no branch on them.
-inline ShortVarint short_varint_at(const char* at) {
+[[gnu::always_inline]] inline ShortVarint short_varint_at(const char* at) {
   std::uint64_t word = 0;
   std::memcpy(&word, at, sizeof word);
   const std::uint64_t last_bytes = ~word & 0x8080'8080'8080'8080U;
