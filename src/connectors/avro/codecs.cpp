@@ -1,9 +1,8 @@
 #include "connectors/avro/codecs.h"
 
 #include <fmt/format.h>
+#include <libdeflate.h>
 #include <snappy.h>
-#define ZLIB_CONST
-#include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -24,9 +23,6 @@ using formats::BadValue;
 /// These are in the order of `AvroCodec`.
 constexpr std::array<std::string_view, 4> kCodecNames{"null", "deflate", "snappy", "zstandard"};
 
-/// A negative size of window tells zlib that the data has no header and no checksum.
-constexpr int kRawDeflate = -15;
-
 [[noreturn]] void throw_not_compressed(AvroCodec codec) {
   throw BadValue(fmt::format("it is not valid {} data", codec_name(codec)));
 }
@@ -44,8 +40,7 @@ void make_room_after(std::size_t filled, std::string& buffer) {
 
 /// A block of Snappy ends with the CRC-32 of its rows, big-endian.
 std::uint32_t stored_checksum(std::string_view rows) {
-  const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(rows.data()), rows.size());
-  return __builtin_bswap32(static_cast<std::uint32_t>(checksum));
+  return __builtin_bswap32(libdeflate_crc32(0, rows.data(), rows.size()));
 }
 
 std::string_view inflate_checked_snappy(std::string_view stored, std::string& buffer) {
@@ -67,20 +62,16 @@ std::string_view inflate_checked_snappy(std::string_view stored, std::string& bu
 
 /// Some writers leave part of zlib's trailer after the data, so bytes may be left over.
 std::string_view inflate_deflate(std::string_view stored, std::string& buffer) {
-  z_stream stream{};
-  if (inflateInit2(&stream, kRawDeflate) != Z_OK) throw std::bad_alloc();
-  const std::unique_ptr<z_stream, decltype(&inflateEnd)> owner(&stream, inflateEnd);
-  stream.next_in = reinterpret_cast<const Bytef*>(stored.data());
-  stream.avail_in = static_cast<uInt>(stored.size());
-  for (int status = Z_OK; status != Z_STREAM_END;) {
-    make_room_after(stream.total_out, buffer);
-    stream.next_out = reinterpret_cast<Bytef*>(buffer.data()) + stream.total_out;
-    stream.avail_out = static_cast<uInt>(buffer.size() - stream.total_out);
-    status = inflate(&stream, Z_FINISH);
-    const bool needs_room = status == Z_BUF_ERROR && stream.avail_out == 0;
-    if (status != Z_STREAM_END && !needs_room) throw_not_compressed(AvroCodec::kDeflate);
+  thread_local const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> context(
+      libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+  if (!context) throw std::bad_alloc();
+  for (make_room_after(0, buffer);; make_room_after(buffer.size(), buffer)) {
+    std::size_t size = 0;
+    const libdeflate_result result =
+        libdeflate_deflate_decompress(context.get(), stored.data(), stored.size(), buffer.data(), buffer.size(), &size);
+    if (result == LIBDEFLATE_SUCCESS) return {buffer.data(), size};
+    if (result != LIBDEFLATE_INSUFFICIENT_SPACE) throw_not_compressed(AvroCodec::kDeflate);
   }
-  return {buffer.data(), stream.total_out};
 }
 
 /// Java's writer does not record a block's size. Trying again with more room is quicker than reading it as a stream.
@@ -96,18 +87,14 @@ std::string_view inflate_zstandard(std::string_view stored, std::string& buffer)
 }
 
 std::size_t compress_deflate(std::string_view rows, std::string& buffer) {
-  constexpr int kDefaultMemoryLevel = 8;
-  z_stream stream{};
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kRawDeflate, kDefaultMemoryLevel, Z_DEFAULT_STRATEGY) !=
-      Z_OK)
-    throw std::bad_alloc();
-  const std::unique_ptr<z_stream, decltype(&deflateEnd)> owner(&stream, deflateEnd);
-  stream.next_in = reinterpret_cast<const Bytef*>(rows.data());
-  stream.avail_in = static_cast<uInt>(rows.size());
-  stream.next_out = reinterpret_cast<Bytef*>(buffer.data());
-  stream.avail_out = static_cast<uInt>(buffer.size());
-  if (deflate(&stream, Z_FINISH) != Z_STREAM_END) throw std::logic_error("deflate had too little room");
-  return stream.total_out;
+  constexpr int kUsualLevel = 6;
+  thread_local const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> context(
+      libdeflate_alloc_compressor(kUsualLevel), libdeflate_free_compressor);
+  if (!context) throw std::bad_alloc();
+  const std::size_t size =
+      libdeflate_deflate_compress(context.get(), rows.data(), rows.size(), buffer.data(), buffer.size());
+  if (size == 0) throw std::logic_error("deflate had too little room");
+  return size;
 }
 
 /// The frame has a checksum, since the container has none.
