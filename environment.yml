@@ -19,6 +19,8 @@ dependencies:
   - libarchive=3.8=lgpl*
   - zlib=1.3
   - zstd=1.5
+  - libdeflate=1
+  - snappy=1.2
   - xz-tools=5
   - gtest=1.17
   - gmock=1.17

@@ -133,7 +133,7 @@ if(MILLRACE_MESSAGES)
   millrace_component(messages connectors/avro connectors/protobuf connectors/messages)
   target_link_libraries(millrace_messages
     PUBLIC Millrace::formats
-    PRIVATE Millrace::http protobuf::libprotobuf Snappy::snappy Millrace::zstd ZLIB::ZLIB nlohmann_json::nlohmann_json
+    PRIVATE Millrace::http protobuf::libprotobuf Snappy::snappy Millrace::zstd Millrace::deflate nlohmann_json::nlohmann_json
             simdutf::simdutf absl::strings absl::time)
 endif()
 

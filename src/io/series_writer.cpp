@@ -18,6 +18,14 @@ std::int64_t SeriesWriter::last_taken(const AbortHandlers& job) {
 void SeriesWriter::write(NumberedBatch batch, const AbortHandlers& job) {
   const Lock lock(mutex_);
   if (batch.number <= last_number()) return;
+  if (batch.previous != last_number()) {
+    throw FatalError(
+        "the store has batches that this checkpoint does not know of, so that is an old copy, or another job has "
+        "resumed "
+        "from it. Resume from the latest checkpoint. Or give --drop_state with the sink's name: what waits for the "
+        "sink "
+        "is then dropped, and what the job reads from there on may be written a second time");
+  }
   uncommitted_bytes_ += batch.records.size();
   uncommitted_.push_back(std::move(batch));
   reach(uncommitted_bytes_ >= largest_bytes_ ? Goal::kCommitted : Goal::kWritten, job);
@@ -66,9 +74,9 @@ void SeriesWriter::connect() {
   const std::int64_t stored = writer_->recover();
   if (stored < series_.known_committed) {
     log(LogLevel::kWarning,
-        fmt::format("the store has a record of {} of the {} batches that were committed to it in the series {}. If it "
-                    "has been restored from a backup, it lacks their records, which the job cannot write again",
-                    stored, series_.known_committed, series_.id));
+        fmt::format("the store has no record of the last batches that were committed to it in the series {}. If it has "
+                    "been restored from a backup, it lacks their records, which the job cannot write again",
+                    series_.id));
   }
   note_committed(std::max(stored, series_.known_committed));
 }

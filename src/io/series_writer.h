@@ -15,6 +15,7 @@ namespace millrace::detail {
 /// A batch with its place in its series. Checkpoints store it.
 struct NumberedBatch {
   std::int64_t number = 0;
+  std::int64_t previous = 0;  ///< The number of the batch before it, or 0.
   Timestamp made_at{};
   Bytes records{};
 };
@@ -29,7 +30,7 @@ class SeriesWriter {
   /// Returns the number of the last batch that is committed or in the open transaction.
   std::int64_t last_taken(const AbortHandlers& job);
 
-  /// Batches must come in order. One that has been taken before is skipped.
+  /// No batch before it may be missing. One that has been taken before is skipped.
   void write(NumberedBatch batch, const AbortHandlers& job);
 
   void commit(const AbortHandlers& job);

@@ -34,7 +34,12 @@ struct NumberBatches {
       std::random_device random;
       series.id = fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
     }
-    out.emit({series.id, {++series.last, wall_time(), std::move(batch.value)}});
+    // Numbers follow the clock, so that a job which resumes from an old copy of its checkpoints makes none that is
+    // taken.
+    const Timestamp now = wall_time();
+    const std::int64_t previous = series.last;
+    series.last = std::max(previous + 1, std::chrono::microseconds(now.time_since_epoch()).count());
+    out.emit({series.id, {series.last, previous, now, std::move(batch.value)}});
   }
 };
 
@@ -70,7 +75,7 @@ class CommitBatches {
     /// Bundles end before a checkpoint, so in a checkpoint this is also the last batch that was committed.
     ValueState<std::int64_t> last{"last"};
 
-    /// Batches that have overtaken an earlier one, as they may on another runner.
+    /// Batches that have overtaken an earlier one, as they may on another runner, by the numbers before them.
     OrderedMapState<std::int64_t, NumberedBatch> early{"early"};
   };
 
@@ -80,17 +85,16 @@ class CommitBatches {
     auto& [id, batch] = input;
     SeriesWriter& writer = writers_->of({id, state.last.read().value_or(0), batch.made_at});
     used_.insert(&writer);
-    std::int64_t last = writer.last_taken(job);
-    if (batch.number > last + 1) {
-      const std::int64_t number = batch.number;
-      state.early.put(number, std::move(batch));
-    } else {
-      last = std::max(last, batch.number);
-      writer.write(std::move(batch), job);
+    const std::int64_t previous = batch.previous;
+    if (previous > writer.last_taken(job)) return state.early.put(previous, std::move(batch));
+
+    writer.write(std::move(batch), job);
+    while (auto next = state.early.first()) {
+      if (next->first > writer.last_taken(job)) break;
+      state.early.erase(next->first);
+      writer.write(std::move(next->second), job);
     }
-    for (; std::optional<NumberedBatch> next = state.early.find(last + 1); ++last) writer.write(std::move(*next), job);
-    state.early.erase_before(last + 1);
-    state.last.write(last);
+    state.last.write(writer.last_taken(job));
   }
 
   void finish_bundle(AbortHandlers& job) {

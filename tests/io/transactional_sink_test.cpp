@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <random>
 #include <sstream>
 
@@ -123,6 +124,30 @@ TEST_F(Transactions, AStreamThatCrashesAgainAndAgainWritesEachRecordOnce) {
   }
   EXPECT_GT(crashes, 2);
   expect_each_once_in_order(store);
+}
+
+TEST_F(Transactions, AnOldCopyOfTheCheckpointsIsRefusedUntilItsAdviceIsTaken) {
+  FlakyStore store;
+  const auto run_until_written = [&](const Strings& flags) {
+    Pipeline p(options_from(Strings{"--checkpoint_interval=20ms"} + flags));
+    write_counts(p | GenerateSequence::from(0).with_rate(1, 1ms), store);
+    const std::size_t before = store.count();
+    const PipelineResult job = p.run();
+    eventually([&] { return job.wait_until_finish(1ms) != JobState::kRunning || store.count() > before; });
+    job.stop();
+    job.wait_until_finish();
+  };
+  run_until_written({});
+  std::filesystem::copy(folder.path("state"), folder.path("old"), std::filesystem::copy_options::recursive);
+  run_until_written({});
+  std::filesystem::remove_all(folder.path("state"));
+  std::filesystem::rename(folder.path("old"), folder.path("state"));
+  // The second time, its new batches are in its checkpoint, as a repeat's would be.
+  for (int run = 0; run < 2; ++run)
+    EXPECT_THAT(message_of<PipelineError>([&] { run_until_written({}); }), HasSubstr("an old copy"));
+  const std::size_t before = store.count();
+  run_until_written({"--drop_state=WriteInTransactions"});
+  EXPECT_GT(store.count(), before);
 }
 
 }  // namespace

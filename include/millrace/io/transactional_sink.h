@@ -35,7 +35,7 @@ auto CommitPrepared(Commit commit, std::function<void(const CheckpointInfo&)> ab
       });
 }
 
-/// One shard's series of batches, which are numbered from 1.
+/// One shard's series of batches, whose numbers are positive and rise, with gaps.
 struct BatchSeries {
   std::string id;                    ///< 32 hexadecimal digits, drawn at random. They last as long as the job's state.
   std::int64_t known_committed = 0;  ///< The job has seen the batches up to this one committed.

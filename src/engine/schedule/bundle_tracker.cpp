@@ -25,8 +25,10 @@ void BundleTracker::close_if_done(StageId id, const StageProgress& stage, Worker
 std::optional<StageId> BundleTracker::bundle_to_end(std::size_t worker, StageId next, const ProgressTracker& progress,
                                                     SteadyTime now) const {
   return workers_[worker].open.find([&](StageId id) {
-    if (id != next) return true;
     const StageInstance& instance = *progress[id].instance_of(worker);
+    const bool has_more_to_publish = progress[id].plan.publishes && !progress[id].queues.ready().empty();
+    if (has_more_to_publish && now - instance.bundle_start < kLongestPublishingBundle) return false;
+    if (id != next) return true;
     return instance.bundle_hold < progress[id].input || now - instance.bundle_start > kLongestBundle;
   });
 }

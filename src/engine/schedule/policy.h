@@ -28,6 +28,9 @@ inline constexpr std::chrono::milliseconds kLongestPassedOver{25};
 /// In a stream, what a busy worker's steps keep until the end of a bundle waits no longer than this.
 inline constexpr std::chrono::milliseconds kLongestBundle{50};
 
+/// The same for a step that works off what a checkpoint has released. Its bundle may be a transaction, which is dear.
+inline constexpr std::chrono::milliseconds kLongestPublishingBundle{1000};
+
 /// In a stream, a queue is full once it holds this much work.
 inline constexpr std::chrono::milliseconds kLongestBacklog{100};
 
