@@ -29,7 +29,8 @@ def read_committed(brokers: str, topic: str) -> tuple[int, int]:
         }
     )
     consumer.assign([confluent_kafka.TopicPartition(topic, number, 0) for number in range(PARTITIONS)])
-    count, digest, ended = 0, 0, set()
+    count, digest = 0, 0
+    ended: set[int | None] = set()
     while len(ended) < PARTITIONS:
         for record in consumer.consume(10_000, 0.1):
             if not (error := record.error()):

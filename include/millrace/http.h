@@ -141,7 +141,8 @@ class Client {
 
   template <class T, class Parse>
   void get(std::string url, Completion<T> done, Parse parse) const {
-    send({.url = std::move(url)}, std::move(done), std::move(parse));
+    Request request{.url = std::move(url)};
+    send(std::move(request), std::move(done), std::move(parse));
   }
 
   /// The body's type is `application/json`, unless the client's headers name another.

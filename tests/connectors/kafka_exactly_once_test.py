@@ -6,6 +6,7 @@ import shutil
 import signal
 import time
 import uuid
+from typing import ClassVar
 
 import confluent_kafka
 import kafka
@@ -37,7 +38,7 @@ class Reader:
 
 
 class ExactlyOnceTest(KafkaTest):
-    broker_settings = {
+    broker_settings: ClassVar = {
         "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS",
@@ -295,7 +296,7 @@ class ExactlyOnce(ExactlyOnceTest):
 
 @processes.slow
 class ShortRetention(ExactlyOnceTest):
-    broker_settings = {"offsets.retention.minutes": 1, "offsets.retention.check.interval.ms": 1000}
+    broker_settings: ClassVar = {"offsets.retention.minutes": 1, "offsets.retention.check.interval.ms": 1000}
 
     def test_first_marker_that_expires(self):
         job = self.writer(

@@ -1,6 +1,7 @@
 """What the tests against a real broker share, with kafka-python as the other party."""
 
 import itertools
+from typing import ClassVar
 
 import kafka
 import kafka.admin
@@ -13,7 +14,7 @@ topics = (f"topic-{number}" for number in itertools.count())
 
 
 class KafkaTest(TrialTest):
-    broker_settings = {}
+    broker_settings: ClassVar = {}
 
     @classmethod
     def setUpClass(cls):

@@ -220,7 +220,8 @@ TEST(FrequentItems, BoundEveryCountInAnyOrderAndThroughMerges) {
 
 TEST(FrequentItems, AreExactForFewValues) {
   Numbers values;
-  for (Number value = 0; value < 2'000; ++value) values.insert(values.end(), value < 3 ? 5 - value % 5 : 1, value);
+  for (Number value = 0; value < 2'000; ++value)
+    values.insert(values.end(), static_cast<std::size_t>(value < 3 ? 5 - value : 1), value);
   FrequentItemsFn<Number> fn(5);
   const auto found = fn.extract_output(sketch_of(fn, values, 3));
   using Item = FrequentItem<Number>;
