@@ -127,9 +127,7 @@ class Payments(processes.ProcessTest):
         written_meanwhile = len(disturbed.output()[0])
         self.assertGreater(written_meanwhile, len(expected[0]) / 4, "the kills must fall while the job writes")
         self.assertEqual(self.finish(disturbed, events[-1].time_ms, expected), expected)
-        print(
-            f"{KILLS} kills: {len(expected[0])} rows, {written_meanwhile} between kills; {len(expected[2])} alerts"
-        )
+        print(f"{KILLS} kills: {len(expected[0])} rows, {written_meanwhile} between kills; {len(expected[2])} alerts")
 
     def test_the_example_is_short(self):
         self.assertLess(len((ROOT / "examples" / "payments" / "payments.cpp").read_text().splitlines()), 100)

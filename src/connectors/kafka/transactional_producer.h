@@ -28,8 +28,8 @@ Role transactional_role(const std::string& id);
 /// Writes records and markers to one topic in transactions. `id` names both the transactions and the marker's group.
 ///
 /// Each call waits until it has succeeded. It throws `FatalError` if Kafka would always refuse it, and otherwise
-/// `ServiceUnavailable` once it has failed or stalled. The producer is then of no more use: librdkafka could recover from
-/// some failures, but a new producer recovers from all of them in one way.
+/// `ServiceUnavailable` once it has failed or stalled. The producer is then of no more use: librdkafka could recover
+/// from some failures, but a new producer recovers from all of them in one way.
 class TransactionalProducer {
  public:
   /// Waits for the topic.
