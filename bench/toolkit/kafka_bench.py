@@ -11,7 +11,7 @@ import harness
 import local_stores
 from servers import Servers
 
-RECORDS = 3_000_000
+RECORDS = 8_000_000
 PARTITIONS = 4
 ROUNDS = 3
 

@@ -57,21 +57,22 @@ std::size_t KeyGroupState::bytes() const {
   return total;
 }
 
+/// Keys that come and go bring this about again and again, so it keeps the table's memory unless that is far too much.
 void KeyGroupState::rebuild_table() {
-  EntryTable kept;
-  kept.reserve(table_.entries().size() - std::min(emptied_, table_.entries().size()));
-  changed_.clear();
-  for (auto& [key, slot] : table_.entries()) {
+  EntryTable::Entries entries = std::move(table_.entries());
+  std::erase_if(entries, [this](const EntryTable::Entry& each) {
     // A slot with no entry stays if the removal of its stored value has yet to be written.
-    if (!slot.entry && !slot.is_stored) {
-      entry_bytes_ -= key.heap_bytes();
-      continue;
-    }
-    const std::uint32_t hash = slot.hash;
-    if (slot.changed_in == epoch_) changed_.push_back({hash, static_cast<std::uint32_t>(kept.entries().size())});
-    kept.insert(std::move(key), std::move(slot), hash);
+    if (each.value.entry || each.value.is_stored) return false;
+    entry_bytes_ -= each.key.heap_bytes();
+    return true;
+  });
+  if (3 * entries.size() < entries.capacity()) entries.shrink_to_fit();
+  changed_.clear();
+  for (std::uint32_t index = 0; index < entries.size(); ++index) {
+    const EntrySlot& slot = entries[index].value;
+    if (slot.changed_in == epoch_) changed_.push_back({slot.hash, index});
   }
-  table_ = std::move(kept);
+  table_.adopt(std::move(entries), [](const EntryTable::Entry& each) { return each.value.hash; });
   emptied_ = 0;
 }
 

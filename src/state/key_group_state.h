@@ -60,7 +60,7 @@ class KeyGroupState {
 
   /// Frees the slots of keys that have gone, if there are many.
   void remove_empty_slots() {
-    if (2 * emptied_ > table_.entries().size() && frozen_.empty()) rebuild_table();
+    if (4 * emptied_ > table_.entries().size() && frozen_.empty()) rebuild_table();
   }
 
   WatermarkHolds& holds() { return holds_; }

@@ -105,6 +105,14 @@ class KeyTable {
     return entries_.back();
   }
 
+  /// Replaces all of its entries. `hash_of` gives an entry's hash.
+  template <class HashOf>
+  void adopt(Entries entries, const HashOf& hash_of) {
+    entries_ = std::move(entries);
+    index_.reset(entries_.size());
+    for (std::size_t entry = 0; entry < entries_.size(); ++entry) index_.insert(hash_of(entries_[entry]), entry);
+  }
+
   void reserve(std::size_t keys) {
     index_.reserve(keys);
     entries_.reserve(keys);
