@@ -124,6 +124,12 @@ void build([[maybe_unused]] mr::Pipeline& p, [[maybe_unused]] const mr::PCollect
 #ifdef TimerWithoutKey  // take the key first
   words | mr::Count::per_element() | mr::ParDo(Stateful<mr::KV<std::string, std::int64_t>>{});
 #endif
+#ifdef AsyncCallWithNoResult  // takes a Completion<T>
+  numbers | mr::AsyncMap([](const int&) {}) | mr::Collect();
+#endif
+#ifdef TimeOrderWithoutState  // in_time_order() needs a DoFn
+  numbers | mr::ParDo([](int) {}).in_time_order();
+#endif
 #ifdef WriteOfNonText  // Format each element with Map first
   numbers | mr::TextIO::write("out");
 #endif
