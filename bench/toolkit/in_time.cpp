@@ -44,7 +44,7 @@ Event order_or_payment(std::int64_t number) {
 }
 
 /// Each of 100,000 users logs in about once a second, and never twice in one millisecond. Three in ten tries fail.
-Event login(std::int64_t number) {
+Event login_attempt(std::int64_t number) {
   const std::int64_t user = (random_below(number, 1000) * kEventsPerMillisecond) + (number % kEventsPerMillisecond);
   return {user, number, random_below(-number, 10) < 3};
 }
@@ -87,7 +87,7 @@ nexmark::Digests join(mr::Pipeline& p, std::int64_t events) {
 
 nexmark::Digests match(mr::Pipeline& p, std::int64_t events) {
   const auto pattern = mr::Pattern<Event>::begin(is_first_kind).times(3).followed_by(is_second_kind).within(5s);
-  return generate<login>(p, events) | mr::WithKeys(&Event::key) | mr::FindMatches(pattern) |
+  return generate<login_attempt>(p, events) | mr::WithKeys(&Event::key) | mr::FindMatches(pattern) |
          mr::Map([](const mr::KV<std::int64_t, mr::Match<Event>>& found) {
            return nexmark::digest(found.value.first().number, found.value.last().number);
          });

@@ -37,7 +37,7 @@ bool PatternRules::ignores_other_events() const {
 
 /// Counts and conditions may change, as the code of any function may.
 std::string PatternRules::describe() const {
-  std::string text = "the pattern";
+  std::string text = "pattern";
   for (const Step& step : steps) {
     if (&step == &steps.front()) {
       text += " begin";

@@ -236,7 +236,7 @@ class AsyncTransform : public LibraryTransform {
       const std::vector<graph::CollectionId> outputs = settings_.add_step(
           input.pipeline(), input.id(), make_shared_as<stage::AsyncLogic, Logic>(settings_.options, policy_, fn_),
           element_type<Out>(), element_type<std::conditional_t<Diverts, Failure<In>, Out>>());
-      const PCollection<Out> results(input.pipeline(), outputs.front());
+      PCollection<Out> results(input.pipeline(), outputs.front());
       if constexpr (Diverts) return WithFailures<PCollection<Out>, In>{results, {input.pipeline(), outputs.back()}};
       else return results;
     }

@@ -58,8 +58,8 @@ class IntervalJoinRules {
   IntervalJoinRules(Duration from, Duration to) : reaches_{{{from, to}, {-to, -from}}} {}
 
   static std::string describe() {
-    if (KeepsLeft) return KeepsRight ? "a full outer join" : "a left outer join";
-    return KeepsRight ? "a right outer join" : "an inner join";
+    if (KeepsLeft) return KeepsRight ? "full outer join" : "left outer join";
+    return KeepsRight ? "right outer join" : "inner join";
   }
 
   void add(In&& element, Timestamp time, State& state, const TimeCall& call) const {
