@@ -11,6 +11,7 @@ option(MILLRACE_HTTP "Build Millrace::http, which needs libcurl" ${MILLRACE_DEVE
 option(MILLRACE_POSTGRES "Build Millrace::postgres, which needs libpq and MILLRACE_FORMATS" ${MILLRACE_DEVELOPER})
 option(MILLRACE_MESSAGES "Build Millrace::messages, which needs protobuf, MILLRACE_FORMATS and MILLRACE_HTTP"
        ${MILLRACE_DEVELOPER})
+option(MILLRACE_COMMAND "Build the millrace command" ${PROJECT_IS_TOP_LEVEL})
 option(MILLRACE_UNITY_BUILD "Compile each folder as one unit, which takes half the time" ON)
 option(MILLRACE_INSTALL "Install the libraries and their CMake package" ${PROJECT_IS_TOP_LEVEL})
 

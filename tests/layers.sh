@@ -25,6 +25,7 @@ declare -A may_include=(
   [engine]="$below_engine plan lanes schedule job execute recovery"
   [status]="base metrics options graph runner"
   [sdk]="base coders metrics options graph stage runner engine plan status"
+  [command]="base coders options fs graph stage state runner checkpoint control"
   [transforms]="base coders metrics graph stage sdk"
   [io]="base coders metrics options fs stage sdk transforms"
   [formats]="base coders options io"

@@ -10,6 +10,7 @@
 #include <thread>
 #include <utility>
 
+#include "checkpoint/file_names.h"
 #include "fs/concurrent_calls.h"
 #include "millrace/base/byte_size.h"
 #include "millrace/base/log.h"
@@ -17,21 +18,7 @@
 namespace millrace::checkpoint {
 namespace {
 
-constexpr std::string_view kManifestStart = "manifest-";
-constexpr std::string_view kDataStart = "data-";
-
-/// This is written after the first manifest and never removed, so that a folder that has lost its manifest is not taken
-/// for a new one.
-constexpr std::string_view kMarker = "millrace-checkpoints";
-
-std::string manifest_name(std::uint64_t id) { return fmt::format("{}{:016x}", kManifestStart, id); }
-std::string data_name(std::uint64_t file) { return fmt::format("{}{:016x}", kDataStart, file); }
-
-bool is_named(std::string_view name, std::string_view start) {
-  constexpr std::size_t kDigits = 16;
-  return name.starts_with(start) && name.size() == start.size() + kDigits &&
-         name.find_first_not_of("0123456789abcdef", start.size()) == std::string_view::npos;
-}
+bool is_named(std::string_view name, std::string_view start) { return number_in(name, start).has_value(); }
 
 std::uint64_t random_id() {
   std::random_device random;
