@@ -27,7 +27,8 @@ millrace_find_plain(Millrace::xxhash xxhash.h)
 millrace_find_plain(Millrace::beast boost/beast/http/read.hpp)
 
 millrace_component(core base coders metrics options fs graph stage state checkpoint
-  engine engine/plan engine/lanes engine/schedule engine/job engine/execute engine/recovery status sdk transforms io dstream)
+  engine engine/plan engine/lanes engine/schedule engine/job engine/execute engine/recovery status control
+  sdk transforms io dstream)
 target_link_libraries(millrace_core
   PUBLIC fmt::fmt Millrace::allocator Millrace::boost_pfr Threads::Threads
   PRIVATE Millrace::utf8proc Millrace::zstd ZLIB::ZLIB LibArchive::LibArchive Iconv::Iconv simdjson::simdjson re2::re2

@@ -101,6 +101,7 @@ add_subdirectory(postgres)
 add_subdirectory(messages)
 add_subdirectory(status)
 add_subdirectory(upgrade)
+add_subdirectory(rollback)
 add_subdirectory(campaign)
 add_subdirectory(fuzz)
 
@@ -111,5 +112,5 @@ endif()
 
 add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job
                                 runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock
-                                fixture_job operator_job simulate time_job payments_core
+                                fixture_job rollback_job operator_job simulate time_job payments_core
                                 http_tests postgres_tests messages_tests)

@@ -36,9 +36,8 @@ std::vector<std::uint64_t> FolderReader::list_checkpoints() const {
   if (!ids.empty()) return ids;
   if (was_used) refuse_file(folder_, "is damaged or unfinished: it has no manifest");
   if (names.empty()) throw std::runtime_error(fmt::format("the folder {} does not exist, or is empty", folder_));
-  throw std::runtime_error(
-      fmt::format("the folder {} holds no checkpoint of Millrace's. Name a job's --checkpoint_dir, or a savepoint",
-                  folder_));
+  throw std::runtime_error(fmt::format(
+      "the folder {} holds no checkpoint of Millrace's. Name a job's --checkpoint_dir, or a savepoint", folder_));
 }
 
 Manifest FolderReader::read_manifest(std::uint64_t id) const {

@@ -14,9 +14,23 @@ namespace {
 constexpr std::string_view kMagic = "MILLRACE";
 constexpr std::size_t kChecksumBytes = 8;
 
-Manifest decode_body(std::uint64_t version, Decoder& body) {
-  if (version == 1) return migrate_version_1(body);
+/// Version 3 is the present one without the history.
+Manifest migrate_version_3(std::string_view body) {
+  Encoder whole;
+  whole.put_raw(body);
+  encode(History{}, whole);
+  Decoder in(whole.bytes());
+  return decode<Manifest>(in);
+}
+
+Manifest decode_body(std::uint64_t version, std::string_view bytes) {
+  Decoder body(bytes);
   if (version == kFormatVersion) return decode<Manifest>(body);
+  if (version == 1 || version == 3) {
+    Manifest manifest = version == 1 ? migrate_version_1(body) : migrate_version_3(bytes);
+    manifest.history.captured_as = manifest.id;
+    return manifest;
+  }
   if (version == 2) throw ForeignFormat("has format version 2, which no release wrote and this Millrace does not read");
   throw ForeignFormat(
       fmt::format("has format version {}, and this Millrace reads only up to {}", version, kFormatVersion));
@@ -43,8 +57,8 @@ Manifest decode_manifest(std::string_view bytes) {
   if (Decoder(bytes.substr(checked.size())).get_big_endian(kChecksumBytes) != detail::hash_bytes(checked)) {
     throw std::runtime_error("is damaged: its checksum does not match");
   }
-  Decoder in(checked.substr(kMagic.size()));
-  Manifest manifest = decode_body(in.get_big_endian(sizeof kFormatVersion), in);
+  const std::uint64_t version = Decoder(checked.substr(kMagic.size())).get_big_endian(sizeof kFormatVersion);
+  Manifest manifest = decode_body(version, checked.substr(kMagic.size() + sizeof kFormatVersion));
   if (manifest.key_groups != detail::kKeyGroups) {
     throw ForeignFormat(fmt::format("divides keys among {} key groups, and this Millrace among {}", manifest.key_groups,
                                     detail::kKeyGroups));

@@ -18,7 +18,7 @@
 // reader for the old one and a fixture.
 namespace millrace::checkpoint {
 
-inline constexpr std::uint32_t kFormatVersion = 3;
+inline constexpr std::uint32_t kFormatVersion = 4;
 
 /// A blob is some bytes in a data file. Later checkpoints refer to them for as long as they are current.
 struct Blob {
@@ -95,7 +95,36 @@ struct SavedStep {
 
 enum class Status : std::uint8_t { kRunning, kDraining, kDrained, kFinished };
 
+/// The flags with which a run was started from a savepoint or an earlier checkpoint.
+struct StartFlags {
+  std::string start_from{};
+  std::uint64_t abandon_run = 0;
+  std::uint64_t program = 0;  ///< A hash of the program's file.
+};
+
+/// Marks the manifest by which `--start_from` began a run.
+struct NewRun {
+  std::uint64_t resumed = 0;  ///< What sinks prepared for later checkpoints than this one belongs to no checkpoint.
+  bool goes_back = false;     ///< The job had gone further.
+};
+
+/// How a checkpoint stands to the others of its job.
+struct History {
+  /// The number that this state first had. A manifest may be written again under a later one.
+  std::uint64_t captured_as = 0;
+
+  std::uint64_t runs_added = 0;             ///< What `--start_from` has added to the job's run number.
+  std::uint64_t first_job = 0;              ///< For a second job, the id of the job from whose state it started.
+  std::optional<StartFlags> start_flags{};  ///< They have had their effect, and are still on the command line.
+  std::optional<NewRun> new_run{};
+  bool awaits_publishing = false;  ///< It holds output that the job publishes once it is durable.
+  bool is_savepoint = false;
+};
+
 struct Manifest {
+  /// A drain and a `--start_from` each begin a run, which has a higher number than any before it.
+  std::uint64_t run() const { return generation + history.runs_added + 1; }
+
   std::uint64_t id = 0;
   std::uint64_t job_id = 0;
   std::uint64_t generation = 0;
@@ -112,6 +141,8 @@ struct Manifest {
 
   /// The number of key groups among which keys were divided.
   std::uint32_t key_groups = detail::kKeyGroups;
+
+  History history{};
 };
 
 /// A manifest is whole, but a build with another format wrote it.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <random>
+#include <ranges>
 #include <set>
 #include <stdexcept>
 #include <thread>
@@ -38,73 +39,82 @@ std::shared_ptr<const void> lock_folder(FileSystem& files, const std::string& fo
 
 }  // namespace
 
-Store::Store(const std::string& folder, bool takes_over)
-    : folder_(folder.ends_with('/') ? folder : folder + "/"),
+Store::Store(const std::string& folder, bool takes_over, std::size_t keep)
+    : reader_(folder),
       files_(file_system_for(folder)),
       lock_(lock_folder(*files_, folder_, !takes_over)),
+      keep_(keep),
       writer_(random_id()) {
   if (!lock_ && !takes_over)
     throw std::runtime_error(fmt::format("another job is working in the checkpoint folder {}", folder));
-  load_latest();
+  load();
   files_->create_if_absent(folder_ + std::string(kMarker),
                            "Checkpoints of a Millrace job. To start afresh, remove the whole folder.\n");
 }
 
-void Store::load_latest() {
-  std::string newest;
+void Store::load() {
+  std::set<std::uint64_t> ids;
   bool was_used = false;
   for (const std::string& name : files_->list(folder_)) {
-    if (is_named(name, kManifestStart)) newest = std::max(newest, name);
+    if (const auto id = number_in(name, kManifestStart)) ids.insert(*id);
     was_used = was_used || name == kMarker || is_named(name, kDataStart);
     if (is_named(name, kManifestStart) || is_named(name, kDataStart) || label_of_temporary(name) == "")
       removable_.insert(name);
   }
-  if (newest.empty()) {
+  if (ids.empty()) {
     if (was_used) refuse_file(folder_, "is damaged: it has no manifest");
     commit({.job_id = random_id()});
     return;
   }
 
-  // An earlier manifest is no way out: output was published on the strength of this one.
-  const std::string path = folder_ + newest;
-  std::string bytes(static_cast<std::size_t>(files_->stat(path).value_or(FileInfo{}).size), '\0');
-  bytes.resize(files_->open(path)->read_at(0, bytes));
-  try {
-    latest_ = decode_manifest(bytes);
-  } catch (const ForeignFormat& error) {
+  // If this one is damaged, an earlier one is no way out: output was published on the strength of this one.
+  latest_ = reader_.read_manifest(ids.extract(std::prev(ids.end())).value());
+  if (latest_.history.is_savepoint) {
     throw std::runtime_error(
-        fmt::format("the checkpoint {} {}. Resume it with the build that wrote it; or remove {} to start afresh, which "
-                    "repeats output",
-                    path, error.what(), folder_));
-  } catch (const std::runtime_error& error) {
-    refuse_file(path, error.what());
+        fmt::format("{} is a savepoint, which a job would use up. Give it as --start_from, and another folder as "
+                    "--checkpoint_dir",
+                    folder_));
   }
-  if (manifest_name(latest_.id) != newest) refuse_file(path, "is damaged: it was renamed");
+  remember(latest_);
   count_usage();
+  for (const std::uint64_t id : ids) load_earlier(id);
 }
 
-void Store::list_data_files() {
-  if (!listed_sizes_.empty()) return;
-  const auto is_data = [](const std::string& name) { return is_named(name, kDataStart); };
-  for (const FileInfo& file : files_->find(folder_, std::string(kDataStart), is_data))
-    listed_sizes_[file.path] = static_cast<std::uint64_t>(file.size);
-  // The manifest does not tell of dead blobs at a file's end.
-  for (auto& [file, usage] : usage_) {
-    const auto listed = listed_sizes_.find(data_path(file));
-    if (listed != listed_sizes_.end()) usage.size = listed->second;
+void Store::load_earlier(std::uint64_t id) {
+  const std::string path = folder_ + manifest_name(id);
+  std::string bytes;
+  try {
+    bytes = read_file(path);
+  } catch (const std::exception&) {
+    // A former owner may have pruned it just now.
+    if (files_->stat(path)) throw;
+    return;
+  }
+  try {
+    if (const Manifest manifest = decode_manifest(bytes); manifest.id == id) remember(manifest);
+  } catch (const std::exception& error) {
+    log(LogLevel::kWarning, fmt::format("the earlier checkpoint {} {}, so it is not kept", id, error.what()));
   }
 }
 
-DataFileReader Store::open_data_file(std::uint64_t file, std::uint64_t end, ReadRequests requests) const {
-  const std::string path = data_path(file);
-  const auto listed = listed_sizes_.find(path);
-  if (listed == listed_sizes_.end()) refuse_file(path, "is missing");
-  return {path, files_->open(path), std::min(end, listed->second), requests};
+void Store::remember(const Manifest& manifest) {
+  Kept& kept = kept_[manifest.id] = {manifest.history.captured_as, manifest.writer};
+  for (const SavedStep& step : manifest.steps) {
+    for (const Part& part : step.parts) kept.files.insert(part.blob.file);
+  }
 }
 
-void Store::read(const Blob& blob, const TakePiece& take) {
-  list_data_files();
-  open_data_file(blob.file, blob.end(), {.bytes = MiB(8).bytes}).read(blob, take);
+bool Store::holds(const Manifest& manifest) const {
+  const auto kept = kept_.find(manifest.id);
+  return !manifest.history.is_savepoint && manifest.job_id == latest_.job_id && kept != kept_.end() &&
+         kept->second.writer == manifest.writer;
+}
+
+const FolderReader& Store::list_data_files() {
+  reader_.list_data_files();
+  // The manifest does not tell of dead blobs at a file's end.
+  for (auto& [file, usage] : usage_) usage.size = reader_.size_of(file).value_or(usage.size);
+  return reader_;
 }
 
 std::uint64_t Store::reserve_data_file() {
@@ -146,13 +156,16 @@ void Store::create_manifest(Manifest& manifest) {
 void Store::shut_out_former_owner() {
   ++latest_.id;
   create_manifest(latest_);
+  remember(latest_);
 }
 
 void Store::commit(Manifest manifest) {
   create_manifest(manifest);
   reserved_.clear();
   latest_ = std::move(manifest);
+  remember(latest_);
   count_usage();
+  forget_old_checkpoints();
   prune();
 }
 
@@ -169,15 +182,36 @@ void Store::count_usage() {
   usage_ = std::move(now);
 }
 
+void Store::forget_old_checkpoints() {
+  // A job with no state has finished or begun again, and nothing goes back past that.
+  const std::size_t keep = latest_.steps.empty() ? 1 : keep_;
+  // A manifest that is written again counts once, or a job that keeps crashing would push out all the earlier states.
+  std::set<std::uint64_t> states;
+  std::map<std::uint64_t, Kept> kept;
+  for (auto& [id, checkpoint] : kept_ | std::views::reverse) {
+    const bool is_recent = states.size() < keep && (checkpoint.captured_as != 0 || id == latest_.id) &&
+                           states.insert(checkpoint.captured_as).second;
+    if (is_recent || pinned_.contains(id)) kept.emplace(id, std::move(checkpoint));
+  }
+  kept_ = std::move(kept);
+}
+
 void Store::prune() {
-  std::set<std::string> kept{manifest_name(latest_.id)};
-  for (const auto& [file, usage] : usage_) kept.insert(data_name(file));
+  std::set<std::string> kept;
+  for (const auto& [id, checkpoint] : kept_) {
+    kept.insert(manifest_name(id));
+    for (const std::uint64_t file : checkpoint.files) kept.insert(data_name(file));
+  }
   try {
-    detail::ConcurrentCalls removals(files_->calls_at_once());
-    for (const std::string& name : removable_) {
-      if (!kept.contains(name)) removals.start([this, &name] { files_->remove(folder_ + name); });
+    // Manifests go first, so that whenever the job is killed, each that is left has all its files.
+    for (const bool are_manifests : {true, false}) {
+      detail::ConcurrentCalls removals(files_->calls_at_once());
+      for (const std::string& name : removable_) {
+        if (!kept.contains(name) && is_named(name, kManifestStart) == are_manifests)
+          removals.start([this, &name] { files_->remove(folder_ + name); });
+      }
+      removals.wait();
     }
-    removals.wait();
   } catch (const std::exception&) {
     // The checkpoint is durable already. The cause is left out, since it has a path, which may hold a secret.
     log(LogLevel::kWarning, "cannot remove an old checkpoint's files, so they stay until the next one");

@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
     millrace::command::add_project_commands(app);
     millrace::command::add_checkpoint_commands(app);
     millrace::command::add_job_commands(app);
+    millrace::command::add_deploy_commands(app);
     try {
       app.parse(argc, argv);
     } catch (const CLI::ParseError& error) {

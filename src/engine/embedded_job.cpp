@@ -51,6 +51,15 @@ class EmbeddedJob final : public runner::Job {
     if (spec_.plan().streaming) end(Ending::kDraining);
   }
 
+  std::uint64_t take_savepoint(const std::string& folder, runner::SavepointAt when) override {
+    try {
+      if (awaits_lease_) throw std::runtime_error("this job is a standby. Ask the one that is at work");
+      return engine_.savepoints().take(folder, when, [this] { stop(); });
+    } catch (const std::exception& error) {
+      throw PipelineError({.cause = spec_.options().redact(fmt::format("cannot take a savepoint: {}", error.what()))});
+    }
+  }
+
   void shut_down() override {
     cancel();
     std::call_once(joined_, [this] { first_worker_.join(); });
@@ -109,6 +118,7 @@ class EmbeddedJob final : public runner::Job {
       });
       work(0);
     }
+    engine_.savepoints().close();
     const bool is_complete = !engine_.scheduler().stopped();
     if (is_complete && !engine_.failures().error())
       guarded("cannot take a checkpoint", [this] { engine_.commit_the_end(); });

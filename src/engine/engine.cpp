@@ -40,7 +40,7 @@ bool Engine::start() {
 }
 
 CommitLoop Engine::make_commit_loop() {
-  return CommitLoop({spec_, clock_, queues_, scheduler_, callbacks_, joining_sources_, leases_,
+  return CommitLoop({spec_, clock_, queues_, scheduler_, callbacks_, joining_sources_, leases_, savepoints_,
                      checkpointer_ ? &*checkpointer_ : nullptr});
 }
 

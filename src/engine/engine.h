@@ -21,6 +21,7 @@ class Engine {
   const JobSpec& spec() const { return spec_; }
   Scheduler& scheduler() { return scheduler_; }
   Interruptions& interruptions() { return interruptions_; }
+  Savepoints& savepoints() { return savepoints_; }
   JobLeases& leases() { return leases_; }
   FailureLatch& failures() { return failures_; }
   const FailureLatch& failures() const { return failures_; }
@@ -62,6 +63,7 @@ class Engine {
   InputFiles input_files_{spec_.graph(), spec_.plan(), spec_.options()};
   JoiningSources joining_sources_{spec_.graph(), spec_.plan()};
   SpareValues spare_values_{spec_.budget().spare_value_bytes};
+  Savepoints savepoints_{spec_, scheduler_, interruptions_};
   CheckpointInfo checkpoint_info_;  // It is set before the workers start.
   std::optional<Checkpointer> checkpointer_;
   WorkerContext worker_context_{spec_,      clock_,    queues_,      scheduler_,       lanes_,        counters_,

@@ -68,7 +68,7 @@ class WriteShard {
       for (const Bytes& block : blocks.value) writer.add_lines(block.text());
     }
     ShardTemplate own = names_.below(place.key);
-    const std::string stem = own.is_windowed ? own.stem(window, pane, run.generation) : own.sink.prefix;
+    const std::string stem = own.is_windowed ? own.stem(window, pane, run.run) : own.sink.prefix;
     const auto shard = static_cast<std::size_t>(place.value);
     // Records that were dealt while the sink had more shards keep theirs, under a count that it fits in.
     const std::size_t count = std::max(own.sink.shards.value_or(1), shard + 1);

@@ -21,10 +21,9 @@ void SeriesWriter::write(NumberedBatch batch, const AbortHandlers& job) {
   if (batch.previous != last_number()) {
     throw FatalError(
         "the store has batches that this checkpoint does not know of, so that is an old copy, or another job has "
-        "resumed "
-        "from it. Resume from the latest checkpoint. Or give --drop_state with the sink's name: what waits for the "
-        "sink "
-        "is then dropped, and what the job reads from there on may be written a second time");
+        "resumed from it. Resume from the latest checkpoint; to go back, use --start_from. Or give --drop_state with "
+        "the sink's name: what waits for the sink is then dropped, and what the job reads from there on may be "
+        "written a second time");
   }
   uncommitted_bytes_ += batch.records.size();
   uncommitted_.push_back(std::move(batch));

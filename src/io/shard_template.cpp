@@ -119,12 +119,12 @@ std::string ShardTemplate::path(const std::string& stem, std::size_t shard, std:
   return stem + shard_part(shard, count) + (has_part ? fmt::format("-part-{:05}", part) : "") + sink.suffix;
 }
 
-std::string ShardTemplate::stem(const Window& window, const Pane& pane, std::uint64_t generation) const {
+std::string ShardTemplate::stem(const Window& window, const Pane& pane, std::uint64_t run) const {
   std::string name =
       window.is_global() ? "-global" : fmt::format("-{}-{}", format_time(window.start), format_time(window.end));
   if (window.extra) name += fmt::format("-{:016x}", hash_bytes(window.extra_bytes()));
-  // A window that a drain closed may get more lines in the next run.
-  if (generation != 0) name += fmt::format("-run-{}", generation + 1);
+  // A window that a drain closed may get more lines in the next run, and one that a rollback reopened gets them again.
+  if (run != 1) name += fmt::format("-run-{}", run);
   if (!pane.is_first || !pane.is_last) name += fmt::format("-pane-{}", pane.index);
   return sink.prefix + name;
 }

@@ -31,7 +31,7 @@ struct ShardTemplate {
   ShardTemplate beside(const std::string& path) const;
 
   /// What the paths of a pane's files start with. Other files' start with the prefix.
-  std::string stem(const Window& window, const Pane& pane, std::uint64_t generation) const;
+  std::string stem(const Window& window, const Pane& pane, std::uint64_t run) const;
 
   /// The first part has a number only if both the shards and their size are limited.
   std::string path(const std::string& stem, std::size_t shard, std::size_t count, std::size_t part = 0) const;

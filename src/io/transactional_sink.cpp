@@ -18,6 +18,13 @@ namespace {
 /// once it has been drained or started afresh.
 using BatchOfSeries = KV<std::string, NumberedBatch>;
 
+/// A series' id ends with these digits. A second job, or a run that has gone back, thereby knows a series that it has
+/// only inherited, and which the store has seen go further.
+std::string tag_of_job(const CheckpointInfo& run) { return fmt::format("{:08x}", run.job_id >> 32U); }
+std::string tag_of_run(const CheckpointInfo& run) {
+  return fmt::format("{:04x}{}", (run.run - run.generation) & 0xffffU, tag_of_job(run));
+}
+
 struct NumberBatches {
   struct Series {
     std::string id;
@@ -28,11 +35,11 @@ struct NumberBatches {
     ValueState<Series> series{"series"};
   };
 
-  static void process(ShardBatch&& batch, State& state, Output<BatchOfSeries>& out) {
+  static void process(ShardBatch&& batch, State& state, const CheckpointInfo& run, Output<BatchOfSeries>& out) {
     Series& series = state.series.edit();
-    if (series.id.empty()) {
+    if (const std::string tag = tag_of_run(run); !series.id.ends_with(tag)) {
       std::random_device random;
-      series.id = fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+      series = {fmt::format("{:08x}{:08x}{:04x}{}", random(), random(), random() & 0xffffU, tag)};
     }
     // Numbers follow the clock, so that a job which resumes from an old copy of its checkpoints makes none that is
     // taken.
@@ -81,8 +88,10 @@ class CommitBatches {
 
   explicit CommitBatches(std::shared_ptr<SeriesWriters> writers) : writers_(std::move(writers)) {}
 
-  void process(BatchOfSeries&& input, State& state, AbortHandlers& job) {
+  void process(BatchOfSeries&& input, State& state, AbortHandlers& job, const CheckpointInfo& run) {
     auto& [id, batch] = input;
+    // The job from whose state this one started has written it.
+    if (!id.ends_with(tag_of_job(run))) return;
     SeriesWriter& writer = writers_->of({id, state.last.read().value_or(0), batch.made_at});
     used_.insert(&writer);
     const std::int64_t previous = batch.previous;

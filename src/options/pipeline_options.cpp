@@ -15,6 +15,7 @@ namespace millrace {
 namespace {
 
 constexpr std::size_t kMostWorkers = 1024;
+constexpr std::size_t kMostCheckpoints = 1000;
 constexpr ByteSize kLeastMemory = KiB(16);
 
 void assign(const Flag::Spec& flag, const detail::Setting& setting) {
@@ -71,6 +72,14 @@ void PipelineOptions::parse(Flags& flags, int argc, const char* const* argv) {
   flags.add("drop_state", drop_state, "Discard the saved state of this step or composite");
   flags.add("rename_field", rename_field, "OLD=NEW: give a struct's renamed field its saved values");
   flags.add("drop_field", drop_field, "Discard the saved values of a field that was replaced, or changed its type");
+  flags.add_unless_taken("keep_checkpoints", keep_checkpoints, "How many checkpoints a stream keeps");
+  flags.add_unless_taken("start_from", start_from, "Take up the state of this savepoint, or of FOLDER@NUMBER, once");
+  flags.add_unless_taken("abandon_run", abandon_run,
+                         "Accept that --start_from goes back from this run, and repeats output");
+  flags.add_unless_taken("check_resume", check_resume,
+                         "Say what a resume from this checkpoint would do, and run nothing");
+  flags.add_unless_taken("check_format", check_format, "Say that as text or json");
+  flags.add_unless_taken("control", control, "Let the owner's millrace command watch, save, stop and drain the job");
   monitor.declare(flags);
   cluster.declare(flags);
   const Flag* const config_flag = &flags.add("config", config, "A file of name = value lines");
@@ -133,6 +142,14 @@ void PipelineOptions::validate() const {
     throw OptionsError("--temp_location must be a local folder on the embedded runner");
   }
   if (checkpoint_interval.count() <= 0) throw OptionsError("--checkpoint_interval must be positive");
+  if (keep_checkpoints == 0 || keep_checkpoints > kMostCheckpoints)
+    throw OptionsError(
+        fmt::format("--keep_checkpoints must be from 1 to {}, not {}", kMostCheckpoints, keep_checkpoints));
+  if (abandon_run && start_from.empty()) throw OptionsError("--abandon_run needs --start_from");
+  if (!is_embedded && (!start_from.empty() || !check_resume.empty()))
+    throw OptionsError("--start_from and --check_resume are for the embedded runner");
+  if (check_format != "text" && check_format != "json")
+    throw OptionsError(fmt::format("--check_format must be text or json, not {:?}", check_format));
   for (const std::string& rename : rename_state) {
     if (rename.find('=') == std::string::npos)
       throw OptionsError(fmt::format("--rename_state must be OLD=NEW, not {:?}", rename));

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
+#include <string>
 
 #include "millrace/graph/graph.h"
 #include "millrace/metrics/metrics.h"
@@ -9,6 +11,8 @@
 #include "runner/job_status.h"
 
 namespace millrace::runner {
+
+enum class SavepointAt : std::uint8_t { kNow, kStop };
 
 /// A graph that some runner is running. Thread-safe.
 class Job {
@@ -25,6 +29,11 @@ class Job {
   virtual void stop() = 0;
   virtual void drain() = 0;
 
+  /// Returns the number of the savepoint's checkpoint once it is whole. Throws `PipelineError`.
+  virtual std::uint64_t take_savepoint(const std::string& /*folder*/, SavepointAt /*when*/) {
+    throw PipelineError({.cause = "savepoints are for the embedded runner"});
+  }
+
   /// Cancels it if it is still running, and returns once it has no threads.
   virtual void shut_down() = 0;
 
@@ -35,6 +44,9 @@ class Job {
 
   /// A runner that has its own ways to watch a job returns an empty status.
   virtual JobStatus status() const { return {}; }
+
+  /// How it is doing, as a line of text or as the status page's JSON. It is empty if nothing watches the job.
+  virtual std::string progress(bool /*as_json*/) { return ""; }
 
   /// What a `Collect` step gathered, once the state is `kDone`.
   virtual const void* collected(graph::StepId view) const = 0;

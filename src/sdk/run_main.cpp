@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "millrace/base/log.h"
+#include "runner/resume_report.h"
 
 namespace millrace::detail {
 namespace {
@@ -59,13 +60,15 @@ int run_to_end(Pipeline& pipeline, const std::function<void(const PipelineResult
   }
   const std::string& name = pipeline.options().job_name;
   if (end == JobState::kCancelled) {
-    log(LogLevel::kError, fmt::format("job \"{}\" was cancelled by a signal", name));
+    log(LogLevel::kError, fmt::format("job \"{}\" was cancelled by {}", name,
+                                      received_signal != 0 ? "a signal" : "the millrace command"));
   } else {
     log(LogLevel::kWarning, fmt::format("job \"{}\" stopped at a checkpoint; the same command resumes it", name));
     // That is how a job with no end is meant to end.
     if (builder_of(pipeline).graph().is_unbounded()) return 0;
   }
-  return kSignalStatusBase + received_signal;
+  // The millrace command stops a job as SIGTERM does.
+  return kSignalStatusBase + (received_signal != 0 ? received_signal.load() : SIGTERM);
 }
 
 }  // namespace
@@ -79,6 +82,9 @@ int run_main(int argc, const char* const* argv, PipelineOptions (*parse)(int, co
     Pipeline pipeline(options);
     build(pipeline);
     return run_to_end(pipeline, report);
+  } catch (const runner::ResumeRefused& refusal) {
+    std::fputs(refusal.what(), stdout);
+    return kFailureStatus;
   } catch (const HelpRequested& help) {
     std::fputs(help.what(), stdout);
     return 0;

@@ -15,6 +15,8 @@
 #include "millrace/base/log.h"
 #include "millrace/base/mutex.h"
 #include "status/http_server.h"
+#include "status/job_summary.h"
+#include "status/page_data.h"
 #include "status/plan_text.h"
 #include "status/profile.h"
 #include "status/progress_reporter.h"
@@ -66,6 +68,12 @@ class MonitoredJob final : public runner::Job {
   bool cancel() override { return job_->cancel(); }
   void stop() override { job_->stop(); }
   void drain() override { job_->drain(); }
+  std::uint64_t take_savepoint(const std::string& folder, runner::SavepointAt when) override {
+    return job_->take_savepoint(folder, when);
+  }
+  std::string progress(bool as_json) override {
+    return as_json ? page_data(description_, read()) : JobSummary(description_, read()).line();
+  }
   PipelineError error() const override { return job_->error(); }
   MetricResults metrics() const override { return job_->metrics(); }
   const void* collected(graph::StepId view) const override { return job_->collected(view); }

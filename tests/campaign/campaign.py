@@ -21,7 +21,16 @@ from stream_sequence import StreamSequence
 
 # A campaign this long that never met one of these would prove less than it claims.
 LONG_CAMPAIGN = 200
-MUST_MEET = ["late lines", "failed lines", "refusals", "repairs", "drain_and_kill", "rotate_by_copying", "step_clock"]
+MUST_MEET = [
+    "late lines",
+    "failed lines",
+    "refusals",
+    "repairs",
+    "drain_and_kill",
+    "rotate_by_copying",
+    "step_clock",
+    "roll_back",
+]
 
 
 def play(seed, options):

@@ -101,6 +101,14 @@ class Output:
             if not path.exists() or path.read_bytes() != content:
                 raise Fault(f"destroyed output: {path.relative_to(self.folder)} was changed or removed")
 
+    def remove(self, paths):
+        """Removes the files, as an operator does with those of an abandoned run."""
+        for path in paths:
+            path.unlink()
+        self.contents.clear()
+        self.records.clear()
+        self.take_in_new_files()
+
     def ids(self, name):
         """A line that came behind the watermark cannot go by time, and counts as timed once it is set aside."""
         names = [name, "behind"] if name == "timed" else [name]

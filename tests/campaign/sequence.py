@@ -123,10 +123,13 @@ class Sequence:
     def end_run(self, number):
         """Sends the signal, and returns the run once it has ended."""
         self.run.process.send_signal(number)
+        return self.await_end(number.name)
+
+    def await_end(self, cause):
         deadline = time.monotonic() + self.patience
         while self.run.status is None:
             if time.monotonic() > deadline:
-                raise Fault(f"stalled: the job does not end after {number.name}")
+                raise Fault(f"stalled: the job does not end after {cause}")
             self.run.follow(0.1)
         return self.reap()
 

@@ -3,10 +3,12 @@
 import datetime
 import re
 import signal
+import subprocess
 import time
 
 import advice
 import oracle
+from clusters import BIN
 from deployment import DONE, DRAINED, FORMATS, STOPPED
 from inputs import MAX_OUT_OF_ORDER, Host
 from oracle import Fault
@@ -36,6 +38,7 @@ class StreamSequence(Sequence):
         self.is_up = False  # Whether the operator wants the job to run.
         self.may_be_draining = False
         self.has_changed_windows = False
+        self.files_at_savepoint = None  # It is set until the run that came after the savepoint is abandoned.
         self.other_format = None  # What the archive had before its format was last changed.
 
         # Two days ago, at the start of a window, so that only a long step back puts the lines ahead of the clock.
@@ -57,12 +60,15 @@ class StreamSequence(Sequence):
             self.add_host: 0.5,
         }
         while_up = {**to_files, self.await_checkpoint: 3, self.step_clock: 1.5, self.replace_log: 0.7}
+        while_up[self.roll_back] = 1.5
         endings = {self.stop: 3, self.kill: 5, self.drain: 1, self.drain_and_kill: 1.5, self.drain_and_stop: 0.7}
         actions = self.pick(to_files, self.chance.randint(0, 3))
         for _ in range(self.chance.randint(1, 4)):
             actions += [self.start, *self.pick(while_up, self.chance.randint(0, 6)), *self.pick(endings, 1)]
             while_down = self.pick(to_files, self.chance.randint(0, 3))
-            while_down += self.pick({**self.redeploys(), self.change_format: 0.7}, self.chance.randint(0, 3))
+            while_down += self.pick(
+                {**self.redeploys(), self.change_format: 0.7, self.begin_new_run: 1}, self.chance.randint(0, 3)
+            )
             self.chance.shuffle(while_down)
             actions += while_down
         return actions
@@ -126,6 +132,9 @@ class StreamSequence(Sequence):
         if self.has_changed_windows and "windows of" in message and "Undo the change" in message:
             self.change_windows()
             return "undoes the change of windows"
+
+        if self.files_at_savepoint is not None and (advised := re.search(r"--abandon_run=(\d+)", message)):
+            return self.abandon_run(int(advised[1]))
 
         drops_of_source = [flag for flag in self.job.advised_flags if flag.startswith("--drop_state=Read")]
         if drops_of_source and "start afresh" in message.lower():
@@ -331,6 +340,54 @@ class StreamSequence(Sequence):
     def drain_and_stop(self):
         self.begin_drain()
         self.stop()
+
+    def start_from(self, *flags):
+        others = [flag for flag in self.job.advised_flags if not flag.startswith(("--start_from", "--abandon_run"))]
+        self.job.advised_flags = [*others, *flags]
+
+    def begin_new_run(self):
+        """Starts from the job's own latest checkpoint, which may hold output that a kill kept from being published."""
+        if self.durable:
+            self.start_from("--start_from=state")
+
+    def roll_back(self):
+        """Stops with a savepoint, deploys from it, lets that run publish, and goes back through kills."""
+        self.await_start()
+        if self.may_be_draining:
+            return
+        savepoint = f"savepoint-{self.tally['roll_back']}"
+        command = [BIN / "millrace", "stop", str(self.run.process.pid), f"--savepoint={savepoint}"]
+        asking = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        if self.await_end("a savepoint").status != STOPPED or asking.wait() != 0:
+            raise Fault(f"no savepoint: {asking.communicate()[1]}")
+        asking.stderr.close()
+        files, durable = set(self.output.contents), set(self.durable)
+
+        self.start_from(f"--start_from={savepoint}")
+        self.await_start()
+        for action in self.pick({self.append: 2, self.race_ahead: 1, self.await_checkpoint: 2}, 4):
+            action()
+        self.await_start()
+        self.end_run(self.chance.choice([signal.SIGKILL, signal.SIGTERM]))
+
+        # The operator guesses the run's number wrongly, and is told the right one.
+        self.files_at_savepoint, self.durable = files, durable
+        self.start_from(f"--start_from={savepoint}", "--abandon_run=999")
+        self.wait_until(lambda: "the job names no run to abandon", lambda: self.files_at_savepoint is None)
+        for _ in range(self.chance.randint(0, 2)):
+            self.launch()
+            self.linger(0.15)
+            self.end_run(signal.SIGKILL)
+        self.await_start()
+
+    def abandon_run(self, run):
+        later = set(self.output.contents) - self.files_at_savepoint
+        if unmarked := [path.name for path in later if f"-run-{run}-" not in path.name]:
+            raise Fault(f"unmarked output: {unmarked} are not named for the run {run}")
+        self.output.remove(later)
+        self.files_at_savepoint = None
+        self.job.advised_flags[-1] = f"--abandon_run={run}"
+        return f"gives --abandon_run={run}, and removes that run's {len(later)} files"
 
     def change_windows(self):
         first, second = WINDOWS[self.job.source]

@@ -84,7 +84,7 @@ TEST(Faults, OfLostUnsyncedWritesAndAFullDiskAtRandomMomentsLeaveExactOutput) {
 // To add the fixture of a new version, run this with MILLRACE_WRITE_FIXTURE set. Never rewrite a released one.
 TEST(Fixtures, OfEveryReleasedFormatVersionResumeToExactOutput) {
   const Strings expected = undisturbed_lines();
-  for (const std::uint32_t version : {1U, checkpoint::kFormatVersion}) {
+  for (const std::uint32_t version : {1U, 3U, checkpoint::kFormatVersion}) {
     const std::string fixture = fmt::format(FIXTURES_DIR "/v{}", version);
     const auto disk = new_disk();
     // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets it.

@@ -29,6 +29,7 @@ struct RunSettings {
   bool is_embedded;
   bool has_checkpoint_dir;
   Duration checkpoint_interval;
+  bool may_go_back = false;  ///< A rollback has been asked for, which a source that cannot read again must refuse.
 };
 
 /// A pattern of files that the job reads.

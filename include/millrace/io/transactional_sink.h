@@ -37,7 +37,7 @@ auto CommitPrepared(Commit commit, std::function<void(const CheckpointInfo&)> ab
 
 /// One shard's series of batches, whose numbers are positive and rise, with gaps.
 struct BatchSeries {
-  std::string id;                    ///< 32 hexadecimal digits, drawn at random. They last as long as the job's state.
+  std::string id;                    ///< 32 hexadecimal digits that no other series has.
   std::int64_t known_committed = 0;  ///< The job has seen the batches up to this one committed.
   Timestamp oldest_pending{};        ///< When the next batch was made, by the clock. It was not written before then.
 };

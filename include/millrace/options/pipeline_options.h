@@ -41,6 +41,21 @@ struct PipelineOptions {
   std::vector<std::string> drop_state{};
   std::vector<std::string> rename_field{};  ///< Each is "OLD=NEW", and names a field of a struct in state.
   std::vector<std::string> drop_field{};
+  std::size_t keep_checkpoints = 3;  ///< How many a stream keeps. A batch job keeps one.
+
+  /// A savepoint, or `FOLDER@NUMBER` for a kept checkpoint, whose state the job takes up once.
+  std::string start_from{};
+
+  /// Accepts that `start_from` goes back, and that results are published again. It must be the job's present run.
+  std::optional<std::uint64_t> abandon_run{};
+
+  /// If set, `Pipeline::run` runs nothing. It throws `HelpRequested` with what a resume from there would do.
+  std::string check_resume{};
+  std::string check_format = "text";  ///< Or "json".
+
+  /// Whether the `millrace` command of the process's owner can watch, save, stop and drain the job. It applies under
+  /// `run_main`, and to any job with checkpoints.
+  bool control = true;
 
   ClusterOptions cluster{};
   MonitorOptions monitor{};

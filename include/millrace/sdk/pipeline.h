@@ -16,6 +16,9 @@ namespace millrace {
 namespace runner {
 class Job;
 }
+namespace control {
+class Server;
+}
 
 /// A handle on a job. Thread-safe, and it may outlive its pipeline.
 class PipelineResult {
@@ -36,6 +39,14 @@ class PipelineResult {
 
   /// Asks it to stop its unbounded sources, close all windows and finish.
   void drain() const;
+
+  /// Writes a savepoint of a stream to `folder`, which must be empty or absent, and returns once that is whole. The job
+  /// goes on, also if this throws `PipelineError`.
+  void take_savepoint(const std::string& folder) const;
+
+  /// Stops the job as `stop` does, and returns once its last checkpoint is a savepoint in `folder` too. If the folder
+  /// cannot be used, it throws `PipelineError` and the job goes on.
+  void stop_with_savepoint(const std::string& folder) const;
 
   MetricResults metrics() const;
 
@@ -87,6 +98,7 @@ class Pipeline : public PBegin {
  private:
   PipelineOptions options_;
   std::shared_ptr<runner::Job> job_;
+  std::shared_ptr<control::Server> control_;
 };
 
 }  // namespace millrace

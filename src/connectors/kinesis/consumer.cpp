@@ -89,8 +89,10 @@ void Consumer::keep_table(const std::stop_token& stop) {
     };
     const SteadyClock::time_point wake_at =
         std::min(ownership_.renewal_due_at(), has_unwritten_ ? write_at : SteadyClock::time_point::max());
-    changed_.wait_until(lock.native(), stop, wake_at,
-                        [&]() MILLRACE_REQUIRES(mutex_) { return listing_ != listing || should_write(); });
+    changed_.wait_until(lock.native(), stop, wake_at, [&]() MILLRACE_REQUIRES(mutex_) {
+      return listing_ != listing || should_write() || should_rewind_;
+    });
+    const bool rewinds = should_rewind_;
     const bool writes = should_write();
     const bool is_first_listing = !listing;
     listing = listing_;
@@ -104,12 +106,19 @@ void Consumer::keep_table(const std::stop_token& stop) {
       fetcher().forget_feeds_unread_for(std::chrono::minutes(1));
     }
     ownership_.add_rows(*listing, until);
-    if (is_first_listing) closed_before_start_ = find_shards_before_start(*listing, until);
+    if (rewinds) ownership_.rewind(*listing, until);
+    if (is_first_listing || rewinds) closed_before_start_ = find_shards_before_start(*listing, until);
     if (writes) {
       write_commits(until);
       write_at = SteadyClock::now() + settings_.options.checkpoint_interval.value_or(Duration(0));
     }
     publish_shard_map();
+    if (rewinds) {
+      lock.lock();
+      should_rewind_ = false;
+      lock.unlock();
+      changed_.notify_all();
+    }
     ownership_.remove_an_expired_row(*listing, until);
   }
 }
@@ -251,6 +260,15 @@ void Consumer::commit(Commit commit) {
   unwritten_.batch_end = std::max(unwritten_.batch_end, commit.batch_end);
   has_unwritten_ = true;
   changed_.notify_all();
+}
+
+void Consumer::rewind_table(const std::stop_token& stop) {
+  detail::Lock lock(mutex_);
+  should_rewind_ = true;
+  changed_.notify_all();
+  if (!changed_.wait(lock.native(), stop, [this]() MILLRACE_REQUIRES(mutex_) { return !should_rewind_ || failure_; }))
+    throw Interrupted();
+  if (failure_) std::rethrow_exception(failure_);
 }
 
 bool Consumer::is_in_touch() {

@@ -70,6 +70,10 @@ class Consumer {
 
   void commit(Commit commit);
 
+  /// Sets every shard back to where the application began in it, and returns once the shard map shows that. It must
+  /// come before any commit.
+  void rewind_table(const std::stop_token& stop);
+
   /// The signal is notified when there is news for that reader.
   Signal signal_for(std::size_t reader) { return signals_.of(reader); }
 
@@ -114,6 +118,7 @@ class Consumer {
   std::shared_ptr<const ShardMap> shard_map_ MILLRACE_GUARDED_BY(mutex_);
   Commit unwritten_ MILLRACE_GUARDED_BY(mutex_);
   bool has_unwritten_ MILLRACE_GUARDED_BY(mutex_) = false;
+  bool should_rewind_ MILLRACE_GUARDED_BY(mutex_) = false;
   bool has_unwritten_end_ MILLRACE_GUARDED_BY(mutex_) = false;
   SteadyClock::time_point listed_at_ MILLRACE_GUARDED_BY(mutex_){};
 

@@ -45,9 +45,10 @@ void follow_shard_map(Cursor& cursor, const ShardMap& shard_map, const Source& s
     progress = entry.stored;
   }
   // With its row in another table, a shard that has expired unread would otherwise go unreported.
+  // So would one whose row was deleted after the checkpoint that the job has gone back to.
   for (const auto& [id, progress] : cursor.shards) {
-    if (!is_another_table || shard_map.entries.contains(id) || progress.position.has_ended() ||
-        source.options().accept_lost_records)
+    if (!(is_another_table || source.has_gone_back()) || shard_map.entries.contains(id) ||
+        progress.position.has_ended() || source.options().accept_lost_records)
       continue;
     throw FatalError(fmt::format(
         "records in {} may have expired unread, since the shard has. To go on, set accept_lost_records", id));

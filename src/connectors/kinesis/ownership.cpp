@@ -194,6 +194,18 @@ void Ownership::write(const AppMetadata& metadata, const Until& until) {
   change_own(first_, attributes_of(metadata), until);
 }
 
+void Ownership::rewind(const Listing& listing, const Until& until) {
+  // Parents come first, since where a shard starts can depend on their rows.
+  for (const auto& [id, row] : LeaseRows(rows_)) {
+    // Readers have forgotten a shard that has ended and expired, and would take it for a new one.
+    if (!listing.shards.contains(id)) continue;
+    take(row, until);
+    if (!rows_.contains(id)) continue;
+    renew_if_due(until);
+    change_own(id, attributes_to_create(row.shard, start_of(row.shard)), until);
+  }
+}
+
 /// Renewing more than the first row only keeps a KCL that is started by mistake from finding every lease free. The
 /// first row is renewed last.
 std::vector<std::string> Ownership::rows_to_renew() const {

@@ -25,6 +25,9 @@ class Ownership {
   void write(const std::string& shard, const Progress& progress, const Until& until);
   void write(const AppMetadata& metadata, const Until& until);
 
+  /// Gives each row the position that a new one would have. Readers then commit their own, as after a first start.
+  void rewind(const Listing& listing, const Until& until);
+
   /// Deletes one row of a shard that has ended and expired, if it has the permission.
   void remove_an_expired_row(const Listing& listing, const Until& until);
 

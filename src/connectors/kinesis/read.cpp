@@ -79,6 +79,9 @@ PCollection<kinesis::Record> KinesisIO::Read::expand(const PBegin& pipeline) con
         source->fit_to(graph, reader, run);
       });
   builder.add_lease(source);
+  builder.on_resume([source](const CheckpointInfo& run) {
+    if (run.has_gone_back) source->go_back();
+  });
   builder.on_end([source] { source->close(); });
   if (!source->is_bounded()) builder.stop_in_order();
   return timing_.batches ? records | IntoBatches(timing_.batches->interval()) : records;

@@ -98,6 +98,11 @@ bool Source::acquire(const std::stop_token& stop) {
 
 void Source::confirm(const std::stop_token& ending) { consumer_for("")->confirm(ending); }
 
+void Source::go_back() {
+  has_gone_back_ = true;
+  consumer_for("")->rewind_table(InterruptScope::token());
+}
+
 void Source::close() {
   const detail::Lock lock(mutex_);
   consumer_.reset();

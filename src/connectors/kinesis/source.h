@@ -24,6 +24,10 @@ class Source final : public graph::Lease {
   void confirm(const std::stop_token& ending) override;
   void close();
 
+  /// For a rollback: returns once the table has no position that the readers have not committed from then on.
+  void go_back();
+  bool has_gone_back() const { return has_gone_back_; }
+
   /// On other runners than the embedded one, the first call starts it.
   std::shared_ptr<Consumer> consumer_for(const std::string& job);
 
@@ -40,6 +44,7 @@ class Source final : public graph::Lease {
   ConsumerSettings settings_;
   KinesisIO::Read::Timing timing_;
   bool keeps_state_ = false;
+  bool has_gone_back_ = false;  // It is set before any reader runs.
   const detail::BufferShare memory_{detail::BufferShare::Kind::kStream};
 
   detail::Mutex mutex_;

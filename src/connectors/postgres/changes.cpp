@@ -225,6 +225,10 @@ PCollection<RowBlock> read_change_blocks(const PBegin& pipeline, const ChangeSet
           throw graph.steps[fetch].error(
               "changes are read only on the embedded runner, since others do not promise to keep them in order");
         }
+        if (run.may_go_back) {
+          throw graph.steps[fetch].error(
+              "a job that reads changes cannot be rolled back, since the server has discarded those before its slot");
+        }
         if (!run.has_checkpoint_dir)
           throw graph.steps[fetch].error("the slot moves on only as checkpoints are taken. Give --checkpoint_dir");
       });

@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "checkpoint/savepoint.h"
 #include "millrace/base/log.h"
 
 namespace millrace::engine {
@@ -27,6 +28,11 @@ auto before_start(const RestoredParts& job, const Work& work) {
   }
 }
 
+checkpoint::Store open_store(const JobSpec& spec, bool takes_over) {
+  // Nothing can start from a batch job's earlier checkpoints.
+  return {spec.options().checkpoint_dir, takes_over, spec.plan().streaming ? spec.options().keep_checkpoints : 1};
+}
+
 }  // namespace
 
 Checkpointer::Checkpointer(const RestoredParts& job, JobClock& clock, JobLeases& leases, CheckpointInfo& info)
@@ -35,37 +41,77 @@ Checkpointer::Checkpointer(const RestoredParts& job, JobClock& clock, JobLeases&
       clock_(clock),
       info_(info),
       holders_(catalog_state(spec_.graph(), spec_.plan(), spec_.options())),
-      store_(before_start(job, [&] { return checkpoint::Store(spec_.options().checkpoint_dir, !leases.empty()); })),
+      store_(before_start(job, [&] { return open_store(spec_, !leases.empty()); })),
       writer_(spec_, store_, job.counters, job.interruptions, leases),
       file_(spec_.options().temp_location) {
-  resume_ = before_start(job, [&] {
-    return plan_resume(match_state(store_, holders_, spec_.plan(), job.input_files, spec_.options()), holders_,
-                       spec_.graph(), spec_.plan());
-  });
-  const checkpoint::Manifest& latest = store_.latest();
-  info = {.job_id = latest.job_id, .resumed = latest.id, .generation = latest.generation};
-  if (latest.clock) clock.raise_processing_time(*latest.clock);
+  before_start(job, [this] { plan(); });
   if (!leases.empty()) before_start(job, [this] { store_.shut_out_former_owner(); });
-  if (latest.status == Status::kDraining && spec_.plan().streaming) {
+  const checkpoint::Manifest& resumed = start_ ? start_->manifest : store_.latest();
+  if (resumed.status == Status::kDraining && spec_.plan().streaming) {
     log(LogLevel::kWarning, "the job was draining, so it finishes that and ends; run it again to go on");
     job.scheduler.resume_drain();
     info.is_last_turn = true;
   }
 }
 
+void Checkpointer::plan() {
+  start_ = find_starting_point(spec_, store_.latest());
+  if (!start_ && store_.latest().steps.empty()) return;
+  const ReadableCheckpoint saved = start_ ? ReadableCheckpoint{start_->manifest, start_->folder}
+                                          : ReadableCheckpoint{store_.latest(), store_.list_data_files()};
+  resume_ = plan_resume(match_state(saved, holders_, spec_.plan(), job_.input_files, spec_.options()), holders_,
+                        spec_.graph(), spec_.plan());
+  for (const std::string& warning : resume_.warnings) log(LogLevel::kWarning, warning);
+}
+
+/// Makes the starting point the folder's latest checkpoint. That comes before any step or handler runs, so that a kill
+/// leaves the job either wholly where it was or wholly there.
+void Checkpointer::adopt(StartingPoint& start) {
+  try {
+    if (!store_.holds(start.manifest)) {
+      checkpoint::copy_blobs(
+          start.folder, start.manifest, [this] { return store_.create_data_file(store_.reserve_data_file()); },
+          [this] {
+            job_.interruptions.store_watchdog().note_progress();
+            if (job_.interruptions.should_abandon_restore()) throw Interrupted();
+          });
+    }
+    follow_on(start.manifest, store_.latest(), spec_);
+    store_.commit(start.manifest);
+    store_.list_data_files();
+  } catch (const std::exception& error) {
+    throw PipelineError({.cause = spec_.options().redact(
+                             fmt::format("cannot start from {}: {}", spec_.options().start_from, error.what()))});
+  }
+}
+
+void Checkpointer::describe_run() {
+  const checkpoint::Manifest& latest = store_.latest();
+  const std::optional<checkpoint::NewRun>& new_run = latest.history.new_run;
+  info_.job_id = latest.job_id;
+  info_.resumed = new_run ? new_run->resumed : latest.history.captured_as;
+  info_.generation = latest.generation;
+  info_.run = latest.run();
+  info_.has_gone_back = new_run && new_run->goes_back;
+  if (latest.clock) clock_.raise_processing_time(*latest.clock);
+}
+
 void Checkpointer::resume_job() {
   const StoreWatchdog::Watch watch(job_.interruptions.store_watchdog());
   const ResumePlan resume = std::exchange(resume_, {});
+  if (start_) adopt(*start_);
+  describe_run();
   if (resume.starts_afresh) {
     // The resume handlers remove the sinks' pending files, so first no checkpoint may refer to those.
     store_.commit(next_manifest(Status::kRunning));
     info_.resumed = 0;
   }
-  Restored restored = restore_state(job_, store_, resume.kept, store_.latest().status == Status::kDraining);
+  Restored restored = restore_state(job_, store_.reader(), resume.kept, store_.latest().status == Status::kDraining);
   writer_.set_saved(std::move(restored.saved));
   for (const auto& handler : spec_.graph().resume_handlers) handler(info_);
   fire_impulses(job_, resume.kept);
   if (!resume.kept.empty()) log(LogLevel::kInfo, fmt::format("resuming from checkpoint {}", info_.resumed));
+  start_.reset();
   forget_withdrawn_flags();
   job_.scheduler.start(store_.latest().id + 1, std::move(restored.stages), job_.lanes.statuses());
 }
@@ -93,9 +139,15 @@ checkpoint::Manifest Checkpointer::next_manifest(Status status) {
                                 .clock = clock_.processing_time(),
                                 .renames = spec_.options().rename_state,
                                 .drops = spec_.options().drop_state};
+  manifest.history = {.captured_as = manifest.id,
+                      .runs_added = latest.history.runs_added,
+                      .first_job = latest.history.first_job,
+                      .awaits_publishing = std::exchange(awaits_publishing_, false)};
+  if (!spec_.options().start_from.empty()) manifest.history.start_flags = latest.history.start_flags;
   if (status == Status::kDrained) ++manifest.generation;
   if (status == Status::kFinished) {
     manifest.generation = 0;
+    manifest.history.runs_added = 0;
     manifest.clock.reset();
   }
   return manifest;
@@ -105,16 +157,21 @@ void Checkpointer::begin() { job_.counters.begin_checkpoint(); }
 
 LaneStatuses Checkpointer::capture(const PausedJob& paused) {
   captured_status_ = paused.is_draining ? Status::kDraining : Status::kRunning;
+  awaits_publishing_ = std::ranges::any_of(holders_, [this](const StateHolder& holder) {
+    return holder.step->traits().completes_output && job_.queues[holder.stage].rows() != 0;
+  });
   capture_.emplace(job_, holders_, paused, file_);
   job_.counters.end_pause();
   return job_.lanes.statuses();
 }
 
-void Checkpointer::commit() {
+std::uint64_t Checkpointer::commit(std::set<std::uint64_t> pinned) {
   if (!capture_) throw std::logic_error("a checkpoint must be captured before it is committed");
   const std::vector<CapturedState> captured = std::move(*capture_).finish();
   capture_.reset();
+  store_.set_pinned(std::move(pinned));
   writer_.write(captured, next_manifest(captured_status_));
+  return store_.latest().id;
 }
 
 void Checkpointer::finish() {

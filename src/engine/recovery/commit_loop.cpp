@@ -70,6 +70,7 @@ void CommitLoop::begin_round(Round round) {
   state_ = State::kPausing;
   round_began_at_ = job_.clock.now();
   if (job_.checkpointer != nullptr) job_.checkpointer->begin();
+  job_.savepoints.note_beginning();
   job_.scheduler.begin_pause(flush_time());
 }
 
@@ -90,6 +91,7 @@ std::optional<SteadyTime> CommitLoop::cut_if_paused() {
 
   epoch_ = paused->epoch;
   const LaneStatuses lanes = job_.checkpointer != nullptr ? job_.checkpointer->capture(*paused) : LaneStatuses();
+  if (round_ == Round::kLast && should_prolong_stop()) round_ = Round::kFirstOfStop;
   job_.joining_sources.forget_caught_up(*paused);
   finalizers_ = job_.callbacks.take_finalizers(*paused, job_.queues);
   job_.scheduler.resume(lanes, round_ == Round::kLast);
@@ -97,11 +99,19 @@ std::optional<SteadyTime> CommitLoop::cut_if_paused() {
   return kAtOnce;
 }
 
+/// A savepoint should hold nothing that is yet to be published. One sink may feed another, so that can take more
+/// rounds.
+bool CommitLoop::should_prolong_stop() {
+  constexpr int kMostRounds = 16;
+  return job_.checkpointer != nullptr && job_.checkpointer->awaits_publishing() &&
+         job_.savepoints.is_awaited_at_stop() && ++rounds_added_to_stop_ <= kMostRounds;
+}
+
 std::optional<SteadyTime> CommitLoop::commit_if_saved() {
   if (job_.scheduler.stopped()) return std::nullopt;
   if (job_.scheduler.is_snapshotting()) return kNever;
   if (job_.checkpointer != nullptr) {
-    job_.checkpointer->commit();
+    job_.savepoints.note_commit(job_.checkpointer->commit(job_.savepoints.pinned()), round_ == Round::kLast);
   } else {
     job_.leases.confirm();
   }

@@ -7,6 +7,7 @@
 #include "engine/job/job_leases.h"
 #include "engine/job/joining_sources.h"
 #include "engine/recovery/checkpointer.h"
+#include "engine/recovery/savepoints.h"
 #include "engine/schedule/scheduler.h"
 
 namespace millrace::engine {
@@ -23,6 +24,7 @@ class CommitLoop {
     CommitCallbacks& callbacks;
     JoiningSources& joining_sources;
     JobLeases& leases;
+    Savepoints& savepoints;
     Checkpointer* checkpointer;  ///< Null in a job that takes no checkpoints.
   };
 
@@ -53,6 +55,7 @@ class CommitLoop {
   std::optional<SteadyTime> cut_if_paused();
   std::optional<SteadyTime> commit_if_saved();
   std::optional<SteadyTime> end_round();
+  bool should_prolong_stop();
   std::optional<SteadyDuration> flush_time() const;
 
   Parts job_;
@@ -63,6 +66,7 @@ class CommitLoop {
   SteadyTime due_at_;
   Epoch epoch_ = 0;
   Callbacks finalizers_;
+  int rounds_added_to_stop_ = 0;
   bool has_stopped_job_ = false;
 };
 

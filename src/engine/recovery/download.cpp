@@ -20,8 +20,8 @@ struct DownloadLimits {
   std::uint64_t gap_bytes;      ///< Reading this many dead bytes is cheaper than another request.
 };
 
-DownloadLimits limits_for(const checkpoint::Store& store, const JobSpec& spec) {
-  if (!store.is_remote()) return {spec.budget().workers, KiB(256).bytes, MiB(8).bytes, KiB(64).bytes};
+DownloadLimits limits_for(const checkpoint::FolderReader& folder, const JobSpec& spec) {
+  if (!folder.is_remote()) return {spec.budget().workers, KiB(256).bytes, MiB(8).bytes, KiB(64).bytes};
 
   // No state is in memory yet, so requests may use its part of the limit. There are up to two for each thread, and
   // the bytes of each are in memory twice as they arrive.
@@ -59,12 +59,12 @@ std::vector<Stretch> find_stretches(std::span<const Blob> sorted, const Download
 
 }  // namespace
 
-LocalCopies download_blobs(checkpoint::Store& store, std::vector<Blob> blobs, const JobSpec& spec,
+LocalCopies download_blobs(const checkpoint::FolderReader& folder, std::vector<Blob> blobs, const JobSpec& spec,
                            const std::function<void()>& on_progress) {
   if (blobs.empty()) return {};
   std::ranges::sort(blobs);
   blobs.erase(std::unique(blobs.begin(), blobs.end()), blobs.end());
-  const DownloadLimits limits = limits_for(store, spec);
+  const DownloadLimits limits = limits_for(folder, spec);
   std::vector<Stretch> stretches = find_stretches(blobs, limits);
   // The longest start first, so that none is left to run alone at the end.
   std::ranges::stable_sort(stretches, std::ranges::greater(), &Stretch::bytes);
@@ -72,10 +72,10 @@ LocalCopies download_blobs(checkpoint::Store& store, std::vector<Blob> blobs, co
   std::uint64_t total_bytes = 0;
   for (const Stretch& stretch : stretches) total_bytes += stretch.bytes();
   constexpr std::size_t kFewRequests = 4;
-  const bool is_small = total_bytes < kSmallCheckpointBytes && (!store.is_remote() || stretches.size() <= kFewRequests);
+  const bool is_small =
+      total_bytes < kSmallCheckpointBytes && (!folder.is_remote() || stretches.size() <= kFewRequests);
   const std::size_t threads = is_small ? 1 : limits.threads;
 
-  store.list_data_files();
   std::deque<SpillWriter> files;
   while (files.size() < threads) files.emplace_back(spec.options().temp_location);
   run_in_parallel(stretches.size(), threads, [&](std::size_t task, std::size_t thread) {
@@ -84,7 +84,7 @@ LocalCopies download_blobs(checkpoint::Store& store, std::vector<Blob> blobs, co
     // A blob that is a large part of the checkpoint gets as large a part of the requests.
     const std::size_t at_once = std::max<std::uint64_t>(threads * stretch.bytes() / (total_bytes + 1), 1);
     checkpoint::DataFileReader reader =
-        store.open_data_file(stretch.blobs.front().file, stretch.end(), {limits.request_bytes, at_once});
+        folder.open_data_file(stretch.blobs.front().file, stretch.end(), {limits.request_bytes, at_once});
     stretch.copies.reserve(stretch.blobs.size());
     for (const Blob& blob : stretch.blobs) {
       reader.read(blob, [&](std::string_view piece) {

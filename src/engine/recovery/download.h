@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "checkpoint/store.h"
+#include "checkpoint/folder_reader.h"
 #include "engine/plan/job_spec.h"
 #include "fs/spill_file.h"
 
@@ -19,7 +19,7 @@ using LocalCopies = std::map<checkpoint::Blob, Extent>;
 
 /// Copies the blobs to local disk, and checks them. Blobs that lie near each other are read by one request, and several
 /// threads make requests at once. Each calls `on_progress` often, which may throw to end the download.
-LocalCopies download_blobs(checkpoint::Store& store, std::vector<checkpoint::Blob> blobs, const JobSpec& spec,
-                           const std::function<void()>& on_progress);
+LocalCopies download_blobs(const checkpoint::FolderReader& folder, std::vector<checkpoint::Blob> blobs,
+                           const JobSpec& spec, const std::function<void()>& on_progress);
 
 }  // namespace millrace::engine

@@ -69,8 +69,8 @@ class Restorer {
         restored_(restored),
         file_(spec_.options().temp_location) {}
 
-  void restore(checkpoint::Store& store, const std::vector<StateMatch>& matches) {
-    download(store, matches);
+  void restore(const checkpoint::FolderReader& folder, const std::vector<StateMatch>& matches) {
+    download(folder, matches);
     restore_lanes(matches);
     for (const StateMatch& match : matches) {
       if (match.saved->role != Role::kQueued && match.saved->role != Role::kWaiting) continue;
@@ -90,14 +90,14 @@ class Restorer {
     if (InterruptScope::token().stop_requested() || job_.interruptions.should_abandon_restore()) throw Interrupted();
   }
 
-  void download(checkpoint::Store& store, const std::vector<StateMatch>& matches) {
+  void download(const checkpoint::FolderReader& folder, const std::vector<StateMatch>& matches) {
     std::vector<checkpoint::Blob> blobs;
     for (const StateMatch& match : matches) {
       if (match.saved->role == Role::kImpulse) continue;
       std::ranges::transform(match.saved->parts, std::back_inserter(blobs), &checkpoint::Part::blob);
     }
     try {
-      copies_ = download_blobs(store, std::move(blobs), spec_, [this] { note_progress(); });
+      copies_ = download_blobs(folder, std::move(blobs), spec_, [this] { note_progress(); });
     } catch (const std::exception& error) {
       throw PipelineError({.cause = "cannot resume: " + spec_.options().redact(error.what())});
     }
@@ -224,13 +224,13 @@ class Restorer {
 
 }  // namespace
 
-Restored restore_state(const RestoredParts& job, checkpoint::Store& store, const std::vector<StateMatch>& matches,
-                       bool was_draining) {
+Restored restore_state(const RestoredParts& job, const checkpoint::FolderReader& folder,
+                       const std::vector<StateMatch>& matches, bool was_draining) {
   for (const StateMatch& match : matches) {
     if (match.files) job.input_files.start_list(match.holder->stage, *match.files);
   }
   Restored restored{.saved = {}, .stages = restore_watermarks(job.spec, matches, job.joining_sources)};
-  Restorer(job, was_draining, restored).restore(store, matches);
+  Restorer(job, was_draining, restored).restore(folder, matches);
   for (const StateMatch& match : matches) {
     if (match.saved->role == Role::kImpulse && !match.files && !job.spec.plan().streaming)
       job.input_files.start_list_from_pattern(match.holder->stage);

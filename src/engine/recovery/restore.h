@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "checkpoint/store.h"
+#include "checkpoint/folder_reader.h"
 #include "engine/job/interruptions.h"
 #include "engine/job/job_counters.h"
 #include "engine/job/joining_sources.h"
@@ -26,8 +26,8 @@ struct Restored {
 
 /// Copies the matched state to local disk, checking it, and hands it to the job's lanes and queues. Several threads
 /// share that work, unless the state is small. Throws if a stop or a cancellation cuts it short.
-Restored restore_state(const RestoredParts& job, checkpoint::Store& store, const std::vector<StateMatch>& matches,
-                       bool was_draining);
+Restored restore_state(const RestoredParts& job, const checkpoint::FolderReader& folder,
+                       const std::vector<StateMatch>& matches, bool was_draining);
 
 /// Queues the one element of each impulse but those that `matches` say have fired.
 void fire_impulses(const SavedParts& job, const std::vector<StateMatch>& matches);

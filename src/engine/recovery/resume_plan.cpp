@@ -8,14 +8,11 @@
 #include <utility>
 
 #include "engine/plan/lineage.h"
-#include "millrace/base/log.h"
 
 namespace millrace::engine {
 namespace {
 
 using checkpoint::Role;
-
-void warn(const graph::Step& step, const std::string& text) { log(LogLevel::kWarning, step.error(text).what()); }
 
 class ResumePlanner {
  public:
@@ -44,8 +41,7 @@ class ResumePlanner {
       if (holder.role == Role::kImpulse && !is_kept(find_match(holder))) refuse_double_count(holder);
     }
 
-    report();
-    ResumePlan resume;
+    ResumePlan resume{.warnings = list_warnings()};
     for (StateMatch& match : matches_) {
       if (is_kept(&match)) resume.kept.push_back(std::move(match));
     }
@@ -61,8 +57,7 @@ class ResumePlanner {
   };
 
   static ResumePlan start_afresh(const std::string& reason) {
-    log(LogLevel::kWarning, fmt::format("the job starts again from its input, since {}", reason));
-    return {.starts_afresh = true};
+    return {.starts_afresh = true, .warnings = {fmt::format("the job starts again from its input, since {}", reason)}};
   }
 
   const StateMatch* find_match(const StateHolder& holder) const {
@@ -203,14 +198,18 @@ class ResumePlanner {
                     counted->holder->step->name, keep_positions, drops));
   }
 
-  void report() const {
+  std::vector<std::string> list_warnings() const {
+    std::vector<std::string> warnings;
+    const auto warn = [&warnings](const graph::Step& step, const std::string& text) {
+      warnings.emplace_back(step.error(text).what());
+    };
     for (const Recomputation& each : recomputations_) {
       if (!dropped_stages_.contains(each.impulse->holder->stage))
         warn(*each.impulse->holder->step, "this source is read again, since " + each.reason);
     }
     for (const StateMatch& match : matches_) {
       if (match.is_dropped && match.saved->has_state())
-        log(LogLevel::kWarning, fmt::format("discarding the saved state of step {:?}", match.saved->name));
+        warnings.push_back(fmt::format("discarding the saved state of step {:?}", match.saved->name));
       if (!is_kept(&match)) continue;
       for (const std::string& field : match.lost_fields)
         warn(*match.holder->step, fmt::format("discarding the saved values of the field {}", field));
@@ -219,6 +218,7 @@ class ResumePlanner {
       if (holder.role != Role::kImpulse && !holder.is_transient && find_match(holder) == nullptr)
         warn(*holder.step, "the checkpoint has no state of this step, so it starts with none");
     }
+    return warnings;
   }
 
   std::vector<StateMatch> matches_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "engine/recovery/state_match.h"
@@ -10,6 +11,7 @@ namespace millrace::engine {
 struct ResumePlan {
   std::vector<StateMatch> kept{};  ///< Each has a holder.
   bool starts_afresh = false;      ///< The checkpoint has state, and none of it is of use.
+  std::vector<std::string> warnings{};
 };
 
 /// Decides what can be kept so that each input counts once, or throws `PipelineError` to say why it cannot.

@@ -64,12 +64,12 @@ std::string advise_drop(const std::string& name, Role role, const Plan& plan) {
 
 class Matcher {
  public:
-  Matcher(checkpoint::Store& store, const std::vector<StateHolder>& holders, const Plan& plan,
+  Matcher(const ReadableCheckpoint& saved, const std::vector<StateHolder>& holders, const Plan& plan,
           const InputFiles& input_files, const PipelineOptions& options)
-      : store_(store), holders_(holders), plan_(plan), input_files_(input_files), options_(options) {}
+      : checkpoint_(saved), holders_(holders), plan_(plan), input_files_(input_files), options_(options) {}
 
   std::vector<StateMatch> match_all() {
-    const checkpoint::Manifest& manifest = store_.latest();
+    const checkpoint::Manifest& manifest = checkpoint_.manifest;
     if (manifest.steps.empty()) return {};
     const std::vector<std::string> renames = unspent("rename_state", options_.rename_state, manifest.renames);
     const std::vector<std::string> drops = unspent("drop_state", options_.drop_state, manifest.drops);
@@ -131,7 +131,7 @@ class Matcher {
 
   InputFiles::List read_files(const checkpoint::Blob& blob) const {
     std::string bytes;
-    store_.read(blob, [&bytes](std::string_view piece) { bytes += piece; });
+    checkpoint_.folder.read(blob, [&bytes](std::string_view piece) { bytes += piece; });
     Decoder in(bytes);
     return decode<InputFiles::List>(in);
   }
@@ -183,7 +183,7 @@ class Matcher {
     return std::nullopt;
   }
 
-  checkpoint::Store& store_;
+  ReadableCheckpoint checkpoint_;
   const std::vector<StateHolder>& holders_;
   const Plan& plan_;
   const InputFiles& input_files_;
@@ -193,9 +193,9 @@ class Matcher {
 
 }  // namespace
 
-std::vector<StateMatch> match_state(checkpoint::Store& store, const std::vector<StateHolder>& holders, const Plan& plan,
-                                    const InputFiles& input_files, const PipelineOptions& options) {
-  return Matcher(store, holders, plan, input_files, options).match_all();
+std::vector<StateMatch> match_state(const ReadableCheckpoint& saved, const std::vector<StateHolder>& holders,
+                                    const Plan& plan, const InputFiles& input_files, const PipelineOptions& options) {
+  return Matcher(saved, holders, plan, input_files, options).match_all();
 }
 
 std::string refuse_changed_input(const std::string& change, const std::string& impulse, const Plan& plan) {

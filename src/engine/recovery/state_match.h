@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "checkpoint/store.h"
+#include "checkpoint/folder_reader.h"
 #include "engine/job/input_files.h"
 #include "engine/recovery/state_catalog.h"
 
@@ -24,12 +24,18 @@ struct StateMatch {
   std::optional<PipelineError> refusal{};
 };
 
-/// Finds the holder of each step in the latest checkpoint, and compares the two.
+/// A checkpoint, and a reader that has listed its data files.
+struct ReadableCheckpoint {
+  const checkpoint::Manifest& manifest;
+  const checkpoint::FolderReader& folder;
+};
+
+/// Finds the holder of each step in the checkpoint, and compares the two.
 ///
 /// A `--rename_state` or `--drop_state` that the checkpoint lists has had its effect, and was merely left on the
 /// command line. It applies again only to state that would otherwise be refused.
-std::vector<StateMatch> match_state(checkpoint::Store& store, const std::vector<StateHolder>& holders, const Plan& plan,
-                                    const InputFiles& input_files, const PipelineOptions& options);
+std::vector<StateMatch> match_state(const ReadableCheckpoint& saved, const std::vector<StateHolder>& holders,
+                                    const Plan& plan, const InputFiles& input_files, const PipelineOptions& options);
 
 /// Says that a source's input has changed, and what to do about it.
 std::string refuse_changed_input(const std::string& change, const std::string& impulse, const Plan& plan);
