@@ -40,9 +40,12 @@ std::optional<RunningJob> describe(const Address& address) {
   return job;
 }
 
-bool is_same_folder(const std::string& one, const std::string& other) {
-  std::error_code missing;
-  return one == other || one == other + "/" || one + "/" == other || std::filesystem::equivalent(one, other, missing);
+/// A standby's folder need not exist yet.
+std::filesystem::path resolved(const std::string& folder) {
+  if (folder.find("://") != std::string::npos) return std::filesystem::path(folder) / "";
+  std::error_code unreadable;
+  const std::filesystem::path real = std::filesystem::weakly_canonical(std::filesystem::absolute(folder), unreadable);
+  return (unreadable ? std::filesystem::path(folder) : real) / "";
 }
 
 std::string listed(const std::vector<RunningJob>& jobs) {
@@ -85,7 +88,7 @@ RunningJob find_job(const std::string& wanted) {
   std::vector<RunningJob> found = all;
   std::erase_if(found, [&wanted](const RunningJob& job) {
     return wanted.empty() || (job.name != wanted && std::to_string(job.process) != wanted &&
-                              (job.checkpoint_folder.empty() || !is_same_folder(job.checkpoint_folder, wanted)));
+                              (job.checkpoint_folder.empty() || resolved(job.checkpoint_folder) != resolved(wanted)));
   });
   const auto is_standby = [](const RunningJob& job) { return job.state == "standby"; };
   if (!std::ranges::all_of(found, is_standby)) std::erase_if(found, is_standby);

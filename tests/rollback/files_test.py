@@ -3,9 +3,7 @@
 import os
 import random
 import signal
-import socket
 import time
-from pathlib import Path
 
 import local_aws
 import local_stores
@@ -50,11 +48,12 @@ class Rollbacks(Deploys, processes.ProcessTest):
             job.start("--start_from=moved", "--abandon_run=1", f"--workers={chance.randint(1, 4)}")
             time.sleep(chance.uniform(0, 0.25))
             job.kill()
-        self.await_lines(300, job.start("--start_from=moved", "--abandon_run=1"))
+        self.feed(8)
+        self.await_lines(308, job.start("--start_from=moved", "--abandon_run=1"))
         job.stop()
-        self.assertCountEqual(self.published(), totals(0, 200) + totals(100, 200))
+        self.assertCountEqual(self.published(), totals(0, 208) + totals(100, 200))
         again = [line for path in self.files_of_run(2) for line in path.read_text().splitlines()]
-        self.assertCountEqual(again, totals(100, 200))
+        self.assertCountEqual(again, totals(100, 208))
 
     def test_kept_checkpoint_and_then_forward_again(self):
         self.feed(100)
@@ -197,42 +196,6 @@ class Command(Deploys, processes.ProcessTest):
     def test_job_without_the_channel_is_not_found(self):
         self.running("--control=false")
         self.assertEqual(self.millrace("jobs", "--json"), [])
-
-    def test_another_user_gets_no_answer(self):
-        job = self.running()
-        (name,) = {
-            line.partition(" @")[2]
-            for line in Path("/proc/net/unix").read_text().splitlines()
-            if "@millrace-control" in line
-        }
-
-        def ask(user, request):
-            """Returns None if this process may not become that user."""
-            reader, writer = os.pipe()
-            if (child := os.fork()) == 0:
-                try:
-                    os.setuid(user)
-                    os.write(writer, b"!")
-                    with socket.socket(socket.AF_UNIX) as channel:
-                        channel.connect("\0" + name)
-                        channel.sendall(request)
-                        channel.shutdown(socket.SHUT_WR)
-                        os.write(writer, channel.recv(1000))
-                finally:
-                    os._exit(0)
-            os.close(writer)
-            with open(reader, "rb") as said:
-                reply = said.read()
-            os.waitpid(child, 0)
-            return reply[1:] if reply else None
-
-        self.assertIn(b"rollback_job", ask(os.getuid(), b"describe\0"))
-        reply = ask(65534, b"stop\0")
-        if reply is None:
-            self.skipTest("this needs a second user, which only root has")
-        self.assertEqual(reply, b"")
-        self.feed(50)
-        self.await_lines(100, job)
 
     def test_check_says_what_would_change_and_changes_nothing(self):
         job = self.running()

@@ -62,7 +62,7 @@ mr::PCollection<std::string> read_lines(mr::Pipeline& p, const Options& options)
     return p | mr::GenerateSequence(0, INT64_MAX) | mr::Map([](std::int64_t) { return std::string("k:0"); });
   if (!options.kafka.cluster.brokers.empty()) {
     return p | mr::KafkaIO::read(options.kafka) |
-           mr::Map([](const mr::kafka::Record& record) { return record.value.value_or(mr::Bytes()).str(); });
+           mr::Map([](const mr::kafka::Record& record) { return record.value.str(); });
   }
   if (options.stream.empty()) return p | mr::TextIO::read(options.input).watch_for_new_files({.interval = 10ms});
   mr::kinesis::StreamOptions stream{.app_name = options.app_name, .stream_name = options.stream};
