@@ -212,7 +212,7 @@ class ExactlyOnce(ExactlyOnceTest):
 
     def test_mistakes(self):
         for flags, saying in [
-            (["--large_at=5", "--large_bytes=34000000"], "a record of 34000001 bytes"),
+            (["--large_at=0", "--large_bytes=34000000"], "a record of 34000001 bytes"),
             (["--kafka_setting=transactional.id=mine"], "transactional.id is Millrace's own"),
             (["--kafka_setting=transaction.timeout.ms=3600000"], "Transaction timeout is larger"),
             (["--kafka_setting=acks=1"], "acks"),
