@@ -55,7 +55,7 @@ set_source_files_properties(base/aligned_alloc.cpp PROPERTIES SKIP_UNITY_BUILD_I
 set_source_files_properties(status/http_server.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 
 # The status page is built into the library.
-foreach(name index.html style.css main.js graph.js)
+foreach(name index.html style.css main.js graph.js charts.js)
   string(MAKE_C_IDENTIFIER "page_${name}" variable)
   file(READ status/page/${name} ${variable})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS status/page/${name})

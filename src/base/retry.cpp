@@ -63,14 +63,14 @@ void Backoff::wait_or_fail(std::string_view cause) {
   until.sleep_for(*delay);
 }
 
-void RetryWarnings::warn(std::string_view cause) {
+void RetryWarnings::warn(std::string_view cause, std::source_location line) {
   constexpr std::chrono::seconds kInterval{30};
   {
     const detail::Lock lock(mutex_);
     if (SteadyClock::now() < next_at_) return;
     next_at_ = SteadyClock::now() + kInterval;
   }
-  log(LogLevel::kWarning, fmt::format("{}; trying again", cause));
+  log(LogLevel::kWarning, fmt::format("{}; trying again", cause), line);
 }
 
 }  // namespace millrace

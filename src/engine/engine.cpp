@@ -66,7 +66,8 @@ void Engine::unlock() {
 }
 
 runner::JobStatus Engine::status() const {
-  runner::JobStatus status{.metrics = metrics()};
+  runner::JobStatus status;
+  status.metrics = counters_.metrics(&status.histograms);
   scheduler_.report(status);
   counters_.report(status);
   return status;

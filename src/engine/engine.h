@@ -54,7 +54,7 @@ class Engine {
   JobQueues queues_{spec_};
   Scheduler scheduler_;
   JobLanes lanes_{spec_, queues_};
-  JobCounters counters_{spec_.graph(), spec_.plan(), spec_.budget().workers};
+  JobCounters counters_{spec_.graph(), spec_.plan(), spec_.budget().workers, spec_.options().monitor};
   CommitCallbacks callbacks_{spec_};
   Interruptions interruptions_{spec_.graph()};
   FailureLatch failures_{spec_.options(), scheduler_, interruptions_};

@@ -61,6 +61,30 @@ MetricCells::Cell& MetricCells::add_cell(std::size_t id) {
   return *cells_by_id_[id];
 }
 
+std::atomic<std::int64_t>& MetricCells::add_bucket(Cell& cell, int bucket) {
+  // There is a margin, so that values that rise or fall steadily do not have the counts copied for each bucket.
+  constexpr int kMargin = Histogram::kBucketsPerDoubling;
+  const Lock lock(mutex_);
+  if (cell.buckets.empty()) cell.first_bucket = bucket;
+  const int first = std::min(cell.first_bucket, bucket - kMargin);
+  const int end = std::max(cell.first_bucket + static_cast<int>(cell.buckets.size()), bucket + kMargin);
+  std::vector<std::atomic<std::int64_t>> wider(static_cast<std::size_t>(end - first));
+  auto place = static_cast<std::size_t>(cell.first_bucket - first);
+  for (const std::atomic<std::int64_t>& count : cell.buckets) wider[place++] = count.load();
+  cell.first_bucket = first;
+  cell.buckets = std::move(wider);
+  return cell.buckets[static_cast<std::size_t>(bucket - first)];
+}
+
+/// `to` is one of these cells. An asynchronous step comes here for each call, so it visits only the buckets in use.
+void MetricCells::move_buckets(Cell& from, Cell& to) {
+  const int last = Histogram::bucket_of(from.max);
+  for (int each = Histogram::bucket_of(from.min); each <= last; ++each) {
+    std::atomic<std::int64_t>& count = from.buckets[static_cast<std::size_t>(each - from.first_bucket)];
+    if (count != 0) bucket(to, each) += count.exchange(0);
+  }
+}
+
 void MetricCells::set_parts(std::size_t reader, std::vector<PartReport> parts) {
   static std::atomic<std::uint64_t> reports = 0;
   const Lock lock(mutex_);
@@ -85,13 +109,16 @@ void MetricCells::move_to(MetricCells& other) {
     to.min = to.count == 0 ? from.min.load() : std::min(to.min.load(), from.min.load());
     to.max = to.count == 0 ? from.max.load() : std::max(to.max.load(), from.max.load());
     to.count += count;
+    other.move_buckets(from, to);
   }
 }
 
-void MetricCells::report(std::string_view step, std::span<const MetricCells* const> threads, MetricResults& results) {
+void MetricCells::report(std::string_view step, std::span<const MetricCells* const> threads, MetricResults& results,
+                         Histograms* histograms) {
   struct Total {
     std::int64_t sum = 0;
     DistributionResult distribution;
+    Histogram histogram;
     GaugeResult gauge;
   };
   std::map<std::size_t, Total> totals;
@@ -106,17 +133,21 @@ void MetricCells::report(std::string_view step, std::span<const MetricCells* con
       __builtin_add_overflow(total.sum, cell.value.load(), &total.sum);
       total.distribution.merge({cell.count, cell.value, cell.min, cell.max});
       if (cell.set_at > total.gauge.nanoseconds_since_epoch) total.gauge = {cell.value, cell.set_at};
+      if (histograms == nullptr) continue;
+      int bucket = cell.first_bucket;
+      for (const std::atomic<std::int64_t>& count : cell.buckets) total.histogram.add(bucket++, count);
     }
   }
   for (const auto& [reader, each] : readers) {
     for (const PartReport& part : each.parts) results.parts.push_back({std::string(step), "", part.name, part});
   }
-  for (const auto& [id, total] : totals) {
+  for (auto& [id, total] : totals) {
     const auto [kind, name_space, name] = registry().name_of(id);
     if (kind == Kind::kCounter) results.counters.push_back({std::string(step), name_space, name, total.sum});
     if (kind == Kind::kGauge) results.gauges.push_back({std::string(step), name_space, name, total.gauge});
     if (kind == Kind::kDistribution) {
       results.distributions.push_back({std::string(step), name_space, name, total.distribution});
+      if (histograms != nullptr) (*histograms)[{std::string(step), name_space, name}] = std::move(total.histogram);
     }
   }
 }

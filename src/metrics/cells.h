@@ -11,6 +11,7 @@
 #include <tuple>
 #include <vector>
 
+#include "metrics/histogram.h"
 #include "millrace/base/mutex.h"
 #include "millrace/metrics/metrics.h"
 
@@ -30,6 +31,11 @@ class MetricCells {
     std::atomic<std::int64_t> min = 0;
     std::atomic<std::int64_t> max = 0;
     std::atomic<std::int64_t> set_at = 0;
+
+    // A distribution's counts in those buckets of a `Histogram` that its values span. The writer moves or resizes them
+    // only under the mutex, which readers hold.
+    int first_bucket = 0;
+    std::vector<std::atomic<std::int64_t>> buckets{};
   };
 
   /// Returns the number by which this process knows a metric. A running step takes the process's lock only the first
@@ -41,13 +47,21 @@ class MetricCells {
 
   Cell& cell(std::size_t id) { return id < cells_by_id_.size() && cells_by_id_[id] ? *cells_by_id_[id] : add_cell(id); }
 
+  /// Returns a distribution's count in one bucket of a `Histogram`.
+  std::atomic<std::int64_t>& bucket(Cell& cell, int bucket) {
+    const auto place = static_cast<std::size_t>(bucket - cell.first_bucket);
+    return place < cell.buckets.size() ? cell.buckets[place] : add_bucket(cell, bucket);
+  }
+
   void set_parts(std::size_t reader, std::vector<PartReport> parts);
 
   /// Adds its metrics to those of `other`, and starts again from nothing. The caller must be the writer of both.
   void move_to(MetricCells& other);
 
-  /// Adds one entry to `results` for each metric that any of a step's `threads` has touched.
-  static void report(std::string_view step, std::span<const MetricCells* const> threads, MetricResults& results);
+  /// Adds one entry to `results` for each metric that any of a step's `threads` has touched, and one to
+  /// `histograms` for each distribution, unless that is null.
+  static void report(std::string_view step, std::span<const MetricCells* const> threads, MetricResults& results,
+                     Histograms* histograms = nullptr);
 
  private:
   /// A reader moves between threads, so the report with the highest number is the current one.
@@ -57,6 +71,8 @@ class MetricCells {
   };
 
   Cell& add_cell(std::size_t id);
+  std::atomic<std::int64_t>& add_bucket(Cell& cell, int bucket);
+  void move_buckets(Cell& from, Cell& to);
 
   // Only the writing thread uses these two.
   std::vector<Cell*> cells_by_id_;

@@ -50,6 +50,7 @@ void Distribution::update(std::int64_t value) const {
   if (is_first || value > cell.max.load(kRelaxed)) cell.max.store(value, kRelaxed);
   add(cell.value, value);
   add(cell.count, 1);
+  add(cells->bucket(cell, detail::Histogram::bucket_of(value)), 1);
 }
 
 void Gauge::set(std::int64_t value) const {

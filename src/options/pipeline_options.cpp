@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <span>
 
+#include "options/early_log_format.h"
 #include "options/flag_name.h"
 #include "options/help.h"
 #include "options/sources.h"
@@ -79,12 +80,15 @@ void PipelineOptions::parse(Flags& flags, int argc, const char* const* argv) {
     throw HelpRequested(detail::help_text(job_name, flags, own_flags));
   }
 
+  detail::follow_log_format(flags, detail::skim_for_log_format(flags, arguments), monitor);
+
   // `merge` keeps what is there already.
   detail::Settings settings = detail::read_command_line(flags, arguments);
   settings.merge(detail::read_environment(flags));
   if (const auto file = settings.find(config_flag); file != settings.end()) {
     settings.merge(detail::read_config_file(flags, file->second.texts.back()));
   }
+  detail::follow_log_format(flags, settings, monitor);
   refuse_missing(flags, settings);
   for (const auto& [flag, setting] : settings) assign(flag->spec(), setting);
   validate();

@@ -5,9 +5,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
+#include "metrics/histogram.h"
 #include "millrace/base/time.h"
 #include "millrace/graph/graph.h"
 #include "millrace/metrics/metrics.h"
@@ -37,6 +39,13 @@ struct StepStatus {
   std::uint64_t spilled_bytes = 0;
   std::int64_t late = 0;
   std::int64_t failed = 0;
+  std::string sample{};  ///< An element that it emitted lately. It is empty without `--status_shows_data`.
+};
+
+/// A key that has a large share of a keyed stage's recent input.
+struct HotKey {
+  double share = 0;
+  std::string text{};  ///< It is empty without `--status_shows_data`.
 };
 
 struct StageStatus {
@@ -52,6 +61,7 @@ struct StageStatus {
   bool is_held_back = false;      ///< A full queue after it holds it back.
   bool is_waiting = false;        ///< It waits for stages that must be complete first.
   bool is_complete = false;
+  std::vector<HotKey> hot_keys{};  ///< They come hottest first, and only with `--status_port`.
 };
 
 struct CheckpointRecord {
@@ -61,6 +71,14 @@ struct CheckpointRecord {
   Seconds took{};
   std::uint64_t written_bytes = 0;
   std::uint64_t total_bytes = 0;
+};
+
+/// Where a run took up the state of an earlier one.
+struct ResumeRecord {
+  std::uint64_t checkpoint = 0;
+  std::optional<Timestamp> taken_at{};  ///< When that checkpoint was taken, if it says.
+  std::string origin{};  ///< The savepoint or checkpoint of a rollback. It is empty when a job merely goes on.
+  Timestamp at{};        ///< When the state had been restored.
 };
 
 struct JobStatus {
@@ -74,7 +92,9 @@ struct JobStatus {
   std::optional<double> share_read{};           ///< Of what bounded sources had left when this run began.
   std::vector<CheckpointRecord> checkpoints{};  ///< The last few of this run, oldest first.
   std::optional<Seconds> in_checkpoint{};
+  std::optional<ResumeRecord> resumed{};  ///< It is empty for a run that started with no state.
   MetricResults metrics{};
+  detail::Histograms histograms{};
 };
 
 }  // namespace millrace::runner

@@ -25,7 +25,7 @@ std::shared_ptr<runner::Job> start_in_this_process(const std::shared_ptr<const g
 
 Pipeline::Pipeline(PipelineOptions options) : PBegin(std::make_shared<graph::Builder>()), options_(std::move(options)) {
   options_.validate();
-  if (const auto level = options_.monitor.chosen_level()) set_log_level(*level);
+  options_.monitor.configure_log();
   if (options_.runner_kind() != RunnerKind::kEmbedded && runner::start_remote_job == nullptr)
     throw OptionsError("--runner=" + options_.runner + " needs a program that is linked with Millrace::portable");
 }

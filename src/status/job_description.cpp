@@ -23,6 +23,15 @@ std::vector<graph::StepId> find_readers(const graph::Graph& graph) {
   return readers;
 }
 
+/// Returns the user and password of the URL in an option, or nothing.
+std::string_view login_within(std::string_view argument) {
+  constexpr std::string_view kAfterScheme = "://";
+  const std::size_t scheme = argument.find(kAfterScheme);
+  const std::size_t at = argument.rfind('@');
+  if (scheme == std::string_view::npos || at == std::string_view::npos || at < scheme) return {};
+  return argument.substr(0, at).substr(scheme + kAfterScheme.size());
+}
+
 }  // namespace
 
 JobDescription::JobDescription(std::shared_ptr<const graph::Graph> graph, runner::Outline outline,
@@ -31,6 +40,13 @@ JobDescription::JobDescription(std::shared_ptr<const graph::Graph> graph, runner
       outline_(std::move(outline)),
       options_(std::move(options)),
       readers_(find_readers(*graph_)) {
+  // A password in a URL is a secret though it was not declared one, also where a warning quotes the URL.
+  for (std::string& argument : options_.resolved_arguments) {
+    const std::string login(login_within(argument));
+    if (login.empty()) continue;
+    argument.replace(argument.rfind('@') - login.size(), login.size(), "[secret]");
+    if (login.find(':') != std::string::npos) options_.secrets.push_back(login);
+  }
   for (const graph::Step& step : graph_->steps) names_.push_back(shown(step.name));
 }
 

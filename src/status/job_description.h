@@ -7,8 +7,8 @@
 
 #include "millrace/graph/graph.h"
 #include "millrace/options/pipeline_options.h"
-#include "millrace/runner/job_state.h"
 #include "runner/job_status.h"
+#include "status/reading.h"
 
 namespace millrace::status {
 
@@ -36,24 +36,6 @@ class JobDescription {
   PipelineOptions options_;
   std::vector<std::string> names_;
   std::vector<graph::StepId> readers_;
-};
-
-/// A job now, and a few seconds ago.
-struct Reading {
-  /// Returns how fast one of a step's totals has grown, for each second.
-  template <class Total>
-  double rate(graph::StepId step, Total runner::StepStatus::* total) const {
-    const double seconds = (now.elapsed - before.elapsed).count();
-    return seconds > 0 ? number(now.steps[step].*total - before.steps[step].*total) / seconds : 0;
-  }
-
-  JobState state;
-  runner::JobStatus now;
-  runner::JobStatus before;
-
- private:
-  static double number(std::int64_t count) { return static_cast<double>(count); }
-  static double number(runner::Seconds time) { return time.count(); }
 };
 
 }  // namespace millrace::status

@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "status/figures.h"
-#include "status/source_parts.h"
 
 namespace millrace::status {
 namespace {
@@ -46,19 +45,70 @@ std::string_view state_of(const Reading& reading) {
   return kRunningState;
 }
 
-std::string backlog_of(const JobDescription& job, const runner::JobStatus& status) {
-  std::optional<runner::Seconds> time;
-  std::int64_t elements = 0;
-  for (const SourcePart& part : source_parts(job, status.metrics)) {
-    time = std::max(time, part.time_behind);
-    elements += part.records_behind.value_or(0);
+Backlog backlog_of(const JobDescription& job, const runner::JobStatus& status) {
+  Backlog backlog;
+  for (const MetricResult<PartReport>& each : status.metrics.parts) {
+    const PartReport& part = each.value;
+    backlog.time = std::max(backlog.time, std::optional<runner::Seconds>(part.time_behind));
+    backlog.elements += part.records_behind.value_or(0);
+    if (part.bytes_behind) backlog.bytes = backlog.bytes.value_or(0) + *part.bytes_behind;
   }
-  if (time) return short_time(*time);
-  for (const runner::StageStatus& stage : status.stages) elements += static_cast<std::int64_t>(stage.queued_rows);
-  return short_count(static_cast<double>(elements));
+  for (std::size_t i = 0; i < status.stages.size(); ++i) {
+    // A source's queue holds its readers, which are not elements.
+    if (job.graph().steps[job.outline()[i].head].is_splittable()) {
+      backlog.may_be_larger = backlog.may_be_larger || status.stages[i].is_held_back;
+    } else {
+      backlog.elements += static_cast<std::int64_t>(status.stages[i].queued_rows);
+    }
+  }
+  return backlog;
+}
+
+/// An asynchronous step waits for its calls without a worker. So it shows only by holding back the stages before it.
+std::optional<graph::StepId> find_slow_calls(const JobDescription& job, const runner::JobStatus& status) {
+  const auto is_held_back = [&status](std::size_t stage) { return status.stages[stage].is_held_back; };
+  for (std::size_t i = 0; i < status.stages.size(); ++i) {
+    const runner::StageOutline& stage = job.outline()[i];
+    if (job.graph().steps[stage.head].async_logic() == nullptr || is_held_back(i)) continue;
+    if (status.stages[i].queued_rows > 0 && std::ranges::any_of(stage.producers, is_held_back)) return stage.head;
+  }
+  return std::nullopt;
+}
+
+std::optional<graph::StepId> find_slowest_step(const JobDescription& job, const Reading& reading) {
+  // These are shares of one worker's time.
+  constexpr double kSaturated = 0.8;
+  constexpr double kNoticeable = 0.05;
+  std::optional<graph::StepId> busiest;
+  double highest_load = kNoticeable;
+  for (graph::StepId step = 0; step < reading.now.steps.size(); ++step) {
+    const double load = reading.rate(step, &runner::StepStatus::busy);
+    if (load <= highest_load) continue;
+    busiest = step;
+    highest_load = load;
+  }
+  if (highest_load >= kSaturated) return busiest;
+  const std::optional<graph::StepId> slow_calls = find_slow_calls(job, reading.now);
+  return slow_calls ? slow_calls : busiest;
 }
 
 }  // namespace
+
+std::string Backlog::text() const {
+  std::string amount = short_count(static_cast<double>(elements));
+  if (time) {
+    amount = short_time(*time);
+  } else if (bytes > 0) {
+    amount = short_bytes(static_cast<double>(*bytes));
+  }
+  return may_be_larger ? "at least " + amount : amount;
+}
+
+std::int64_t elements_read(const JobDescription& job, const runner::JobStatus& status) {
+  std::int64_t elements = 0;
+  for (const graph::StepId step : job.readers()) elements += status.steps[step].emitted;
+  return elements;
+}
 
 std::optional<runner::Seconds> lag_of(Timestamp watermark) {
   // A source may stand a margin before or after the start of time.
@@ -67,16 +117,35 @@ std::optional<runner::Seconds> lag_of(Timestamp watermark) {
 }
 
 JobSummary::JobSummary(const JobDescription& job, const Reading& reading)
-    : state(state_of(reading)), elapsed(reading.now.elapsed) {
+    : state(state_of(reading)), elapsed(reading.now.elapsed), slowest_step(find_slowest_step(job, reading)) {
+  using Phase = runner::JobStatus::Phase;
+  is_ready = reading.state == JobState::kRunning &&
+             (reading.now.phase == Phase::kRunning || reading.now.phase == Phase::kAwaitingLease);
   for (const graph::StepId step : job.readers()) rate += reading.rate(step, &runner::StepStatus::emitted);
   if (job.graph().is_unbounded()) {
     read_stream(job, reading.now);
   } else {
     read_batch(job, reading);
   }
-  if (!reading.now.checkpoints.empty()) {
-    const Duration age = std::max(wall_time() - reading.now.checkpoints.back().completed_at, Duration(0));
-    last_checkpoint = short_time(age) + " ago";
+  read_state(job, reading.now);
+}
+
+void JobSummary::read_state(const JobDescription& job, const runner::JobStatus& status) {
+  if (!status.checkpoints.empty()) {
+    checkpoint_number = status.checkpoints.back().id;
+    checkpoint_at = status.checkpoints.back().completed_at;
+  } else if (status.resumed) {
+    checkpoint_number = status.resumed->checkpoint;
+    checkpoint_at = status.resumed->taken_at;
+  }
+  for (const runner::StageStatus& stage : status.stages) {
+    state_bytes += stage.state_bytes;
+    if (checkpoint_number) saved_bytes = saved_bytes.value_or(0) + stage.saved_bytes;
+  }
+  if (checkpoint_at) {
+    last_checkpoint = short_time(std::max(wall_time() - *checkpoint_at, Duration(0))) + " ago";
+  } else if (checkpoint_number) {
+    last_checkpoint = "before this run";
   } else if (!job.options().checkpoint_dir.empty()) {
     last_checkpoint = "none yet";
   }
@@ -111,9 +180,9 @@ std::string JobSummary::line() const {
   if (share_read) parts.push_back(fmt::format("{:.0f}% read", std::floor(100 * *share_read)));
   parts.push_back(last_steps.empty() ? short_count(rate) + " elements/s" : "now in " + last_steps);
   if (time_left) parts.push_back(short_time(*time_left) + " left");
-  if (slowest_stage) {
+  if (backlog) {
     parts.push_back(watermark_lag ? "watermark lag " + short_time(*watermark_lag) : "no watermark");
-    parts.push_back("backlog " + backlog);
+    parts.push_back("backlog " + backlog->text());
   } else if (!time_left) {
     parts.push_back(short_time(elapsed) + " so far");
   }

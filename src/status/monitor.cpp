@@ -4,7 +4,6 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <deque>
 #include <fstream>
 #include <mutex>
 #include <optional>
@@ -12,12 +11,14 @@
 #include <thread>
 #include <utility>
 
+#include "base/log_control.h"
+#include "base/progress_log.h"
 #include "millrace/base/log.h"
-#include "millrace/base/mutex.h"
 #include "status/http_server.h"
 #include "status/plan_text.h"
 #include "status/profile.h"
 #include "status/progress_reporter.h"
+#include "status/recorder.h"
 #include "status/routes.h"
 
 namespace millrace::status {
@@ -38,7 +39,6 @@ class MonitoredJob final : public runner::Job {
     // The server starts first, so that a port that is taken stops the job before it has done anything.
     if (options.status_port) server_.emplace(options.status_host, *options.status_port);
     job_ = start();
-    history_.push_back({.steps = std::vector<runner::StepStatus>(description_.graph().steps.size())});
     if (server_) {
       reporter_.say("the status page is at " + server_->url());
       server_->serve(
@@ -72,17 +72,15 @@ class MonitoredJob final : public runner::Job {
   runner::JobStatus status() const override { return job_->status(); }
 
  private:
-  Reading read() {
-    const detail::Lock lock(mutex_);
-    return {job_->wait(std::chrono::milliseconds(0)), job_->status(), history_.front()};
-  }
+  Reading read() { return recorder_.read(*job_); }
 
-  void remember(runner::JobStatus status) {
-    constexpr runner::Seconds kRatesOver{5};
-    status.metrics = {};
-    const detail::Lock lock(mutex_);
-    history_.push_back(std::move(status));
-    while (history_.size() > 2 && history_.back().elapsed - history_.front().elapsed > kRatesOver) history_.pop_front();
+  void print_profile() const {
+    const std::string table = profile_table(description_, job_->status());
+    if (detail::logs_as_json()) {
+      detail::log_progress(table);
+    } else {
+      std::fputs(table.c_str(), stderr);
+    }
   }
 
   void watch() {
@@ -90,11 +88,10 @@ class MonitoredJob final : public runner::Job {
       while (job_->wait(reporter_.period()) == JobState::kRunning) {
         Reading reading = read();
         reporter_.take(reading);
-        remember(std::move(reading.now));
+        recorder_.remember(std::move(reading));
       }
       reporter_.finish();
-      if (description_.options().monitor.profile)
-        std::fputs(profile_table(description_, job_->status()).c_str(), stderr);
+      if (description_.options().monitor.profile) print_profile();
     } catch (...) {
       log(LogLevel::kWarning, "cannot go on watching the job: " + detail::current_exception_message());
     }
@@ -102,9 +99,8 @@ class MonitoredJob final : public runner::Job {
 
   const JobDescription description_;
   ProgressReporter reporter_{description_};
+  Recorder recorder_{description_};
   std::shared_ptr<runner::Job> job_;
-  detail::Mutex mutex_;
-  std::deque<runner::JobStatus> history_ MILLRACE_GUARDED_BY(mutex_);
   std::optional<HttpServer> server_;
   std::once_flag joined_;
   std::thread watcher_;

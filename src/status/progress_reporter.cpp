@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/environment.h"
+#include "base/log_control.h"
 #include "base/progress_log.h"
 #include "millrace/base/clock.h"
 #include "millrace/base/log.h"
@@ -39,7 +40,7 @@ ProgressReporter::ProgressReporter(const JobDescription& job)
     : job_(job),
       shows_progress_(job.options().monitor.shows_progress &&
                       job.options().monitor.chosen_level().value_or(LogLevel::kInfo) == LogLevel::kInfo),
-      draws_(shows_progress_ && has_terminal()) {}
+      draws_(shows_progress_ && has_terminal() && !detail::logs_as_json()) {}
 
 void ProgressReporter::finish() const {
   if (draws_) detail::show_status_line("");

@@ -8,8 +8,11 @@
 #include <string_view>
 #include <utility>
 
+#include "base/machine.h"
 #include "status/figures.h"
 #include "status/job_summary.h"
+#include "status/percentiles.h"
+#include "status/process_memory.h"
 #include "status/source_parts.h"
 #include "status/stalls.h"
 
@@ -34,6 +37,7 @@ class Family {
   }
   void add(const std::string& labels, bool value) { add(labels, value ? 1 : 0); }
   void add(const std::string& labels, runner::Seconds value) { add(labels, value.count()); }
+  void add(const std::string& labels, Timestamp value) { add(labels, runner::Seconds(value.time_since_epoch())); }
 
   template <class Value>
   void add(const std::string& labels, const std::optional<Value>& value) {
@@ -46,11 +50,12 @@ class Family {
   std::set<std::string> labels_;
 };
 
-void add_job(const JobDescription& job, const Reading& reading, std::string& text) {
+void add_job(const JobDescription& job, const Reading& reading, const JobSummary& summary, std::string& text) {
+  static const std::uint64_t usable_memory = detail::usable_memory();
   const runner::JobStatus& status = reading.now;
-  const JobSummary summary(job, reading);
   Family(text, "job_info", "The job's name and state.")
       .add(fmt::format("name={},state={}", in_quotes(job.shown(job.options().job_name)), in_quotes(summary.state)), 1);
+  Family(text, "ready", "1 while /readyz says so.").add("", summary.is_ready);
   Family(text, "uptime_seconds", "Since this run began.").add("", status.elapsed);
   Family(text, "workers", "Worker threads.").add("", status.workers);
   Family(text, "stalls", "Functions, watermarks and checkpoints that stand still.")
@@ -58,14 +63,36 @@ void add_job(const JobDescription& job, const Reading& reading, std::string& tex
   Family(text, "input_read_ratio", "The share of a batch job's input that is read.").add("", summary.share_read);
   Family(text, "watermark_lag_seconds", "Of the stage that is furthest behind the clock.")
       .add("", summary.watermark_lag);
+  Family(text, "read_elements_total", "Elements that the sources have emitted.").add("", elements_read(job, status));
+  if (summary.backlog) {
+    Family(text, "backlog_elements", "Records that sources say are unread, and elements in queues.")
+        .add("", summary.backlog->elements);
+  }
+  Family(text, "warnings_total", "Warnings and errors that the process has logged.").add("", reading.warnings.total);
+  Family(text, "resident_memory_bytes", "The memory that the process has in use.").add("", resident_bytes());
+  Family(text, "usable_memory_bytes", "The memory that its machine or control group allows.").add("", usable_memory);
+}
+
+void add_resume(const JobDescription& job, const std::optional<runner::ResumeRecord>& resumed, std::string& text) {
+  Family(text, "resumed", "1 if this run took up the state of an earlier one.").add("", resumed.has_value());
+  if (!resumed) return;
+  Family(text, "resume_timestamp_seconds", "When it had restored that state.").add("", resumed->at);
+  Family(text, "resume_checkpoint_number", "The checkpoint that it resumed from. A rollback names its origin.")
+      .add(resumed->origin.empty() ? "" : "origin=" + in_quotes(job.shown(resumed->origin)), resumed->checkpoint);
+}
+
+void add_checkpoint(const JobDescription& job, const runner::JobStatus& status, const JobSummary& summary,
+                    std::string& text) {
+  if (job.options().checkpoint_dir.empty()) return;
+  Family(text, "checkpoint_interval_seconds", "The time that should pass between checkpoints.")
+      .add("", runner::Seconds(job.options().checkpoint_interval));
+  Family(text, "checkpoint_number", "Of the latest checkpoint.").add("", summary.checkpoint_number);
+  Family(text, "checkpoint_timestamp_seconds", "When it was complete.").add("", summary.checkpoint_at);
+  Family(text, "checkpoint_size_bytes", "The state that it holds.").add("", summary.saved_bytes);
   if (status.checkpoints.empty()) return;
   const runner::CheckpointRecord& last = status.checkpoints.back();
-  Family(text, "checkpoint_number", "Of the latest checkpoint.").add("", last.id);
-  Family(text, "checkpoint_timestamp_seconds", "When it was complete.")
-      .add("", runner::Seconds(last.completed_at.time_since_epoch()));
   Family(text, "checkpoint_duration_seconds", "How long it took.").add("", last.took);
   Family(text, "checkpoint_pause_seconds", "How long it stopped the sources.").add("", last.paused);
-  Family(text, "checkpoint_size_bytes", "The state that it holds.").add("", last.total_bytes);
 }
 
 void add_steps(const JobDescription& job, const runner::JobStatus& status, std::string& text) {
@@ -96,6 +123,10 @@ void add_stages(const JobDescription& job, const runner::JobStatus& status, std:
   add("stage_held_back", "1 while the stages after it hold it back.", &StageStatus::is_held_back);
   add("stage_state_bytes", "Its state in memory.", &StageStatus::state_bytes);
   add("stage_saved_bytes", "Its state in the latest checkpoint.", &StageStatus::saved_bytes);
+  add("stage_hot_key_ratio", "The share of its recent input that has its hottest key, if that is at least 0.05.",
+      [](const StageStatus& stage) {
+        return stage.hot_keys.empty() ? std::nullopt : std::optional(stage.hot_keys.front().share);
+      });
 }
 
 void add_source_parts(const JobDescription& job, const MetricResults& metrics, std::string& text) {
@@ -110,7 +141,8 @@ void add_source_parts(const JobDescription& job, const MetricResults& metrics, s
   add("source_behind_bytes", "Bytes of a watched file that are yet to be read.", &SourcePart::bytes_behind);
 }
 
-void add_user_metrics(const JobDescription& job, const MetricResults& metrics, std::string& text) {
+void add_user_metrics(const JobDescription& job, const Reading& reading, std::string& text) {
+  const MetricResults& metrics = reading.now.metrics;
   const auto labels_of = [&job](const auto& metric) {
     return fmt::format("step={},metric_namespace={},name={}", in_quotes(job.shown(metric.step)),
                        in_quotes(job.shown(metric.name_space)), in_quotes(job.shown(metric.name)));
@@ -126,17 +158,31 @@ void add_user_metrics(const JobDescription& job, const MetricResults& metrics, s
                                       std::pair("min", all.min), std::pair("max", all.max)})
       distributions.add(fmt::format("{},stat=\"{}\"", labels_of(each), stat), value);
   }
+  const auto add_percentiles = [&](std::string_view name, std::string_view help, const auto& find) {
+    Family family(text, name, help);
+    for (const auto& each : metrics.distributions) {
+      const std::optional<Percentiles> found = find(reading, each);
+      for (std::size_t i = 0; found && i < kPercents.size(); ++i)
+        family.add(fmt::format("{},percentile=\"{}\"", labels_of(each), kPercents[i]), found->values[i]);
+    }
+  };
+  add_percentiles("distribution_percentile", "Its percentiles over this run.", percentiles_of_run);
+  add_percentiles("distribution_recent_percentile", "Its percentiles over the last one to two minutes.",
+                  recent_percentiles);
 }
 
 }  // namespace
 
 std::string as_prometheus(const JobDescription& job, const Reading& reading) {
   std::string text;
-  add_job(job, reading, text);
+  const JobSummary summary(job, reading);
+  add_job(job, reading, summary, text);
+  add_resume(job, reading.now.resumed, text);
+  add_checkpoint(job, reading.now, summary, text);
   add_steps(job, reading.now, text);
   add_stages(job, reading.now, text);
   add_source_parts(job, reading.now.metrics, text);
-  add_user_metrics(job, reading.now.metrics, text);
+  add_user_metrics(job, reading, text);
   return text;
 }
 

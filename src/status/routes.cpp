@@ -20,6 +20,11 @@ HttpServer::Reply health(const JobDescription& job, const Reading& reading) {
   return {.status = is_well ? 200U : 503U, .body = body};
 }
 
+HttpServer::Reply readiness(const JobDescription& job, const Reading& reading) {
+  const JobSummary summary(job, reading);
+  return {.status = summary.is_ready ? 200U : 503U, .body = std::string(summary.state) + "\n"};
+}
+
 }  // namespace
 
 HttpServer::Reply reply_for(std::string_view path, const JobDescription& job, const std::function<Reading()>& read) {
@@ -27,11 +32,13 @@ HttpServer::Reply reply_for(std::string_view path, const JobDescription& job, co
   if (path == "/style.css") return {200, "text/css; charset=utf-8", std::string(page::kStyle)};
   if (path == "/main.js") return {200, "text/javascript; charset=utf-8", std::string(page::kMain)};
   if (path == "/graph.js") return {200, "text/javascript; charset=utf-8", std::string(page::kGraph)};
+  if (path == "/charts.js") return {200, "text/javascript; charset=utf-8", std::string(page::kCharts)};
   if (path == "/favicon.ico") return {.status = 204};
   if (path == "/status.json") return {200, "application/json", page_data(job, read())};
   if (path == "/metrics") return {200, "text/plain; version=0.0.4; charset=utf-8", as_prometheus(job, read())};
   if (path == "/healthz") return health(job, read());
-  return {.status = 404, .body = "there is only /, /metrics and /healthz\n"};
+  if (path == "/readyz") return readiness(job, read());
+  return {.status = 404, .body = "there is only /, /status.json, /metrics, /healthz and /readyz\n"};
 }
 
 }  // namespace millrace::status

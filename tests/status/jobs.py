@@ -1,5 +1,7 @@
 """What the tests of a job's status share."""
 
+import time
+
 import processes
 from clusters import BIN
 from watching import Watched
@@ -15,3 +17,12 @@ class StatusTest(processes.ProcessTest):
 
     def watch(self, trial, *flags, **variables):
         return Watched(self, self.job(trial, "--status_port=0", *flags).start(**variables))
+
+    def ledger(self, *flags, behind=0):
+        """Its input has `behind` seconds of records already."""
+        self.first_record_at = round(time.time() - behind, 3)
+        start = f"--start={round(1000 * self.first_record_at)}"
+        return self.process(BIN / "ledger_job", start, "--workers=2", "--status_port=0", *flags)
+
+    def watch_ledger(self, *flags, behind=0, **variables):
+        return Watched(self, self.ledger(*flags, behind=behind).start(**variables))

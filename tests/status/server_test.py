@@ -3,13 +3,15 @@
 import gzip
 import json
 import random
+import signal
 import socket
+import urllib.request
 from pathlib import Path
 
 import processes
 from clusters import BIN
 from jobs import AS_SHOWN, AWKWARD, StatusTest
-from servers import listening_addresses
+from servers import free_port, is_listening, listening_addresses
 from watching import Watched
 
 
@@ -108,6 +110,83 @@ class Server(StatusTest):
         self.assertEqual(Watched(self, second.start()).ask("/healthz")[0], 200)
         self.job("stream", "--status_port=0", "--status_host=nowhere").start().ends(2, "must be an IP address")
         self.job("stream", "--status_port=70000").start().ends(2, "--status_port must be")
+
+    def test_probes_let_a_rolling_deploy_go_through(self):
+        def probes(page):
+            (alive, _, _), (ready, _, state) = page.ask("/healthz"), page.ask("/readyz")
+            return alive, ready, state.strip()
+
+        flags = [f"--checkpoint_dir=shared://{self.scratch}/state", "--checkpoint_interval=1h"]
+        old = self.watch_ledger(*flags)
+        self.until("work", old.job.lines, old.job)
+        self.assertEqual(probes(old), (200, 200, "running"))
+        new = self.watch_ledger(*flags)
+        self.until("a standby", lambda: "waiting as a standby" in new.job.said(), new.job)
+        self.assertEqual(probes(new), (200, 200, "waiting for its lease"))
+        self.assertEqual((new.values("ready"), new.values("resumed")), ([1], [0]))
+
+        # The standby is frozen for the old job's end, so that its restore can be held up in turn.
+        hold = self.scratch / "hold"
+        hold.touch()
+        old.job.process.terminate()
+        self.until("the stop", lambda: probes(old) == (200, 503, "stopping"), old.job)
+        new.job.process.send_signal(signal.SIGSTOP)
+        hold.unlink()
+        old.job.ends(0)
+        hold.touch()
+        new.job.process.send_signal(signal.SIGCONT)
+        self.until("the restore", lambda: probes(new) == (200, 503, "starting"), new.job)
+        self.assertEqual(new.values("ready"), [0])
+        hold.unlink()
+        self.until("the takeover", lambda: probes(new) == (200, 200, "running"), new.job)
+        self.assertEqual(new.values("resumed"), [1])
+
+    def test_keys_elements_and_warnings_that_quote_them_show_only_on_request(self):
+        flags = ["--whale=yboM", "--calls"]
+        page = self.watch_ledger(*flags, behind=10, MILLRACE_TOKEN="hunter2")
+        self.until("hot keys", lambda: page.data()["tables"]["hotKeys"], page.job)
+        self.assertIn("no answer for Moby", page.job.said())
+        for path in ("/status.json", "/metrics", "/healthz", "/readyz"):
+            self.assertNotRegex(page.ask(path)[2], "Moby|dolphin|xxx|hunter2")
+        tables = page.data()["tables"]
+        self.assertEqual([key for _, _, key in tables["hotKeys"]], ["hidden", "hidden"])
+        [(_, times, own), (_, _, retry)] = tables["warnings"]
+        self.assertRegex(own, r"ledger_job.cpp:\d+ logged text that may quote elements; .* --status_shows_data")
+        self.assertRegex(retry, '^step "Enrich" logged text')
+        self.assertEqual((times, page.values("warnings_total")), ("3", [4]))
+
+        page = self.watch_ledger(*flags, "--status_shows_data", behind=10, MILLRACE_TOKEN="hunter2")
+        self.until("hot keys", lambda: page.data()["tables"]["hotKeys"], page.job)
+        tables = page.data()["tables"]
+        self.assertEqual([key for _, _, key in tables["hotKeys"]], ['"Moby[secret]"', '"dolphin"'])
+        self.assertEqual(tables["warnings"][0][2], "a suspicious order of Moby[secret]")
+        self.assertRegex(dict(tables["samples"])["Label"], r'^\(".+", "x{100}"\)$')
+        self.until("a new sample", lambda: page.data()["tables"]["samples"] != tables["samples"], page.job)
+        self.assertNotRegex(page.ask("/metrics")[2], "Moby|dolphin")
+
+    def test_warnings_of_the_engine_show_in_full_even_if_the_log_leaves_them_out(self):
+        port = free_port()
+        job = self.job("stream", f"--status_port={port}", "--quiet").start()
+        self.until("the server", lambda: is_listening(port), job)
+        url = f"http://127.0.0.1:{port}/status.json"
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        self.until("the warning", lambda: b"late so far, whose windows had expired" in direct.open(url).read(), job)
+        self.assertEqual(job.said(), "")
+
+    def test_start_with_no_state_is_no_resume(self):
+        def resumed(*flags):
+            page = self.watch("batch", "--count=1000000000", "--checkpoint_interval=1h", *flags)
+            self.until("work", lambda: page.ask("/readyz")[0] == 200, page.job)
+            answers = page.data()["resumed"], page.values("resumed"), page.values("resume_checkpoint_number")
+            page.job.kill()
+            return answers
+
+        afresh = (None, [0], [])
+        self.assertEqual(resumed(), afresh)
+        self.assertEqual(resumed("--checkpoint_dir=state"), afresh)
+        self.assertEqual(resumed("--checkpoint_dir=state"), afresh, "it was killed before its first checkpoint")
+        self.job("batch", "--count=10", "--checkpoint_dir=state").start().ends(0)
+        self.assertEqual(resumed("--checkpoint_dir=state"), afresh, "it had finished")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import subprocess
 import termios
 import time
 import unittest
+from datetime import datetime
 
 import processes
 from clusters import BIN
@@ -70,6 +71,11 @@ class OnTerminal(StatusTest):
         self.assertTrue(before.endswith("\r\x1b[K"))
         self.assertIn("the watermark has stood", warning)
 
+    def test_json_has_progress_as_lines_and_draws_nothing(self):
+        self.start("batch", ENDLESS, "--log_format=json")
+        self.until("a line", lambda: "\n" in self.read())
+        self.assertRegex(json.loads(self.screen)["message"], r"0% read, [\d.]+k elements/s")
+
     def test_quiet_and_higher_levels_show_no_progress(self):
         for flag in ("--quiet", "--log_level=warning"):
             self.start("batch", "--count=600000", flag)
@@ -109,6 +115,43 @@ class InLog(StatusTest):
         held = r'the watermark has stood at 2020-01-01T00:00:00.000Z for [\d.]+ s: north of the source "Shards" \('
         self.until("a warning", lambda: re.search(held, job.said()), job)
         self.assertNotIn('"Totals', job.said())
+
+
+class AsJson(StatusTest):
+    def entries(self, job):
+        """It reads strictly, and ends a line wherever Unicode does."""
+        text = job.log.read_bytes().decode()
+        entries = [json.loads(line) for line in text[: text.rfind("\n") + 1].splitlines()]
+        for entry in entries:
+            self.assertEqual(list(entry), ["time", "level", "message"])
+            self.assertAlmostEqual(datetime.fromisoformat(entry["time"]).timestamp(), time.time(), delta=600)
+        return [(entry["level"], entry["message"]) for entry in entries]
+
+    def test_any_bytes_in_a_warning_and_the_profile_and_the_stop(self):
+        whale = f"{AWKWARD}\u2028\x85"
+        backwards = os.fsdecode(os.fsencode(whale)[::-1])
+        job = self.ledger("--log_format=json", "--profile", f"--whale={backwards}").start()
+        self.until("a warning", lambda: "suspicious" in job.said(), job)
+        job.process.terminate()
+        entries = self.entries(job.ends(143))
+        self.assertIn(("warning", "a suspicious order of " + whale.replace("\udcff", "\ufffd")), entries)
+        self.assertRegex(entries[-2][1], r"(?s)^Profile of .*\n.* Enrich\n")
+        self.assertEqual(entries[-1], ("error", 'job "ledger_job" was cancelled by a signal'))
+
+    def test_final_errors_even_those_in_the_options(self):
+        (self.scratch / "job.conf").write_text("log_format = json\n")
+        for status, cause, flags, variables in [
+            (1, "missing", ["--log_format=json", "--input=missing"], {}),
+            (2, "unknown option --bogus", ["--bogus", "--log-format", "JSON"], {}),
+            (2, "unknown option --bogus", ["--bogus"], {"MILLRACE_LOG_FORMAT": "json"}),
+            (2, "--count must be", ["--config=job.conf", "--count=many"], {}),
+        ]:
+            [(level, message)] = self.entries(self.job("lines", *flags).start(**variables).ends(status))
+            self.assertEqual(level, "error")
+            self.assertIn(cause, message)
+        plain = self.job("lines", "--bogus", "--log_format=text").start(MILLRACE_LOG_FORMAT="json").ends(2)
+        self.assertRegex(plain.said(), "^error: unknown option")
+        self.job("lines", "--log_format=xml").start().ends(2, "--log_format must be text or json")
 
 
 class Plans(StatusTest):

@@ -1,6 +1,7 @@
 """Reads a job's status server as its users' tools do."""
 
 import http.client
+import json
 import re
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -25,6 +26,9 @@ class Watched:
             return reply.status, reply.headers, reply.read().decode()
         finally:
             connection.close()
+
+    def data(self):
+        return json.loads(self.ask("/status.json")[2])
 
     def samples(self):
         return [each for family in text_string_to_metric_families(self.ask("/metrics")[2]) for each in family.samples]

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <source_location>
 #include <string_view>
 
 namespace millrace {
@@ -18,6 +19,7 @@ LogSink set_log_sink(LogSink sink);
 /// Sets the lowest level that the default sink writes. Any other sink gets every message.
 void set_log_level(LogLevel least);
 
-void log(LogLevel level, std::string_view message);
+/// The status page names `line` in place of a warning's text, unless it may show data.
+void log(LogLevel level, std::string_view message, std::source_location line = std::source_location::current());
 
 }  // namespace millrace

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <optional>
+#include <source_location>
 #include <stop_token>
 #include <string_view>
 
@@ -78,7 +79,7 @@ class Backoff {
 /// Tells the log that something is being tried again, at most every 30 s. Thread-safe.
 class RetryWarnings {
  public:
-  void warn(std::string_view cause);
+  void warn(std::string_view cause, std::source_location line = std::source_location::current());
 
  private:
   detail::Mutex mutex_;

@@ -110,6 +110,7 @@ class KeyCodec {
 
   virtual void encode_key(Values& pairs, std::size_t row, Encoder& out) const = 0;
   virtual CoderTree key_coder() const = 0;
+  virtual void print_key(const void* pair, detail::Printer& out) const = 0;
 };
 
 template <class K, class V>
@@ -143,6 +144,9 @@ class TypedKeyCodec final : public KeyCodec {
     millrace::encode(pairs.as<KV<K, V>>()[row].key, out);
   }
   CoderTree key_coder() const override { return coder_tree<K>(); }
+  [[gnu::cold]] void print_key(const void* pair, detail::Printer& out) const override {
+    detail::print(static_cast<const KV<K, V>*>(pair)->key, out);
+  }
 };
 
 class KeyedOperator : public ElementwiseOperator {

@@ -12,7 +12,8 @@ OutputRouter::OutputRouter(const WorkerContext& job, WorkerResources& worker, St
       plan_(job.spec.stage(stage)),
       host_(host),
       exchanges_(plan_.targets.size()),
-      origin_(worker.index + 1) {}
+      origin_(worker.index + 1),
+      random_(worker.index + 1) {}
 
 void OutputRouter::route(std::size_t exit, stage::Batch& batch) {
   const StageId target = plan_.targets[exit].stage;
@@ -27,6 +28,7 @@ void OutputRouter::route(std::size_t exit, stage::Batch& batch) {
         keys_of(job_.spec.graph(), plan), *plan.queued_type, job_.spec.budget(),
         [this, target](std::size_t lane, stage::Batch&& share) { send(target, lane, std::move(share)); });
   }
+  if (HotKeySampler* hot_keys = job_.counters.hot_keys(target)) hot_keys->sample(batch.values, random_);
   exchanges_[exit]->add(batch);
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <limits>
 #include <memory>
+#include <random>
 #include <utility>
 #include <vector>
 
@@ -45,6 +46,7 @@ class OutputRouter {
   stage::Host& host_;
   std::vector<std::unique_ptr<Exchange>> exchanges_;  // By exit. Each is made with the first batch for a keyed stage.
   Origin origin_;
+  std::minstd_rand random_;  // It picks the rows that are sampled for hot keys.
   Epoch source_epoch_ = std::numeric_limits<Epoch>::max();
   bool is_held_back_ = false;
 };

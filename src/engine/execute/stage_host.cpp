@@ -116,6 +116,7 @@ void StageHost::intercept(graph::CollectionId collection, stage::Batch& batch) {
     const graph::Graph& graph = job_.spec.graph();
     stage::run_as(graph.steps[graph.collections[collection].producer], *this, [&] { scrambler->scramble(batch); });
   }
+  if (ElementSamples* samples = job_.counters.element_samples()) samples->offer(collection, batch.values);
   if (job_.input_files.watches(collection)) job_.input_files.note(collection, batch);
   if (turn_ && executor_ && collection == source_output_)
     turn_->intercept(batch, executor_->outlet(collection), executor_->head());

@@ -7,28 +7,49 @@
 #include <utility>
 
 #include "millrace/base/log.h"
+#include "millrace/stage/grouping.h"
 #include "millrace/stage/operator.h"
 
 namespace millrace::engine {
+namespace {
 
-JobCounters::JobCounters(const graph::Graph& graph, const Plan& plan, std::size_t workers)
+/// Each worker combines its own rows before most combines. A frequent key then costs no more than any other, and what
+/// reaches the stage says nothing of how frequent it is.
+bool suffers_from_hot_keys(const graph::Graph& graph, const PlannedStage& stage) {
+  if (!stage.is_keyed()) return false;
+  const graph::Step& head = graph.steps[stage.head];
+  const bool is_combine = head.is<graph::GroupByKey>() && head.as<graph::GroupByKey>().grouping->merges_values();
+  return !is_combine || !graph.collections[head.inputs.front()].windowing.allows_partial_combine();
+}
+
+}  // namespace
+
+JobCounters::JobCounters(const graph::Graph& graph, const Plan& plan, std::size_t workers,
+                         const MonitorOptions& monitor)
     : graph_(graph),
       plan_(plan),
       steps_(graph.steps.size()),
       work_(plan.stages.size()),
+      hot_keys_(plan.stages.size()),
       saved_bytes_(plan.stages.size()),
       busy_(graph.steps.size()) {
   while (meters_.size() < workers) meters_.emplace_back(graph);
   while (metric_cells_.size() < workers) metric_cells_.emplace_back(graph.steps.size());
+  if (!monitor.status_port) return;
+  for (StageId id = 0; id < plan.stages.size(); ++id) {
+    if (suffers_from_hot_keys(graph, plan.stages[id]))
+      hot_keys_[id] = std::make_unique<HotKeySampler>(keys_of(graph, plan.stages[id]), monitor.status_shows_data);
+  }
+  if (monitor.status_shows_data) element_samples_ = std::make_unique<ElementSamples>(graph);
 }
 
-MetricResults JobCounters::metrics() const {
+MetricResults JobCounters::metrics(detail::Histograms* histograms) const {
   MetricResults results;
   for (const graph::Step& step : graph_.steps) {
     std::vector<const detail::MetricCells*> threads;
     threads.reserve(metric_cells_.size());
     for (const auto& worker : metric_cells_) threads.push_back(&worker[step.id]);
-    detail::MetricCells::report(step.name, threads, results);
+    detail::MetricCells::report(step.name, threads, results, histograms);
   }
   return results;
 }
@@ -70,6 +91,17 @@ double JobCounters::note_restrictions(StageId id, stage::Values& restrictions) {
   return size;
 }
 
+void JobCounters::note_restored(StageId id, const checkpoint::SavedStep& saved) {
+  const detail::Lock lock(mutex_);
+  for (const checkpoint::Part& part : saved.parts) saved_bytes_[id] += part.blob.live_bytes();
+}
+
+void JobCounters::note_resume(runner::ResumeRecord record) {
+  record.at = wall_time();
+  const detail::Lock lock(mutex_);
+  resumed_ = std::move(record);
+}
+
 void JobCounters::begin_checkpoint() {
   const detail::Lock lock(mutex_);
   checkpoint_began_at_ = std::chrono::steady_clock::now();
@@ -102,7 +134,13 @@ void JobCounters::report(runner::JobStatus& status) const {
   status.share_read = share_read(status);
   status.checkpoints.assign(checkpoints_.begin(), checkpoints_.end());
   if (checkpoint_began_at_) status.in_checkpoint = now - *checkpoint_began_at_;
-  for (std::size_t i = 0; i < status.stages.size(); ++i) status.stages[i].saved_bytes = saved_bytes_[plan_.order[i]];
+  status.resumed = resumed_;
+  if (element_samples_) element_samples_->report(status);
+  for (std::size_t i = 0; i < status.stages.size(); ++i) {
+    const StageId id = plan_.order[i];
+    status.stages[i].saved_bytes = saved_bytes_[id];
+    if (hot_keys_[id]) status.stages[i].hot_keys = hot_keys_[id]->report(now);
+  }
 }
 
 std::int64_t JobCounters::elements_of(graph::CollectionId collection) const {

@@ -66,6 +66,8 @@ void Checkpointer::resume_job() {
   for (const auto& handler : spec_.graph().resume_handlers) handler(info_);
   fire_impulses(job_, resume.kept);
   if (!resume.kept.empty()) log(LogLevel::kInfo, fmt::format("resuming from checkpoint {}", info_.resumed));
+  for (const StateMatch& match : resume.kept) job_.counters.note_restored(match.holder->stage, *match.saved);
+  if (!resume.kept.empty()) job_.counters.note_resume({.checkpoint = info_.resumed, .taken_at = store_.latest().clock});
   forget_withdrawn_flags();
   job_.scheduler.start(store_.latest().id + 1, std::move(restored.stages), job_.lanes.statuses());
 }

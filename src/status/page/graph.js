@@ -7,14 +7,14 @@ export function element(tag, className, ...children) {
   return made;
 }
 
-const svgElement = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
+export const svgElement = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 // With the prefixes that the tables have.
-const count = (amount) => compact.format(amount).replace("K", "k").replace("B", "G");
+export const count = (amount) => compact.format(amount).replace("K", "k").replace("B", "G");
 const sum = (steps, field) => steps.reduce((total, step) => total + step[field], 0);
 
-function bytes(amount) {
-  const power = Math.min(Math.floor(Math.log10(amount) / 3), 4);
+export function bytes(amount) {
+  const power = Math.min(Math.floor(Math.log10(Math.max(amount, 1)) / 3), 4);
   return `${Number((amount / 1000 ** power).toPrecision(3))} ${["", "k", "M", "G", "T"][power]}B`;
 }
 
