@@ -43,8 +43,8 @@ class History {
 
   History(runner::Seconds interval, std::size_t most_points) : interval_(interval), most_points_(most_points) {}
 
-  /// Takes in one look at a job that has run for `elapsed`, and has read `elements` in all.
-  void add(Timestamp at, runner::Seconds elapsed, std::int64_t elements, const Levels& levels);
+  /// Takes in one look at a job that has run for `elapsed`, and has taken in `elements` in all.
+  void add(Timestamp at, runner::Seconds elapsed, double elements, const Levels& levels);
 
   /// They come oldest first.
   const std::deque<Point>& points() const { return points_; }
@@ -56,7 +56,7 @@ class History {
 
   // These are of the interval that is under way.
   runner::Seconds began_at_{};
-  std::int64_t elements_before_ = 0;
+  double elements_before_ = 0;
   Levels highest_{};
 };
 

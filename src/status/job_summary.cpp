@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "status/figures.h"
+#include "status/throughput.h"
 
 namespace millrace::status {
 namespace {
@@ -64,13 +65,13 @@ Backlog backlog_of(const JobDescription& job, const runner::JobStatus& status) {
   return backlog;
 }
 
-/// An asynchronous step waits for its calls without a worker. So it shows only by holding back the stages before it.
-std::optional<graph::StepId> find_slow_calls(const JobDescription& job, const runner::JobStatus& status) {
-  const auto is_held_back = [&status](std::size_t stage) { return status.stages[stage].is_held_back; };
-  for (std::size_t i = 0; i < status.stages.size(); ++i) {
-    const runner::StageOutline& stage = job.outline()[i];
-    if (job.graph().steps[stage.head].async_logic() == nullptr || is_held_back(i)) continue;
-    if (status.stages[i].queued_rows > 0 && std::ranges::any_of(stage.producers, is_held_back)) return stage.head;
+/// An asynchronous step waits for its calls without a worker. So it shows only by the queue that stays before it.
+std::optional<graph::StepId> find_slow_calls(const JobDescription& job, const Reading& reading) {
+  for (std::size_t i = 0; i < reading.before.stages.size(); ++i) {
+    const graph::StepId head = job.outline()[i].head;
+    const runner::StageStatus& now = reading.now.stages[i];
+    if (job.graph().steps[head].async_logic() == nullptr || now.is_held_back) continue;
+    if (now.queued_rows > 0 && reading.before.stages[i].queued_rows > 0) return head;
   }
   return std::nullopt;
 }
@@ -88,7 +89,7 @@ std::optional<graph::StepId> find_slowest_step(const JobDescription& job, const 
     highest_load = load;
   }
   if (highest_load >= kSaturated) return busiest;
-  const std::optional<graph::StepId> slow_calls = find_slow_calls(job, reading.now);
+  const std::optional<graph::StepId> slow_calls = find_slow_calls(job, reading);
   return slow_calls ? slow_calls : busiest;
 }
 
@@ -104,12 +105,6 @@ std::string Backlog::text() const {
   return may_be_larger ? "at least " + amount : amount;
 }
 
-std::int64_t elements_read(const JobDescription& job, const runner::JobStatus& status) {
-  std::int64_t elements = 0;
-  for (const graph::StepId step : job.readers()) elements += status.steps[step].emitted;
-  return elements;
-}
-
 std::optional<runner::Seconds> lag_of(Timestamp watermark) {
   // A source may stand a margin before or after the start of time.
   if (watermark < kMinTimestamp + std::chrono::years(1000) || watermark >= kEndOfGlobalWindow) return std::nullopt;
@@ -121,7 +116,8 @@ JobSummary::JobSummary(const JobDescription& job, const Reading& reading)
   using Phase = runner::JobStatus::Phase;
   is_ready = reading.state == JobState::kRunning &&
              (reading.now.phase == Phase::kRunning || reading.now.phase == Phase::kAwaitingLease);
-  for (const graph::StepId step : job.readers()) rate += reading.rate(step, &runner::StepStatus::emitted);
+  if (const runner::Seconds time = reading.now.elapsed - reading.before.elapsed; time.count() > 0)
+    rate = std::max(elements_taken_in(job, reading.now) - elements_taken_in(job, reading.before), 0.0) / time.count();
   if (job.graph().is_unbounded()) {
     read_stream(job, reading.now);
   } else {

@@ -34,7 +34,7 @@ struct JobSummary {
   bool is_ready = false;
 
   runner::Seconds elapsed;
-  double rate = 0;  ///< The number of elements read in each second.
+  double rate = 0;  ///< The number of elements taken in each second.
 
   /// The step that most limits the rate. It is empty while no step takes much time.
   std::optional<graph::StepId> slowest_step;
@@ -62,9 +62,6 @@ struct JobSummary {
   void read_batch(const JobDescription& job, const Reading& reading);
   void read_stream(const JobDescription& job, const runner::JobStatus& status);
 };
-
-/// Returns how many elements the sources have emitted in this run.
-std::int64_t elements_read(const JobDescription& job, const runner::JobStatus& status);
 
 /// How far a watermark is behind the clock; empty at the start or the end of time.
 std::optional<runner::Seconds> lag_of(Timestamp watermark);

@@ -48,8 +48,7 @@ std::string json_table(const std::vector<Row>& rows) {
 std::string bytes_or_blank(std::uint64_t bytes) { return bytes == 0 ? "" : short_bytes(static_cast<double>(bytes)); }
 
 std::vector<Row> tile_rows(const JobDescription& job, const JobSummary& summary) {
-  std::vector<Row> rows{{"Elapsed", short_time(summary.elapsed)},
-                        {"Reading", short_count(summary.rate) + " elements/s"}};
+  std::vector<Row> rows{{"Elapsed", short_time(summary.elapsed)}, {"Rate", short_count(summary.rate) + " elements/s"}};
   if (summary.share_read) rows.push_back({"Input read", fmt::format("{:.0f}%", std::floor(100 * *summary.share_read))});
   if (summary.time_left) rows.push_back({"Time left", short_time(*summary.time_left)});
   if (summary.backlog) {

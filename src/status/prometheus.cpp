@@ -15,6 +15,7 @@
 #include "status/process_memory.h"
 #include "status/source_parts.h"
 #include "status/stalls.h"
+#include "status/throughput.h"
 
 namespace millrace::status {
 namespace {
@@ -65,7 +66,7 @@ void add_job(const JobDescription& job, const Reading& reading, const JobSummary
       .add("", summary.watermark_lag);
   Family(text, "read_elements_total", "Elements that the sources have emitted.").add("", elements_read(job, status));
   if (summary.backlog) {
-    Family(text, "backlog_elements", "Records that sources say are unread, and elements in queues.")
+    Family(text, "backlog_elements", "Elements in queues, and records that were unread when the sources last looked.")
         .add("", summary.backlog->elements);
   }
   Family(text, "warnings_total", "Warnings and errors that the process has logged.").add("", reading.warnings.total);

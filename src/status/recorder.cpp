@@ -6,6 +6,7 @@
 
 #include "status/job_summary.h"
 #include "status/process_memory.h"
+#include "status/throughput.h"
 
 namespace millrace::status {
 
@@ -26,7 +27,7 @@ void Recorder::remember(Reading reading) {
 
   const History::Levels levels = levels_of(reading);
   for (History* history : {&past_.minutes, &past_.day})
-    history->add(wall_time(), status.elapsed, elements_read(description_, status), levels);
+    history->add(wall_time(), status.elapsed, elements_taken_in(description_, status), levels);
 
   if (status.elapsed - next_histograms_at_ >= std::chrono::minutes(1)) {
     past_.histograms = next_histograms_;
@@ -34,8 +35,10 @@ void Recorder::remember(Reading reading) {
     next_histograms_at_ = status.elapsed;
   }
 
-  last_seconds_.push_back(
-      {.elapsed = status.elapsed, .steps = std::move(status.steps), .share_read = status.share_read});
+  last_seconds_.push_back({.elapsed = status.elapsed,
+                           .steps = std::move(status.steps),
+                           .stages = std::move(status.stages),
+                           .share_read = status.share_read});
   while (last_seconds_.size() > 2 && status.elapsed - last_seconds_.front().elapsed > kRatesOver)
     last_seconds_.pop_front();
 }
@@ -45,7 +48,9 @@ History::Levels Recorder::levels_of(const Reading& reading) {
   const JobSummary summary(description_, reading);
   History::Levels levels;
   if (summary.watermark_lag) levels[History::kWatermarkLag] = summary.watermark_lag->count();
-  if (const std::optional<Backlog>& backlog = summary.backlog) {
+  // While the sources stand still, the part of the backlog that is known shrinks, though the whole may be growing.
+  const bool has_read = elements_read(description_, status) > elements_read(description_, last_seconds_.back());
+  if (const std::optional<Backlog>& backlog = summary.backlog; backlog && (has_read || !backlog->may_be_larger)) {
     levels[History::kBacklogElements] = static_cast<double>(backlog->elements);
     if (backlog->time) levels[History::kBacklogSeconds] = backlog->time->count();
     if (backlog->bytes) levels[History::kBacklogBytes] = static_cast<double>(*backlog->bytes);

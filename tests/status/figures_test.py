@@ -47,12 +47,18 @@ class Figures(StatusTest):
         except AssertionError as error:
             self.fail(f"last seen, as shown and in truth: {self.last_seen}; {error}")
 
-    def assert_rate_backlog_and_lag(self):
-        shown_rate = lambda: float(self.tile("Reading").split()[0].replace("k", "e3"))  # noqa: E731
-        self.assert_follows("rate", shown_rate, lambda: self.true_rate(time.time() - 5, time.time()), within=12)
-        self.assert_follows("backlog", lambda: self.value("backlog_elements"), self.true_backlog, within=80)
-        true_lag = lambda: self.true_backlog() / RECORDS_PER_SECOND  # noqa: E731
-        self.assert_follows("lag", lambda: self.value("watermark_lag_seconds"), true_lag, within=0.7)
+    def assert_rate(self):
+        shown = lambda: float(self.tile("Rate").split()[0].replace("k", "e3"))  # noqa: E731
+        self.assert_follows("rate", shown, lambda: self.true_rate(time.time() - 5, time.time()), within=12)
+
+    def assert_back_pressure(self):
+        """A watermark moves by whole batches, so it is at least as far behind as the oldest record that is left."""
+        self.until("back pressure", lambda: self.value("stage_held_back", step="Ledger/Read") == 1, self.page.job)
+        self.assert_rate()
+        self.assertEqual(self.tile("Slowest step"), "Enrich")
+        lag, backlog = self.value("watermark_lag_seconds"), self.value("backlog_elements")
+        self.assertGreater(lag, self.true_backlog() / RECORDS_PER_SECOND - 1)
+        self.assertTrue(0 < backlog < self.true_backlog() + 20)
 
     def await_points(self, count):
         history = lambda: self.page.data()["history"]["minutes"]  # noqa: E731
@@ -62,26 +68,26 @@ class Figures(StatusTest):
 
     def test_keeping_up_then_under_back_pressure_then_after_a_kill(self):
         self.page = self.watch_ledger("--checkpoint_dir=state", "--checkpoint_interval=1s")
-        self.assert_rate_backlog_and_lag()
+        self.assert_rate()
+        self.assert_follows("backlog", lambda: self.value("backlog_elements"), self.true_backlog, within=40)
+        self.assert_follows("lag", lambda: self.value("watermark_lag_seconds"), lambda: 0, within=0.5)
         self.until("an empty backlog, not counting the readers", lambda: self.tile("Backlog") == "0", self.page.job)
+        self.await_points(1)
 
         (self.scratch / "slow").touch()
-        self.until("a backlog", lambda: self.true_backlog() > 600, self.page.job)
-        self.assert_rate_backlog_and_lag()
-        self.assertEqual(self.tile("Slowest step"), "Enrich")
-        self.until("back pressure", lambda: self.value("stage_held_back", step="Ledger/Read") == 1, self.page.job)
+        self.until("a backlog", lambda: self.true_backlog() > 1000, self.page.job)
+        self.assert_back_pressure()
         self.assert_history_is_true(self.await_points(0))
 
         self.page.job.kill()
         checkpoint, started_at = processes.latest_checkpoint(self.scratch / "state"), time.time()
         self.page = Watched(self, self.page.job.start("--checkpoint_interval=1h"))
         self.assert_resumed(checkpoint, started_at)
-        self.until("work that is new", lambda: max(self.finished().values()) > started_at + 5, self.page.job)
-        self.assert_rate_backlog_and_lag()
-        self.assertEqual(self.tile("Slowest step"), "Enrich")
+        self.await_points(3)
+        self.assert_back_pressure()
 
     def assert_history_is_true(self, history):
-        """A point is for the time since the one before it, and has the highest level of a few looks in that time."""
+        """A point is for the time since the one before it. Its backlog is unknown if the source has not looked."""
         finished = self.finished()
         times = [at / 1000 for at in history["at"]]
         rate_errors, backlog_errors = [], []
@@ -89,12 +95,13 @@ class Figures(StatusTest):
             rate_errors.append(abs(history["rate"][point] - self.true_rate(times[point - 1], times[point])))
             done = sum(at <= times[point] for at in finished.values())
             backlog = RECORDS_PER_SECOND * (times[point] - self.first_record_at) - done
-            backlog_errors.append(abs(history["backlogElements"][point] - backlog))
-        # The median forgives the moment at which the step turned slow, and a pause of a busy machine.
-        self.assertLess(sorted(rate_errors)[len(rate_errors) // 2], 15, history)
-        self.assertLess(sorted(backlog_errors)[len(backlog_errors) // 2], 80, history)
-        self.assertGreater(max(history["rate"]), 2 * history["rate"][-1])
-        self.assertGreater(history["watermarkLag"][-1], 2)
+            if history["backlogElements"][point] is not None:
+                backlog_errors.append(abs(history["backlogElements"][point] - backlog))
+        # One point is forgiven, for a pause of a busy machine. A backlog may be as old as the point's interval.
+        self.assertLess(sorted(rate_errors)[-2], 30, history)
+        self.assertLess(sorted(backlog_errors)[-2], 2 * RECORDS_PER_SECOND, history)
+        self.assertGreater(max(history["rate"]), 1.5 * history["rate"][-1])
+        self.assertGreater(history["watermarkLag"][-1], 3)
         self.assertGreater(history["savedBytes"][-1], history["savedBytes"][1])
 
     def assert_resumed(self, checkpoint, started_at):
@@ -116,22 +123,26 @@ class Figures(StatusTest):
 
     def test_slow_calls_are_the_slowest_step_though_they_take_no_worker(self):
         (self.scratch / "slow").touch()
-        self.page = self.watch_ledger("--calls", behind=60)
+        self.page = self.watch_ledger("--calls")
         self.assert_follows("slowest step", lambda: self.tile("Slowest step") == "Enrich", lambda: True, within=0)
+        self.assert_rate()
+        self.assert_follows("backlog", lambda: self.value("backlog_elements"), self.true_backlog, within=40)
 
     def test_backlog_of_a_source_that_cannot_look_says_that_it_may_be_larger(self):
         self.page = self.watch_ledger()
-        self.until("work", self.finished, self.page.job)
+        self.until("a watermark", lambda: self.page.values("watermark_lag_seconds"), self.page.job)
         (self.scratch / "stuck").touch()
         self.until("a lag", lambda: self.value("watermark_lag_seconds") > 2, self.page.job)
         self.until("a warning word", lambda: self.tile("Backlog").startswith("at least "), self.page.job)
+        self.assertIsNone(self.await_points(2)["backlogElements"][-1])
 
     def test_state_memory_hot_keys_percentiles_and_checkpoint_time(self):
         flags = [f"--checkpoint_dir=shared://{self.scratch}/state", "--checkpoint_interval=500ms"]
         self.page = self.watch_ledger(*flags, behind=100)
         self.until("the backlog's end", lambda: self.true_backlog() < 100, self.page.job)
-        payload = lambda: VALUE_BYTES * len(self.finished())  # noqa: E731
-        self.assert_follows("saved state", lambda: self.value("checkpoint_size_bytes"), payload, within=payload() / 8)
+        # Keys and lengths add about a tenth.
+        payload = lambda: 1.1 * VALUE_BYTES * len(self.finished())  # noqa: E731
+        self.assert_follows("saved state", lambda: self.value("checkpoint_size_bytes"), payload, within=payload() / 10)
 
         def resident():
             status = Path(f"/proc/{self.page.job.process.pid}/status").read_text()

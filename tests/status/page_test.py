@@ -97,8 +97,8 @@ class Page(StatusTest):
         self.assertRegex(self.texts("#resumed")[0], rf"^Resumed at 20\S+Z from checkpoint {self.resumed_from}, which")
         names = ["Rate", "Watermark lag", "Backlog", "State", "Memory", "Checkpoint time"]
         self.assertEqual(self.texts(".chart .name"), names)
-        lines = self.browser.find_elements(By.CSS_SELECTOR, ".plot path.line0")
-        self.assertTrue(all(line.get_dom_attribute("d").count("L") >= 1 for line in lines))
+        lines = self.browser.find_elements(By.CSS_SELECTOR, ".plot .joined.line0")
+        self.assertEqual(["L" in line.get_dom_attribute("d") for line in lines], [True] * len(names))
 
         self.tab_to("10 minutes")
         self.press(Keys.ARROW_RIGHT)
@@ -109,7 +109,9 @@ class Page(StatusTest):
         self.press(Keys.HOME, Keys.ARROW_RIGHT)
         second = time.strftime(" at %TZ", time.gmtime(history["at"][1] // 1000))
         self.assertEqual(self.texts(":focus .value")[0][-13:], second)
-        self.assertAlmostEqual(float(self.texts(":focus .value")[0].split()[0]), history["memoryBytes"][1] / 1e6, delta=1)
+        self.assertAlmostEqual(
+            float(self.texts(":focus .value")[0].split()[0]), history["memoryBytes"][1] / 1e6, delta=1
+        )
         drawn = lambda: self.focused().find_element(By.TAG_NAME, "svg").get_property("innerHTML")  # noqa: E731
         before = drawn()
         self.until("another point", lambda: drawn() != before, self.page.job)

@@ -186,7 +186,7 @@ TEST_F(Recording, WarningsAreFewAndShortAndHaveNoPartOfASecret) {
 TEST(History, StaysBoundedAndKeepsPeaksAndMeanRates) {
   status::Past past;
   const int seconds = 3 * 86'400;
-  std::int64_t elements = 0;
+  double elements = 0;
   for (int second = 1; second <= seconds; ++second) {
     elements += second % 2 == 0 ? 30 : 10;
     status::History::Levels levels;

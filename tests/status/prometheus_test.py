@@ -39,7 +39,11 @@ class Monitoring(StatusTest):
         }
         (self.scratch / "prometheus.yml").write_text(json.dumps(settings))
         self.port = free_port()
-        flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=tsdb", f"--web.listen-address=127.0.0.1:{self.port}"]
+        flags = [
+            "--config.file=prometheus.yml",
+            "--storage.tsdb.path=tsdb",
+            f"--web.listen-address=127.0.0.1:{self.port}",
+        ]
         server = self.process(shutil.which("prometheus"), *flags).start()
         self.until("Prometheus", lambda: is_listening(self.port) and "Server is ready" in server.said(), server)
 

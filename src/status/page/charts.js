@@ -13,7 +13,7 @@ function duration(seconds) {
 }
 
 const clock = (time) => `${new Date(time).toISOString().slice(11, 19)}Z`;
-const isKnown = (value) => value !== null;
+const isKnown = (value) => typeof value === "number";
 
 /** A backlog is charted in the unit that the sources report it in. */
 function backlogOf(history) {
@@ -49,9 +49,10 @@ class Chart {
 
   constructor(title) {
     const plot = element("div", "plot", this.#drawing);
-    const caption = element("figcaption", "", element("span", "name", title), this.#value);
-    this.view = element("figure", "chart", caption, plot, element("div", "axis", this.#span, this.#peak));
-    this.view.tabIndex = 0;
+    const caption = element("div", "caption", element("span", "name", title), this.#value);
+    this.view = element("div", "chart", caption, plot, element("div", "axis", this.#span, this.#peak));
+    // To a screen reader it is a slider over time, which says the value of each point that the keys reach.
+    Object.assign(this.view, { tabIndex: 0, role: "slider", ariaLabel: title });
     this.#drawing.setAttribute("viewBox", `0 0 ${WIDTH} ${HEIGHT}`);
     this.#drawing.setAttribute("preserveAspectRatio", "none");
     this.#drawing.setAttribute("aria-hidden", "true");
@@ -73,7 +74,10 @@ class Chart {
     const peak = Math.max(...values);
     this.#peak.textContent = `peak ${chart.format(peak)}`;
     this.#span.textContent = `since ${clock(history.at[0])}`;
-    this.#drawing.replaceChildren(...names.map((name, line) => this.#line(history[name], peak, line)), this.#cursor);
+    this.#drawing.replaceChildren(
+      ...names.flatMap((name, line) => this.#line(history[name], peak, line)),
+      this.#cursor,
+    );
     this.#pick(this.#pickedAt);
   }
 
@@ -82,17 +86,22 @@ class Chart {
     return times.length === 1 ? WIDTH : (WIDTH * (times[index] - times[0])) / (times.at(-1) - times[0]);
   }
 
-  /** Its scale starts at zero. It has a gap where the figure was not known, and a lone point shows as a dot. */
+  /** Its scale starts at zero. It has a gap where the figure was not known, and a point between two gaps is a dot. */
   #line(values, peak, number) {
-    const moves = values.map((value, index) => {
-      if (!isKnown(value)) return "";
+    const courses = { joined: "", lone: "" };
+    values.forEach((value, index) => {
+      if (!isKnown(value)) return;
       const place = `${this.#x(index).toFixed(1)},${(HEIGHT * (1 - value / (peak || 1))).toFixed(1)}`;
-      return index > 0 && isKnown(values[index - 1]) ? `L${place}` : `M${place}h0`;
+      if (isKnown(values[index - 1])) courses.joined += `L${place}`;
+      else if (isKnown(values[index + 1])) courses.joined += `M${place}`;
+      else courses.lone += `M${place}h0`;
     });
-    const path = svgElement("path");
-    path.setAttribute("d", moves.join(""));
-    path.classList.add(`line${number}`);
-    return path;
+    return Object.entries(courses).map(([kind, course]) => {
+      const path = svgElement("path");
+      path.setAttribute("d", course);
+      path.classList.add(kind, `line${number}`);
+      return path;
+    });
   }
 
   #pickedIndex() {
@@ -112,6 +121,9 @@ class Chart {
     if (parts.length === 0) parts.push("unknown ");
     if (time !== null) parts.push(element("span", "when", `at ${clock(this.#history.at[index])}`));
     this.#value.replaceChildren(...parts);
+    this.view.ariaValueMax = this.#history.at.length - 1;
+    this.view.ariaValueNow = index;
+    this.view.ariaValueText = this.#value.textContent;
     this.#cursor.setAttribute("d", time === null ? "" : `M${this.#x(index)},0V${HEIGHT}`);
   }
 
