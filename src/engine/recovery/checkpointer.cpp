@@ -96,6 +96,16 @@ void Checkpointer::describe_run() {
   if (latest.clock) clock_.raise_processing_time(*latest.clock);
 }
 
+void Checkpointer::report_resume(const ResumePlan& resume) {
+  if (resume.kept.empty()) return;
+  for (const StateMatch& match : resume.kept) job_.counters.note_restored(match.holder->stage, *match.saved);
+  const checkpoint::Manifest& latest = store_.latest();
+  runner::ResumeRecord record{.checkpoint = latest.history.captured_as, .taken_at = latest.clock};
+  if (latest.history.new_run && latest.history.start_flags) record.origin = latest.history.start_flags->start_from;
+  log(LogLevel::kInfo, fmt::format("resuming from checkpoint {}", record.checkpoint));
+  job_.counters.note_resume(std::move(record));
+}
+
 void Checkpointer::resume_job() {
   const StoreWatchdog::Watch watch(job_.interruptions.store_watchdog());
   const ResumePlan resume = std::exchange(resume_, {});
@@ -110,7 +120,7 @@ void Checkpointer::resume_job() {
   writer_.set_saved(std::move(restored.saved));
   for (const auto& handler : spec_.graph().resume_handlers) handler(info_);
   fire_impulses(job_, resume.kept);
-  if (!resume.kept.empty()) log(LogLevel::kInfo, fmt::format("resuming from checkpoint {}", info_.resumed));
+  report_resume(resume);
   start_.reset();
   forget_withdrawn_flags();
   job_.scheduler.start(store_.latest().id + 1, std::move(restored.stages), job_.lanes.statuses());

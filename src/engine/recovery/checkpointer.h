@@ -48,6 +48,7 @@ class Checkpointer {
   void plan();
   void adopt(StartingPoint& start);
   void describe_run();
+  void report_resume(const ResumePlan& resume);
   void forget_withdrawn_flags();
   checkpoint::Manifest next_manifest(checkpoint::Status status);
   std::vector<CapturedState> capture_after_drain(const PausedJob& complete);
