@@ -138,11 +138,17 @@ if(MILLRACE_MESSAGES)
 endif()
 
 if(MILLRACE_COMMAND)
+  find_package(nlohmann_json CONFIG REQUIRED)
+  millrace_component(inspect inspect)
+  target_link_libraries(millrace_inspect PUBLIC Millrace::core nlohmann_json::nlohmann_json PRIVATE Millrace::utf8proc)
+
   file(GLOB sources CONFIGURE_DEPENDS command/*.cpp)
   add_executable(millrace_command ${sources})
   set_target_properties(millrace_command PROPERTIES OUTPUT_NAME millrace UNITY_BUILD ${MILLRACE_UNITY_BUILD})
   target_include_directories(millrace_command PRIVATE .)
   target_link_libraries(millrace_command PRIVATE Millrace::core Millrace::cli11 $<TARGET_NAME_IF_EXISTS:millrace_cloud>)
+  target_link_libraries(millrace_command PRIVATE Millrace::inspect)
+  target_compile_definitions(millrace_command PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
 endif()
 
 if(MILLRACE_PORTABLE)
