@@ -31,6 +31,7 @@ int run_command_line(int argc, char** argv) {
   millrace::command::add_project_commands(app);
   millrace::command::add_checkpoint_commands(app);
   millrace::command::add_job_commands(app);
+  millrace::command::add_deploy_commands(app);
   // A subcommand inherits the footer that is set when it is added, so this comes after them.
   app.footer("Run `millrace SUBCOMMAND --help` for its options and examples.");
 
