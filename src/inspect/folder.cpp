@@ -4,9 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <chrono>
 #include <set>
-#include <thread>
 
 #include "checkpoint/file_names.h"
 #include "inspect/json_writer.h"
@@ -79,15 +77,8 @@ Timestamp Folder::time_of(const checkpoint::Manifest& manifest) const {
   return file->modified_at;
 }
 
-bool Folder::was_removed(std::uint64_t id) const {
-  const std::vector<std::uint64_t> ids = list();
-  if (!std::ranges::binary_search(ids, id)) return true;
-  // A job never removes its latest checkpoint. It may be halfway through the files of an earlier one.
-  if (id == ids.back()) return false;
-  constexpr std::chrono::milliseconds kTimeToFinishRemoving{500};
-  std::this_thread::sleep_for(kTimeToFinishRemoving);
-  return !std::ranges::binary_search(list(), id);
-}
+// A job removes a checkpoint's manifest before any of its other files.
+bool Folder::was_removed(std::uint64_t id) const { return !std::ranges::binary_search(list(), id); }
 
 void retry_if_removed(const checkpoint::CheckpointPath& path, const std::function<void()>& read) {
   constexpr int kMostAttempts = 20;

@@ -186,7 +186,7 @@ class Usage(processes.ProcessTest):
 
 class RunningJob(processes.ProcessTest):
     def test_a_job_that_keeps_removing_checkpoints_is_never_taken_for_damage(self):
-        flags = ("--pipeline=endless", "--checkpoint_dir=state", "--checkpoint_interval=10ms")
+        flags = ("--pipeline=endless", "--checkpoint_dir=state", "--checkpoint_interval=10ms", "--keep_checkpoints=1")
         job, state = self.process(STATE_JOB, *flags).start(), self.scratch / "state"
         self.until("a few checkpoints", lambda: processes.latest_checkpoint(state) > 5, job)
         first = processes.latest_checkpoint(state)
