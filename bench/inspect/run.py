@@ -64,7 +64,9 @@ def main() -> None:
         _, small_seconds = measure_shape(shape, arguments.megabytes // 10, rows)
         peak, seconds = measure_shape(shape, arguments.megabytes, rows)
         targets.at_most(f"Peak resident MB, {SHAPES[shape]}", peak, 100)
-        targets.at_most(f"Processor time of a dump of ten times the state, {SHAPES[shape]}", seconds / small_seconds, 15)
+        targets.at_most(
+            f"Processor time of a dump of ten times the state, {SHAPES[shape]}", seconds / small_seconds, 15
+        )
     print_table(["State", "Stored", "Subcommand", "Seconds", "Processor seconds", "MB/s", "Peak MB"], rows)
     targets.report()
 

@@ -92,11 +92,12 @@ std::string window_as_text(const Json& key) {
 }  // namespace
 
 std::string list_as_text(const Json& report) {
-  std::vector<Row> rows{{"NUMBER", "TIME", "STATUS", "SIZE"}};
+  std::vector<Row> rows{{"NUMBER", "TIME", "STATUS", "SIZE", "RUN"}};
   for (const Json& each : report.at("checkpoints")) {
     const bool is_readable = !each.contains("error");
     rows.push_back({text_of(each.at("number")), is_readable ? text_of(each.at("time")) : "-",
-                    text_of(each.at("status")), is_readable ? size_of(each.at("bytes")) : "-"});
+                    text_of(each.at("status")), is_readable ? size_of(each.at("bytes")) : "-",
+                    is_readable ? text_of(each.at("run")) : "-"});
   }
   return table_of(rows);
 }
@@ -106,12 +107,15 @@ std::string show_as_text(const Json& report) {
                         {"status", text_of(report.at("status"))},
                         {"size", size_of(report.at("bytes"))},
                         {"job id", text_of(report.at("job_id"))}};
+  if (report.at("run") != 1) rows.push_back({"run", text_of(report.at("run"))});
+  if (!report.at("started_from").is_null()) rows.push_back({"started from", text_of(report.at("started_from"))});
   if (report.at("drains") != 0) rows.push_back({"drains", text_of(report.at("drains"))});
   for (const Json& rename : report.at("renamed_state")) rows.push_back({"renamed state", text_of(rename)});
   for (const Json& drop : report.at("dropped_state")) rows.push_back({"dropped state", text_of(drop)});
 
-  std::string text = fmt::format("Checkpoint {} of {}\n{}", text_of(report.at("number")), text_of(report.at("folder")),
-                                 table_of(rows, "  "));
+  std::string text = fmt::format("Checkpoint {} {} {}\n{}", text_of(report.at("number")),
+                                 report.at("is_savepoint") == true ? "in the savepoint" : "of",
+                                 text_of(report.at("folder")), table_of(rows, "  "));
   for (const Json& step : report.at("steps")) text += "\n" + step_as_text(step);
   return text;
 }
@@ -137,7 +141,8 @@ std::string verify_as_text(const Json& report) {
 }
 
 std::string largest_as_text(const Json& report) {
-  if (report.at("keys").empty()) return fmt::format("Checkpoint {} has no keyed state.\n", text_of(report.at("number")));
+  if (report.at("keys").empty())
+    return fmt::format("Checkpoint {} has no keyed state.\n", text_of(report.at("number")));
   std::vector<Row> rows{{"SIZE", "IN PAGES", "STEP", "WINDOW", "KEY"}};
   for (const Json& key : report.at("keys")) {
     rows.push_back({size_of(key.at("bytes")), key.at("page_bytes") == 0 ? "-" : size_of(key.at("page_bytes")),

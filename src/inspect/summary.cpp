@@ -34,6 +34,8 @@ Json summarize(const Folder& folder, const checkpoint::Manifest& manifest) {
   return {{"number", manifest.id},
           {"time", time_text(folder.time_of(manifest))},
           {"status", name_of_status(manifest.status)},
+          {"run", manifest.run()},
+          {"is_savepoint", manifest.history.is_savepoint},
           {"bytes", bytes},
           {"data_files", files.size()}};
 }
@@ -136,6 +138,8 @@ Json show_checkpoint(const ReadOptions& options) {
     report.update(summarize(folder, manifest));
     report["job_id"] = fmt::format("{:016x}", manifest.job_id);
     report["drains"] = manifest.generation;
+    const std::optional<checkpoint::StartFlags>& flags = manifest.history.start_flags;
+    report["started_from"] = flags ? Json(flags->start_from) : Json();
     report["renamed_state"] = manifest.renames;
     report["dropped_state"] = manifest.drops;
     report["steps"] = describe_steps(folder, manifest, options);

@@ -176,7 +176,9 @@ class StreamInMemory(Stream, unittest.TestCase):
     def start_dump(self, state, **options):
         """Returns a dump that has begun, and that cannot end before the rest of its output is read."""
         command = [MILLRACE, "dump", state, "--step=Cells"]
-        process = self.enterContext(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options))
+        process = self.enterContext(
+            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+        )
         return process, process.stdout.readline()
 
     def test_a_dump_ends_quietly_when_its_reader_goes(self):
@@ -250,7 +252,9 @@ class OddValues(unittest.TestCase):
                 "tree": {"number": number, "children": [{"number": 1, "children": []}]},
             }
             for written in (key, list(key.values())):
-                self.assertEqual([line["key"] for line in dump(self.state, "Odd", f"--key={json.dumps(written)}")], [key])
+                self.assertEqual(
+                    [line["key"] for line in dump(self.state, "Odd", f"--key={json.dumps(written)}")], [key]
+                )
 
     def test_a_key_of_text_needs_quotes_only_if_it_is_empty_or_has_some(self):
         keys = {
@@ -290,7 +294,12 @@ class OddValues(unittest.TestCase):
     def test_a_wrong_description_of_a_coder_is_refused(self):
         command = ("dump", self.state, "--step=Wallets")
         self.assertIn("Check that --coder", refusal(*command, "--coder=acme.Money.v1=i64"))
-        for text, fault in {"x": "NAME=TYPE", "x=int": '"int"', "x=struct<i64": "expected", "x=kv<i64>": "takes 2"}.items():
+        for text, fault in {
+            "x": "NAME=TYPE",
+            "x=int": '"int"',
+            "x=struct<i64": "expected",
+            "x=kv<i64>": "takes 2",
+        }.items():
             self.assertIn(fault, refusal(*command, f"--coder={text}", status=2))
 
     def test_largest_names_a_key_of_an_unknown_coder_by_its_bytes(self):

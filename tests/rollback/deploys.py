@@ -87,6 +87,8 @@ class Deploys:
         after_fault()
         self.assertCountEqual(self.published(), totals(0, 200, faulty_from=100))
 
+        self.assertEqual(self.millrace("list", "state", "--json")["checkpoints"][-1]["run"], 2)
+        self.millrace("show", "before", saying=["in the savepoint"])
         job = self.deploy(*flags, "--start_from=before")
         job.start().ends(1, "--abandon_run=2")
         self.feed(100)
