@@ -113,3 +113,4 @@ add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordc
                                 runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock
                                 fixture_job operator_job simulate time_job payments_core
                                 http_tests postgres_tests messages_tests)
+add_dependencies(tests docs_tests)

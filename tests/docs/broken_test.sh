@@ -5,4 +5,5 @@ here=$(cd "$(dirname "$0")" && pwd)
 source "$here/../support/script.sh"
 
 ! python "$here/compile_blocks.py" "$here/broken.md" -- "$@" 2>errors || fail "a broken block passed"
-expect_equal "$(grep -oP 'broken\.md:\K\d+(?=:\d+: error)' errors | xargs)" "6 9"
+expect_equal "$(grep -oP 'broken\.md:\K\d+(?=:\d+: error)' errors | xargs)" "7 12 16 20"
+grep --quiet "paste any C++ block" errors || fail "the check gave no advice"

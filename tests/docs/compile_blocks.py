@@ -1,67 +1,74 @@
-"""Compiles the C++ blocks of Markdown pages. Usage: compile_blocks.py PAGE_OR_FOLDER... -- COMPILER [FLAG...]
+"""Checks that each C++ block of some pages compiles by itself.
 
-A block is includes, then definitions, then statements, and may lack any of them. It sees context.h, and no other block.
-All go into one translation unit, since the headers take longer to compile than most blocks do.
+Usage: compile_blocks.py PAGE_OR_FOLDER... -- COMPILER [FLAG...]
+
+The headers take longer to compile than a block does. So blocks with the very same includes share a translation unit,
+where each has a namespace of its own and sees no other. link_blocks.py, in the soak, takes no such short cut.
 """
 
 import re
 import subprocess
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass
+import tempfile
+from collections import defaultdict
 from pathlib import Path
 
-CONTEXT = Path(__file__).resolve().with_name("context.h")
-BLOCK = re.compile(r"^( *)(```+|~~~+) *(?:cpp|c\+\+)[^\n]*\n(.*?)(?:^ *\2|\Z)", re.MULTILINE | re.DOTALL | re.I)
-INCLUDE = re.compile(r"^#include.*", re.MULTILINE)
-# From its first word to its closing brace, which is on the same line or else starts one.
-DEFINITION = re.compile(r"^(?:struct|class|enum|template|void|int main|TEST)\b(?:.*\};?$|(?s:.*?)^\};?)", re.MULTILINE)
+from blocks import Block, cpp_blocks_of
+
+INCLUDE = re.compile(r"^#include *([<\"].*?[>\"])", re.MULTILINE)
+CORE_HEADER = "<millrace/millrace.h>"
+ADVICE = f"""
+A reader must be able to paste any C++ block into an empty file and compile it. For each block that is named above:
+  - Start it with `#include {CORE_HEADER}`, then its other includes, then `namespace mr = millrace;`.
+    For 10s or 1min, add `using namespace std::chrono_literals;`.
+  - Put its statements in `main`, or in a function whose parameters are the collections that it needs.
+  - Declare every name that it uses, since it sees no other block.
+If the block is not meant to compile, mark it as `text`."""
 
 
-@dataclass(frozen=True)
-class Block:
-    page: Path
-    line: int
-    code: str
+def translation_units(blocks: list[Block]) -> list[str]:
+    units, by_includes = [], defaultdict(list)
+    for block in blocks:
+        # A template cannot be specialised from another namespace, and a macro is in none.
+        if "template <>" in block.code or "#define" in block.code:
+            units.append(block.located(block.code))
+        else:
+            by_includes[tuple(INCLUDE.findall(block.code))].append(block)
 
-    def located(self, text: str, offset: int) -> str:
-        """Makes errors in `text`, which is from that offset in the code, name its line of the page."""
-        line = self.line + self.code.count("\n", 0, offset)
-        return f'#line {line} "{self.page}"\n{text}\n'
-
-    def includes(self) -> str:
-        return "".join(self.located(found[0], found.start()) for found in INCLUDE.finditer(self.code))
-
-    def body(self, name: str) -> str:
-        code = INCLUDE.sub(lambda found: " " * len(found[0]), self.code)
-        split = max((found.end() for found in DEFINITION.finditer(code)), default=0)
-        definitions, statements = self.located(code[:split], 0), self.located(code[split:], split)
-        # The inner braces let a block declare one of those names for itself.
-        text = f"{definitions}void {name}_statements(ASSUMED_LOCALS) {{ {{\n{statements}}} }}\n"
-        # One of Millrace's templates cannot be specialised from another namespace.
-        return text if "template <>" in code else f"namespace {name} {{\n{text}}}\n"
+    for sharing in by_includes.values():
+        first = sharing[0]
+        unit = first.located("\n".join(line if INCLUDE.match(line) else "" for line in first.code.splitlines()))
+        # Within a namespace, `main` is an ordinary function, which would have to return a value.
+        unit += '#pragma GCC diagnostic ignored "-Wreturn-type"\n'
+        for number, block in enumerate(sharing):
+            unit += f"namespace block_{number} {{\n{block.located(INCLUDE.sub('', block.code))}}}\n"
+        units.append(unit)
+    return units
 
 
-def blocks_of(page: Path) -> Iterator[Block]:
-    text = page.read_text(encoding="utf-8")
-    for found in BLOCK.finditer(text):
-        code = re.sub(f"(?m)^{found[1]}", "", found[3])
-        yield Block(page, text.count("\n", 0, found.start(3)) + 1, code)
+def precompile(compiler: list[str], folder: Path) -> None:
+    """GCC finds this in place of the header, but only where that is the first include. So it hides no missing one."""
+    source, output = folder / "core.h", folder / "millrace" / "millrace.h.gch"
+    source.write_text(f"#include {CORE_HEADER}\n", encoding="utf-8")
+    output.parent.mkdir()
+    subprocess.run([*compiler, "-x", "c++-header", source, "-o", output], check=True)
 
 
-def main(arguments: list[str]) -> int:
+def main(arguments: list[str]) -> None:
     split = arguments.index("--")
-    paths, compiler = map(Path, arguments[:split]), arguments[split + 1 :]
-    pages = [page for path in paths for page in (sorted(path.rglob("*.md")) if path.is_dir() else [path])]
-    blocks = [block for page in pages for block in blocks_of(page)]
-    if not blocks:
-        sys.exit("these pages have no C++ blocks")
+    blocks, compiler = cpp_blocks_of([Path(path) for path in arguments[:split]]), arguments[split + 1 :]
+    units = translation_units(blocks)
+    print(f"compiling {len(blocks)} blocks, in {len(units)} translation units", flush=True)
 
-    source = f'#include "{CONTEXT}"\n' + "".join(block.includes() for block in blocks)
-    source += "".join(block.body(f"block_{number}") for number, block in enumerate(blocks))
-    print(f"compiling {len(blocks)} blocks; the names that they may assume are in {CONTEXT}", flush=True)
-    return subprocess.run([*compiler, "-fsyntax-only", "-x", "c++", "-"], input=source.encode(), check=False).returncode
+    with tempfile.TemporaryDirectory() as folder:
+        # It costs as much as two units.
+        if sum(CORE_HEADER in unit for unit in units) > 2:
+            precompile(compiler, Path(folder))
+        command = [compiler[0], f"-I{folder}", *compiler[1:], "-fsyntax-only", "-x", "c++", "-"]
+        statuses = [subprocess.run(command, input=unit.encode(), check=False).returncode for unit in units]
+    if any(statuses):
+        sys.exit(ADVICE)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    main(sys.argv[1:])
