@@ -19,7 +19,7 @@ theme:
   name: material
   custom_dir: tools/docs/theme
   font: false  # The theme's fonts would come from another host.
-  features: [content.code.copy, navigation.footer, navigation.tabs, search.highlight]
+  features: [content.code.copy, navigation.footer, navigation.tabs, search.highlight, toc.integrate]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default, primary: blue grey}
     - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: blue grey}

@@ -31,11 +31,20 @@ def build_site(checkout):
     return subprocess.run(["mkdocs", "build"], cwd=checkout, capture_output=True, text=True, check=False)
 
 
+def simplified(header):
+    """Rewords the declarations that Ctags would pass over, and keeps their names and lines."""
+    header = re.sub(r"(?m)^( *)std::function<.*> (\w+(\{\})?;)", r"\1int \2", header)
+    header = re.sub(r"(?m)^template <.*>\nconcept ", "\nbool ", header)
+    return re.sub(r"__extension__|MILLRACE_GUARDED_BY\(\w+_\)|(?<== )std::\w+\{\d+\}", "", header)
+
+
 def read_tags(checkout):
     command = ["ctags", "--quiet", "--options=NONE", "--output-format=json", "--language-force=C++", "--sort=no"]
-    command += ["--kinds-C++=+p+N-h", "--fields=+aKnr", "--extras=+r", "--pattern-length-limit=0"]
-    command += ["-D", "__extension__=", "-D", "MILLRACE_GUARDED_BY(x)=", "--recurse", "include/millrace"]
-    return [json.loads(line) for line in subprocess.check_output(command, cwd=checkout, text=True).splitlines()]
+    command += ["--kinds-C++=+p+N-h", "--fields=+aKnr", "--extras=+r", "--pattern-length-limit=0", "-R", "millrace"]
+    with tempfile.TemporaryDirectory() as folder:
+        for header in shutil.copytree(checkout / "include/millrace", Path(folder, "millrace")).rglob("*.h"):
+            header.write_text(simplified(header.read_text(encoding="utf-8")), encoding="utf-8")
+        return [json.loads(line) for line in subprocess.check_output(command, cwd=folder, text=True).splitlines()]
 
 
 def full_name(tag):
@@ -116,7 +125,7 @@ class SiteTest(unittest.TestCase):
 
     def test_the_oracle_sees_each_kind_of_name(self):
         expected = {"Map", "KV::key", "Duration", "kMaxTimestamp", "JobState::kDone", "MILLRACE_FIELDS", "KeyType"}
-        expected |= {"kafka::ReadOptions::topics", "TextIO::Read::with_encoding", "Elementwise::with_failures"}
+        expected |= {"kafka::ReadOptions::time_of", "TextIO::Read::with_encoding", "Elementwise::with_failures"}
         self.assertEqual(expected - public_names(self.checkout).keys(), set())
 
     def test_a_name_that_the_site_lacks_is_reported(self):

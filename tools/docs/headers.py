@@ -79,8 +79,8 @@ def function_of(member: Element) -> str:
     words = [word for word in ("static", "explicit") if member.get(word) == "yes"]
     if member.get("virt", "non-virtual") != "non-virtual":
         words.append("virtual")
-    start = " ".join([*words, text_of(member.find("type")), f"{member.findtext('name')}("]).lstrip()
-    end = ")" + member.findtext("argsstring", "").rpartition(")")[2].replace("=", " = ")
+    start = " ".join(filter(None, [*words, text_of(member.find("type")), f"{member.findtext('name')}("]))
+    end = ")" + re.sub(" *= *", " = ", member.findtext("argsstring", "").rpartition(")")[2])
     if len(start + ", ".join(parameters) + end) > LONGEST_LINE:
         return start + "\n    " + ",\n    ".join(parameters) + end
     return start + ", ".join(parameters) + end

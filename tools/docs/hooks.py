@@ -11,7 +11,6 @@ from pathlib import Path
 from headers import read_declarations
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files, InclusionLevel
-from mkdocs.structure.pages import Page
 from reference import TITLES, Reference
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -51,9 +50,11 @@ def with_site_links(markdown: str, page: Path) -> str:
 
 def page_for(source: Path) -> str:
     """Returns the Markdown that shows a file or a folder of the repository."""
+    # A search should find the manual, and not its examples or its history.
+    start = "" if source == ROOT / "README.md" else "---\nsearch:\n  exclude: true\n---\n\n"
     if source.suffix == ".md":
-        return source.read_text(encoding="utf-8")
-    start = f"---\nsearch:\n  exclude: true\n---\n\n# {source.relative_to(ROOT)}\n\n"
+        return start + source.read_text(encoding="utf-8")
+    start += f"# {source.relative_to(ROOT)}\n\n"
     if source.is_dir():
         entries = [entry.name for entry in sorted(source.iterdir()) if not entry.name.startswith((".", "__"))]
         return start + "".join(f"- [{name}]({source.name}/{name})\n" for name in entries)
@@ -100,6 +101,6 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     index.content_string += f"\n{reference.index()}\n"
 
 
-def on_page_markdown(markdown: str, page: Page, config: MkDocsConfig, files: Files) -> str:
+def on_page_markdown(markdown: str, **_: object) -> str:
     """A table of GitHub's needs a backslash before each bar within code, which Python-Markdown would show."""
     return re.sub(r"(?m)^\|.*", lambda row: row[0].replace("\\|", "|"), markdown)
