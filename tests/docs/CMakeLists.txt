@@ -28,7 +28,7 @@ foreach(number 1 2)
   target_compile_options(tutorial_${number} PRIVATE -O0 "-fmacro-prefix-map=${folder}/=")
   set_target_properties(tutorial_${number} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endforeach()
-add_custom_target(docs_tests DEPENDS tutorial_1 tutorial_2)
+add_custom_target(docs_tests DEPENDS tutorial_1 tutorial_2 millrace_command)
 add_test(NAME Docs.Tutorial
   COMMAND python "${CMAKE_CURRENT_SOURCE_DIR}/tutorial_test.py" "${tutorial}" "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}"
           $<TARGET_FILE:tutorial_1> $<TARGET_FILE:tutorial_2>)
