@@ -127,7 +127,7 @@ def declare(name: str, element: Element, code: str, members: list[Member]) -> De
 def free_declaration(member: Element) -> Declaration:
     """Describes a function, alias, constant, enum or macro."""
     values = [member_of(value) for value in member.findall("enumvalue")]
-    name = plain_name(member.findtext("qualifiedname") or member.findtext("name", ""))
+    name = plain_name(member.findtext("qualifiedname", member.findtext("name", "")))
     return declare(name, member, code_of(member), values)
 
 

@@ -8,9 +8,10 @@ import posixpath
 import re
 from pathlib import Path
 
-from headers import read_declarations
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files, InclusionLevel
+
+from headers import read_declarations
 from reference import TITLES, Reference
 
 ROOT = Path(__file__).resolve().parents[2]
