@@ -6,6 +6,7 @@
 // only for programs that would rather give them in code. Call these before any such path is used.
 namespace millrace::cloud {
 
+/// The settings of `s3://` paths.
 struct S3Options {
   std::string endpoint_url{};  ///< The default is `AWS_ENDPOINT_URL_S3`, `AWS_ENDPOINT_URL`, the profile's, or AWS's.
   std::string region{};        ///< This is only a first guess, since a bucket says where it is.
@@ -23,6 +24,7 @@ struct S3Options {
   bool requester_pays = false;  ///< Accepts the charges of buckets that pass them on.
 };
 
+/// The settings of `gs://` paths.
 struct GcsOptions {
   std::string endpoint_url{};  ///< The default is `STORAGE_EMULATOR_HOST`, or else Google's endpoint.
 
@@ -32,7 +34,10 @@ struct GcsOptions {
   std::string billing_project{};  ///< The project that is charged, which a bucket with Requester Pays demands.
 };
 
+/// Serves `s3://` paths with these settings. Call it before any such path is used.
 void use_s3(const S3Options& options);
+
+/// Serves `gs://` paths with these settings. Call it before any such path is used.
 void use_gcs(const GcsOptions& options);
 
 }  // namespace millrace::cloud

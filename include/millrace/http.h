@@ -19,11 +19,13 @@
 // This header calls HTTP services, for programs that link Millrace::http.
 namespace millrace::http {
 
+/// One header of a request or a response.
 struct Header {
   std::string name;
   std::string value;
 };
 
+/// What a client sends.
 struct Request {
   std::string method = "GET";
   std::string url{};  ///< It starts with http:// or https://. Pass any text that goes into it through `escape`.
@@ -31,6 +33,7 @@ struct Request {
   std::string body{};
 };
 
+/// What a server has answered.
 struct Response {
   int status = 0;
   std::vector<Header> headers{};
@@ -40,6 +43,7 @@ struct Response {
   std::optional<std::string_view> header(std::string_view name) const;
 };
 
+/// The settings of an `http::Client`.
 struct ClientOptions {
   std::vector<Header> headers{};  ///< Every request has these, unless it has its own of the same name.
   Duration timeout{30'000};       ///< This covers a whole call, from `send` to the last byte of the response.
@@ -139,6 +143,7 @@ class Client {
       start(std::move(request), std::make_unique<internal::Completer<T, Parse>>(std::move(done), std::move(parse)));
   }
 
+  /// Sends a GET request, as the asynchronous `send` does.
   template <class T, class Parse>
   void get(std::string url, Completion<T> done, Parse parse) const {
     Request request{.url = std::move(url)};

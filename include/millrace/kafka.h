@@ -19,6 +19,7 @@
 namespace millrace {
 namespace kafka {
 
+/// One record of a topic, as it is read or is to be written.
 struct Record {
   std::optional<Bytes> key{};
   Bytes value{};
@@ -43,6 +44,7 @@ struct Setting {
   std::string value;
 };
 
+/// A setting, such as a password, that is never logged or sent to a runner.
 struct SecretSetting : Setting {};
 
 /// A token for a login by SASL/OAUTHBEARER. It is never stored, logged or sent to a runner.
@@ -52,6 +54,7 @@ struct Token {
   std::vector<KV<std::string, std::string>> extensions{};  ///< One example is Confluent Cloud's `logicalCluster`.
 };
 
+/// Says where the brokers are, and how to log in to them.
 struct Cluster {
   std::string brokers{};  ///< Each is HOST:PORT, with commas between several.
   std::vector<Setting> settings{};
@@ -65,6 +68,7 @@ struct Cluster {
   void declare(Flags& flags);
 };
 
+/// The settings of `KafkaIO::read`.
 struct ReadOptions {
   Cluster cluster{};
   std::vector<std::string> topics{};
@@ -77,6 +81,8 @@ struct ReadOptions {
 
   /// Returns a record's timestamp. By default a record has the one that Kafka stores.
   std::function<Timestamp(const Record&)> time_of{};
+
+  /// How far a record may be behind the latest of its own partition without being late.
   Duration max_out_of_order{5'000};
 
   std::size_t readers = 16;  ///< The partitions are dealt among this many readers. It is fixed when a job first starts.
@@ -91,6 +97,7 @@ struct ReadOptions {
   void declare(Flags& flags);
 };
 
+/// The settings of a sink that is `exactly_once`.
 struct ExactlyOnceOptions {
   std::size_t shards = 4;  ///< Keys are dealt among this many producers, each with its own transactions.
 
@@ -109,8 +116,10 @@ struct ExactlyOnceOptions {
 
 }  // namespace kafka
 
+/// Reads and writes Apache Kafka. Link `Millrace::kafka`.
 class KafkaIO {
  public:
+  /// The transform that `KafkaIO::read` returns.
   class Read : public LibraryTransform {
    public:
     Read(kafka::ReadOptions options, SourceLine line)
@@ -121,6 +130,7 @@ class KafkaIO {
     kafka::ReadOptions options_;
   };
 
+  /// The transform that `KafkaIO::write` returns. It takes strings, `Bytes`, a `KV` of those, or records.
   class Write : public LibraryTransform {
    public:
     Write(kafka::Cluster cluster, std::string topic, SourceLine line)
@@ -172,12 +182,14 @@ class KafkaIO {
   }
 };
 
+/// Lets an option be a Kafka setting, written as NAME=VALUE.
 template <>
 struct FlagText<kafka::Setting> {
   static kafka::Setting parse(std::string_view text);
   static std::string format(const kafka::Setting& setting) { return setting.name + "=" + setting.value; }
 };
 
+/// Lets an option be a Kafka setting that holds a secret.
 template <>
 struct FlagText<kafka::SecretSetting> : FlagText<kafka::Setting> {
   static kafka::SecretSetting parse(std::string_view text);

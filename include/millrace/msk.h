@@ -8,6 +8,7 @@
 // This header logs in to Amazon MSK, for programs that link Millrace::msk.
 namespace millrace::msk {
 
+/// The settings of `msk::with_iam`.
 struct IamOptions {
   std::string region{};  ///< The cluster's region. The default comes from the brokers' names, or AWS's usual settings.
   aws::Credentials credentials{};

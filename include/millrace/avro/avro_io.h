@@ -18,6 +18,7 @@ struct AvroReadOptions {
   DecimalMark decimal_mark = DecimalMark::kUnknown;
 };
 
+/// The settings of `AvroIO::write`.
 struct AvroWriteOptions {
   AvroCodec codec = AvroCodec::kSnappy;
 
@@ -58,11 +59,13 @@ class AvroIO {
             FileIO::match(std::move(pattern), line)};
   }
 
+  /// Reads each file of a collection of `FileInfo`, as `read` does.
   template <class T>
   static ReadRows<T> read_files(const AvroReadOptions& options = {}, SourceLine line = SourceLine::current()) {
     return {{"ReadAvro", line}, detail::avro_format(detail::row_type<T>(), options), std::nullopt};
   }
 
+  /// Writes a collection of structs. It has the settings of `FileWrite`.
   static FileWrite<detail::AvroRows> write(std::string prefix, AvroWriteOptions options = {},
                                            SourceLine line = SourceLine::current()) {
     return {{"WriteAvro", line}, {std::move(prefix), ".avro"}, {std::move(options)}};

@@ -12,8 +12,13 @@ struct ByteSize {
   friend auto operator<=>(const ByteSize&, const ByteSize&) = default;
 };
 
+/// A size in units of 1,024 bytes.
 constexpr ByteSize KiB(std::uint64_t count) { return {count << 10U}; }
+
+/// A size in units of 1,024 KiB.
 constexpr ByteSize MiB(std::uint64_t count) { return {count << 20U}; }
+
+/// A size in units of 1,024 MiB.
 constexpr ByteSize GiB(std::uint64_t count) { return {count << 30U}; }
 
 }  // namespace millrace

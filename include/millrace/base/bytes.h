@@ -18,10 +18,15 @@ class Bytes {
   explicit Bytes(const char* text) : data_(text) {}
   explicit Bytes(std::span<const std::byte> data) : data_(reinterpret_cast<const char*>(data.data()), data.size()) {}
 
+  /// Views the bytes as characters. They need not be UTF-8.
   std::string_view text() const { return data_; }
+
   std::span<const std::byte> span() const { return std::as_bytes(std::span(data_)); }
   const std::string& str() const { return data_; }
+
+  /// Returns the bytes, to change in place.
   std::string& edit() { return data_; }
+
   std::size_t size() const { return data_.size(); }
   bool empty() const { return data_.empty(); }
 

@@ -13,6 +13,7 @@ class Completion {
  public:
   using Value = T;
 
+  /// Takes a call's answer. The step that made the call supplies it.
   class Receiver {
    public:
     virtual ~Receiver() = default;

@@ -6,6 +6,7 @@
 
 namespace millrace {
 
+/// A place in the user's source code, which errors about a step report.
 using SourceLine = std::source_location;
 
 /// Formats the line as "file:line", as compilers print it.
@@ -14,6 +15,7 @@ std::string to_string(const SourceLine& line);
 /// A pipeline that cannot be built, or a job that failed. `what()` holds every detail that is known.
 class PipelineError : public std::runtime_error {
  public:
+  /// The parts that the message is made of.
   struct Details {
     std::string step{};         ///< The step's full name. It is empty when no one step is at fault.
     std::string source_line{};  ///< Where the step was written.

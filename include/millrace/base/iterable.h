@@ -28,6 +28,7 @@ class Iterable {
     virtual Page read(std::size_t page) const = 0;
   };
 
+  /// Passes over the values, and keeps the page that it points into in memory.
   class Iterator {
    public:
     using iterator_category = std::forward_iterator_tag;

@@ -16,6 +16,7 @@ struct KV {
   friend auto operator<=>(const KV&, const KV&) = default;
 };
 
+/// Lets `KV{key, value}` deduce its types.
 template <class K, class V>
 KV(K, V) -> KV<K, V>;
 

@@ -6,6 +6,7 @@
 #if defined(__clang__)
 #define MILLRACE_LOCK_ANNOTATION(annotation) __attribute__((annotation))
 #else
+/// Applies one of Clang's thread-safety attributes. The macros for locks are made of it.
 #define MILLRACE_LOCK_ANNOTATION(annotation)
 #endif
 

@@ -52,6 +52,7 @@ class Shared {
   std::shared_ptr<State> state_;
 };
 
+/// Lets `Shared(load)` deduce its type from what `load` returns.
 template <class Load>
 Shared(Load) -> Shared<std::invoke_result_t<Load&>>;
 

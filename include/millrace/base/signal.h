@@ -8,6 +8,7 @@ namespace millrace {
 /// Tells a waiting source that it has something to read. Copies are the same signal. Thread-safe.
 class Signal {
  public:
+  /// What a runner implements to hear of a notification.
   class Listener {
    public:
     virtual ~Listener() = default;
@@ -16,6 +17,7 @@ class Signal {
 
   Signal();
 
+  /// Wakes the sources that wait for this signal.
   void notify() const;
 
   /// Returns the present moment, in the order of all signals' notifications. A runner takes one before a source looks

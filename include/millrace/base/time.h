@@ -10,16 +10,19 @@
 
 namespace millrace {
 
+/// A length of time. Coarser `std::chrono` durations, such as `10s`, convert to it.
 using Duration = std::chrono::milliseconds;
 
 /// Event time: milliseconds since the Unix epoch, within Beam's bounds.
 using Timestamp = std::chrono::sys_time<Duration>;
 
+/// The earliest time, which an element of a bounded source has unless it is given another.
 inline constexpr Timestamp kMinTimestamp{Duration{-9223372036854775}};
 
 /// A watermark at this time says that no more elements will come.
 inline constexpr Timestamp kMaxTimestamp{Duration{9223372036854775}};
 
+/// The last moment of the global window.
 inline constexpr Timestamp kEndOfGlobalWindow = kMaxTimestamp - std::chrono::hours(24);
 
 /// This is later than any watermark or clock, so it stands for a timer that is not set.
@@ -46,7 +49,9 @@ struct Window {
   /// The encoded further fields of a user-defined window, or null: see `make_window`.
   std::shared_ptr<const std::string> extra{};
 
+  /// The last millisecond that is in the window.
   Timestamp max_timestamp() const { return end - Duration(1); }
+
   bool is_global() const { return start == kMinTimestamp && max_timestamp() == kEndOfGlobalWindow && !extra; }
   std::string_view extra_bytes() const { return extra ? std::string_view(*extra) : std::string_view(); }
 
@@ -71,12 +76,16 @@ inline bool has_passed(Timestamp watermark, const Window& window) {
 
 /// Says which firing of its window an element came from. The default is the pane of an element that was never grouped.
 struct Pane {
+  /// Says whether a pane is from before, at or after the moment at which the watermark passed its window.
   enum class Timing : std::uint8_t { kEarly, kOnTime, kLate, kUnknown };
 
   bool is_first = true;
   bool is_last = true;
   Timing timing = Timing::kUnknown;
+
+  /// The pane's number among those of its key and window, from 0.
   std::int64_t index = 0;
+
   std::int64_t on_time_index = 0;  ///< It is -1 for an early pane.
 
   friend constexpr bool operator==(const Pane&, const Pane&) = default;

@@ -11,6 +11,7 @@ namespace millrace {
 /// and joiners that follow it. Bytes that are not UTF-8 separate words, as punctuation does.
 class Words {
  public:
+  /// Finds each word as it is reached.
   class Iterator {
    public:
     using iterator_category = std::input_iterator_tag;
@@ -81,6 +82,7 @@ class Words {
   std::string_view text_;
 };
 
+/// Returns the words of the text, which must outlive them. It suits `FlatMap`.
 inline Words words(std::string_view text) { return Words(text); }
 
 }  // namespace millrace

@@ -14,6 +14,7 @@ namespace millrace {
 
 /// A coder as a run-time value. It describes a C++ type, or a coder that a runner has sent.
 struct CoderTree {
+  /// Says which of Beam's standard coders a node is, or that it is one of Millrace's own.
   enum class Kind : std::uint8_t {
     kBytes,
     kStringUtf8,
@@ -148,6 +149,7 @@ const TypeOutline& outline_of() {
 
 }  // namespace detail
 
+/// Describes the coder of `T`.
 template <HasCoder T>
 CoderTree coder_tree() {
   return detail::tree_of(detail::outline_of<T>());

@@ -82,8 +82,10 @@ class Decimal {
   /// Negative places round to tens, hundreds and so on.
   [[nodiscard]] Decimal round(int places = 0, Rounding rounding = Rounding::kHalfUp) const;
 
-  // These two round the exact result once, so it may have any number of digits.
+  /// Returns the quotient. The exact one is rounded once, so it may have any number of digits.
   [[nodiscard]] Decimal divided_by(const Decimal& divisor, int places, Rounding rounding = Rounding::kHalfUp) const;
+
+  /// Returns the product, which is likewise rounded once.
   [[nodiscard]] Decimal times(const Decimal& factor, int places, Rounding rounding = Rounding::kHalfUp) const;
 
   constexpr Decimal operator-() const { return {-units(), places_}; }
@@ -220,6 +222,7 @@ class Decimal {
   std::uint8_t places_ = 0;
 };
 
+/// Prints all of the number's digits.
 std::ostream& operator<<(std::ostream& out, const Decimal& number);
 
 /// The encoding is a byte of places, and then the units' zigzag form as two varints, the low half first.
@@ -320,6 +323,7 @@ class DecimalFormat {
 template <>
 struct fmt::formatter<millrace::Decimal> : millrace::detail::DecimalFormat {};
 
+/// Lets a decimal be the key of an unordered container.
 template <>
 struct std::hash<millrace::Decimal> {
   std::size_t operator()(const millrace::Decimal& number) const { return number.hash(); }

@@ -21,6 +21,7 @@ struct Descending {
   T value;
 };
 
+/// Lets `Descending{value}` deduce its type.
 template <class T>
 Descending(T) -> Descending<T>;
 

@@ -39,6 +39,7 @@ class BatchClock {
   /// The end of that stretch for a time within it, where no batch runs; otherwise the time itself.
   Timestamp unless_skipped(Timestamp time) const;
 
+  /// The batch that a source's present turn reads for.
   struct Turn {
     Timestamp batch_end;
     Duration time_left;  ///< Until then.

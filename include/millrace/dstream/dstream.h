@@ -49,6 +49,7 @@ class DStream {
 
   // Element by element. These keep the source's order.
 
+  /// Gives what `fn` returns for each element.
   template <class Fn>
   auto map(Fn fn, SourceLine line = SourceLine::current()) const {
     return through("Map", line, Map(std::move(fn)));
@@ -80,11 +81,13 @@ class DStream {
     return through("FlatMap", line, FlatMap(std::move(fn)));
   }
 
+  /// Gives the elements for which `keep` returns true.
   template <class Fn>
   DStream filter(Fn keep, SourceLine line = SourceLine::current()) const {
     return through("Filter", line, Filter(std::move(keep)));
   }
 
+  /// Replaces each pair's value by what `fn` returns for it.
   template <class Fn>
   auto map_values(Fn fn, SourceLine line = SourceLine::current()) const {
     return through("MapValues", line, MapValues(std::move(fn)));
@@ -117,6 +120,7 @@ class DStream {
     });
   }
 
+  /// Gives the elements of both streams in each batch.
   DStream union_with(const DStream& other, SourceLine line = SourceLine::current()) const {
     const auto merge = [](const PCollection<T>& left, const PCollection<T>& right) {
       return Flatten::expand(PCollectionList<T>(left, right));
@@ -138,10 +142,12 @@ class DStream {
     return through("Reduce", line, Combine::globally(std::move(fn)).without_defaults());
   }
 
+  /// Pairs each distinct element with how often it occurs in its batch.
   auto count_by_value(SourceLine line = SourceLine::current()) const {
     return through("CountByValue", line, Count::per_element());
   }
 
+  /// Reduces each key's values in each batch to one.
   template <class Fn>
   DStream reduce_by_key(Fn fn, SourceLine line = SourceLine::current()) const {
     return through("ReduceByKey", line, Combine::per_key(std::move(fn)));
@@ -181,6 +187,7 @@ class DStream {
     return windowed("Window", line, length, slide, [](const PCollection<T>& input) { return input; }, std::identity());
   }
 
+  /// Every `slide`, gives the number of elements in the last `length`.
   DStream<std::int64_t> count_by_window(Duration length, std::optional<Duration> slide = {},
                                         SourceLine line = SourceLine::current()) const {
     const auto sum = [context = node_->context, every = slide.value_or(node_->slide)](const auto& counts) {
@@ -191,6 +198,7 @@ class DStream {
                     sum);
   }
 
+  /// Every `slide`, reduces the elements of the last `length` to one.
   template <class Fn>
   DStream reduce_by_window(Fn fn, Duration length, std::optional<Duration> slide = {},
                            SourceLine line = SourceLine::current()) const {

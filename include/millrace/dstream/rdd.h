@@ -55,6 +55,7 @@ class Rdd {
                        "it into memory. Use foreach() instead, which leaves it on disk"));
   }
 
+  /// Copies up to `most` of the first elements.
   std::vector<T> take(std::size_t most) const {
     const std::size_t taken = std::min(most, size());
     if constexpr (HasCoder<T>) {

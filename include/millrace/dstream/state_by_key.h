@@ -50,6 +50,7 @@ class InitialState {
   std::variant<std::vector<KV<K, S>>, PCollection<KV<K, S>>> source_;
 };
 
+/// The settings of `DStream::map_with_state`.
 template <class K, class S>
 struct StateOptions {
   InitialState<K, S> initial_state{};
@@ -67,6 +68,8 @@ class KeyedState {
   KeyedState(ValueState<S>& cell, bool is_timing_out) : cell_(cell), is_timing_out_(is_timing_out) {}
 
   bool exists() const { return cell_.has_value(); }
+
+  /// Whether this is the key's last call, which its time-out causes.
   bool is_timing_out() const { return is_timing_out_; }
 
   /// Throws if there is none.

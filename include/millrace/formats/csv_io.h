@@ -54,6 +54,7 @@ struct CsvReadOptions {
   void declare(Flags& flags);
 };
 
+/// The settings of `CsvIO::write`.
 struct CsvWriteOptions {
   char delimiter = ',';
   bool has_header = true;
@@ -91,8 +92,10 @@ struct CsvRows {
 
 }  // namespace detail
 
+/// Reads and writes CSV, whose columns go with a struct's fields by name.
 class CsvIO {
  public:
+  /// Emits a `T` for each row of the files that `pattern` matches.
   template <class T>
   static ReadRows<T> read(std::string pattern, const CsvReadOptions& options = {},
                           SourceLine line = SourceLine::current()) {
@@ -100,17 +103,20 @@ class CsvIO {
         {"ReadCsv", line}, detail::csv_format(detail::row_type<T>(), options), FileIO::match(std::move(pattern), line)};
   }
 
+  /// Reads each file of a collection of `FileInfo`, as `read` does.
   template <class T>
   static ReadRows<T> read_files(const CsvReadOptions& options = {}, SourceLine line = SourceLine::current()) {
     return {{"ReadCsv", line}, detail::csv_format(detail::row_type<T>(), options), std::nullopt};
   }
 
+  /// Writes a row for each struct. It has the settings of `FileWrite`.
   static FileWrite<detail::CsvRows> write(std::string prefix, const CsvWriteOptions& options = {},
                                           SourceLine line = SourceLine::current()) {
     return {{"WriteCsv", line}, {std::move(prefix), ".csv"}, {options}};
   }
 };
 
+/// Lets an option be a `CsvCharacter`.
 template <>
 struct FlagText<CsvCharacter> {
   static CsvCharacter parse(std::string_view text);

@@ -20,6 +20,7 @@ struct JsonReadOptions {
   void declare(Flags& flags);
 };
 
+/// The settings of `JsonIO::write` and `to_json`.
 struct JsonWriteOptions {
   /// Writes NaN and the infinities as the strings "nan", "inf" and "-inf" instead of null. They read back here, but
   /// pyarrow refuses them.
@@ -74,6 +75,7 @@ std::string to_json(const T& value, const JsonWriteOptions& options = {}) {
 /// Writes JSON Lines, which has an object on each line. Also reads objects in an array, indented or run together.
 class JsonIO {
  public:
+  /// Emits a `T` for each object of the files that `pattern` matches.
   template <class T>
   static ReadRows<T> read(std::string pattern, const JsonReadOptions& options = {},
                           SourceLine line = SourceLine::current()) {
@@ -82,11 +84,13 @@ class JsonIO {
             FileIO::match(std::move(pattern), line)};
   }
 
+  /// Reads each file of a collection of `FileInfo`, as `read` does.
   template <class T>
   static ReadRows<T> read_files(const JsonReadOptions& options = {}, SourceLine line = SourceLine::current()) {
     return {{"ReadJson", line}, detail::json_format(detail::row_type<T>(), options), std::nullopt};
   }
 
+  /// Writes a line for each struct. It has the settings of `FileWrite`.
   static FileWrite<detail::JsonRows> write(std::string prefix, const JsonWriteOptions& options = {},
                                            SourceLine line = SourceLine::current()) {
     return {{"WriteJson", line}, {std::move(prefix), ".jsonl"}, {options}};

@@ -73,6 +73,7 @@ class ReadParquet : public ReadRows<T> {
   detail::RowFilter filter_;
 };
 
+/// Reads and writes Parquet, whose columns go with a struct's fields by name.
 class ParquetIO {
  public:
   /// Reads only the columns that `T` has. One that a file lacks may be in its path, as a folder `NAME=VALUE`.
@@ -82,11 +83,13 @@ class ParquetIO {
     return {pattern, options, line};
   }
 
+  /// Reads each file of a collection of `FileInfo`, as `read` does.
   template <class T>
   static ReadRows<T> read_files(const ParquetReadOptions& options = {}, SourceLine line = SourceLine::current()) {
     return {{"ReadParquet", line}, detail::parquet_format(detail::row_type<T>(), options), std::nullopt};
   }
 
+  /// Writes a row for each struct. It has the settings of `FileWrite`.
   static FileWrite<detail::ParquetRows> write(std::string prefix, SourceLine line = SourceLine::current()) {
     return {{"WriteParquet", line}, {std::move(prefix), ".parquet"}};
   }

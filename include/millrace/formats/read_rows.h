@@ -21,6 +21,7 @@ namespace millrace {
 /// The order of the parts of a date like 03/04/2026 or 26/04/03.
 enum class DateOrder : std::uint8_t { kUnknown, kDayFirst, kMonthFirst, kYearFirst };
 
+/// The mark that comes before a number's fraction, as in 1.5 or 1,5.
 enum class DecimalMark : std::uint8_t { kUnknown, kPoint, kComma };
 
 namespace detail {
@@ -171,6 +172,7 @@ class ReadRows : public LibraryTransform {
         limit_(limit),
         allows_empty_(allows_empty) {}
 
+  /// A pattern that matches nothing is then no error.
   [[nodiscard]] ReadRows allow_empty_match() const { return {*this, format_, match_, limit_, true}; }
 
   /// A bad row, or a file that cannot be read, goes to a second collection of `Failure<BadInput>`. With more than
@@ -211,12 +213,14 @@ class ReadRows : public LibraryTransform {
   bool allows_empty_;
 };
 
+/// Lets an option be a `DateOrder`, written like `day_first`.
 template <>
 struct FlagText<DateOrder> {
   static DateOrder parse(std::string_view text);
   static std::string format(DateOrder order);
 };
 
+/// Lets an option be a `DecimalMark`, written as `point` or `comma`.
 template <>
 struct FlagText<DecimalMark> {
   static DecimalMark parse(std::string_view text);

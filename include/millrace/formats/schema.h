@@ -87,6 +87,7 @@ std::vector<std::string> split_field_names(std::string_view list);
 
 }  // namespace detail
 
+/// Says how one field is read and written. A `Schema` gives it, and its calls can be chained.
 class FieldOptions {
  public:
   explicit FieldOptions(detail::Field& field) : field_(field) {}

@@ -52,21 +52,25 @@ bool overlaps(const ValueRange<Bound>& range, const Value& least, const Value& m
 
 }  // namespace detail
 
+/// The range of the values that are below `bound`.
 template <class Value>
 ValueRange<detail::BoundOf<Value>> less_than(Value bound) {
   return {.upper = detail::BoundOf<Value>(std::move(bound)), .includes_bounds = false};
 }
 
+/// The range of the values up to `bound`, which is included.
 template <class Value>
 ValueRange<detail::BoundOf<Value>> at_most(Value bound) {
   return {.upper = detail::BoundOf<Value>(std::move(bound))};
 }
 
+/// The range of the values that are above `bound`.
 template <class Value>
 ValueRange<detail::BoundOf<Value>> greater_than(Value bound) {
   return {.lower = detail::BoundOf<Value>(std::move(bound)), .includes_bounds = false};
 }
 
+/// The range of the values from `bound` on.
 template <class Value>
 ValueRange<detail::BoundOf<Value>> at_least(Value bound) {
   return {.lower = detail::BoundOf<Value>(std::move(bound))};
@@ -79,6 +83,7 @@ auto between(First first, Last last) {
   return ValueRange<Bound>{Bound(std::move(first)), Bound(std::move(last))};
 }
 
+/// The range that has only this value.
 template <class Value>
 auto equal_to(Value value) {
   return between(value, value);

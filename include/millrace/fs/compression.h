@@ -8,6 +8,7 @@
 
 namespace millrace {
 
+/// The ways in which a file may be compressed.
 enum class Compression : std::uint8_t { kNone, kGzip, kZstd, kBzip2, kXz, kLz4, kLzip, kLzma, kCompress };
 
 /// Returns the compression that a name's extension promises, such as `.gz` or `.XZ`. It says how to write a file;

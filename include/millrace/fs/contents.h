@@ -34,6 +34,7 @@ struct Contents {
 /// `DamagedFile`.
 Contents open_contents(std::unique_ptr<InputStream> stored, const std::string& path);
 
+/// Opens a file that has been found, and undoes its compression.
 inline Contents open_contents(const FileInfo& file) { return open_contents(open_stored(file), file.path); }
 
 /// Throws `DamagedFile` if a reader that holds `held` bytes of one record should wait for no more of it, because the

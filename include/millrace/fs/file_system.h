@@ -17,7 +17,9 @@ namespace millrace {
 /// As a source's pattern this means standard input, and as a sink's prefix it means standard output.
 inline constexpr std::string_view kStandardStream = "-";
 
+/// Describes a file or a folder, as it was when it was found.
 struct FileInfo {
+  /// What a path leads to. Pipes and devices are `kOther`.
   enum class Kind : std::uint8_t { kFile, kFolder, kOther };
 
   std::string path{};
@@ -31,6 +33,7 @@ struct FileInfo {
   Timestamp modified_at = kMinTimestamp;
 };
 
+/// A file that is open for reading at any offset.
 class ReadableFile {
  public:
   virtual ~ReadableFile() = default;
@@ -148,6 +151,7 @@ std::string read_file(const std::string& path);
 /// Returns the path up to and including its last slash, or an empty string if it has none.
 std::string folder_of(std::string_view path);
 
+/// The names of Millrace's temporary files start with this.
 inline constexpr std::string_view kTemporaryStart = ".millrace-";
 
 /// A path beside `path` that no one else uses, and that a wildcard does not match.

@@ -10,6 +10,7 @@
 
 namespace millrace {
 
+/// Bytes that are read once, from first to last.
 class InputStream {
  public:
   virtual ~InputStream() = default;

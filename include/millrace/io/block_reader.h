@@ -12,7 +12,7 @@
 
 namespace millrace {
 
-// Lines end in LF, CRLF or a lone CR.
+/// Counts the line endings in the text. Here and below, a line ends in LF, CRLF or a lone CR.
 std::int64_t count_lines(std::string_view text);
 
 /// The size of the first line with its ending, or of all the text.

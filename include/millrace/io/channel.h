@@ -39,6 +39,7 @@ class Channel {
   /// Ends the collection, once what is queued has been read.
   void close() const { state_->close(); }
 
+  /// Returns the source of the channel's elements, to apply to a pipeline.
   auto read(SourceLine line = SourceLine::current()) const {
     return detail::Composite("ReadChannel", line, [state = state_](const PBegin& pipeline) {
       if (const detail::Lock lock(state->mutex); std::exchange(state->has_reader, true)) {

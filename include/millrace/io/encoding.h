@@ -9,6 +9,7 @@
 // "UTF-16" or "Shift_JIS". Nothing is detected.
 namespace millrace {
 
+/// The default encoding of text. Any other is named as iconv does, such as "windows-1252".
 inline constexpr const char* kUtf8 = "UTF-8";
 
 /// Given in place of an encoding, this makes `TextIO` give each line's bytes as they are, whether or not they are text.
@@ -17,6 +18,7 @@ inline constexpr const char* kRawBytes = "raw";
 /// Throws `std::invalid_argument` unless text can be converted from that encoding.
 void check_encoding(const std::string& encoding);
 
+/// Whether the text is valid UTF-8.
 bool is_utf8(std::string_view text);
 
 /// Returns the advice for a user whose file is not UTF-8. `setting` names the option that takes an encoding.

@@ -10,6 +10,7 @@
 
 namespace millrace {
 
+/// A whole file, as `FileIO::read_matches` gives it.
 struct FileContents {
   std::string path;
   Bytes contents;
@@ -41,8 +42,10 @@ struct LinesFrom {
 
 }  // namespace detail
 
+/// Finds files, reads them whole, and writes lines that a function makes.
 class FileIO {
  public:
+  /// The transform that `FileIO::match` returns.
   class Match : public LibraryTransform {
    public:
     Match(std::string pattern, SourceLine line) : LibraryTransform("MatchFiles", line), pattern_(std::move(pattern)) {}

@@ -42,6 +42,7 @@ struct EarlierRecords {
   OpenRecordFile open{};
 };
 
+/// The settings of a file sink, which `FileWrite` gathers and a format completes.
 struct FileSink {
   std::string prefix{};
   std::string suffix{};
@@ -64,6 +65,8 @@ struct FileSink {
 /// Each returns the paths of the files, once they are published. A key is a folder below the prefix's own, and ends in
 /// a slash.
 PCollection<std::string> write_records(const PCollection<std::string>& records, FileSink sink);
+
+/// Writes each record to the folder that is its key.
 PCollection<std::string> write_records(const PCollection<KV<std::string, std::string>>& records, FileSink sink);
 
 }  // namespace millrace

@@ -26,6 +26,7 @@ namespace millrace {
 
 /// What a source knows of a part, besides the times of its records.
 struct PartStatus {
+  /// Says whether a part has more to read.
   enum class Progress : std::uint8_t {
     kUnknown,   ///< The server has not answered lately, so silence shows nothing.
     kBehind,    ///< There are unread records, or there will be once a transaction commits.
@@ -106,6 +107,7 @@ class Part {
 /// What the readers of one source share within a process. Thread-safe.
 class PartitionedSource {
  public:
+  /// The rules by which all of a source's readers go.
   struct Settings {
     Duration max_out_of_order{};  ///< How far a record may be behind the latest of its own part.
 

@@ -14,6 +14,7 @@
 
 namespace millrace {
 
+/// The settings of `ReadPartitioned`.
 struct PartitionedOptions {
   Duration max_out_of_order{};           ///< How far a record may be behind the latest of its own part.
   std::optional<Duration> idle_after{};  ///< By default a quiet part holds the watermark.

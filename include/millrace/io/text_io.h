@@ -40,12 +40,15 @@ struct WatchOptions {
   bool files_arrive_whole = false;
 };
 
+/// Reads and writes files as lines of text.
 class TextIO {
  public:
+  /// The transform that `TextIO::read` and `read_files` return.
   class Read : public LibraryTransform {
    public:
     Read(std::string pattern, SourceLine line) : LibraryTransform("ReadText", line), pattern_(std::move(pattern)) {}
 
+    /// Lines end in this text, in place of LF, CRLF or a lone CR.
     [[nodiscard]] Read with_delimiter(std::string delimiter) const;
 
     /// The files' encoding, such as "windows-1252" or "UTF-16", from which lines are converted to UTF-8. With

@@ -49,6 +49,7 @@ auto create_stream(const StreamingContext& ssc, const StreamOptions& options, Me
       line);
 }
 
+/// Asks `create_stream` for a second stream, of the records on which the handler throws.
 struct DeadLetters {
   std::optional<std::int64_t> limit{};  ///< With more than this many, the job fails.
 };

@@ -13,8 +13,10 @@
 
 namespace millrace {
 
+/// Reads and writes Amazon Kinesis. Link `Millrace::kinesis`.
 class KinesisIO {
  public:
+  /// The transform that `KinesisIO::read` returns.
   class Read : public LibraryTransform {
    public:
     /// Says how records get their timestamps. By default a record has the time of its arrival.
@@ -43,6 +45,7 @@ class KinesisIO {
     Timing timing_;
   };
 
+  /// The transform that `KinesisIO::write` returns.
   class Write : public LibraryTransform {
    public:
     Write(kinesis::WriteOptions options, SourceLine line)

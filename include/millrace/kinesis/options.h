@@ -37,12 +37,17 @@ namespace kinesis {
 struct InitialPosition {
   /// Starts at the moment of the job's first start, by Kinesis's clock.
   static InitialPosition latest() { return {}; }
+
+  /// Starts at the oldest record that the stream still has.
   static InitialPosition trim_horizon() { return {kMinTimestamp}; }
+
+  /// Starts at the first record that arrived at `time` or later.
   static InitialPosition at_timestamp(Timestamp time) { return {time}; }
 
   std::optional<Timestamp> time{};
 };
 
+/// The settings of `KinesisIO::read` and of `kinesis::create_stream`. Only the stream's name is needed.
 struct StreamOptions {
   std::string app_name{};     ///< Names the lease table. The default is the job's name.
   std::string stream_name{};  ///< It may also be the stream's ARN.
@@ -101,6 +106,7 @@ struct StreamOptions {
   void declare(Flags& flags);
 };
 
+/// The settings of `KinesisIO::write`.
 struct WriteOptions {
   std::string stream_name{};  ///< It may also be the stream's ARN.
   std::string endpoint_url{};
@@ -114,12 +120,14 @@ struct WriteOptions {
 
 }  // namespace kinesis
 
+/// Lets an option be a `StorageLevel`, by its own name or by Spark's.
 template <>
 struct FlagText<StorageLevel> {
   static StorageLevel parse(std::string_view text);
   static std::string format(StorageLevel level);
 };
 
+/// Lets an option be an initial position: `latest`, `trim_horizon` or a time.
 template <>
 struct FlagText<kinesis::InitialPosition> {
   static kinesis::InitialPosition parse(std::string_view text);

@@ -8,6 +8,7 @@
 
 namespace millrace::kinesis {
 
+/// One record of a stream, or of a KPL aggregate within it.
 struct Record {
   Bytes data{};
   std::string partition_key{};  ///< It is empty if the record was put with none.

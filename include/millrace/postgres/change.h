@@ -16,6 +16,7 @@ enum class ChangeKind : std::uint8_t {
   kTruncate = 4,  ///< All rows are gone.
 };
 
+/// One change to a table, as `PostgresIO::changes` gives it.
 template <class Row>
 struct Change {
   ChangeKind kind = ChangeKind::kSnapshot;

@@ -10,6 +10,7 @@
 
 namespace millrace::postgres {
 
+/// What a `postgres::ReadChanges` has been told.
 struct ChangeSettings {
   std::string url{};
   std::string table{};
@@ -22,6 +23,7 @@ struct ChangeSettings {
 PCollection<RowBlock> read_change_blocks(const PBegin& pipeline, const ChangeSettings& settings,
                                          const detail::ValueType& row);
 
+/// The transform that `PostgresIO::changes` returns.
 template <class Row>
 class ReadChanges : public LibraryTransform {
  public:

@@ -11,6 +11,7 @@
 
 namespace millrace::postgres {
 
+/// What a `postgres::Read` has been told.
 struct ReadSettings {
   std::string url{};
   std::string table_or_query{};
@@ -26,6 +27,7 @@ struct ReadSettings {
 /// All the rows of one snapshot.
 PCollection<RowBlock> read_blocks(const PBegin& pipeline, const ReadSettings& settings, const detail::ValueType& row);
 
+/// The transform that `PostgresIO::read` and `query` return.
 template <class Row>
 class Read : public LibraryTransform {
  public:

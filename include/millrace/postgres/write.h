@@ -13,6 +13,7 @@
 
 namespace millrace::postgres {
 
+/// What a `postgres::Write` has been told.
 struct WriteSettings {
   std::string url{};
   std::string table{};
@@ -48,6 +49,7 @@ class RowSink {
   std::string key_text_;
 };
 
+/// The transform that `PostgresIO::write` returns.
 class Write : public LibraryTransform {
  public:
   Write(std::string url, std::string table, SourceLine line)

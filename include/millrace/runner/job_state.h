@@ -4,6 +4,7 @@
 
 namespace millrace {
 
+/// Says whether a job is running, or how it ended.
 enum class JobState : std::uint8_t {
   kRunning,
   kDone,

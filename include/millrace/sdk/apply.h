@@ -25,6 +25,7 @@ class LibraryTransform {
   SourceLine line_;
 };
 
+/// A transform and its step's name, as `named` returns them.
 template <class Transform>
 struct Named {
   std::string name;

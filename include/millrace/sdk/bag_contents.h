@@ -45,6 +45,7 @@ class BagContents {
   using const_reference = typename Vector::const_reference;
   using iterator = typename Vector::iterator;
 
+  /// Passes over the values, and loads each page as it is reached.
   class const_iterator {
    public:
     using iterator_category = std::random_access_iterator_tag;

@@ -59,7 +59,8 @@ constexpr graph::FunctionTraits traits_of() {
           .completes_output = requires { requires Fn::kCompletesOutput; }};
 }
 
-/// ParDo, Map, FlatMap, Filter and their kin: a function, and a policy that says what becomes of its result.
+/// The transform that `ParDo`, `Map`, `FlatMap`, `Filter` and their kin return. It is a function, and a policy that
+/// says what becomes of its result.
 template <class Policy, class Source, Features Chosen = Features{}, class... Views>
 class Elementwise : public LibraryTransform {
  public:

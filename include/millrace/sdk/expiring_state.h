@@ -142,6 +142,7 @@ class ExpiringMap : public ExpiringKeys<Map, K> {
 template <class Member>
 class Expiring;
 
+/// The value lives from when it was last written or edited.
 template <class T>
 class Expiring<ValueState<T>> : public detail::ExpiringWhole<ValueState<T>> {
  public:
@@ -157,6 +158,7 @@ class Expiring<ValueState<T>> : public detail::ExpiringWhole<ValueState<T>> {
   }
 };
 
+/// The accumulator lives from when it was last added to.
 template <class Fn>
 class Expiring<CombiningState<Fn>> : public detail::ExpiringWhole<CombiningState<Fn>> {
  public:
@@ -169,18 +171,21 @@ class Expiring<CombiningState<Fn>> : public detail::ExpiringWhole<CombiningState
   }
 };
 
+/// Each entry lives from when it was last put.
 template <class K, class V>
 class Expiring<MapState<K, V>> : public detail::ExpiringMap<MapState<K, V>, K, V> {
  public:
   using detail::ExpiringMap<MapState<K, V>, K, V>::ExpiringMap;
 };
 
+/// Each entry lives from when it was last put.
 template <class K, class V>
 class Expiring<OrderedMapState<K, V>> : public detail::ExpiringMap<OrderedMapState<K, V>, K, V> {
  public:
   using detail::ExpiringMap<OrderedMapState<K, V>, K, V>::ExpiringMap;
 };
 
+/// Each member lives from when it was last inserted.
 template <class T>
 class Expiring<SetState<T>> : public detail::ExpiringKeys<SetState<T>, T> {
  public:

@@ -73,6 +73,7 @@ class OrderedListState : public detail::CollectionMember<detail::OrderedListCell
   using Position = typename MapContents<detail::ListKey, T>::const_iterator;
 
  public:
+  /// A copy of a value, with the time that it was added with.
   struct Item {
     Timestamp time;
     T value;
@@ -84,6 +85,7 @@ class OrderedListState : public detail::CollectionMember<detail::OrderedListCell
     const T& value;
   };
 
+  /// Passes over the items in the order of their times.
   class Iterator {
    public:
     using iterator_concept = std::forward_iterator_tag;
@@ -116,6 +118,8 @@ class OrderedListState : public detail::CollectionMember<detail::OrderedListCell
   void add(Timestamp time, T value) { this->cell_or_new().add(time, std::move(value)); }
 
   Range read() const { return {Iterator(this->contents().begin()), Iterator(this->contents().end())}; }
+
+  /// The items from `from` up to, but not including, `to`.
   Range read_range(Timestamp from, Timestamp to) const {
     const Iterator end(this->contents().lower_bound(start_of(to)));
     return {from < to ? Iterator(this->contents().lower_bound(start_of(from))) : end, end};

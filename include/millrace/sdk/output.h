@@ -21,6 +21,7 @@ concept Emittable = std::is_convertible_v<Value, T> ||
 
 }  // namespace detail
 
+/// Where a function emits its results. The function asks for it as a parameter, which is valid only during that call.
 template <class T>
 class Output {
  public:

@@ -47,11 +47,13 @@ class PCollection : public detail::Appliable<PCollection<T>> {
   graph::CollectionId id_;
 };
 
+/// For a library transform: the builder of the graph that its input is in.
 template <class T>
 graph::Builder& builder_of(const PCollection<T>& collection) {
   return builder_of(collection.pipeline());
 }
 
+/// The same, for a tuple of collections.
 template <class First, class... Rest>
 graph::Builder& builder_of(const std::tuple<PCollection<First>, PCollection<Rest>...>& collections) {
   return builder_of(std::get<0>(collections));
@@ -95,6 +97,7 @@ class PCollectionList : public detail::Appliable<PCollectionList<T>> {
   std::vector<PCollection<T>> collections_;
 };
 
+/// The same, for a list of collections.
 template <class T>
 graph::Builder& builder_of(const PCollectionList<T>& list) {
   return builder_of(list.pipeline());

@@ -28,10 +28,13 @@ struct OffsetRange {
 /// What a splittable DoFn's `process` returns, if anything.
 class Continuation {
  public:
+  /// Nothing is left to do, or a claim has failed.
   static Continuation done() { return {}; }
 
   /// Call it again, later and perhaps on another worker, for the rest of its restriction.
   static Continuation resume() { return resume_after({}); }
+
+  /// Call it again for the rest of its restriction, once `delay` has passed.
   static Continuation resume_after(Duration delay) {
     Continuation next;
     next.resumption_ = {delay};

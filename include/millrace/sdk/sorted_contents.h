@@ -329,9 +329,11 @@ class SortedContents : public detail::MappedTypeOf<Container> {
   std::unique_ptr<stage::SortedPages> paged_;
 };
 
+/// What `MapState::read` returns.
 template <class K, class V>
 using MapContents = SortedContents<std::map<K, V>>;
 
+/// What `SetState::read` returns.
 template <class T>
 using SetContents = SortedContents<std::set<T>>;
 

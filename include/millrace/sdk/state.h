@@ -172,6 +172,7 @@ class InternalTimer : public TimerMember {
 
 }  // namespace detail
 
+/// One value for each key and window. Like any member of a DoFn's `State`, it has a name, by which checkpoints know it.
 template <class T>
 class ValueState : public detail::ValueMember<T> {
  public:
@@ -194,6 +195,8 @@ class BagState : public detail::CollectionMember<detail::BagCell<T>> {
   BagState(std::string name) : detail::CollectionMember<detail::BagCell<T>>(std::move(name), "bag") {}
 
   void add(T value) { this->cell_or_new().add(std::move(value)); }
+
+  /// Returns the values without loading them. A reference lasts until the bag changes or the call ends.
   const BagContents<T>& read() const { return this->contents(); }
 
   /// Moves all the values into memory, and clears the bag.
@@ -219,6 +222,7 @@ class CombiningState : public detail::ValueMember<detail::AccumulatorOf<Fn>> {
     fn_.add_input(empty() ? this->store(fn_.create_accumulator()) : *this->stored(), input);
   }
 
+  /// Returns the CombineFn's output for what has been added so far.
   detail::CombinedOf<Fn> read() {
     detail::AccumulatorOf<Fn> copy = empty() ? fn_.create_accumulator() : *this->stored();
     return detail::extract_output(fn_, copy);
@@ -228,7 +232,8 @@ class CombiningState : public detail::ValueMember<detail::AccumulatorOf<Fn>> {
   Fn fn_;
 };
 
-/// Keys are told apart, and ordered, by `operator<`.
+/// A map for each key and window, which may be larger than memory. Its keys are told apart, and ordered, by
+/// `operator<`.
 template <class K, class V>
 class MapState : public detail::CollectionMember<detail::SortedCell<std::map<K, V>>> {
  public:
@@ -241,6 +246,8 @@ class MapState : public detail::CollectionMember<detail::SortedCell<std::map<K, 
     return this->cell() != nullptr ? this->cell()->template find<V>(key) : std::nullopt;
   }
   bool contains(const K& key) const { return read().contains(key); }
+
+  /// Returns the entries without loading them. A reference lasts until the map changes or the call ends.
   const MapContents<K, V>& read() const { return this->contents(); }
 
   void erase(const K& key) {
@@ -248,7 +255,7 @@ class MapState : public detail::CollectionMember<detail::SortedCell<std::map<K, 
   }
 };
 
-/// Values are told apart, and ordered, by `operator<`.
+/// A set for each key and window, which may be larger than memory. Values are told apart, and ordered, by `operator<`.
 template <class T>
 class SetState : public detail::CollectionMember<detail::SortedCell<std::set<T>>> {
  public:
@@ -257,6 +264,8 @@ class SetState : public detail::CollectionMember<detail::SortedCell<std::set<T>>
   /// Returns whether the value is new.
   bool insert(T value) { return this->cell_or_new().insert(std::move(value)); }
   bool contains(const T& value) const { return read().contains(value); }
+
+  /// Returns the values without loading them. A reference lasts until the set changes or the call ends.
   const SetContents<T>& read() const { return this->contents(); }
 
   void erase(const T& value) {
@@ -264,8 +273,9 @@ class SetState : public detail::CollectionMember<detail::SortedCell<std::set<T>>
   }
 };
 
-/// Setting it again replaces it. Its output carries `output_time`, and the watermark is held there until it fires: by
-/// default an event timer's own time, or for a processing timer the present element's.
+/// Has the DoFn's `on_timer` called for the present key and window. Setting it again replaces it. Its output carries
+/// `output_time`, and the watermark is held there until it fires: by default an event timer's own time, or for a
+/// processing timer the present element's.
 template <TimeDomain Domain>
 class Timer : public detail::TimerMember {
  public:
@@ -306,9 +316,16 @@ class KeyWatermark {
   const stage::StateCursor* cursor_ = &detail::StateDeclaration::cursor();
 };
 
+/// A timer that fires once the watermark is past its time.
 using EventTimer = Timer<TimeDomain::kEventTime>;
+
+/// A timer that fires once the clock reaches its time.
 using ProcessingTimer = Timer<TimeDomain::kProcessingTime>;
+
+/// Any number of event timers, told apart by tags.
 using EventTimerFamily = TimerFamily<TimeDomain::kEventTime>;
+
+/// Any number of processing timers, told apart by tags.
 using ProcessingTimerFamily = TimerFamily<TimeDomain::kProcessingTime>;
 
 }  // namespace millrace

@@ -8,6 +8,7 @@
 // `emit_at` with any time: an earlier one may be late.
 namespace millrace {
 
+/// The base of the parameters by which a splittable DoFn, as an unbounded source, keeps its watermark.
 class WatermarkEstimator {
  public:
   WatermarkEstimator(const stage::Operator& step, Timestamp start) : step_(step), watermark_(start) {}
@@ -35,7 +36,10 @@ class ManualWatermark : public WatermarkEstimator {
 class MonotonicWatermark : public WatermarkEstimator {
  public:
   using WatermarkEstimator::WatermarkEstimator;
+
+  /// Keeps the watermark this far behind the latest timestamp.
   void set_lag(Duration lag) { lag_ = lag; }
+
   Timestamp finish();
 
  private:

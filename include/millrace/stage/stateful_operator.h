@@ -17,6 +17,7 @@ struct FiredTimer {
   TimeDomain domain;
   Timestamp time;  ///< What it was set to.
 
+  /// Whether it is this member of the `State`, or one of this family.
   template <class Timer>
   bool is(const Timer& timer) const {
     return name == timer.name();

@@ -11,6 +11,7 @@
 
 namespace millrace {
 
+/// Says whether time goes by the elements' timestamps and the watermark, or by the clock.
 enum class TimeDomain : std::uint8_t { kEventTime, kProcessingTime };
 
 namespace stage {

@@ -87,6 +87,7 @@ class PCollectionAssert {
     return only(window, [index](const Pane& pane) { return pane.index == index; });
   }
 
+  /// Asserts that the collection has exactly these elements, each as often as it is listed.
   const PCollectionAssert& contains_in_any_order(std::vector<T> expected) const {
     return check([expected = std::move(expected)](const std::vector<T>& actual) {
       detail::difference(expected, actual).throw_unless_empty();
@@ -152,6 +153,7 @@ class PCollectionAssert {
   SourceLine line_;
 };
 
+/// Asserts what a collection of a `TestPipeline` holds, as in `PAssert::that(words).is_empty()`.
 struct PAssert {
   template <class T>
   [[nodiscard]] static PCollectionAssert<T> that(const PCollection<T>& collection,

@@ -111,6 +111,7 @@ auto expand_aggregate(const PCollection<In>& input, const KeyFn& key_of, SourceL
   }
 }
 
+/// What `Aggregate::by` and `Aggregate::globally` return.
 template <class KeyFn>
 struct AggregateBy {
   /// Each part is such as `Count::all()` or `Sum::of(&Sale::price)`. The result has a tuple with a member for each.
@@ -141,6 +142,7 @@ struct Aggregate {
     return detail::AggregateBy<KeyFn>{std::move(key_of), line};
   }
 
+  /// Gives one tuple for the whole collection.
   static auto globally(SourceLine line = SourceLine::current()) { return detail::AggregateBy<detail::NoKey>{{}, line}; }
 };
 

@@ -165,7 +165,7 @@ struct AsyncMapPolicy {
   }
 };
 
-/// `AsyncMap` or `LookupJoin`.
+/// The transform that `AsyncMap` and `LookupJoin` return.
 template <class Policy, class Fn, bool Diverts = false>
 class AsyncTransform : public LibraryTransform {
  public:
@@ -263,7 +263,8 @@ class AsyncTransform : public LibraryTransform {
 ///     Out(const In&)                    // Blocks. Each call in flight has a thread, with its own copy of `fn`.
 ///     std::future<Out>(const In&)       // The same.
 ///
-/// The results of a `KV`'s key keep the order of its elements, and so do all results if there are no keys.
+/// The results of a `KV`'s key keep the order of its elements, and so do all results if there are no keys. It has the
+/// settings of `AsyncTransform`.
 template <class Fn>
 auto AsyncMap(Fn fn, SourceLine line = SourceLine::current()) {
   return detail::AsyncTransform<detail::AsyncMapPolicy, Fn>({"AsyncMap", line}, std::move(fn));

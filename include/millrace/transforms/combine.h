@@ -125,6 +125,7 @@ struct ResultOrDefault {
   Fn fn;
 };
 
+/// The transform that `Combine::globally` returns, as do `Count::globally`, `Sum::globally` and their like.
 template <class Fn>
 class CombineGlobally : public LibraryTransform {
  public:
@@ -173,6 +174,7 @@ struct Combine {
     return detail::CombineGlobally<Fn>("Combine", line, std::move(fn));
   }
 
+  /// Takes `KV<K, V>`, and emits each key with its result.
   template <class Fn>
   static auto per_key(Fn fn, SourceLine line = SourceLine::current()) {
     return detail::combine_per_key("Combine", line, std::move(fn));

@@ -39,12 +39,14 @@ struct KeyOfFirstPane {
 
 }  // namespace detail
 
-/// Counts are `std::int64_t`.
+/// Counts elements, or each key's values. Counts are `std::int64_t`.
 struct Count {
+  /// Counts the elements.
   static auto globally(SourceLine line = SourceLine::current()) {
     return detail::CombineGlobally("Count", line, detail::CountFn{});
   }
 
+  /// Takes `KV<K, V>`, and emits each key with the number of its values.
   static auto per_key(SourceLine line = SourceLine::current()) {
     return detail::combine_per_key("Count", line, detail::CountFn{});
   }

@@ -92,6 +92,7 @@ PCollection<KV<K, T>> first_of_each_key(const PCollection<KV<K, T>>& pairs, Dura
 /// Drops an element if its like was emitted in the same window, no more than `within` from it. Unlike `Distinct`, it
 /// emits at once, and its state does not grow without end.
 struct Deduplicate {
+  /// Elements are alike if their encodings are equal.
   static auto values(Duration within, TimeDomain domain = TimeDomain::kProcessingTime,
                      SourceLine line = SourceLine::current()) {
     return detail::Composite("Deduplicate", line, [=]<class T>(const PCollection<T>& input) {

@@ -11,6 +11,7 @@
 
 namespace millrace {
 
+/// The result of `FindMatches` under `with_timeouts()`.
 template <class K, class V>
 struct MatchesAndTimeouts {
   PCollection<KV<K, Match<V>>> matches;
@@ -19,6 +20,7 @@ struct MatchesAndTimeouts {
 
 namespace detail {
 
+/// The transform that `FindMatches` returns.
 template <class V, bool HasTimeouts>
 class MatchFinder : public LibraryTransform {
  public:
@@ -87,7 +89,8 @@ class MatchFinder : public LibraryTransform {
 }  // namespace detail
 
 /// Finds a pattern among each key's events, in time order, and gives `KV<K, Match<V>>`. Matches do not overlap: the
-/// next starts after the last event of the one before. A match has the time at which it became certain.
+/// next starts after the last event of the one before. A match has the time at which it became certain. It has the
+/// settings of `MatchFinder`.
 template <class V>
 detail::MatchFinder<V, false> FindMatches(Pattern<V> pattern, SourceLine line = SourceLine::current()) {
   return {{"FindMatches", line}, std::move(pattern), {}};

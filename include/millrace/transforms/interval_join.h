@@ -159,15 +159,22 @@ auto interval_join(Duration from, Duration to, SourceLine line) {
 /// An outer join also emits each value that had no partner, once the watermark has passed the last time at which one
 /// could be. The side that is then missing is optional.
 struct IntervalJoin {
+  /// Emits only the values that have a partner.
   static auto inner(Duration from, Duration to, SourceLine line = SourceLine::current()) {
     return detail::interval_join<false, false>(from, to, line);
   }
+
+  /// Also emits each left value that has no partner.
   static auto left_outer(Duration from, Duration to, SourceLine line = SourceLine::current()) {
     return detail::interval_join<true, false>(from, to, line);
   }
+
+  /// Also emits each right value that has no partner.
   static auto right_outer(Duration from, Duration to, SourceLine line = SourceLine::current()) {
     return detail::interval_join<false, true>(from, to, line);
   }
+
+  /// Also emits each value of either side that has no partner.
   static auto full_outer(Duration from, Duration to, SourceLine line = SourceLine::current()) {
     return detail::interval_join<true, true>(from, to, line);
   }

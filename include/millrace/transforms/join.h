@@ -70,13 +70,20 @@ auto join(SourceLine line) {
 /// Joins `std::tuple(left, right)` by key, into `KV<K, std::pair<A, B>>`. A side that may be missing is optional.
 /// Values that come in different panes of a window are paired too, once each unless the panes accumulate.
 struct Join {
+  /// Emits every pair of a left and a right value that have the same key.
   static auto inner(SourceLine line = SourceLine::current()) { return detail::join<detail::JoinKind::kInner>(line); }
+
+  /// Also emits each left value that has no partner.
   static auto left_outer(SourceLine line = SourceLine::current()) {
     return detail::join<detail::JoinKind::kLeftOuter>(line);
   }
+
+  /// Also emits each right value that has no partner.
   static auto right_outer(SourceLine line = SourceLine::current()) {
     return detail::join<detail::JoinKind::kRightOuter>(line);
   }
+
+  /// Also emits each value of either side that has no partner.
   static auto full_outer(SourceLine line = SourceLine::current()) {
     return detail::join<detail::JoinKind::kFullOuter>(line);
   }

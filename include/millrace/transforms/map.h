@@ -163,7 +163,8 @@ struct PartitionPolicy : ForwardingPolicy {
 
 }  // namespace detail
 
-/// Emits what `fn` returns for each element. Here and below, `fn` is any callable, a member pointer included.
+/// Emits what `fn` returns for each element. `fn` is any callable, a member pointer included.
+/// Like the other element-wise transforms, it has the settings of `Elementwise`.
 template <class Fn>
 auto Map(Fn fn, SourceLine line = SourceLine::current()) {
   return detail::elementwise<detail::MapPolicy>("Map", line, std::move(fn));
@@ -175,6 +176,7 @@ auto FlatMap(Fn fn, SourceLine line = SourceLine::current()) {
   return detail::elementwise<detail::FlatMapPolicy>("FlatMap", line, std::move(fn));
 }
 
+/// Emits the elements for which `keep` returns true. It has the settings of `Elementwise`.
 template <class Fn>
 auto Filter(Fn keep, SourceLine line = SourceLine::current()) {
   return detail::elementwise<detail::FilterPolicy>("Filter", line, std::move(keep));

@@ -149,6 +149,7 @@ class KeyedView {
 
 }  // namespace detail
 
+/// The side input of `AsMap`. It may be on disk, so a reference from a look-up lasts only until the function returns.
 template <class K, class V>
 class MapView : public detail::KeyedView<K, V, V> {
   using Base = detail::KeyedView<K, V, V>;
@@ -195,6 +196,7 @@ class MapView : public detail::KeyedView<K, V, V> {
   }
 };
 
+/// The side input of `AsMultimap`, which has any number of values for a key. It may be on disk, as a `MapView` may.
 template <class K, class V>
 class MultimapView : public detail::KeyedView<K, V, std::vector<V>> {
   using Base = detail::KeyedView<K, V, std::vector<V>>;

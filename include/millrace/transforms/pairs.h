@@ -85,16 +85,19 @@ auto MapValues(Fn fn, SourceLine line = SourceLine::current()) {
   return detail::elementwise<detail::MapValuesPolicy>("MapValues", line, std::move(fn));
 }
 
+/// Emits each pair's key.
 inline auto Keys(SourceLine line = SourceLine::current()) {
   return detail::map_pairs("Keys", line, []<class In>(std::type_identity<In>) { return &In::key; });
 }
 
+/// Emits each pair's value.
 inline auto Values(SourceLine line = SourceLine::current()) {
   return detail::map_pairs("Values", line, []<class In>(std::type_identity<In>) {
     return [](In&& pair) -> typename In::Value { return std::move(pair).value; };
   });
 }
 
+/// Emits each pair with its key and its value exchanged.
 inline auto KvSwap(SourceLine line = SourceLine::current()) {
   return detail::map_pairs("KvSwap", line, []<class In>(std::type_identity<In>) {
     return

@@ -42,7 +42,7 @@ struct ParDoPolicy : ElementwisePolicy {
 }  // namespace detail
 
 /// Runs a DoFn on each element: a class with `process`, a lambda that serves as one, or a factory that makes one.
-/// Each worker has its own instance. A factory is called from several threads.
+/// Each worker has its own instance. A factory is called from several threads. It has the settings of `Elementwise`.
 template <class Fn>
 auto ParDo(Fn fn, SourceLine line = SourceLine::current()) {
   if constexpr (std::is_invocable_v<const Fn&>) {

@@ -17,6 +17,7 @@ namespace millrace {
 /// The events that a pattern has taken, in order. There is at least one.
 template <class V>
 struct Match {
+  /// One event of a match, with its timestamp.
   struct Event {
     V value;
     Timestamp time;
@@ -26,6 +27,7 @@ struct Match {
   const V& first() const { return events.front().value; }
   const V& last() const { return events.back().value; }
 
+  /// The events that the step of this number has taken.
   std::span<const Event> step(std::uint32_t number) const {
     return std::ranges::equal_range(events, number, {}, &Event::step);
   }
@@ -92,6 +94,8 @@ class Pattern {
   }
 
   // The rest is for `FindMatches`.
+
+  /// A step's condition, in the one form that `FindMatches` calls.
   struct StoredCondition {
     std::function<bool(const V&, const Match<V>&)> test;
     bool takes_match;

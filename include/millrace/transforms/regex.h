@@ -13,6 +13,7 @@ namespace millrace {
 /// match.
 class Regex {
  public:
+  /// The transform that each of the functions of `Regex` returns.
   template <class Out>
   class Transform : public LibraryTransform {
    public:
@@ -30,11 +31,15 @@ class Regex {
 
   /// Emits the group of each element that matches as a whole.
   static ToText matches(std::string pattern, int group = 0, SourceLine line = SourceLine::current());
+
+  /// Emits two groups of each element that matches as a whole, as a pair.
   static ToPairs matches_kv(std::string pattern, int key_group, int value_group,
                             SourceLine line = SourceLine::current());
 
   /// Emits the group of each element's first match.
   static ToText find(std::string pattern, int group = 0, SourceLine line = SourceLine::current());
+
+  /// Emits two groups of each element's first match, as a pair.
   static ToPairs find_kv(std::string pattern, int key_group, int value_group, SourceLine line = SourceLine::current());
 
   /// These emit all the groups by their numbers, as for the fields of a log's line. One that took no part is empty.

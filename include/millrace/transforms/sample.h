@@ -55,6 +55,7 @@ struct Sample {
     return detail::CombineGlobally("Sample", line, detail::sampling(count));
   }
 
+  /// Emits each key with a sample of its values.
   static auto fixed_size_per_key(std::size_t count, SourceLine line = SourceLine::current()) {
     return detail::combine_per_key("Sample", line, detail::sampling(count));
   }

@@ -18,16 +18,19 @@
 // and `CombiningState`, and has transforms that infer its type.
 namespace millrace {
 
+/// The accuracy of `ApproximateDistinct`.
 struct DistinctOptions {
   /// As a share of the true count. About 95% of estimates are within twice this, and 99.7% within three times.
   double standard_error = 0.01;
 };
 
+/// The accuracy of `ApproximateQuantiles`.
 struct QuantileOptions {
   /// As a share of the inputs. 99% of answers have a rank that is within this of the one that was asked for.
   double rank_error = 0.005;
 };
 
+/// The accuracy of `FrequentItems`.
 struct FrequentItemsOptions {
   /// As a share of the inputs. An item's lower and upper counts never differ by more.
   double count_error = 0.001;
@@ -158,7 +161,7 @@ inline auto frequent_items_step(std::size_t count, FrequentItemsOptions options,
 
 }  // namespace detail
 
-/// The result is a `std::int64_t`.
+/// Estimates the number of distinct values. The result is a `std::int64_t`.
 struct ApproximateDistinct {
   static auto globally(DistinctOptions options = {}, SourceLine line = SourceLine::current()) {
     return detail::distinct_step(options, line).globally();
@@ -172,7 +175,8 @@ struct ApproximateDistinct {
   }
 };
 
-/// The result is a `std::vector` with a value for each fraction. Like `Min` and `Max`, it has no result for no values.
+/// Estimates quantiles, such as the median. The result is a `std::vector` with a value for each fraction. Like `Min`
+/// and `Max`, it has no result for no values.
 struct ApproximateQuantiles {
   template <class Less = detail::NaturalOrder>
   static auto globally(std::vector<double> fractions, QuantileOptions options = {}, Less less = {},
@@ -191,7 +195,7 @@ struct ApproximateQuantiles {
   }
 };
 
-/// The result is a `std::vector` of up to `count` of `FrequentItem`.
+/// Finds the most frequent values. The result is a `std::vector` of up to `count` of `FrequentItem`.
 struct FrequentItems {
   static auto globally(std::size_t count, FrequentItemsOptions options = {}, SourceLine line = SourceLine::current()) {
     return detail::frequent_items_step(count, options, line).globally();

@@ -48,6 +48,7 @@ class Impulse : public LibraryTransform {
 /// clock's time.
 class UnboundedSequence : public LibraryTransform {
  public:
+  /// What the sequence has been told.
   struct Settings {
     OffsetRange range{};
     std::int64_t count = 0;  ///< At most this many come in each period, unless it is 0.
@@ -60,6 +61,8 @@ class UnboundedSequence : public LibraryTransform {
 
   /// The stream ends before `end`.
   [[nodiscard]] UnboundedSequence to(std::int64_t end) const;
+
+  /// At most `count` numbers come in each period.
   [[nodiscard]] UnboundedSequence with_rate(std::int64_t count, Duration period) const;
 
   /// `time_of` must never decrease. It gives the watermark too.
@@ -78,6 +81,7 @@ class PeriodicImpulse : public LibraryTransform {
   explicit PeriodicImpulse(Duration interval, SourceLine line = SourceLine::current())
       : LibraryTransform("PeriodicImpulse", line), interval_(interval) {}
 
+  /// The first tick is at this time, in place of the job's start.
   [[nodiscard]] PeriodicImpulse starting_at(Timestamp first) const;
 
   /// The stream ends before `end`.

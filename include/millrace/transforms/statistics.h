@@ -172,15 +172,20 @@ auto least_by(Less less) {
 
 }  // namespace detail
 
-/// The result has the values' type, and is zero for no values. An integer or decimal sum that does not fit
-/// fails the job.
+/// Adds values up. The result has the values' type, and is zero for no values. An integer or decimal sum that does not
+/// fit fails the job.
 struct Sum {
+  /// Adds up the elements.
   static auto globally(SourceLine line = SourceLine::current()) {
     return detail::CombineGlobally("Sum", line, detail::summing());
   }
+
+  /// Takes `KV<K, V>`, and emits each key with the sum of its values.
   static auto per_key(SourceLine line = SourceLine::current()) {
     return detail::combine_per_key("Sum", line, detail::summing());
   }
+
+  /// A part of an `Aggregate`, which adds up a field.
   template <class Get>
   static auto of(Get field) {
     return detail::FieldAggregate{"Sum", std::move(field), detail::summing()};
@@ -195,12 +200,15 @@ struct Mean {
   static auto per_key(SourceLine line = SourceLine::current()) {
     return detail::combine_per_key("Mean", line, detail::averaging());
   }
+
+  /// A part of an `Aggregate`, which gives the mean of a field.
   template <class Get>
   static auto of(Get field) {
     return detail::FieldAggregate{"Mean", std::move(field), detail::averaging()};
   }
 };
 
+/// Finds the least value by `less`, of the collection, of each key, or of a field in an `Aggregate`.
 struct Min {
   template <class Less = detail::NaturalOrder>
   static auto globally(Less less = {}, SourceLine line = SourceLine::current()) {
@@ -216,6 +224,8 @@ struct Min {
   }
 };
 
+/// Finds the greatest value by `less`, of the collection, of each key, or of a field in an `Aggregate`. By default NaN
+/// is the greatest.
 struct Max {
   template <class Less = detail::NaturalOrder>
   static auto globally(Less less = {}, SourceLine line = SourceLine::current()) {

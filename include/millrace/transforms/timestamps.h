@@ -7,12 +7,14 @@
 
 namespace millrace {
 
+/// A value with its timestamp, as `Reify::timestamps` gives it.
 template <class T>
 struct Timestamped {
   T value;
   Timestamp time;
 };
 
+/// A value with its timestamp, window and pane, as `Reify::windows` gives it.
 template <class T>
 struct Windowed {
   T value;
@@ -65,11 +67,13 @@ auto WithTimestamps(Fn fn, SourceLine line = SourceLine::current()) {
 
 /// Makes what the model attaches to an element part of its value.
 struct Reify {
+  /// Emits each element as a `Timestamped`.
   static auto timestamps(SourceLine line = SourceLine::current()) {
     return detail::Composite(
         "Reify", line, []<class T>(const PCollection<T>& input) { return Map(detail::with_time<T>).expand(input); });
   }
 
+  /// Emits each element as a `Windowed`.
   static auto windows(SourceLine line = SourceLine::current()) {
     return detail::Composite("Reify", line, []<class T>(const PCollection<T>& input) {
       return Map([](T value, Timestamp time, const Window& window, Pane pane) {

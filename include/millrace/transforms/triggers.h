@@ -8,6 +8,7 @@
 // A trigger says when a grouping emits a pane of a window. Each has `.or_finally(until)`.
 namespace millrace {
 
+/// Says when a grouping emits a pane of a window. `AfterWatermark` and the other triggers are all of this type.
 using Trigger = graph::Trigger;
 
 /// Fires when the watermark passes the window, and again for late elements.
@@ -22,12 +23,14 @@ struct Never : Trigger {
 struct AfterWatermark : Trigger {
   AfterWatermark() : Trigger{Kind::kAfterWatermark, {Never()}} {}
 
+  /// Also fires by `early`, again and again, until the watermark passes the window.
   [[nodiscard]] AfterWatermark with_early_firings(Trigger early) const {
     AfterWatermark copy = *this;
     copy.children.front() = std::move(early);
     return copy;
   }
 
+  /// Also fires by `late`, again and again, for elements that come after that.
   [[nodiscard]] AfterWatermark with_late_firings(Trigger late) const {
     AfterWatermark copy = *this;
     copy.children = {children.front(), std::move(late)};

@@ -106,6 +106,7 @@ inline auto AsIterable(SourceLine line = SourceLine::current()) {
 /// A side input of pairs, as a `MapView`. The job fails if a key occurs twice.
 inline auto AsMap(SourceLine line = SourceLine::current()) { return detail::keyed_view<MapView>("AsMap", line); }
 
+/// A side input of pairs, as a `MultimapView`. A key may occur any number of times.
 inline auto AsMultimap(SourceLine line = SourceLine::current()) {
   return detail::keyed_view<MultimapView>("AsMultimap", line);
 }

@@ -43,8 +43,11 @@ class WindowInto : public LibraryTransform {
 
   /// Whether each pane repeats the elements of the earlier ones.
   [[nodiscard]] WindowInto accumulating() const { return with(&Settings::accumulating, true); }
+
+  /// Each pane has only the elements that came since the one before.
   [[nodiscard]] WindowInto discarding() const { return with(&Settings::accumulating, false); }
 
+  /// Chooses a pane's timestamp, which by default is its window's last millisecond.
   [[nodiscard]] WindowInto with_timestamp_combiner(TimestampCombiner combiner) const {
     return with(&Settings::timestamp_combiner, combiner);
   }
@@ -79,6 +82,7 @@ class WindowInto : public LibraryTransform {
   Settings settings_;
 };
 
+/// The result of `SplitLate`.
 template <class T>
 struct OnTimeAndLate {
   PCollection<T> on_time;

@@ -46,6 +46,7 @@ Window make_window(Timestamp start, Timestamp end, const Extra& extra) {
   return {start, end, std::make_shared<const std::string>(detail::encoded(extra).bytes())};
 }
 
+/// Returns the further fields that `make_window` gave a window.
 template <KeyType Extra>
 Extra extra_of(const Window& window) {
   Decoder in(window.extra_bytes());
