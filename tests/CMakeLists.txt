@@ -114,5 +114,4 @@ endif()
 add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job
                                 runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock
                                 fixture_job rollback_job operator_job simulate time_job payments_core
-                                http_tests postgres_tests messages_tests)
-add_dependencies(tests inspect_tests)
+                                http_tests postgres_tests messages_tests inspect_tests docs_tests)
