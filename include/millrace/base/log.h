@@ -7,6 +7,7 @@
 
 namespace millrace {
 
+/// How serious a message of the log is.
 enum class LogLevel : std::uint8_t { kInfo, kWarning, kError };
 
 /// A sink is called from any thread, one call at a time. It must not log.

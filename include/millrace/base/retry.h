@@ -13,6 +13,7 @@
 // Users' steps and every connector retry through these classes, so that the end of a job can interrupt their waits.
 namespace millrace {
 
+/// The clock of deadlines and delays.
 using SteadyClock = std::chrono::steady_clock;
 
 /// A wait was cut short. It is a `FatalError` so that nothing takes it for the fault of an element or a file.

@@ -59,6 +59,7 @@ class TransactionWriter {
   virtual void commit(std::int64_t last_batch) = 0;
 };
 
+/// The settings of `WriteInTransactions`.
 struct TransactionOptions {
   std::size_t shards = 4;                  ///< This many transactions can be open at once.
   ByteSize largest_transaction = MiB(16);  ///< A shard keeps its open transaction's batches, to write them again.

@@ -13,6 +13,7 @@
 // calls. The update counts towards the running step, and does nothing on a thread that is not running one.
 namespace millrace {
 
+/// Counts something, over all workers. Make it once, and update it from any function that a pipeline calls.
 class Counter {
  public:
   Counter(std::string_view name_space, std::string_view name);
@@ -23,6 +24,7 @@ class Counter {
   std::size_t id_;
 };
 
+/// Sums up many values, such as sizes or delays. It is made and updated as a `Counter` is.
 class Distribution {
  public:
   Distribution(std::string_view name_space, std::string_view name);
@@ -32,6 +34,7 @@ class Distribution {
   std::size_t id_;
 };
 
+/// Keeps the latest value that it was set to. It is made and updated as a `Counter` is.
 class Gauge {
  public:
   Gauge(std::string_view name_space, std::string_view name);
@@ -54,6 +57,7 @@ struct PartReport {
 /// Replaces what one of the running step's readers last reported. `ReaderTurn` calls it for a partitioned source.
 void report_parts(std::size_t reader, std::vector<PartReport> parts);
 
+/// What a `Distribution` has been given.
 struct DistributionResult {
   std::int64_t count = 0;
   std::int64_t sum = 0;
@@ -66,11 +70,13 @@ struct DistributionResult {
   friend bool operator==(const DistributionResult&, const DistributionResult&) = default;
 };
 
+/// The latest value of a `Gauge`.
 struct GaugeResult {
   std::int64_t value = 0;
   std::int64_t nanoseconds_since_epoch = 0;  ///< When it was set.
 };
 
+/// One metric's value in one step.
 template <class Value>
 struct MetricResult {
   std::string step;

@@ -10,6 +10,7 @@
 
 namespace millrace {
 
+/// The runners that `--runner` can name.
 enum class RunnerKind : std::uint8_t { kEmbedded, kPortable, kFlink, kSpark, kPrism, kDataflow };
 
 /// How a runner gets its workers.

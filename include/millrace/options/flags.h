@@ -26,6 +26,7 @@ class HelpRequested : public OptionsError {
 /// One option, bound to the variable that receives it.
 class Flag {
  public:
+  /// Makes it an error not to give the option.
   Flag& required() {
     spec_.required = true;
     return *this;
@@ -37,6 +38,7 @@ class Flag {
     return *this;
   }
 
+  /// All that is known of an option.
   struct Spec {
     std::string name;
     std::string description;

@@ -27,6 +27,7 @@ struct EngineTuning {
   std::size_t slice_bytes = std::size_t{256} << 10U;  ///< About this much state is saved or merged in one task.
 };
 
+/// The built-in options of a job, as fields. `from_args` reads them from the command line.
 struct PipelineOptions {
   std::string runner = "embedded";
   std::optional<std::size_t> workers{};    ///< By default, the cores that the process may use.
@@ -68,6 +69,7 @@ struct PipelineOptions {
   std::any user_options{};
   std::vector<std::string> resolved_arguments{};
 
+  /// Stands for the options of a program that has none of its own.
   struct NoUserOptions {
     static void declare(Flags&) {}
   };
