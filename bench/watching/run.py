@@ -110,7 +110,7 @@ def main() -> None:
             [BIN / "core" / "nexmark", "--query=5", "--events=220000000"],
             lambda printed: printed.split()[-1],
         ),
-        "A hot key and a distribution": ([BIN / "skewed_keys", "--events=150000000"], str.strip),
+        "A hot key and a distribution": ([BIN / "skewed_keys", "--events=100000000"], str.strip),
     }
     targets, rows = Targets(), []
     for name, (command, result_of) in jobs.items():

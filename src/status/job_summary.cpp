@@ -99,7 +99,7 @@ std::string Backlog::text() const {
   std::string amount = short_count(static_cast<double>(elements));
   if (time) {
     amount = short_time(*time);
-  } else if (bytes > 0) {
+  } else if (bytes && *bytes > 0) {
     amount = short_bytes(static_cast<double>(*bytes));
   }
   return may_be_larger ? "at least " + amount : amount;

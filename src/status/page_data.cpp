@@ -150,6 +150,7 @@ std::vector<Row> sample_rows(const JobDescription& job, const runner::JobStatus&
 
 std::vector<Row> warning_rows(const Warnings& warnings) {
   std::vector<Row> rows;
+  rows.reserve(warnings.latest.size());
   for (const Warning& each : warnings.latest) {
     rows.push_back({format_time(each.at), std::to_string(each.times),
                     each.level == LogLevel::kError ? "error: " + each.text : each.text});

@@ -58,6 +58,7 @@ TEST(Percentiles, AreWithinAThirtySecondOfTheSortedValuesOverThreadsAndCalls) {
   }
 }
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): the test must repeat.
 class HotKeys : public testing::Test {
  protected:
   using Pair = KV<std::int64_t, std::int64_t>;
@@ -81,7 +82,7 @@ class HotKeys : public testing::Test {
 
   const stage::TypedKeyCodec<std::int64_t, std::int64_t> keys_{};
   engine::HotKeySampler sampler_{keys_, true};
-  std::minstd_rand random_;  // NOLINT(bugprone-random-generator-seed): the test must repeat.
+  std::minstd_rand random_{1};  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   std::int64_t row_ = 0;
   const SteadyTime start_ = std::chrono::steady_clock::now();
 };
