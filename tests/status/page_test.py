@@ -89,7 +89,11 @@ class Page(StatusTest):
         job.stop()
         self.resumed_from = processes.latest_checkpoint(self.scratch / "state")
         page = Watched(self, job.start(f"--start={round(1000 * self.first_record_at) - 5000}"))
-        self.until("a history", lambda: len(page.data()["history"]["minutes"]["at"]) >= 3, job)
+
+        def checkpoint_times():
+            return sum(each is not None for each in page.data()["history"]["minutes"]["checkpointSeconds"])
+
+        self.until("a history", lambda: checkpoint_times() >= 2, job)
         self.visit(page)
 
     def test_new_page_has_the_history_and_the_resume_and_works_by_keyboard(self):
@@ -97,8 +101,8 @@ class Page(StatusTest):
         self.assertRegex(self.texts("#resumed")[0], rf"^Resumed at 20\S+Z from checkpoint {self.resumed_from}, which")
         names = ["Rate", "Watermark lag", "Backlog", "State", "Memory", "Checkpoint time"]
         self.assertEqual(self.texts(".chart .name"), names)
-        lines = self.browser.find_elements(By.CSS_SELECTOR, ".plot .joined.line0")
-        self.assertEqual(["L" in line.get_dom_attribute("d") for line in lines], [True] * len(names))
+        # The lines are counted in one moment, since each reply from the job replaces them.
+        self.assertEqual(len(self.browser.find_elements(By.CSS_SELECTOR, ".joined.line0[d*=L]")), len(names))
 
         self.tab_to("10 minutes")
         self.press(Keys.ARROW_RIGHT)
