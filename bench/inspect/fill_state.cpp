@@ -18,7 +18,7 @@ struct Options {
   mr::ByteSize size = mr::MiB(200);
 
   void declare(mr::Flags& flags) {
-    flags.add("shape", shape, "keys, for a value under each key; or bag or map, for all of them under one key");
+    flags.add("shape", shape, "keys, for a value under each key; or bag, map or backwards_map, for one key");
     flags.add("size", size, "Of all the values");
   }
 };
@@ -46,12 +46,20 @@ struct KeepInBag {
   static void process(const Pair& pair, State& state) { state.values.add(pair.value); }
 };
 
+/// A dump cannot know this order, and so has to sort the map's records again.
+struct Backwards {
+  Number number = 0;
+
+  bool operator<(const Backwards& other) const { return number > other.number; }
+};
+
+template <class Key>
 struct KeepInMap {
   struct State {
-    mr::MapState<Number, Value> values{"values"};
+    mr::MapState<Key, Value> values{"values"};
   };
 
-  static void process(const Pair& pair, State& state) { state.values.put(pair.value.number, pair.value); }
+  static void process(const Pair& pair, State& state) { state.values.put(Key{pair.value.number}, pair.value); }
 };
 
 void run(const mr::PipelineOptions& all_options) {
@@ -68,8 +76,10 @@ void run(const mr::PipelineOptions& all_options) {
     pairs.apply("Keep", mr::ParDo(KeepValue{}));
   } else if (options.shape == "bag") {
     pairs.apply("Keep", mr::ParDo(KeepInBag{}));
+  } else if (options.shape == "map") {
+    pairs.apply("Keep", mr::ParDo(KeepInMap<Number>{}));
   } else {
-    pairs.apply("Keep", mr::ParDo(KeepInMap{}));
+    pairs.apply("Keep", mr::ParDo(KeepInMap<Backwards>{}));
   }
   const mr::PipelineResult job = p.run();
   const Number count = static_cast<Number>(options.size.bytes) / kLetters;

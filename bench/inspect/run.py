@@ -9,7 +9,12 @@ from pathlib import Path
 
 from harness import BIN, WORK, Command, Measurement, Targets, measure, print_table, use_two_cores
 
-SHAPES = {"keys": "a value for each key", "bag": "one key's bag", "map": "one key's map"}
+SHAPES = {
+    "keys": "a value for each key",
+    "bag": "one key's bag",
+    "map": "one key's map",
+    "backwards_map": "one key's map, with its own order",
+}
 LETTERS = 200
 MILLRACE = BIN / "millrace"
 
@@ -64,7 +69,9 @@ def main() -> None:
         _, small_seconds = measure_shape(shape, arguments.megabytes // 10, rows)
         peak, seconds = measure_shape(shape, arguments.megabytes, rows)
         targets.at_most(f"Peak resident MB, {SHAPES[shape]}", peak, 100)
-        targets.at_most(f"Processor time of a dump of ten times the state, {SHAPES[shape]}", seconds / small_seconds, 15)
+        targets.at_most(
+            f"Processor time of a dump of ten times the state, {SHAPES[shape]}", seconds / small_seconds, 15
+        )
     print_table(["State", "Stored", "Subcommand", "Seconds", "Processor seconds", "MB/s", "Peak MB"], rows)
     targets.report()
 

@@ -176,7 +176,8 @@ class KeyEncoder {
   std::uint64_t add_fields(const ValueType& type, const Json& value) {
     const bool is_by_name = value.is_object() && type.names.size() == type.parts.size();
     if ((!is_by_name && !value.is_array()) || value.size() != type.parts.size())
-      refuse_value(value, fmt::format("{} of {} fields", type.names.empty() ? "an array" : "an object", type.parts.size()));
+      refuse_value(value,
+                   fmt::format("{} of {} fields", type.names.empty() ? "an array" : "an object", type.parts.size()));
     std::uint64_t hash = 0;
     for (std::size_t i = 0; i < type.parts.size(); ++i)
       hash = detail::hash_combine(hash, add(*type.parts[i], is_by_name ? member_of(value, type.names[i]) : value[i]));

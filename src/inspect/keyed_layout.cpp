@@ -18,9 +18,10 @@ struct CellKind {
 };
 
 /// A stateful step names a cell's schema "KIND state NAME", and a timer's "KIND NAME".
-constexpr std::array kCellKinds{CellKind{"value", Cell::Shape::kSingle}, CellKind{"combining", Cell::Shape::kSingle},
-                                CellKind{"bag", Cell::Shape::kList},     CellKind{"set", Cell::Shape::kSet},
-                                CellKind{"map", Cell::Shape::kMap},      CellKind{"ordered list", Cell::Shape::kOrderedList}};
+constexpr std::array kCellKinds{
+    CellKind{"value", Cell::Shape::kSingle}, CellKind{"combining", Cell::Shape::kSingle},
+    CellKind{"bag", Cell::Shape::kList},     CellKind{"set", Cell::Shape::kSet},
+    CellKind{"map", Cell::Shape::kMap},      CellKind{"ordered list", Cell::Shape::kOrderedList}};
 constexpr std::array<std::string_view, 2> kTimerKinds{"event timer", "processing timer"};
 
 struct TimeKeyedPart {
@@ -38,9 +39,10 @@ constexpr std::array kTimeKeyedParts{TimeKeyedPart{"left values", kTimeList},
                                      TimeKeyedPart{"partial matches", {"bag", Cell::Shape::kList}}};
 
 [[noreturn]] void refuse_unknown_state(std::string_view what) {
-  throw std::runtime_error(fmt::format("it stores \"{}\", which this millrace does not know. Use the millrace of the "
-                                       "release that the job was built with",
-                                       printable(what)));
+  throw std::runtime_error(
+      fmt::format("it stores \"{}\", which this millrace does not know. Use the millrace of the "
+                  "release that the job was built with",
+                  printable(what)));
 }
 
 bool has_shape(const detail::StoredCoder& schema, Cell::Shape shape) {

@@ -83,8 +83,8 @@ void measure_keys(const checkpoint::SavedStep& step, const CoderLayouts& coders,
       read_entry(layout, group, pages);
     } catch (const UnknownEncoding& error) {
       if (!std::exchange(has_warned, true)) {
-        log(LogLevel::kWarning, fmt::format("the sizes in step \"{}\" leave out some pages, since {}",
-                                            printable(step.name), error.what()));
+        log(LogLevel::kWarning,
+            fmt::format("the sizes in step \"{}\" leave out some pages, since {}", printable(step.name), error.what()));
       }
     }
     return pages.bytes();

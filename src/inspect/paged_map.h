@@ -22,8 +22,9 @@ class PageOwner final : public stage::KeyEntry {
 
 /// A map, set or ordered list in pages, as `stage::SortedPages` encodes it.
 ///
-/// Its runs are sorted by the job's `operator<`, and merging them takes that order. Nearly every key sorts by its fields
-/// in turn, so that is tried first. If a run turns out to be in another order, the records are sorted anew on disk.
+/// Its runs are sorted by the job's `operator<`, and merging them takes that order. Nearly every key sorts by its
+/// fields in turn, so that is tried first. If a run turns out to be in another order, the records are sorted anew on
+/// disk.
 class PagedMap {
  public:
   using Visit = std::function<void(std::string_view key, std::string_view value)>;

@@ -35,8 +35,8 @@ detail::StoredCoder with_field_names(const detail::StoredCoder& stored) {
   };
   static const std::array known{
       pair(kVersion1File, kVersion1Range),
-      pair(kVersion1File, fmt::format("struct<range: {}, has_begun: bool, start: struct<layout: bytes, line: i64>>",
-                                      kVersion1Range)),
+      pair(kVersion1File,
+           fmt::format("struct<range: {}, has_begun: bool, start: struct<layout: bytes, line: i64>>", kVersion1Range)),
       pair(kVersion1File,
            fmt::format("struct<piece: struct<file: {}, position: i64, line: i64, text: bytes, layout: bytes, fault: "
                        "string>, bytes: i64>",
@@ -96,7 +96,8 @@ void add_watched_files(const Json& /*element*/, const Json& cursor, Json& positi
 void add_parts(const Json& /*element*/, const Json& cursor, Json& positions) {
   for (const Json& entry : cursor.at("parts")) {
     const Json& part = entry.at("value");
-    positions.push_back({{"part", entry.at("key")}, {"position", part.at("position")}, {"has_ended", part.at("has_ended")}});
+    positions.push_back(
+        {{"part", entry.at("key")}, {"position", part.at("position")}, {"has_ended", part.at("has_ended")}});
   }
 }
 
@@ -104,12 +105,12 @@ void add_file_range(const Json& file, const Json& restriction, Json& positions) 
   const Json& range = restriction.contains("range") ? restriction.at("range") : restriction;
   // A range that runs to the end of its file has the largest integer for its end, which comes as a string.
   const Json end = range.at("end").is_string() ? Json() : range.at("end");
-  positions.push_back({{"file", file.at("path")}, {"offset", range.at("begin")}, {"end", end}, {"size", file.at("size")}});
+  positions.push_back(
+      {{"file", file.at("path")}, {"offset", range.at("begin")}, {"end", end}, {"size", file.at("size")}});
 }
 
 void add_row_group(const Json& file, const Json& restriction, Json& positions) {
-  positions.push_back({{"file", file.at("path")},
-                       {"row_group", restriction.at("piece").at("position")}});
+  positions.push_back({{"file", file.at("path")}, {"row_group", restriction.at("piece").at("position")}});
 }
 
 void add_whole_restriction(const Json& element, const Json& restriction, Json& positions) {
@@ -121,7 +122,8 @@ void add_whole_restriction(const Json& element, const Json& restriction, Json& p
 }
 
 bool has_fields(const detail::StoredCoder& type, std::initializer_list<std::string_view> names) {
-  return std::ranges::all_of(names, [&type](std::string_view name) { return std::ranges::count(type.fields, name) != 0; });
+  return std::ranges::all_of(names,
+                             [&type](std::string_view name) { return std::ranges::count(type.fields, name) != 0; });
 }
 
 /// The names of the library's cursors' fields are part of the checkpoint format, so they tell the cursors apart.
@@ -133,7 +135,8 @@ AddPositions find_library_source(const detail::StoredCoder& element, const detai
   if (has_fields(restriction, {"readers", "parts", "last_read"})) return add_parts;
   if (!has_fields(element, {"path", "size", "is_link"})) return nullptr;
   if (has_fields(restriction, {"piece", "bytes"})) return add_row_group;
-  const bool has_range = has_fields(restriction, {"range"}) && has_fields(restriction.components.front(), {"begin", "end"});
+  const bool has_range =
+      has_fields(restriction, {"range"}) && has_fields(restriction.components.front(), {"begin", "end"});
   if (has_range || has_fields(restriction, {"begin", "end"})) return add_file_range;
   return add_whole_restriction;
 }

@@ -137,7 +137,8 @@ std::string verify_as_text(const Json& report) {
 }
 
 std::string largest_as_text(const Json& report) {
-  if (report.at("keys").empty()) return fmt::format("Checkpoint {} has no keyed state.\n", text_of(report.at("number")));
+  if (report.at("keys").empty())
+    return fmt::format("Checkpoint {} has no keyed state.\n", text_of(report.at("number")));
   std::vector<Row> rows{{"SIZE", "IN PAGES", "STEP", "WINDOW", "KEY"}};
   for (const Json& key : report.at("keys")) {
     rows.push_back({size_of(key.at("bytes")), key.at("page_bytes") == 0 ? "-" : size_of(key.at("page_bytes")),

@@ -65,7 +65,9 @@ class Fixtures(unittest.TestCase):
 
     def test_kinesis_sequence_numbers_are_those_in_the_lease_table(self):
         rows = json.loads((self.first / "kinesis" / "notes.json").read_text())["lease_table"]
-        shown = {each["shard"]: each.get("sequence_number", "SHARD_END") for each in positions_of(self.state("kinesis"))}
+        shown = {
+            each["shard"]: each.get("sequence_number", "SHARD_END") for each in positions_of(self.state("kinesis"))
+        }
         self.assertEqual(shown, {row["leaseKey"]["S"]: row["checkpoint"]["S"] for row in rows})
 
     def test_watched_files_were_read_to_their_ends(self):

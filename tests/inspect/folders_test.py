@@ -213,7 +213,9 @@ class ObjectStore(processes.ProcessTest):
     def test_it_reads_as_a_local_folder_does(self):
         path = self.upload(KEPT / "v3-pages", "pages")
         self.assertEqual(dump(path, "Keep", env=self.environment), dump(KEPT / "v3-pages", "Keep"))
-        self.assertEqual(report("show", path, env=self.environment)["steps"], report("show", KEPT / "v3-pages")["steps"])
+        self.assertEqual(
+            report("show", path, env=self.environment)["steps"], report("show", KEPT / "v3-pages")["steps"]
+        )
         self.assertEqual(report("verify", path, env=self.environment)["faults"], [])
         self.assertIn("does not exist", refusal("list", "s3://bucket/nothing", env=self.environment))
 
@@ -221,7 +223,9 @@ class ObjectStore(processes.ProcessTest):
         # Two keys have pages, which are fetched only as the dump reaches each key.
         state = self.scratch / "state"
         run_stream(state, [Event(number, "ab"[number % 2], number) for number in range(4000)], 0)
-        self.assertEqual([key["page_bytes"] > 0 for key in report("largest", state, "--step=Panes")["keys"]], [True] * 2)
+        self.assertEqual(
+            [key["page_bytes"] > 0 for key in report("largest", state, "--step=Panes")["keys"]], [True] * 2
+        )
         path = self.upload(state, "pruned")
         command = [MILLRACE, "dump", path, "--step=Panes"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=self.environment) as process:
@@ -230,7 +234,9 @@ class ObjectStore(processes.ProcessTest):
             for file in state.iterdir():
                 self.s3.delete_object(Bucket="bucket", Key=f"pruned/{file.name}")
             self.assertEqual(sum(parse(line)["kind"] == "element" for line in process.stdout), 2000)
-            self.assertRegex(process.stderr.read().decode(), "the output is incomplete: .* removed .* Nothing is damaged")
+            self.assertRegex(
+                process.stderr.read().decode(), "the output is incomplete: .* removed .* Nothing is damaged"
+            )
         self.assertEqual(process.returncode, 1)
 
 

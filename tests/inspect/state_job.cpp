@@ -130,7 +130,11 @@ void add_groupings(const mr::PCollection<KeyedEvent>& events) {
 }
 
 void add_other_steps(const mr::PCollection<KeyedEvent>& events) {
-  events | mr::WindowInto(mr::FixedWindows(1h)).triggering(mr::Repeatedly(mr::AfterCount(1'000'000))).with_allowed_lateness(0s).accumulating() |
+  events |
+      mr::WindowInto(mr::FixedWindows(1h))
+          .triggering(mr::Repeatedly(mr::AfterCount(1'000'000)))
+          .with_allowed_lateness(0s)
+          .accumulating() |
       mr::named("Panes", mr::GroupByKey());
   events | mr::WindowInto(mr::Sessions(3ms)) | mr::named("Sessions", mr::GroupByKey());
 
@@ -303,8 +307,11 @@ void run_endless(const mr::PipelineOptions& options) {
 int main(int argc, char** argv) {
   try {
     const auto options = mr::PipelineOptions::from_args<Options>(argc, argv);
-    const std::map<std::string, void (*)(const mr::PipelineOptions&)> pipelines{
-        {"stream", run_stream}, {"groups", run_stream}, {"odd_values", run_odd_values}, {"batch", run_batch}, {"endless", run_endless}};
+    const std::map<std::string, void (*)(const mr::PipelineOptions&)> pipelines{{"stream", run_stream},
+                                                                                {"groups", run_stream},
+                                                                                {"odd_values", run_odd_values},
+                                                                                {"batch", run_batch},
+                                                                                {"endless", run_endless}};
     pipelines.at(options.as<Options>().pipeline)(options);
     return 0;
   } catch (const std::exception& error) {

@@ -176,7 +176,9 @@ class StreamInMemory(Stream, unittest.TestCase):
     def start_dump(self, state, **options):
         """Returns a dump that has begun, and that cannot end before the rest of its output is read."""
         command = [MILLRACE, "dump", state, "--step=Cells"]
-        process = self.enterContext(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options))
+        process = self.enterContext(
+            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+        )
         return process, process.stdout.readline()
 
     def test_a_dump_ends_quietly_when_its_reader_goes(self):
@@ -209,6 +211,13 @@ class StreamOnDisk(Stream, unittest.TestCase):
     def test_every_kind_of_entry_has_pages(self):
         paged = {name.split("/")[0] for name, step in self.steps.items() if step["page_bytes"] > 0}
         self.assertEqual(paged, {"Panes", "Sessions", "Cells", "Windows", "Join", "Pattern"})
+
+    def test_the_timers_and_the_map_with_its_own_order_are_among_those_in_pages(self):
+        # Within an entry, the timers would be in the order of their times, and the map's keys would fall.
+        lines = dump(self.state, "Cells", f"--key={model.HOT_KEY}")
+        tags = [line["tag"] for line in lines if line["name"] == "alarms"]
+        numbers = [line["map_key"]["number"] for line in lines if line["name"] == "backwards"]
+        self.assertTrue(tags == sorted(tags) and numbers == sorted(numbers))
 
 
 class OddValues(unittest.TestCase):
@@ -250,7 +259,9 @@ class OddValues(unittest.TestCase):
                 "tree": {"number": number, "children": [{"number": 1, "children": []}]},
             }
             for written in (key, list(key.values())):
-                self.assertEqual([line["key"] for line in dump(self.state, "Odd", f"--key={json.dumps(written)}")], [key])
+                self.assertEqual(
+                    [line["key"] for line in dump(self.state, "Odd", f"--key={json.dumps(written)}")], [key]
+                )
 
     def test_a_key_of_text_needs_quotes_only_if_it_is_empty_or_has_some(self):
         keys = {
@@ -290,7 +301,12 @@ class OddValues(unittest.TestCase):
     def test_a_wrong_description_of_a_coder_is_refused(self):
         command = ("dump", self.state, "--step=Wallets")
         self.assertIn("Check that --coder", refusal(*command, "--coder=acme.Money.v1=i64"))
-        for text, fault in {"x": "NAME=TYPE", "x=int": '"int"', "x=struct<i64": "expected", "x=kv<i64>": "takes 2"}.items():
+        for text, fault in {
+            "x": "NAME=TYPE",
+            "x=int": '"int"',
+            "x=struct<i64": "expected",
+            "x=kv<i64>": "takes 2",
+        }.items():
             self.assertIn(fault, refusal(*command, f"--coder={text}", status=2))
 
     def test_largest_names_a_key_of_an_unknown_coder_by_its_bytes(self):
