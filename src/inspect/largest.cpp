@@ -111,7 +111,7 @@ void measure_keys(const checkpoint::SavedStep& step, const CoderLayouts& coders,
 Json describe_key(const KeySize& size, const CoderLayouts& coders) {
   Json report{{"step", size.step->name}};
   JsonWriter text;
-  write_key(*ValueType::compile(size.step->key.value(), coders), size.key, text);
+  write_key(*KeyedLayout(*size.step, coders).key, size.key, text);
   report["key"] = Json::parse(text.text());
   if (!size.window.is_global()) {
     text.clear();

@@ -116,7 +116,8 @@ void add_row_group(const Json& file, const Json& restriction, Json& positions) {
 void add_whole_restriction(const Json& element, const Json& restriction, Json& positions) {
   Json position;
   // An impulse's element is empty, and says nothing.
-  if (element != "") position["element"] = element;
+  const Json impulse = std::string();
+  if (element != impulse) position["element"] = element;
   position["restriction"] = restriction;
   positions.push_back(std::move(position));
 }

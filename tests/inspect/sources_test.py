@@ -9,10 +9,10 @@ from command import positions_of
 
 sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("connectors", "postgres")]
 
-import mock_kafka
 from database_trials import ITEMS, LOG, DatabaseTest
 
 import local_aws
+import mock_kafka
 from fake_kinesis import FakeKinesis
 from gateway import Gateway
 
