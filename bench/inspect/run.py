@@ -5,9 +5,10 @@ import json
 import subprocess
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
-from harness import BIN, WORK, Command, Measurement, Targets, measure, print_table, use_two_cores
+from harness import BIN, WORK, Command, Targets, measure, print_table, use_two_cores
 
 SHAPES = {
     "keys": "a value for each key",
@@ -19,16 +20,26 @@ LETTERS = 200
 MILLRACE = BIN / "millrace"
 
 
-def measure_alone(command: Command, folder: Path) -> tuple[Measurement, float]:
-    """The output is the count of its lines. GNU time gives the peak in MB, since ours would include Python's own."""
-    peak = folder / "peak"
-    timed: Command = ["time", "--format=%M", f"--output={peak}", *command]
-    measured = measure(["bash", "-o", "pipefail", "-c", '"$@" | wc --lines', "bash", *timed])
-    return measured, int(peak.read_text()) * 1024 / 1e6
+@dataclass(frozen=True)
+class Run:
+    lines: int
+    seconds: float
+    user_seconds: float
+    system_seconds: float
+    peak_megabytes: float
+
+
+def measure_alone(command: Command, folder: Path) -> Run:
+    """The figures come from GNU time, since ours would include Python's own memory and the counting of the lines."""
+    figures = folder / "figures"
+    timed: Command = ["time", "--format=%e %U %S %M", f"--output={figures}", *command]
+    lines = measure(["bash", "-o", "pipefail", "-c", '"$@" | wc --lines', "bash", *timed]).output
+    seconds, user, system, kibibytes = map(float, figures.read_text().split())
+    return Run(int(lines), seconds, user, system, kibibytes * 1024 / 1e6)
 
 
 def measure_shape(shape: str, megabytes: int, rows: list[list[str]]) -> tuple[float, float]:
-    """Adds a row for each subcommand, and returns the highest peak and the dump's processor time."""
+    """Adds a row for each subcommand, and returns the highest peak and the dump's time in user mode."""
     WORK.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=WORK) as name:
         folder = Path(name)
@@ -46,14 +57,14 @@ def measure_shape(shape: str, megabytes: int, rows: list[list[str]]) -> tuple[fl
             commands["dump --key"] = [*commands["dump"], "--key=12345"]
         results = {label: measure_alone(command, folder) for label, command in commands.items()}
 
-    dump = results["dump"][0]
-    if int(dump.output) != megabytes * 1_000_000 // LETTERS:
-        sys.exit(f"the dump of {shape} has {dump.output.strip()} lines, which is not one for each value")
-    for label, (run, peak) in results.items():
+    dump = results["dump"]
+    if dump.lines != megabytes * 1_000_000 // LETTERS:
+        sys.exit(f"the dump of {shape} has {dump.lines} lines, which is not one for each value")
+    for label, run in results.items():
         rate = "" if label == "dump --key" else f"{stored / run.seconds:.0f}"
-        times = [f"{run.seconds:.2f}", f"{run.cpu_seconds:.2f}"]
-        rows.append([SHAPES[shape], f"{stored:.0f} MB", label, *times, rate, f"{peak:.0f}"])
-    return max(peak for _, peak in results.values()), dump.cpu_seconds
+        times = [f"{seconds:.2f}" for seconds in (run.seconds, run.user_seconds, run.system_seconds)]
+        rows.append([SHAPES[shape], f"{stored:.0f} MB", label, *times, rate, f"{run.peak_megabytes:.0f}"])
+    return max(run.peak_megabytes for run in results.values()), dump.user_seconds
 
 
 def main() -> None:
@@ -69,10 +80,8 @@ def main() -> None:
         _, small_seconds = measure_shape(shape, arguments.megabytes // 10, rows)
         peak, seconds = measure_shape(shape, arguments.megabytes, rows)
         targets.at_most(f"Peak resident MB, {SHAPES[shape]}", peak, 100)
-        targets.at_most(
-            f"Processor time of a dump of ten times the state, {SHAPES[shape]}", seconds / small_seconds, 15
-        )
-    print_table(["State", "Stored", "Subcommand", "Seconds", "Processor seconds", "MB/s", "Peak MB"], rows)
+        targets.at_most(f"User time of a dump of ten times the state, {SHAPES[shape]}", seconds / small_seconds, 15)
+    print_table(["State", "Stored", "Subcommand", "Seconds", "User", "System", "MB/s", "Peak MB"], rows)
     targets.report()
 
 
