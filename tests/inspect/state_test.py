@@ -212,6 +212,13 @@ class StreamOnDisk(Stream, unittest.TestCase):
         paged = {name.split("/")[0] for name, step in self.steps.items() if step["page_bytes"] > 0}
         self.assertEqual(paged, {"Panes", "Sessions", "Cells", "Windows", "Join", "Pattern"})
 
+    def test_the_timers_and_the_map_with_its_own_order_are_among_those_in_pages(self):
+        # Within an entry, the timers would be in the order of their times, and the map's keys would fall.
+        lines = dump(self.state, "Cells", f"--key={model.HOT_KEY}")
+        tags = [line["tag"] for line in lines if line["name"] == "alarms"]
+        numbers = [line["map_key"]["number"] for line in lines if line["name"] == "backwards"]
+        self.assertTrue(tags == sorted(tags) and numbers == sorted(numbers))
+
 
 class OddValues(unittest.TestCase):
     MONEY = "--coder=acme.Money.v1=struct<cents: i64, currency: raw3>"
