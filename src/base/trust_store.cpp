@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "base/environment.h"
+#include "base/loaded_libraries.h"
 #include "millrace/base/error.h"
 
 namespace millrace::detail {
@@ -80,7 +81,9 @@ TrustStore find_trust_store(const char* own_variable) {
     if (!file.empty()) return {.file = file, .folders = folders, .variable = variable};
   }
   const auto* const bundle = std::ranges::find_if(kSystemBundles, is_readable_file);
-  return {.file = bundle == kSystemBundles.end() ? "" : *bundle, .folders = folders};
+  if (bundle != kSystemBundles.end()) return {.file = *bundle, .folders = folders};
+  // The copy that came with the program is the last resort, since nothing keeps it up to date.
+  return {.file = find_beside_library("libssl.", "../ssl/cacert.pem"), .folders = folders};
 }
 
 }  // namespace millrace::detail

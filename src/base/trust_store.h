@@ -22,9 +22,9 @@ struct TrustStore {
 };
 
 /// If `own_variable`, such as `AWS_CA_BUNDLE`, is set, the file that it names is all that is trusted. Otherwise the
-/// file is that of `SSL_CERT_FILE`, `CURL_CA_BUNDLE` or `REQUESTS_CA_BUNDLE`, or else the system's, and the folders
-/// are those of `SSL_CERT_DIR`. Throws `FatalError` if the file that a variable names cannot be read, so call it only
-/// for a connection that uses TLS.
+/// file is that of `SSL_CERT_FILE`, `CURL_CA_BUNDLE` or `REQUESTS_CA_BUNDLE`, or else the system's, or else the one
+/// that `millrace_bundle` copied. The folders are those of `SSL_CERT_DIR`. Throws `FatalError` if the file that a
+/// variable names cannot be read, so call it only for a connection that uses TLS.
 TrustStore find_trust_store(const char* own_variable = nullptr);
 
 }  // namespace millrace::detail

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <limits>
 
+#include "base/loaded_libraries.h"
 #include "connectors/parquet/scalar_readers.h"
 
 namespace millrace::formats {
@@ -30,8 +31,13 @@ absl::TimeZone load_zone(const std::string& name) {
     return absl::FixedTimeZone((sign == '-' ? -60 : 60) * ((60 * hours) + minutes));
   // Abseil would also take any path, or "localtime", which differs from one worker to another.
   static const RE2 database_name(R"([A-Z][-+\w]*(?:/[-+\w]+)*)");
-  absl::TimeZone zone;
-  if (RE2::FullMatch(name, database_name) && absl::LoadTimeZone(name, &zone)) return zone;
+  if (RE2::FullMatch(name, database_name)) {
+    absl::TimeZone zone;
+    if (absl::LoadTimeZone(name, &zone)) return zone;
+    // A bundle has a copy of the database, for a machine that has none.
+    const std::string copy = detail::find_beside_library("libabsl_time_zone.", "../share/zoneinfo/" + name);
+    if (!copy.empty() && absl::LoadTimeZone(copy, &zone)) return zone;
+  }
   throw BadValue(
       fmt::format("its dates depend on the time zone {:?}, which this machine does not know; install tzdata, "
                   "or make the field a millrace::Timestamp",

@@ -13,11 +13,23 @@
 #include <utility>
 #include <vector>
 
+#include "base/trust_store.h"
+
 namespace millrace::postgres {
 namespace {
 
+/// To libpq, "system" means the folder where OpenSSL was installed, which a copied program does not have. Returns the
+/// file to use instead, or an empty string to leave the setting alone.
+std::string file_of_authorities(const Address& address) {
+  if (!address.trusts_system()) return "";
+  const detail::TrustStore store = detail::find_trust_store();
+  // libpq has no setting for folders, but OpenSSL reads the variable that names them.
+  return store.folders.empty() ? store.file : "";
+}
+
 NativeConnection connect_blocking(const Address& address, bool replicates) {
-  // Later settings win. So the URL may change those before it, and not those after it.
+  const std::string authorities = file_of_authorities(address);
+  // Later settings win, unless they are empty. So the URL may change those before it, and not those after it.
   const std::vector<std::pair<const char*, const char*>> settings{
       {"fallback_application_name", "millrace"},
       {"connect_timeout", "10"},
@@ -26,6 +38,8 @@ NativeConnection connect_blocking(const Address& address, bool replicates) {
       {"keepalives_count", "3"},
       {"tcp_user_timeout", "60000"},
       {"dbname", address.secret_url().c_str()},
+      {"sslrootcert", authorities.c_str()},
+      {"sslmode", authorities.empty() ? "" : "verify-full"},
       {"client_encoding", "UTF8"},
       {"replication", replicates ? "database" : "false"},
       {nullptr, nullptr},
@@ -46,7 +60,7 @@ bool is_refused_for_good(const PGconn* connection) {
   constexpr std::array kSigns{// The server refuses the user, the password or the database.
                               " 28000: ", " 28P01: ", " 3D000: ", " 42501: ",
                               // The library refuses the server, or one of the URL's settings.
-                              "certificate", "does not support SSL", "invalid "};
+                              "certificate", "does not support SSL", "invalid ", "weak sslmode"};
   const std::string failure = last_failure(connection);
   return PQconnectionNeedsPassword(connection) != 0 ||
          std::ranges::any_of(kSigns, [&failure](const char* sign) { return absl::StrContains(failure, sign); });

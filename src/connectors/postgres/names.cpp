@@ -11,6 +11,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/environment.h"
+
 namespace millrace::postgres {
 namespace {
 
@@ -40,6 +42,11 @@ Address::Address(std::string url) : url_(std::move(url)) {
   for (const PQconninfoOption* option = options.get(); option->keyword != nullptr; ++option) {
     if (option->val != nullptr) given[option->keyword] = option->val;
   }
+  given.try_emplace("sslrootcert", detail::environment_variable("PGSSLROOTCERT"));
+  given.try_emplace("sslmode", detail::environment_variable("PGSSLMODE"));
+  // Beside "system", libpq itself refuses any weaker mode.
+  trusts_system_ = given["sslrootcert"] == "system" && (given["sslmode"].empty() || given["sslmode"] == "verify-full");
+
   name_ = "PostgreSQL";
   if (given.contains("host")) name_ += " at " + given["host"];
   if (given.contains("host") && given.contains("port")) name_ += ":" + given["port"];

@@ -19,9 +19,13 @@ class Address {
   /// For messages, such as "PostgreSQL at db:5432/shop".
   const std::string& name() const { return name_; }
 
+  /// Whether the server is to be verified against the machine's authorities, which `sslrootcert=system` asks for.
+  bool trusts_system() const { return trusts_system_; }
+
  private:
   std::string url_;
   std::string name_;
+  bool trusts_system_ = false;
 };
 
 /// Quotes one name for SQL. Throws `std::invalid_argument` if the server would not take it as it is.
