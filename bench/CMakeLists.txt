@@ -48,6 +48,8 @@ add_custom_target(bench_spill DEPENDS spill_job)
 add_custom_target(bench_streaming DEPENDS streaming_job large_state windowed_wordcount_core)
 add_custom_target(bench_portable DEPENDS wordcount shuffled_wordcount millrace_boot)
 add_custom_target(bench_startup DEPENDS ten_elements)
+# Its script builds a clone of its own.
+add_custom_target(bench_first_run)
 add_custom_target(bench_kinesis DEPENDS read_stream)
 add_custom_target(bench_formats DEPENDS sales_totals_core)
 # Its script builds the families of the jobs that are asked for.

@@ -1,6 +1,10 @@
+set(examples wordcount windowed_wordcount leaderboard sessions nexmark)
+if(MILLRACE_DEVELOPER)
+  list(APPEND examples kinesis_tail kinesis_clicks sales_totals enrich_logs payments)
+endif()
+
 # Each is linked with every component, and again as NAME_core, which is quick to build and to start.
-foreach(example wordcount windowed_wordcount leaderboard sessions kinesis_tail kinesis_clicks sales_totals enrich_logs
-                nexmark payments)
+foreach(example IN LISTS examples)
   add_library(${example}_code OBJECT ${example}/${example}.cpp)
   target_link_libraries(${example}_code PUBLIC Millrace::core)
   if(example MATCHES ^kinesis)
@@ -10,12 +14,14 @@ foreach(example wordcount windowed_wordcount leaderboard sessions kinesis_tail k
   elseif(example STREQUAL payments)
     target_link_libraries(payments_code PUBLIC Millrace::http Millrace::kafka Millrace::messages Millrace::postgres)
   endif()
-  add_executable(${example})
-  target_link_libraries(${example} PRIVATE ${example}_code Millrace::portable Millrace::cloud)
+  if(MILLRACE_DEVELOPER)
+    add_executable(${example})
+    target_link_libraries(${example} PRIVATE ${example}_code Millrace::portable Millrace::cloud)
+  endif()
   add_executable(${example}_core EXCLUDE_FROM_ALL)
   target_link_libraries(${example}_core PRIVATE ${example}_code)
   set_target_properties(${example}_core PROPERTIES
-    OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/core")
+    OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin/core")
 endforeach()
 
 # The benchmarks use Nexmark's events too.
