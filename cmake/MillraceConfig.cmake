@@ -1,5 +1,14 @@
+# In a conda environment our libraries are installed beside us. Activating it does not put it first in CMake's search, so
+# the system's OpenSSL, say, would be mixed with them.
+set(millrace_prefix_path_before "${CMAKE_PREFIX_PATH}")
+get_filename_component(millrace_prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+if(EXISTS "${millrace_prefix}/conda-meta")
+  list(PREPEND CMAKE_PREFIX_PATH "${millrace_prefix}")
+endif()
+
 include("${CMAKE_CURRENT_LIST_DIR}/MillraceDependencies.cmake")
 include("${CMAKE_CURRENT_LIST_DIR}/MillraceTargets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/MillraceBundle.cmake")
 
 # The others only on request, since each needs libraries of its own.
 set(millrace_wanted ${Millrace_FIND_COMPONENTS})
@@ -22,10 +31,12 @@ foreach(millrace_part IN LISTS millrace_wanted)
     include("${CMAKE_CURRENT_LIST_DIR}/Millrace-${millrace_part}.cmake")
   endif()
 endforeach()
+set(CMAKE_PREFIX_PATH "${millrace_prefix_path_before}")
 
 foreach(component IN LISTS Millrace_FIND_COMPONENTS)
   if(Millrace_FIND_REQUIRED_${component} AND NOT TARGET Millrace::${component})
     set(Millrace_FOUND FALSE)
-    set(Millrace_NOT_FOUND_MESSAGE "This installation of Millrace has no component \"${component}\".")
+    set(Millrace_NOT_FOUND_MESSAGE "This installation of Millrace has no component \"${component}\". \
+In a conda environment, each component is a package: install millrace-${component}.")
   endif()
 endforeach()

@@ -63,6 +63,10 @@ endforeach()
 configure_file(status/page/page_files.h.in page/page_files.h @ONLY)
 target_include_directories(millrace_core PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/page")
 
+if(MILLRACE_LARGE_UNITS)
+  include("${PROJECT_SOURCE_DIR}/cmake/LargeUnits.cmake")
+endif()
+
 millrace_component(testing testing)
 target_link_libraries(millrace_testing PUBLIC Millrace::core)
 
@@ -143,6 +147,17 @@ if(MILLRACE_COMMAND)
   set_target_properties(millrace_command PROPERTIES OUTPUT_NAME millrace UNITY_BUILD ${MILLRACE_UNITY_BUILD})
   target_include_directories(millrace_command PRIVATE .)
   target_link_libraries(millrace_command PRIVATE Millrace::core Millrace::cli11 $<TARGET_NAME_IF_EXISTS:millrace_cloud>)
+
+  # The starter project is built into the command, for `millrace new`.
+  set(starter_files "")
+  foreach(path CMakeLists.txt main.cpp README.md .gitignore deploy/Dockerfile deploy/my_job.service deploy/kubernetes.yaml)
+    file(READ "${PROJECT_SOURCE_DIR}/starter/${path}" text)
+    string(APPEND starter_files "    StarterFile{\"${path}\", R\"starter(${text})starter\"},\n")
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/starter/${path}")
+  endforeach()
+  configure_file(command/starter_files.h.in starter/starter_files.h @ONLY)
+  target_include_directories(millrace_command PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/starter")
+  target_link_libraries(millrace_command PRIVATE re2::re2)
 endif()
 
 if(MILLRACE_PORTABLE)

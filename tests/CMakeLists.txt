@@ -63,8 +63,9 @@ target_include_directories(simulate PRIVATE . "${PROJECT_SOURCE_DIR}/src")
 target_compile_options(simulate PRIVATE -Og)
 add_test(NAME Simulation.RandomJobs COMMAND simulate 0 400)
 millrace_script_test(Layers.PointOneWay layers.sh "${PROJECT_SOURCE_DIR}")
-millrace_script_test(Packaging.FindPackage packaging/run.sh find_package "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
-millrace_script_test(Packaging.FetchContentOnDebian packaging/run.sh fetch_content "${PROJECT_SOURCE_DIR}")
+foreach(case conda_packages each_package_alone new_project fetch_content)
+  millrace_script_test(Packaging.${case} packaging/run.sh ${case} "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
+endforeach()
 
 add_library(step_clock MODULE support/step_clock.cpp)
 target_link_libraries(step_clock PRIVATE ${CMAKE_DL_LIBS})
@@ -113,3 +114,4 @@ add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordc
                                 runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock
                                 fixture_job operator_job simulate time_job payments_core
                                 http_tests postgres_tests messages_tests)
+add_dependencies(tests millrace_installed)
