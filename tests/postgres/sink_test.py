@@ -187,6 +187,7 @@ class SinkTest(DatabaseTest):
             self.url.replace(secret, f"{secret}x"): "password authentication failed",
             f"{self.url}x": "does not exist",
             f"{self.url}?sslmode=require": "does not support SSL",
+            f"{self.url}?sslmode=strong": "invalid sslmode value",
             f"{self.url}?colour=red": "URL of the database is not valid",
             self.url.replace(secret, f"a@{secret}"): "write @ as %40",
             self.url.replace(secret, f"a/{secret}"): "/ as %2F",

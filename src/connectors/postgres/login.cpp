@@ -60,8 +60,10 @@ bool is_refused_for_good(const PGconn* connection) {
   constexpr std::array kSigns{// The server refuses the user, the password or the database.
                               " 28000: ", " 28P01: ", " 3D000: ", " 42501: ",
                               // The library refuses the server, or one of the URL's settings.
-                              "certificate", "does not support SSL", "invalid ", "weak sslmode"};
+                              "certificate", "does not support SSL", "invalid "};
   const std::string failure = last_failure(connection);
+  // With settings that are not valid, a reset clears the message and tries nothing.
+  if (failure.empty()) return true;
   return PQconnectionNeedsPassword(connection) != 0 ||
          std::ranges::any_of(kSigns, [&failure](const char* sign) { return absl::StrContains(failure, sign); });
 }
