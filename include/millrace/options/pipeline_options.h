@@ -27,6 +27,7 @@ struct EngineTuning {
   std::size_t slice_bytes = std::size_t{256} << 10U;  ///< About this much state is saved or merged in one task.
 };
 
+/// The built-in options of a job, as fields. `from_args` reads them from the command line.
 struct PipelineOptions {
   std::string runner = "embedded";
   std::optional<std::size_t> workers{};    ///< By default, the cores that the process may use.
@@ -41,6 +42,21 @@ struct PipelineOptions {
   std::vector<std::string> drop_state{};
   std::vector<std::string> rename_field{};  ///< Each is "OLD=NEW", and names a field of a struct in state.
   std::vector<std::string> drop_field{};
+  std::size_t keep_checkpoints = 3;  ///< How many a stream keeps. A batch job keeps one.
+
+  /// A savepoint, or `FOLDER@NUMBER` for a kept checkpoint, whose state the job takes up once.
+  std::string start_from{};
+
+  /// Accepts that `start_from` goes back, and that results are published again. It must be the job's present run.
+  std::optional<std::uint64_t> abandon_run{};
+
+  /// If set, `Pipeline::run` runs nothing. It throws `HelpRequested` with what a resume from there would do.
+  std::string check_resume{};
+  std::string check_format = "text";  ///< Or "json".
+
+  /// Whether the `millrace` command of the process's owner can watch, save, stop and drain the job. It applies under
+  /// `run_main`, and to any job with checkpoints.
+  bool control = true;
 
   ClusterOptions cluster{};
   MonitorOptions monitor{};
@@ -53,6 +69,7 @@ struct PipelineOptions {
   std::any user_options{};
   std::vector<std::string> resolved_arguments{};
 
+  /// Stands for the options of a program that has none of its own.
   struct NoUserOptions {
     static void declare(Flags&) {}
   };
