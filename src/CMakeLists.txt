@@ -27,7 +27,8 @@ millrace_find_plain(Millrace::xxhash xxhash.h)
 millrace_find_plain(Millrace::beast boost/beast/http/read.hpp)
 
 millrace_component(core base coders metrics options fs graph stage state checkpoint
-  engine engine/plan engine/lanes engine/schedule engine/job engine/execute engine/recovery status sdk transforms io dstream)
+  engine engine/plan engine/lanes engine/schedule engine/job engine/execute engine/recovery status control
+  sdk transforms io dstream)
 target_link_libraries(millrace_core
   PUBLIC fmt::fmt Millrace::allocator Millrace::boost_pfr Threads::Threads
   PRIVATE Millrace::utf8proc Millrace::zstd ZLIB::ZLIB LibArchive::LibArchive Iconv::Iconv simdjson::simdjson re2::re2
@@ -55,7 +56,7 @@ set_source_files_properties(base/aligned_alloc.cpp PROPERTIES SKIP_UNITY_BUILD_I
 set_source_files_properties(status/http_server.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
 
 # The status page is built into the library.
-foreach(name index.html style.css main.js graph.js)
+foreach(name index.html style.css main.js graph.js charts.js)
   string(MAKE_C_IDENTIFIER "page_${name}" variable)
   file(READ status/page/${name} ${variable})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS status/page/${name})
@@ -142,11 +143,17 @@ if(MILLRACE_MESSAGES)
 endif()
 
 if(MILLRACE_COMMAND)
+  find_package(nlohmann_json CONFIG REQUIRED)
+  millrace_component(inspect inspect)
+  target_link_libraries(millrace_inspect PUBLIC Millrace::core nlohmann_json::nlohmann_json PRIVATE Millrace::utf8proc)
+
   file(GLOB sources CONFIGURE_DEPENDS command/*.cpp)
   add_executable(millrace_command ${sources})
   set_target_properties(millrace_command PROPERTIES OUTPUT_NAME millrace UNITY_BUILD ${MILLRACE_UNITY_BUILD})
   target_include_directories(millrace_command PRIVATE .)
   target_link_libraries(millrace_command PRIVATE Millrace::core Millrace::cli11 $<TARGET_NAME_IF_EXISTS:millrace_cloud>)
+  target_link_libraries(millrace_command PRIVATE Millrace::inspect)
+  target_compile_definitions(millrace_command PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
 
   # The starter project is built into the command, for `millrace new`.
   set(starter_files "")

@@ -40,7 +40,7 @@ bool Engine::start() {
 }
 
 CommitLoop Engine::make_commit_loop() {
-  return CommitLoop({spec_, clock_, queues_, scheduler_, callbacks_, joining_sources_, leases_,
+  return CommitLoop({spec_, clock_, queues_, scheduler_, callbacks_, joining_sources_, leases_, savepoints_,
                      checkpointer_ ? &*checkpointer_ : nullptr});
 }
 
@@ -66,7 +66,8 @@ void Engine::unlock() {
 }
 
 runner::JobStatus Engine::status() const {
-  runner::JobStatus status{.metrics = metrics()};
+  runner::JobStatus status;
+  status.metrics = counters_.metrics(&status.histograms);
   scheduler_.report(status);
   counters_.report(status);
   return status;

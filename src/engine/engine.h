@@ -21,6 +21,7 @@ class Engine {
   const JobSpec& spec() const { return spec_; }
   Scheduler& scheduler() { return scheduler_; }
   Interruptions& interruptions() { return interruptions_; }
+  Savepoints& savepoints() { return savepoints_; }
   JobLeases& leases() { return leases_; }
   FailureLatch& failures() { return failures_; }
   const FailureLatch& failures() const { return failures_; }
@@ -54,7 +55,7 @@ class Engine {
   JobQueues queues_{spec_};
   Scheduler scheduler_;
   JobLanes lanes_{spec_, queues_};
-  JobCounters counters_{spec_.graph(), spec_.plan(), spec_.budget().workers};
+  JobCounters counters_{spec_.graph(), spec_.plan(), spec_.budget().workers, spec_.options().monitor};
   CommitCallbacks callbacks_{spec_};
   Interruptions interruptions_{spec_.graph()};
   FailureLatch failures_{spec_.options(), scheduler_, interruptions_};
@@ -62,6 +63,7 @@ class Engine {
   InputFiles input_files_{spec_.graph(), spec_.plan(), spec_.options()};
   JoiningSources joining_sources_{spec_.graph(), spec_.plan()};
   SpareValues spare_values_{spec_.budget().spare_value_bytes};
+  Savepoints savepoints_{spec_, scheduler_, interruptions_};
   CheckpointInfo checkpoint_info_;  // It is set before the workers start.
   std::optional<Checkpointer> checkpointer_;
   WorkerContext worker_context_{spec_,      clock_,    queues_,      scheduler_,       lanes_,        counters_,

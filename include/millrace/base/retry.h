@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <optional>
+#include <source_location>
 #include <stop_token>
 #include <string_view>
 
@@ -12,6 +13,7 @@
 // Users' steps and every connector retry through these classes, so that the end of a job can interrupt their waits.
 namespace millrace {
 
+/// The clock of deadlines and delays.
 using SteadyClock = std::chrono::steady_clock;
 
 /// A wait was cut short. It is a `FatalError` so that nothing takes it for the fault of an element or a file.
@@ -78,7 +80,7 @@ class Backoff {
 /// Tells the log that something is being tried again, at most every 30 s. Thread-safe.
 class RetryWarnings {
  public:
-  void warn(std::string_view cause);
+  void warn(std::string_view cause, std::source_location line = std::source_location::current());
 
  private:
   detail::Mutex mutex_;
