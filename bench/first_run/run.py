@@ -34,7 +34,9 @@ def write_text(path: Path) -> None:
 
 def time_programs(programs: list[Path], text: Path) -> list[float]:
     """Returns each one's median of CPU seconds. They take turns, so that a change of load reaches them all."""
-    rounds = [[measure([program, f"--input={text}", "--output=-"]) for program in programs] for _ in range(RUNS)]
+    rounds = [
+        [measure([program, f"--input={text}", "--output=-", "--quiet"]) for program in programs] for _ in range(RUNS)
+    ]
     if len({tuple(sorted(run.output.splitlines())) for run in rounds[0]}) != 1:
         raise SystemExit("the programs' counts differ")
     return [statistics.median(run.cpu_seconds for run in runs) for runs in zip(*rounds, strict=True)]
