@@ -90,8 +90,10 @@ bool FolderLease::acquire(const std::stop_token& stop) {
     if ((holder.empty() || detail::is_known_to_be_dead(holder) || asked_at - still_since >= failover_time_) &&
         advance(name_))
       break;
-    if (!std::exchange(has_waited, true))
+    if (!std::exchange(has_waited, true)) {
+      standby_callback()();
       log(LogLevel::kWarning, fmt::format("another job is working in {}; waiting as a standby", folder_));
+    }
     if (!Until{stop}.wait_for(failover_time_ / 20)) return false;
   }
   if (has_waited) log(LogLevel::kWarning, fmt::format("taking {} over", folder_));

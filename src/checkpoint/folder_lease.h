@@ -9,15 +9,15 @@
 #include <string>
 #include <thread>
 
+#include "graph/contested_lease.h"
 #include "millrace/fs/file_system.h"
-#include "millrace/graph/lease.h"
 
 namespace millrace::checkpoint {
 
 /// Stands in for a lock on a folder in an object store. Its holder keeps writing the next of a series of files, and a
 /// standby writes that itself once the series has stood still. It only decides who runs: what makes a wrong decision
 /// harmless is that just one job can write each manifest.
-class FolderLease final : public graph::Lease {
+class FolderLease final : public graph::ContestedLease {
  public:
   explicit FolderLease(const std::string& folder, std::chrono::milliseconds failover_time = std::chrono::seconds(10));
   FolderLease(const FolderLease&) = delete;

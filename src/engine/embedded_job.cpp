@@ -53,7 +53,7 @@ class EmbeddedJob final : public runner::Job {
 
   std::uint64_t take_savepoint(const std::string& folder, runner::SavepointAt when) override {
     try {
-      if (awaits_lease_) throw std::runtime_error("this job is a standby. Ask the one that is at work");
+      if (engine_.leases().is_standby()) throw std::runtime_error("this job is a standby. Ask the one that is at work");
       return engine_.savepoints().take(folder, when, [this] { stop(); });
     } catch (const std::exception& error) {
       throw PipelineError({.cause = spec_.options().redact(fmt::format("cannot take a savepoint: {}", error.what()))});
@@ -70,7 +70,7 @@ class EmbeddedJob final : public runner::Job {
 
   runner::JobStatus status() const override {
     runner::JobStatus status = engine_.status();
-    if (awaits_lease_) status.phase = runner::JobStatus::Phase::kAwaitingLease;
+    if (engine_.leases().is_standby()) status.phase = runner::JobStatus::Phase::kAwaitingLease;
     return status;
   }
 
@@ -80,13 +80,6 @@ class EmbeddedJob final : public runner::Job {
   void end(Ending ending) {
     engine_.scheduler().request(ending);
     engine_.interruptions().note_ending();
-  }
-
-  bool acquire_leases() {
-    awaits_lease_ = !engine_.leases().empty();
-    const bool has_all = engine_.leases().acquire();
-    awaits_lease_ = false;
-    return has_all;
   }
 
   /// Returns whether it has stopped the job at a checkpoint.
@@ -105,7 +98,7 @@ class EmbeddedJob final : public runner::Job {
     {
       std::vector<std::jthread> others;
       guarded("cannot start", [&] {
-        if (!acquire_leases() || !engine_.start()) {
+        if (!engine_.leases().acquire() || !engine_.start()) {
           stopped_at_checkpoint = engine_.scheduler().stop();
           return;
         }
@@ -165,7 +158,6 @@ class EmbeddedJob final : public runner::Job {
   Engine engine_;
   const JobSpec& spec_ = engine_.spec();
   runner::EndState state_;
-  std::atomic<bool> awaits_lease_ = false;
   std::once_flag joined_;
   std::thread first_worker_;  // It is last, since it uses the rest as soon as it exists.
 };

@@ -23,6 +23,7 @@ class Engine {
   Interruptions& interruptions() { return interruptions_; }
   Savepoints& savepoints() { return savepoints_; }
   JobLeases& leases() { return leases_; }
+  const JobLeases& leases() const { return leases_; }
   FailureLatch& failures() { return failures_; }
   const FailureLatch& failures() const { return failures_; }
   const WorkerContext& worker_context() const { return worker_context_; }

@@ -14,8 +14,8 @@ namespace {
 constexpr auto kSourcesThatQuoteNoData = std::to_array<std::string_view>(
     {"checkpoint/", "connectors/aws/", "connectors/cloud/", "connectors/kafka/", "connectors/kinesis/",
      "connectors/messages/registry_client", "connectors/postgres/changes", "connectors/postgres/feed",
-     "connectors/postgres/read", "connectors/postgres/session", "dstream/", "engine/", "io/publish_", "io/watch",
-     "state/", "status/"});
+     "connectors/postgres/read", "connectors/postgres/session", "control/", "dstream/", "engine/", "io/publish_",
+     "io/watch", "state/", "status/"});
 
 bool may_quote_data(const std::source_location& line) {
   std::string_view library = std::source_location::current().file_name();

@@ -1,5 +1,10 @@
 """What a rollback and a second job mean for Kinesis's lease table, and for a stream that is written."""
 
+import re
+import threading
+import urllib.error
+import urllib.request
+
 import consumers
 from deploys import Deploys, totals
 
@@ -46,6 +51,24 @@ class Kinesis(Deploys, consumers.FakeTest):
         self.assertCountEqual(
             [record.data.decode() for record in written.records()], totals(0, 300) + totals(100, 200, faulty_from=100)
         )
+
+    def test_job_that_has_not_reached_its_table_is_no_standby(self):
+        """A rolling deploy stops the old job as soon as the new one says that it is ready."""
+        self.create(1)
+        has_asked, may_answer = threading.Event(), threading.Event()
+        self.addCleanup(may_answer.set)
+
+        def hold(call):
+            has_asked.set()
+            may_answer.wait()
+
+        self.gateway.before = hold
+        job = self.deploy("--status_port=0").start()
+        self.until("a request", lambda: has_asked.is_set() and "status page is at" in job.said(), job)
+        with self.assertRaises(urllib.error.HTTPError) as refusal:
+            urllib.request.urlopen(re.search(r"http://[\d.:]+", job.said())[0] + "/readyz")
+        self.assertEqual(refusal.exception.code, 503)
+        refusal.exception.close()
 
     def test_second_job_needs_a_table_of_its_own(self):
         self.create(2)

@@ -24,7 +24,7 @@ Consumer::Consumer(ConsumerSettings settings, std::string owner)
       api_(settings_.address, settings_.options.credentials),
       table_(settings_.options.app_name, settings_.dynamodb,
              settings_.options.dynamodb_credentials.value_or(settings_.options.credentials)),
-      ownership_(table_, api_, settings_.options, owner_),
+      ownership_(table_, api_, settings_.options, owner_, settings_.on_standby),
       parts_({.max_out_of_order = settings_.max_out_of_order,
               .idle_after = settings_.options.idle_after,
               .has_all_readers = settings_.is_sole_process}),

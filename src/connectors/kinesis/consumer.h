@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <exception>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -28,6 +29,7 @@ struct ConsumerSettings {
   std::string temp_location{};
   bool is_sole_process = true;  ///< Otherwise the job's other processes write to the table too.
   Duration max_out_of_order{};
+  std::function<void()> on_standby = [] {};
 };
 
 /// How old an answer from Kinesis may be while all is well.

@@ -14,8 +14,9 @@ namespace millrace::kinesis {
 
 using Condition = LeaseTable::Condition;
 
-Ownership::Ownership(LeaseTable& table, StreamApi& api, const StreamOptions& options, std::string owner)
-    : table_(table), api_(api), options_(options), owner_(std::move(owner)) {}
+Ownership::Ownership(LeaseTable& table, StreamApi& api, const StreamOptions& options, std::string owner,
+                     std::function<void()> on_standby)
+    : table_(table), api_(api), options_(options), owner_(std::move(owner)), on_standby_(std::move(on_standby)) {}
 
 void Ownership::acquire(const StreamSummary& stream, SteadyClock::time_point job_start, const Until& until) {
   stream_ = stream;
@@ -40,7 +41,8 @@ bool Ownership::take_first_row(SteadyClock::time_point job_start, const Until& u
     return true;
   }
 
-  const std::optional<LeaseRow> abandoned = await_abandonment(rows_, options_.failover_time, table_, until);
+  const std::optional<LeaseRow> abandoned =
+      await_abandonment(rows_, options_.failover_time, table_, on_standby_, until);
   if (!abandoned) return false;
   listed_at_ = api_.list_shards(until).time;
   const bool is_foreign = std::ranges::any_of(std::views::values(rows_), &LeaseRow::is_foreign);

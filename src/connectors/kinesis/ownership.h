@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <set>
 #include <string>
 
@@ -14,7 +15,8 @@ namespace millrace::kinesis {
 /// taken over. Only one thread at a time may use it, except to call `renewed_at`.
 class Ownership {
  public:
-  Ownership(LeaseTable& table, StreamApi& api, const StreamOptions& options, std::string owner);
+  Ownership(LeaseTable& table, StreamApi& api, const StreamOptions& options, std::string owner,
+            std::function<void()> on_standby);
 
   /// Waits for any other owner to go, and takes every row that is still of use.
   void acquire(const StreamSummary& stream, SteadyClock::time_point job_start, const Until& until);
@@ -63,6 +65,7 @@ class Ownership {
   StreamApi& api_;
   const StreamOptions& options_;
   std::string owner_;
+  std::function<void()> on_standby_;
 
   StreamSummary stream_{};
   Timestamp listed_at_{};

@@ -115,6 +115,7 @@ std::shared_ptr<Consumer> Source::consumer_for(const std::string& job) {
   if (consumer_) return consumer_;
 
   ConsumerSettings settings = settings_;
+  settings.on_standby = standby_callback();
   // Spare pages and the parsers of replies take as much again as the buffer.
   if (!settings.options.memory_buffer)
     settings.options.memory_buffer = ByteSize{memory_.part(2, MiB(1), kUsualMemoryBuffer)};

@@ -5,14 +5,14 @@
 
 #include "base/connector_memory.h"
 #include "connectors/kinesis/consumer.h"
+#include "graph/contested_lease.h"
 #include "millrace/base/mutex.h"
-#include "millrace/graph/lease.h"
 #include "millrace/kinesis/kinesis_io.h"
 
 namespace millrace::kinesis {
 
 /// What one application of `KinesisIO::read` shares within a process.
-class Source final : public graph::Lease {
+class Source final : public graph::ContestedLease {
  public:
   /// Throws `std::invalid_argument`.
   Source(const StreamOptions& options, KinesisIO::Read::Timing timing);

@@ -99,7 +99,7 @@ void require_no_namesake(const LeaseTable& table, LeaseTable& namesake, const St
 }
 
 std::optional<LeaseRow> await_abandonment(const LeaseRows& rows, Duration failover_time, LeaseTable& table,
-                                          const Until& until) {
+                                          const std::function<void()>& on_standby, const Until& until) {
   // One of our jobs always renews the first row, but KCL's workers each renew their own.
   const std::string first = rows.begin()->first;
   const auto foreign = std::ranges::find_if(rows, [](const auto& each) { return each.second.has_foreign_owner(); });
@@ -111,6 +111,7 @@ std::optional<LeaseRow> await_abandonment(const LeaseRows& rows, Duration failov
     if (is_ours && (row.owner.empty() || detail::is_known_to_be_dead(row.owner.substr(kOwnerPrefix.size()))))
       return row;
     if (!has_waited) {
+      on_standby();
       log(LogLevel::kWarning,
           fmt::format("\"{}\" is leased to {}; waiting as a standby until its leases go unrenewed for {} ms",
                       table.name(), is_ours ? row.owner : foreign->second.owner, failover_time.count()));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "connectors/kinesis/lease_table.h"
@@ -20,7 +21,8 @@ void require_no_namesake(const LeaseTable& table, LeaseTable& namesake, const St
                          const Until& until);
 
 /// Stands by until no one is renewing the leases. Returns the first row as it then is, unless that has gone.
+/// It calls `on_standby` if it must wait.
 std::optional<LeaseRow> await_abandonment(const LeaseRows& rows, Duration failover_time, LeaseTable& table,
-                                          const Until& until);
+                                          const std::function<void()>& on_standby, const Until& until);
 
 }  // namespace millrace::kinesis

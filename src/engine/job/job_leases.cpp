@@ -20,9 +20,16 @@ JobLeases::JobLeases(const JobSpec& spec, Interruptions& interruptions)
 }
 
 bool JobLeases::acquire() {
+  for (const std::shared_ptr<graph::Lease>& lease : leases_) {
+    if (auto* const contested = dynamic_cast<graph::ContestedLease*>(lease.get()))
+      contested->on_standby([is_standby = is_standby_] { *is_standby = true; });
+  }
   try {
     const StoreWatchdog::Watch watch(interruptions_.store_watchdog());
-    return std::ranges::all_of(leases_, [this](const auto& lease) { return lease->acquire(interruptions_.ending()); });
+    const bool has_all =
+        std::ranges::all_of(leases_, [this](const auto& lease) { return lease->acquire(interruptions_.ending()); });
+    *is_standby_ = false;
+    return has_all;
   } catch (const Interrupted&) {
     if (!interruptions_.ending().stop_requested()) throw;
     return false;

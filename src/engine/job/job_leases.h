@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -21,6 +22,9 @@ class JobLeases {
   /// Waits for all of them. Returns false if the job was asked to end first.
   bool acquire();
 
+  /// Whether `acquire` is waiting for another process. Any thread may ask.
+  bool is_standby() const { return *is_standby_; }
+
   /// Throws if another process has taken the job over.
   void confirm() const;
 
@@ -29,6 +33,7 @@ class JobLeases {
  private:
   Interruptions& interruptions_;
   std::vector<std::shared_ptr<graph::Lease>> leases_;
+  std::shared_ptr<std::atomic<bool>> is_standby_ = std::make_shared<std::atomic<bool>>();  // The leases share it.
 };
 
 }  // namespace millrace::engine
