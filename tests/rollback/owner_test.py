@@ -14,7 +14,7 @@ NOBODY = 65534
 
 def channel_of(process):
     """The name of the one listening socket among the process's own descriptors."""
-    inodes = {os.readlink(link) for link in Path(f"/proc/{process}/fd").iterdir() if link.is_socket()}
+    inodes = {link.readlink().name for link in Path(f"/proc/{process}/fd").iterdir() if link.is_socket()}
     rows = [line.split(maxsplit=7) for line in Path("/proc/net/unix").read_text().splitlines()]
     (name,) = {row[7] for row in rows if len(row) == 8 and f"socket:[{row[6]}]" in inodes}
     return "\0" + name.removeprefix("@")
@@ -35,7 +35,7 @@ def ask_as(user, name, request):
         finally:
             os._exit(0)
     os.close(writer)
-    with open(reader, "rb") as said:
+    with os.fdopen(reader, "rb") as said:
         reply = said.read()
     os.waitpid(child, 0)
     return reply
