@@ -14,11 +14,16 @@ namespace millrace::checkpoint {
 inline constexpr std::string_view kManifestStart = "manifest-";
 inline constexpr std::string_view kDataStart = "data-";
 
+/// While a folder keeps several checkpoints, an empty file names the latest. If that one's manifest is lost, the one
+/// before it is then not taken for the latest, which would repeat output.
+inline constexpr std::string_view kLatestStart = "latest-";
+
 /// This is written after the first manifest and never removed, so that a folder that has lost its manifest is not taken
 /// for a new one.
 inline constexpr std::string_view kMarker = "millrace-checkpoints";
 
 inline std::string manifest_name(std::uint64_t id) { return fmt::format("{}{:016x}", kManifestStart, id); }
+inline std::string latest_name(std::uint64_t id) { return fmt::format("{}{:016x}", kLatestStart, id); }
 inline std::string data_name(std::uint64_t file) { return fmt::format("{}{:016x}", kDataStart, file); }
 
 /// Returns the number of a name that is `start` and 16 hexadecimal digits, or nothing for any other name.

@@ -54,11 +54,14 @@ Store::Store(const std::string& folder, bool takes_over, std::size_t keep)
 
 void Store::load() {
   std::set<std::uint64_t> ids;
+  std::uint64_t reached = 0;
   bool was_used = false;
   for (const std::string& name : files_->list(folder_)) {
     if (const auto id = number_in(name, kManifestStart)) ids.insert(*id);
+    reached = std::max(reached, number_in(name, kLatestStart).value_or(0));
     was_used = was_used || name == kMarker || is_named(name, kDataStart);
-    if (is_named(name, kManifestStart) || is_named(name, kDataStart) || label_of_temporary(name) == "")
+    if (is_named(name, kManifestStart) || is_named(name, kDataStart) || is_named(name, kLatestStart) ||
+        label_of_temporary(name) == "")
       removable_.insert(name);
   }
   if (ids.empty()) {
@@ -67,6 +70,8 @@ void Store::load() {
     return;
   }
 
+  if (const std::string path = folder_ + manifest_name(reached); reached > *ids.rbegin() && !files_->stat(path))
+    refuse_file(path, "is missing");
   // If this one is damaged, an earlier one is no way out: output was published on the strength of this one.
   latest_ = reader_.read_manifest(ids.extract(std::prev(ids.end())).value());
   if (latest_.history.is_savepoint) {
@@ -211,6 +216,11 @@ void Store::prune() {
           removals.start([this, &name] { files_->remove(folder_ + name); });
       }
       removals.wait();
+    }
+    // This comes last, so that a full disk does not keep the removals from freeing it.
+    if (kept_.size() > 1) {
+      kept.insert(latest_name(latest_.id));
+      files_->create(folder_ + latest_name(latest_.id))->close();
     }
   } catch (const std::exception&) {
     // The checkpoint is durable already. The cause is left out, since it has a path, which may hold a secret.

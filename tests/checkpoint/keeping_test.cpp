@@ -47,8 +47,8 @@ TEST(KeptCheckpoints, ShareTheirFilesAndNoOtherStays) {
   for (int i = 0; i < 10; ++i) commit_next(store, 1);
   EXPECT_THAT(FolderReader(folder.root()).list_checkpoints(), ElementsAre(8, 9, 10));
   EXPECT_THAT(contents_of(folder.root(), 8), ElementsAre("7", "8"));
-  // There are three manifests, the files of the blobs 7 to 10, and the marker.
-  EXPECT_EQ(folder.names().size(), 8);
+  // There are three manifests, the files of the blobs 7 to 10, the marker, and the file that names the latest.
+  EXPECT_EQ(folder.names().size(), 9);
 }
 
 TEST(KeptCheckpoints, AreNotPushedOutByAJobThatKeepsStartingAgain) {

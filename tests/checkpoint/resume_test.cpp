@@ -1,6 +1,8 @@
 // A job is fed through a channel, stopped, and deployed again with some change.
 #include <filesystem>
 
+#include "checkpoint/file_names.h"
+#include "checkpoint/folder_reader.h"
 #include "support/files.h"
 #include "support/pipelines.h"
 
@@ -75,11 +77,12 @@ class Deployments : public ::testing::Test {
     };
   }
 
-  std::string file_starting(const std::string& start) const {
-    for (const auto& entry : std::filesystem::directory_iterator(folder.path("state"))) {
-      if (entry.path().filename().string().starts_with(start)) return "state/" + entry.path().filename().string();
-    }
-    return "";
+  /// The latest checkpoint's manifest, and one of its data files.
+  Strings files_in_force() const {
+    const checkpoint::Manifest latest = checkpoint::FolderReader(folder.path("state")).find_manifest({});
+    const auto step = std::ranges::find(latest.steps, checkpoint::Role::kKeyed, &checkpoint::SavedStep::role);
+    return {"state/" + checkpoint::manifest_name(latest.id),
+            "state/" + checkpoint::data_name(step->parts.at(0).blob.file)};
   }
 
   CapturedLog log;
@@ -204,7 +207,7 @@ TEST_F(Deployments, HaveAnUnboundedViewReadyForTheElementsThatWerePastWaitingFor
 
 TEST_F(Deployments, ReportAnyDamage) {
   deploy(stats_named("Stats"), {{"a", 1}});
-  for (const std::string& name : {file_starting("manifest-"), file_starting("data-")}) {
+  for (const std::string& name : files_in_force()) {
     const std::string whole = folder.read(name);
     std::string flipped = whole;
     for (char& byte : flipped) byte = static_cast<char>(&byte - flipped.data() < 12 ? byte : ~byte);

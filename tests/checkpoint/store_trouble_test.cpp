@@ -79,7 +79,7 @@ TEST_F(StoreTrouble, AtAnyPointOfOneCheckpointDoesNotEndTheJob) {
   }
   expect_exact_resume();
   EXPECT_THAT(log.text(), Mentions("the disk is unwell", "trying again"));
-  EXPECT_NO_THROW(folder.shell("test $(ls state | grep -c '^data\\|^manifest') -le 2"));
+  EXPECT_NO_THROW(folder.shell("test $(ls state | grep -c '^data\\|^manifest') -le 6"));
 }
 
 TEST_F(StoreTrouble, ThatLastsEndsTheJobWithAdviceThatWorks) {

@@ -103,7 +103,8 @@ class Transfers : public Operator {
     return {.workers = 3,
             .memory_limit = GiB(2),
             .checkpoint_dir = "observed://" + folder.path("state"),
-            .checkpoint_interval = 1h};
+            .checkpoint_interval = 1h,
+            .keep_checkpoints = 1};
   }
 
   /// It lasts until the next is made.
