@@ -84,8 +84,8 @@ TEST(KeptCheckpoints, AreAllWholeAfterAPowerCutAtAnyStep) {
     Store store(folder, false, 3);
     commit_next(store, 0);
   }
-  std::mt19937_64 random(1);
   for (std::uint64_t cut = 0; cut < random_cases(300); ++cut) {
+    std::mt19937_64 random(cut);
     disk->fail_after(random() % 30, UnreliableDisk::Fault::kPowerCut);
     EXPECT_THROW(
         {
