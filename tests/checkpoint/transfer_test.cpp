@@ -177,7 +177,7 @@ TEST_F(Transfers, OfASmallCheckpointUseOneFileAndOneThread) {
     EXPECT_LE(requests["write"].count, 2);  // A stop takes two checkpoints.
     EXPECT_EQ(requests["write"].threads.size(), 1);
     expect_to_resume(observe(is_remote), values(100));
-    EXPECT_EQ(requests["read"].threads, requests["list"].threads);
+    EXPECT_LE(requests["read"].threads.size(), 2);  // One opens the folder, and the first worker restores the state.
     EXPECT_LE(requests["read"].count, is_remote ? 2 : 10);
     std::filesystem::remove_all(folder.path("state"));
   }
