@@ -5,6 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - gxx=15.3
+  - binutils
   - cmake=4.4
   - ninja=1.13
   - ccache=4
