@@ -11,6 +11,7 @@
 #include "base/process_name.h"
 #include "control/protocol.h"
 #include "millrace/base/log.h"
+#include "runner/state_name.h"
 
 namespace millrace::control {
 namespace {
@@ -99,20 +100,8 @@ std::string Server::await_end() const {
 }
 
 std::string Server::state() const {
-  switch (job_->wait(kAtOnce)) {
-    case JobState::kRunning:
-      break;
-    case JobState::kDone:
-      return "done";
-    case JobState::kDrained:
-      return "drained";
-    case JobState::kStopped:
-      return "stopped";
-    case JobState::kCancelled:
-      return "cancelled";
-    case JobState::kFailed:
-      return "failed";
-  }
+  if (const JobState state = job_->wait(kAtOnce); state != JobState::kRunning)
+    return std::string(runner::name_of(state));
   return job_->status().phase == runner::JobStatus::Phase::kAwaitingLease ? "standby" : "running";
 }
 

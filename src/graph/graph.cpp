@@ -21,6 +21,7 @@ const stage::KeyedLogic* Step::keyed_logic() const {
 }
 
 bool Step::is_unbounded_source() const {
+  if (is<Foreign>()) return as<Foreign>().is_unbounded;
   return is<TestStream>() || (is<ParDo>() && as<ParDo>().restrictions == ParDo::Restrictions::kUnbounded);
 }
 

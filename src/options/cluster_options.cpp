@@ -8,6 +8,10 @@ namespace millrace {
 
 void ClusterOptions::declare(Flags& flags) {
   flags.add_unless_taken("job_endpoint", job_endpoint, "HOST:PORT of the runner's job server");
+  flags.add_unless_taken("flink_master", flink_master, "The URL of Flink's REST interface, which needs no job server");
+  flags.add_unless_taken("output_jar", output_jar, "Run nothing, and write a jar there for flink run");
+  flags.add_unless_taken("flink_jars", flink_jars, "The folder with Beam's runner for Flink, and its launcher");
+  flags.add_unless_taken("detach", detach, "End as soon as Flink runs the job; the same command attaches again");
   flags.add_unless_taken("environment_type", environment_type,
                          "Where workers run: loopback, process, external or docker");
   flags.add_unless_taken("environment_config", environment_config,

@@ -29,6 +29,9 @@ class Job {
   virtual void stop() = 0;
   virtual void drain() = 0;
 
+  /// A job that needs this process is stopped instead.
+  virtual void detach() { stop(); }
+
   /// Returns the number of the savepoint's checkpoint once it is whole. Throws `PipelineError`.
   virtual std::uint64_t take_savepoint(const std::string& /*folder*/, SavepointAt /*when*/) {
     throw PipelineError({.cause = "savepoints are for the embedded runner"});

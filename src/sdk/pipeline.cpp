@@ -95,6 +95,7 @@ JobState PipelineResult::wait_until_finish(std::chrono::milliseconds timeout) co
 void PipelineResult::cancel() const { job_->cancel(); }
 void PipelineResult::stop() const { job_->stop(); }
 void PipelineResult::drain() const { job_->drain(); }
+void PipelineResult::detach() const { job_->detach(); }
 void PipelineResult::take_savepoint(const std::string& folder) const {
   job_->take_savepoint(folder, runner::SavepointAt::kNow);
 }

@@ -24,6 +24,15 @@ std::vector<OffsetRange> OffsetRange::split(std::int64_t size) const {
   return pieces;
 }
 
+std::optional<std::pair<OffsetRange, OffsetRange>> OffsetRange::cut(double fraction) const {
+  const double kept = std::max(1.0, known_size() * fraction);
+  if (kept >= known_size()) return std::nullopt;
+  // Unsigned, since a range may be longer than the largest position.
+  const auto middle = static_cast<std::int64_t>(static_cast<std::uint64_t>(begin) + static_cast<std::uint64_t>(kept));
+  if (middle >= end) return std::nullopt;
+  return std::pair(OffsetRange{begin, middle}, OffsetRange{middle, end});
+}
+
 bool OffsetTracker::claim_slowly(std::int64_t position) {
   if (position >= range_.end) {
     mark_done();

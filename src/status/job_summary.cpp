@@ -7,6 +7,7 @@
 #include <cmath>
 #include <vector>
 
+#include "runner/state_name.h"
 #include "status/figures.h"
 #include "status/throughput.h"
 
@@ -17,20 +18,7 @@ constexpr std::string_view kRunningState = "running";
 
 std::string_view state_of(const Reading& reading) {
   using Phase = runner::JobStatus::Phase;
-  switch (reading.state) {
-    case JobState::kDone:
-      return "done";
-    case JobState::kFailed:
-      return "failed";
-    case JobState::kCancelled:
-      return "cancelled";
-    case JobState::kStopped:
-      return "stopped";
-    case JobState::kDrained:
-      return "drained";
-    case JobState::kRunning:
-      break;
-  }
+  if (reading.state != JobState::kRunning) return runner::name_of(reading.state);
   switch (reading.now.phase) {
     case Phase::kAwaitingLease:
       return "waiting for its lease";

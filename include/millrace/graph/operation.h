@@ -15,6 +15,7 @@
 // The graph only carries a step's typed code. It is defined and run in `stage/`.
 namespace millrace::stage {
 class AsyncLogic;
+class ForeignTransform;
 class GroupingLogic;
 class KeyedLogic;
 class OperatorFactory;
@@ -143,6 +144,15 @@ struct View {
   bool is_collected = false;
 };
 
-using Operation = std::variant<Impulse, ParDo, WindowInto, GroupByKey, Flatten, SplitLate, TestStream, Reshuffle, View>;
+/// Stands for work that another of Beam's SDKs does. Only another runner can run it.
+struct Foreign {
+  std::shared_ptr<const stage::ForeignTransform> transform{};
+
+  /// Its output may never end, whatever its input.
+  bool is_unbounded = false;
+};
+
+using Operation =
+    std::variant<Impulse, ParDo, WindowInto, GroupByKey, Flatten, SplitLate, TestStream, Reshuffle, View, Foreign>;
 
 }  // namespace millrace::graph

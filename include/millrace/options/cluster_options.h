@@ -19,6 +19,10 @@ enum class EnvironmentKind : std::uint8_t { kLoopback, kProcess, kExternal, kDoc
 /// The options of every runner but the embedded one.
 struct ClusterOptions {
   std::string job_endpoint{};
+  std::string flink_master{};  ///< The address of Flink's REST interface, which needs no job server.
+  std::string output_jar{};    ///< If set, `Pipeline::run` writes the job there for Flink, and throws `HelpRequested`.
+  std::string flink_jars{};    ///< A folder with the jars of Beam's runner for Flink, and our launcher.
+  bool detach = false;         ///< The job is left to Flink as soon as it runs.
   std::string environment_type{};  ///< By default docker if there is an image, and otherwise loopback.
   std::string environment_config{};
   bool streaming = false;

@@ -274,6 +274,12 @@ class DoFnFactory final : public stage::OperatorFactory {
     return std::unique_ptr<stage::Operator>(new Operator(std::move(context), *source_));
   }
 
+  bool cut_restriction([[maybe_unused]] stage::Values& input, [[maybe_unused]] double fraction) const override {
+    if constexpr (requires { Operator::cut_restriction(input, fraction); })
+      return Operator::cut_restriction(input, fraction);
+    else return false;
+  }
+
   double work_in([[maybe_unused]] stage::Values& inputs) const override {
     if constexpr (requires { Operator::work_in(inputs); }) return Operator::work_in(inputs);
     else return 0;

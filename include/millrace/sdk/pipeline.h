@@ -40,6 +40,9 @@ class PipelineResult {
   /// Asks it to stop its unbounded sources, close all windows and finish.
   void drain() const;
 
+  /// Leaves a job to the cluster that runs it. Any other job needs this process, and is stopped as by `stop`.
+  void detach() const;
+
   /// Writes a savepoint of a stream to `folder`, which must be empty or absent, and returns once that is whole. The job
   /// goes on, also if this throws `PipelineError`.
   void take_savepoint(const std::string& folder) const;

@@ -17,6 +17,10 @@ struct OffsetRange {
   /// Pieces of `size` positions, or larger ones if there would be more than 16,384 of them.
   std::vector<OffsetRange> split(std::int64_t size) const;
 
+  /// Two ranges, of which the first has about that fraction of the positions. Nothing if it is open-ended, or if either
+  /// would be empty.
+  std::optional<std::pair<OffsetRange, OffsetRange>> cut(double fraction) const;
+
   /// 0 if it is open-ended.
   double known_size() const {
     return end == INT64_MAX || end < begin ? 0 : static_cast<double>(end) - static_cast<double>(begin);

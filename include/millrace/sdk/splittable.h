@@ -70,6 +70,21 @@ class SplittableOperator final : public DoFnOperator<Call> {
     return total;
   }
 
+  static bool cut_restriction([[maybe_unused]] stage::Values& only, [[maybe_unused]] double fraction) {
+    if constexpr (requires(Pair& pair) { Call::Fn::cut_restriction(pair.key, pair.value, fraction); }) {
+      Pair& first = only.as<Pair>()[0];
+      auto halves = Call::Fn::cut_restriction(first.key, first.value, fraction);
+      if (!halves) return false;
+      first.value = std::move(halves->first);
+      Pair second{first.key, std::move(halves->second)};
+      only.reserve(2);
+      only.emplace<Pair>(std::move(second));
+      return true;
+    } else {
+      return false;
+    }
+  }
+
   double work_done() const override {
     if constexpr (requires { tracker_->work_done(); }) return tracker_ ? tracker_->work_done() : 0;
     else return 0;

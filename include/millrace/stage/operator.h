@@ -76,6 +76,10 @@ class OperatorFactory {
 
   /// For a splittable step: the size of these inputs, or 0 if that is not known.
   virtual double work_in(Values&) const { return 0; }
+
+  /// For a splittable step: cuts the restriction of the only input in two, so that the first has about this fraction of
+  /// it, and appends the second. Returns false if it cannot be cut there.
+  virtual bool cut_restriction(Values&, double /*fraction*/) const { return false; }
 };
 
 /// An operator that calls user code once for each element. It keeps the outputs' stamps in step with the input, and

@@ -117,6 +117,7 @@ struct EmitValues {
   static constexpr std::int64_t kValuesPerPiece = 4096;
 
   OffsetRange initial_restriction(const Bytes&) const { return {0, static_cast<std::int64_t>(values->size())}; }
+  static auto cut_restriction(const Bytes&, const OffsetRange& rest, double fraction) { return rest.cut(fraction); }
   static std::vector<OffsetRange> split_restriction(const Bytes&, const OffsetRange& all) {
     return all.split(kValuesPerPiece);
   }
