@@ -59,6 +59,8 @@ if(MILLRACE_INSTALL)
   endforeach()
   if(MILLRACE_PORTABLE)
     install(TARGETS millrace_boot EXPORT Millrace-portable COMPONENT portable)
+    install(DIRECTORY src/beam/flink/launcher/ DESTINATION "${CMAKE_INSTALL_DATADIR}/millrace/flink" COMPONENT portable
+            PATTERN target EXCLUDE)
     add_dependencies(millrace_installed millrace_boot)
   endif()
   if(MILLRACE_COMMAND)

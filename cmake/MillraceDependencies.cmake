@@ -49,7 +49,7 @@ if(NOT TARGET Millrace::allocator)
 endif()
 
 # What the optional components need beyond that.
-set(millrace_packages_of_portable Protobuf gRPC)
+set(millrace_packages_of_portable Protobuf gRPC nlohmann_json)
 set(millrace_packages_of_formats Arrow Parquet absl simdutf)
 set(millrace_packages_of_aws aws-cpp-sdk-core absl nlohmann_json)
 set(millrace_packages_of_kinesis simdutf)

@@ -119,7 +119,8 @@ if(TARGET millrace_kafka AND TARGET millrace_aws)
     PRIVATE aws-cpp-sdk-core absl::strings re2::re2)
 endif()
 
-if(MILLRACE_HTTP)
+# The portable component submits to Flink by HTTP.
+if(MILLRACE_HTTP OR MILLRACE_PORTABLE)
   millrace_find_dependencies_of(http)
   millrace_component(http connectors/http)
   target_link_libraries(millrace_http PUBLIC Millrace::core PRIVATE CURL::libcurl)
@@ -171,10 +172,11 @@ if(MILLRACE_PORTABLE)
   millrace_find_dependencies_of(portable)
   include("${PROJECT_SOURCE_DIR}/cmake/BeamProtos.cmake")
 
-  millrace_component(portable beam/portable beam/harness beam/submit)
+  millrace_component(portable beam/portable beam/harness beam/submit beam/flink beam/start)
   target_link_libraries(millrace_portable
     PUBLIC Millrace::core
-    PRIVATE $<BUILD_INTERFACE:millrace_beam_protos> gRPC::grpc++ protobuf::libprotobuf absl::strings)
+    PRIVATE $<BUILD_INTERFACE:millrace_beam_protos> gRPC::grpc++ protobuf::libprotobuf absl::strings
+            Millrace::http nlohmann_json::nlohmann_json LibArchive::LibArchive)
   target_link_options(millrace_portable INTERFACE LINKER:--undefined=millrace_portable_is_linked)
 
   file(GLOB sources CONFIGURE_DEPENDS beam/boot/*.cpp)

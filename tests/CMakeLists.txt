@@ -89,6 +89,9 @@ function(millrace_service_tests group)
   endforeach()
 endfunction()
 
+millrace_service_test(Runners.FlinkDeploy portable/deploy_test.py)
+set_tests_properties(Runners.FlinkDeploy PROPERTIES PROCESSORS 2)
+
 millrace_service_test(Crash.SortedFiles programs/sorted_kills_test.py)
 millrace_program(time_job programs/time_job.cpp)
 target_compile_options(time_job PRIVATE -O0)

@@ -46,7 +46,9 @@ declare -A may_include=(
   [testing]="base metrics stage sdk transforms"
   [portable]="org base coders metrics options graph stage"
   [harness]="org base coders metrics fs stage state runner portable"
-  [submit]="org base coders metrics graph stage runner portable harness"
+  [submit]="org base coders metrics fs graph stage runner portable harness"
+  [flink]="org base coders metrics fs runner checkpoint plan recovery status portable submit"
+  [start]="runner harness submit flink"
   [boot]="org base coders fs portable"
 )
 

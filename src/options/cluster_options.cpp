@@ -28,7 +28,10 @@ void ClusterOptions::declare(Flags& flags) {
 EnvironmentKind ClusterOptions::environment() const {
   const std::string name = detail::lower_case(environment_type);
   if (name == "docker" || (name.empty() && !sdk_container_image.empty())) return EnvironmentKind::kDocker;
-  if (name == "loopback" || name.empty()) return EnvironmentKind::kLoopback;
+  // A job that is given to Flink itself is meant to outlive this process.
+  if (name.empty())
+    return flink_master.empty() && output_jar.empty() ? EnvironmentKind::kLoopback : EnvironmentKind::kProcess;
+  if (name == "loopback") return EnvironmentKind::kLoopback;
   if (name == "process") return EnvironmentKind::kProcess;
   if (name == "external") return EnvironmentKind::kExternal;
   throw OptionsError(
@@ -40,9 +43,16 @@ void ClusterOptions::validate(RunnerKind runner) const {
   if (runner == RunnerKind::kDataflow) {
     if (kind != EnvironmentKind::kDocker)
       throw OptionsError("Dataflow runs only containers: give --sdk_container_image");
-  } else if (job_endpoint.empty()) {
-    throw OptionsError("this --runner needs --job_endpoint=HOST:PORT, where its job server listens");
   }
+  const int ways = static_cast<int>(!job_endpoint.empty()) + static_cast<int>(!flink_master.empty()) +
+                   static_cast<int>(!output_jar.empty());
+  if (ways > 1) throw OptionsError("give only one of --flink_master, --output_jar and --job_endpoint");
+  if (ways == 1 && job_endpoint.empty() && runner != RunnerKind::kFlink)
+    throw OptionsError("--flink_master and --output_jar need --runner=flink");
+  if (kind == EnvironmentKind::kLoopback && (detach || !output_jar.empty()))
+    throw OptionsError("loopback workers end with this process; give another --environment_type");
+  if (flink_master.find('@') != std::string::npos)
+    throw OptionsError("--flink_master cannot have a password, since the job's workers are given its options");
   if (job_endpoint.find('/') != std::string::npos ||
       (!job_endpoint.empty() && job_endpoint.find(':') == std::string::npos))
     throw OptionsError("--job_endpoint must be HOST:PORT, such as localhost:8099");

@@ -41,6 +41,19 @@ void refuse_missing(const Flags& flags, const detail::Settings& settings) {
   if (!missing.empty()) throw OptionsError("missing required option " + missing);
 }
 
+void require_way_to_runner(const PipelineOptions& options) {
+  const ClusterOptions& cluster = options.cluster;
+  const RunnerKind runner = options.runner_kind();
+  if (runner == RunnerKind::kEmbedded || runner == RunnerKind::kDataflow || !cluster.job_endpoint.empty()) return;
+  if (runner != RunnerKind::kFlink)
+    throw OptionsError("this --runner needs --job_endpoint=HOST:PORT, where its job server listens");
+  if (cluster.flink_master.empty() && cluster.output_jar.empty() && options.check_resume.empty()) {
+    throw OptionsError(
+        "--runner=flink needs --flink_master=URL, which is Flink's REST interface; or --output_jar=FILE; or "
+        "--job_endpoint=HOST:PORT, where a job server listens");
+  }
+}
+
 void replace_all(std::string& text, std::string_view secret) {
   constexpr std::string_view kBlank = "[secret]";
   for (std::size_t at = 0; (at = text.find(secret, at)) != std::string::npos; at += kBlank.size()) {
@@ -133,7 +146,11 @@ RunnerKind PipelineOptions::runner_kind() const {
 
 void PipelineOptions::validate() const {
   const bool is_embedded = runner_kind() == RunnerKind::kEmbedded;
+  const bool is_for_flink_itself = !cluster.flink_master.empty() || !cluster.output_jar.empty();
   if (!is_embedded) cluster.validate(runner_kind());
+  if (is_embedded && (is_for_flink_itself || cluster.detach))
+    throw OptionsError("--flink_master, --output_jar and --detach need --runner=flink");
+  require_way_to_runner(*this);
   monitor.validate(is_embedded);
   if (workers && (*workers == 0 || *workers > kMostWorkers)) {
     throw OptionsError(fmt::format("--workers must be from 1 to {}, not {}", kMostWorkers, *workers));
@@ -150,8 +167,10 @@ void PipelineOptions::validate() const {
     throw OptionsError(
         fmt::format("--keep_checkpoints must be from 1 to {}, not {}", kMostCheckpoints, keep_checkpoints));
   if (abandon_run && start_from.empty()) throw OptionsError("--abandon_run needs --start_from");
-  if (!is_embedded && (!start_from.empty() || !check_resume.empty()))
-    throw OptionsError("--start_from and --check_resume are for the embedded runner");
+  if (!is_embedded && !is_for_flink_itself && !start_from.empty())
+    throw OptionsError("--start_from is for the embedded runner, and for Flink by --flink_master or --output_jar");
+  if (!is_embedded && runner_kind() != RunnerKind::kFlink && !check_resume.empty())
+    throw OptionsError("--check_resume is for the embedded runner, and for Flink");
   if (check_format != "text" && check_format != "json")
     throw OptionsError(fmt::format("--check_format must be text or json, not {:?}", check_format));
   for (const std::string& rename : rename_state) {

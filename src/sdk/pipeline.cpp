@@ -80,7 +80,7 @@ PipelineResult Pipeline::run() {
     for (const auto& handler : graph->end_handlers) handler();
     throw;
   }
-  if (is_embedded) control_ = open_control_channel(job_, *graph, options_);
+  if (is_embedded || !options_.cluster.flink_master.empty()) control_ = open_control_channel(job_, *graph, options_);
   return {*this, job_};
 }
 

@@ -52,13 +52,22 @@ int run_to_end(Pipeline& pipeline, const std::function<void(const PipelineResult
   const PipelineResult result = pipeline.run();
   while (received_signal == 0 && result.wait_until_finish(kSignalPollPeriod) == JobState::kRunning) {
   }
-  result.stop();
+  // A closed terminal is no wish to end a job that a cluster runs.
+  if (received_signal == SIGHUP) {
+    result.detach();
+  } else {
+    result.stop();
+  }
   const JobState end = result.wait_until_finish();
   if (end == JobState::kDone || end == JobState::kDrained) {
     if (report) report(result);
     return 0;
   }
   const std::string& name = pipeline.options().job_name;
+  if (end == JobState::kDetached) {
+    log(LogLevel::kWarning, fmt::format("job \"{}\" goes on in the cluster", name));
+    return 0;
+  }
   if (end == JobState::kCancelled) {
     log(LogLevel::kError, fmt::format("job \"{}\" was cancelled by {}", name,
                                       received_signal != 0 ? "a signal" : "the millrace command"));

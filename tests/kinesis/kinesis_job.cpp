@@ -24,6 +24,7 @@ struct Options {
   std::string block_while;
   mr::Duration batch_interval = 100ms;
   bool aggregate_records = false;
+  int added_steps = 0;
 
   void declare(mr::Flags& flags) {
     stream.declare(flags);
@@ -33,6 +34,7 @@ struct Options {
     flags.add("block_while", block_while, "A file whose presence blocks the handler");
     flags.add("batch_interval", batch_interval, "Of streams");
     flags.add("aggregate_records", aggregate_records, "Of the sink");
+    flags.add("added_steps", added_steps, "How many stateful steps to add that change nothing");
   }
 };
 
@@ -140,6 +142,44 @@ void own_times(mr::Pipeline& p, const Options& options) {
   count_in_windows(p | mr::KinesisIO::read(options.stream).with_timestamps(time_of, 500ms), options);
 }
 
+using Weight = mr::KV<std::string, std::int64_t>;
+
+/// Multiplies each value by its place among those of its key.
+struct WeighByPlace {
+  struct State {
+    mr::ValueState<std::int64_t> seen{"seen"};
+  };
+
+  static void process(const Weight& pair, State& state, mr::Output<Weight>& out) {
+    out.emit({pair.key, pair.value * ++state.seen.edit()});
+  }
+};
+
+struct PassOn {
+  struct State {
+    mr::ValueState<std::string> last{"last"};
+  };
+
+  static void process(const Weight& pair, State& state, mr::Output<Weight>& out) {
+    state.last.write(pair.key);
+    out.emit(pair);
+  }
+};
+
+/// A record that is lost, repeated or out of order changes all of its key's later sums.
+void weights(mr::Pipeline& p, const Options& options) {
+  mr::PCollection<Weight> pairs = p | mr::KinesisIO::read(options.stream) | mr::Map([](const Record& record) {
+                                    const std::string data = record.data.str();
+                                    return Weight{record.partition_key, std::stoll(data.substr(data.find(':') + 1))};
+                                  });
+  for (int i = 0; i < options.added_steps; ++i) pairs = pairs.apply(fmt::format("Added{}", i), mr::ParDo(PassOn{}));
+  pairs | mr::named("Weigh", mr::ParDo(WeighByPlace{})) | mr::WindowInto(mr::FixedWindows(2s)) | mr::Sum::per_key() |
+      mr::Map([](const Weight& sum, const mr::Window& window) {
+        return fmt::format("{} {} {}", window.start.time_since_epoch().count(), sum.key, sum.value);
+      }) |
+      mr::TextIO::write(options.output);
+}
+
 void bounded(mr::Pipeline& p, const Options& options) {
   p | mr::KinesisIO::read(options.stream) | mr::Map([](const Record& record) { return record.data.str(); }) |
       mr::Distinct() | mr::TextIO::write(options.output);
@@ -166,9 +206,11 @@ void copy(mr::Pipeline& p, const Options& options) {
 int main(int argc, char** argv) {
   return mr::run_main<Options>(argc, argv, [](mr::Pipeline& p, const Options& options) {
     const std::map<std::string, void (*)(mr::Pipeline&, const Options&)> trials{
-        {"lines", lines},     {"dead_letters", dead_letters}, {"forms", forms},     {"database", database},
-        {"windows", windows}, {"own_times", own_times},       {"bounded", bounded}, {"copy", copy},
-        {"sizes", sizes}};
+        {"lines", lines},     {"dead_letters", dead_letters},
+        {"forms", forms},     {"database", database},
+        {"windows", windows}, {"own_times", own_times},
+        {"bounded", bounded}, {"copy", copy},
+        {"sizes", sizes},     {"weights", weights}};
     trials.at(options.trial)(p, options);
   });
 }

@@ -8,13 +8,14 @@ endfunction()
 millrace_runner_program(model_suite model_suite.cpp bounded_cases.cpp unbounded_cases.cpp time_cases.cpp)
 set_target_properties(model_suite PROPERTIES UNITY_BUILD ON)
 millrace_runner_program(trial_job trial_job.cpp)
+millrace_runner_program(stream_job stream_job.cpp)
 
 add_executable(harness_tests harness_test.cpp)
 target_include_directories(harness_tests SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/beam")
 target_link_libraries(harness_tests PRIVATE test_support Millrace::portable)
 gtest_discover_tests(harness_tests DISCOVERY_MODE PRE_TEST)
 
-add_custom_target(runner_tests DEPENDS harness_tests model_suite trial_job millrace_boot wordcount wordcount_core nexmark)
+add_custom_target(runner_tests DEPENDS harness_tests model_suite trial_job stream_job millrace_command millrace_boot wordcount wordcount_core nexmark)
 
 foreach(runner Submitting Prism Flink FlinkByHand Spark Dataflow)
   set(only "")

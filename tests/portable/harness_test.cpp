@@ -338,7 +338,7 @@ TEST(Inbox, KeepsEarlyInputAndDropsAbandonedInput) {
 }
 
 TEST(Finalizations, OnFlinkWaitForTheSubtasksNextCheckpoint) {
-  harness::Finalizations waiting(true);
+  harness::Finalizations waiting(1);
   EXPECT_FALSE(waiting.add("idle", "subtask", {}));
   EXPECT_TRUE(waiting.add("first", "subtask", {[] {}}));
   EXPECT_TRUE(waiting.add("same checkpoint", "subtask", {}));

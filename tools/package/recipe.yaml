@@ -74,7 +74,8 @@ outputs:
       name: millrace-portable
     requirements:
       run:
-        - ${{ pin_subpackage("millrace-core", exact=True) }}
+        - ${{ pin_subpackage("millrace-http", exact=True) }}
+        - nlohmann_json ==${{ nlohmann_json }}
         - libgrpc ==${{ libgrpc }}
         - libprotobuf ==${{ libprotobuf }}
     about:

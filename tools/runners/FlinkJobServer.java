@@ -26,6 +26,7 @@ import org.apache.flink.client.program.rest.RestClusterClient;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.RestOptions;
 import org.apache.flink.runtime.client.JobStatusMessage;
+import org.apache.flink.util.ExceptionUtils;
 
 /**
  * Beam's job server for Flink, with two changes. It listens only on loopback, since a job runs any command that it
@@ -87,10 +88,12 @@ public final class FlinkJobServer extends JobServerDriver {
           (graph, job) -> {
             try {
               return runner.run(graph, job);
-            } catch (Exception failureOrInterrupt) {
-              Thread.interrupted();
-              cancelOnFlink(options, failureOrInterrupt);
-              throw failureOrInterrupt;
+            } catch (Exception error) {
+              // Any other error may mean only that this server has lost touch with a job that is well.
+              if (Thread.interrupted() || ExceptionUtils.findThrowable(error, InterruptedException.class).isPresent()) {
+                cancelOnFlink(options, error);
+              }
+              throw error;
             }
           };
       return super.createJobInvocation("cancellable-" + id, token, executor, pipeline, options, cancelling);

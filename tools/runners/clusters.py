@@ -20,6 +20,7 @@ REST_PORT = 8081
 ARTIFACT_PORT = 8098
 JOB_PORT = 8099
 JOB_ENDPOINT = f"localhost:{JOB_PORT}"
+FLINK_MASTER = f"localhost:{REST_PORT}"
 
 OPENED_PACKAGES = [
     *("java.lang", "java.lang.invoke", "java.nio", "java.time", "sun.nio.ch", "sun.security.action"),
@@ -50,7 +51,9 @@ FLINK_SETTINGS = {
     "pekko.ask.timeout": "120 s",
     "pekko.framesize": "200m",
     "rest.server.max-content-length": 1 << 30,
-    "taskmanager.numberOfTaskSlots": 1,
+    "restart-strategy.exponential-delay.max-backoff": "3 s",
+    # Otherwise the REST interface gives answers that are three seconds old.
+    "web.refresh-interval": 200,
     # The default of 512 for each shuffle would allow a batch job only sixteen at once.
     "taskmanager.network.sort-shuffle.min-buffers": 32,
     "taskmanager.cpu.cores": 1,
@@ -67,9 +70,10 @@ FLINK_SETTINGS = {
 }
 
 
-def flink_says(path: str) -> Any:
+def flink_says(path: str, method: str = "GET") -> Any:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"http://127.0.0.1:{REST_PORT}/{path}", timeout=120) as reply:
+    request = urllib.request.Request(f"http://127.0.0.1:{REST_PORT}/{path}", method=method)
+    with direct.open(request, timeout=120) as reply:
         return json.load(reply)
 
 
@@ -89,42 +93,53 @@ def loopback_binder(folder: Path) -> Path:
     return downloads.cached(folder / "bind_loopback.so", lambda path: subprocess.run([*compile_it, path], check=True))
 
 
-def start_task_manager(servers: Servers, name: str, wrapper: Command = ()) -> None:
+def start_task_manager(servers: Servers, name: str, wrapper: Command = (), heap: str = "3g") -> None:
     main = ["org.apache.flink.runtime.taskexecutor.TaskManagerRunner", "--configDir", str(servers.folder)]
-    command = [*wrapper, *JAVA, "-Xmx3g", "-XX:+UseParallelGC", "-cp", downloads.flink(), *main]
+    command = [*wrapper, *JAVA, f"-Xmx{heap}", "-XX:+UseParallelGC", "-cp", downloads.flink(), *main]
     variables = {"PATH": f"{os.environ['PATH']}:{BIN}", "TMPDIR": str(servers.folder)}
     servers.start(name, command, {**variables, "LD_PRELOAD": str(loopback_binder(servers.folder))})
 
 
-def start_flink(servers: Servers, task_manager_wrapper: Command = ()) -> None:
-    """A job manager, two task managers with a slot each, and the job server. All listen only on loopback."""
+def start_job_server(servers: Servers) -> None:
+    source = Path(__file__).with_name("FlinkJobServer.java")
+    java: Command = [*LIGHT_JAVA, f"-Djava.io.tmpdir={servers.folder}", "-cp", downloads.flink_job_server(), source]
+    flags = [f"--flink-master=127.0.0.1:{REST_PORT}", *JOB_SERVER_PORTS]
+    servers.start("job-server", [*java, *flags], {"FLINK_CONF_DIR": str(servers.folder)})
+
+
+def start_flink(
+    servers: Servers, task_manager_wrapper: Command = (), slots: int = 2, heap: str = "3g", job_server: bool = True
+) -> None:
+    """A job manager, two task managers with that many slots each, and the job server. All listen only on loopback."""
     folder = servers.folder
     settings = {
         **FLINK_SETTINGS,
         **dict.fromkeys(["io.tmp.dirs", "web.tmpdir"], folder),
+        "taskmanager.numberOfTaskSlots": slots,
         "execution.checkpointing.dir": (folder / "checkpoints").as_uri(),
     }
     (folder / "config.yaml").write_text(
         "".join(f"{name}: {json.dumps(value, default=str)}\n" for name, value in settings.items())
     )
-    # Beam's jars stay off the cluster's class path, since the job server sends them with each job.
+    # Beam's jars stay off the cluster's class path, since they come with each job.
     main = ["org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint", "--configDir", str(folder)]
-    servers.start("job-manager", [*JAVA, "-cp", downloads.flink(), *main])
-    servers.start(
-        "job-server",
-        [
-            *LIGHT_JAVA,
-            f"-Djava.io.tmpdir={folder}",
-            *("-cp", downloads.flink_job_server(), Path(__file__).with_name("FlinkJobServer.java")),
-            *(f"--flink-master=127.0.0.1:{REST_PORT}", *JOB_SERVER_PORTS),
-        ],
-        {"FLINK_CONF_DIR": str(folder)},
-    )
+    servers.start("job-manager", [*LIGHT_JAVA, f"-Djava.io.tmpdir={folder}", "-cp", downloads.flink(), *main])
+    if job_server:
+        start_job_server(servers)
     # One that finds no job manager waits long before it looks again.
     servers.wait_until("job manager", lambda: is_listening(REST_PORT))
     for number in (1, 2):
-        start_task_manager(servers, f"task-manager-{number}", task_manager_wrapper)
-    servers.wait_until("Flink cluster", lambda: is_listening(JOB_PORT) and count_slots() == 2)
+        start_task_manager(servers, f"task-manager-{number}", task_manager_wrapper, heap)
+    servers.wait_until(
+        "Flink cluster", lambda: count_slots() == 2 * slots and (not job_server or is_listening(JOB_PORT))
+    )
+
+
+def flink_client(servers: Servers) -> Command:
+    """The command that Flink's own `flink` script runs, for this cluster."""
+    variable = f"FLINK_CONF_DIR={servers.folder}"
+    java = [*LIGHT_JAVA, f"-Djava.io.tmpdir={servers.folder}", "-cp", downloads.flink()]
+    return ["env", variable, *java, "org.apache.flink.client.cli.CliFrontend"]
 
 
 def start_spark(servers: Servers) -> None:
@@ -155,8 +170,8 @@ def main() -> None:
         Servers(Path(folder)) as servers,
     ):
         start_flink(servers)
-        print(f"Flink is ready: give a program --runner=flink --job_endpoint={JOB_ENDPOINT}")
-        print(f"Its REST port is {REST_PORT}, and its logs are in {folder}. Ctrl-C stops it.", flush=True)
+        print(f"Flink is ready: give a program --runner=flink --flink_master={FLINK_MASTER}")
+        print(f"Its job server is {JOB_ENDPOINT}, and its logs are in {folder}. Ctrl-C stops it.", flush=True)
         servers.wait_until("end", lambda: False, float("inf"))
 
 

@@ -1,6 +1,7 @@
 """Fetches other projects' programs, each once."""
 
 import fcntl
+import hashlib
 import os
 import shutil
 import subprocess
@@ -55,8 +56,9 @@ def jars(name: str, *artifacts: str) -> str:
 
 def flink() -> str:
     return jars(
-        f"flink-{FLINK_VERSION}",
+        f"flink-cluster-{FLINK_VERSION}",
         f"org.apache.flink:flink-clients:{FLINK_VERSION}",
+        f"org.apache.flink:flink-runtime-web:{FLINK_VERSION}",
         f"org.apache.flink:flink-connector-files:{FLINK_VERSION}",
         "org.slf4j:slf4j-simple:1.7.36",
     )
@@ -65,6 +67,20 @@ def flink() -> str:
 def flink_job_server() -> str:
     runner = f"org.apache.beam:beam-runners-flink-1.20:{BEAM_VERSION}"
     return jars(f"flink-job-server-{BEAM_VERSION}", runner, "org.slf4j:slf4j-simple:2.0.16")
+
+
+def flink_jars() -> Path:
+    """The folder for --flink_jars, which is built again whenever the launcher has changed."""
+    project = ROOT / "src" / "beam" / "flink" / "launcher"
+    sources = [project / "pom.xml", *sorted(project.glob("java/**/*.java"))]
+    version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+    def build(folder: Path) -> None:
+        print("building the launcher for Flink, once", file=sys.stderr)
+        maven: list[str | Path] = ["mvn", "--quiet", "--batch-mode", "--file", project, f"-Dtarget={folder}", "package"]
+        subprocess.run(maven, stdout=sys.stderr, check=True)
+
+    return cached(STORE / f"flink-launcher-{version}", build) / "jars"
 
 
 def spark_job_server() -> str:

@@ -12,7 +12,7 @@ bool Finalizations::add(const std::string& instruction, const std::string& descr
   const auto waits = [&descriptor](const Ended& other) {
     return other.descriptor == descriptor && !other.callbacks.empty();
   };
-  if (callbacks.empty() && !(runner_is_early_ && std::ranges::any_of(bundles_, waits))) return false;
+  if (callbacks.empty() && !(rounds_ > 0 && std::ranges::any_of(bundles_, waits))) return false;
   bundles_.push_back({instruction, descriptor, std::move(callbacks), ++clock_});
   if (bundles_.size() > kMostUnfinalized) bundles_.pop_front();
   return true;
@@ -24,8 +24,11 @@ runner::Callbacks Finalizations::take(const std::string& instruction) {
   found->finalized_at = ++clock_;
   runner::Callbacks due;
   for (Ended& each : bundles_) {
-    if (runner_is_early_ ? each.descriptor == found->descriptor && each.finalized_at < found->ended_at
-                         : &each == &*found)
+    if (each.descriptor == found->descriptor && each.finalized_at < found->ended_at) {
+      each.finalized_at = clock_;
+      ++each.rounds_passed;
+    }
+    if (each.finalized_at != UINT64_MAX && each.rounds_passed >= rounds_)
       std::ranges::move(std::exchange(each.callbacks, {}), std::back_inserter(due));
   }
   std::erase_if(bundles_, [](const Ended& each) { return each.callbacks.empty() && each.finalized_at != UINT64_MAX; });

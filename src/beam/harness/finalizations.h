@@ -12,10 +12,12 @@ namespace millrace::harness {
 ///
 /// When a checkpoint completes, Flink finalizes every bundle that has ended, even one that came after its barrier. So
 /// there a bundle's callbacks wait for the next checkpoint too. Only the finalization of a later bundle tells of that,
-/// and only if it is of the same subtask, each of which has a descriptor of its own.
+/// and only if it is of the same subtask, each of which has a descriptor of its own. Where several checkpoints may be
+/// under way at once, the callbacks wait for that many more.
 class Finalizations {
  public:
-  explicit Finalizations(bool runner_is_early) : runner_is_early_(runner_is_early) {}
+  /// `rounds` is how many checkpoints must complete after the one that finalizes a bundle.
+  explicit Finalizations(std::size_t rounds) : rounds_(rounds) {}
 
   /// Takes the callbacks of a bundle that has ended. Returns whether to ask for its finalization.
   bool add(const std::string& instruction, const std::string& descriptor, runner::Callbacks callbacks);
@@ -29,10 +31,11 @@ class Finalizations {
     std::string descriptor;
     runner::Callbacks callbacks;
     std::uint64_t ended_at;
-    std::uint64_t finalized_at = UINT64_MAX;
+    std::uint64_t finalized_at = UINT64_MAX;  ///< Each round that passes moves this on.
+    std::size_t rounds_passed = 0;
   };
 
-  bool runner_is_early_;
+  std::size_t rounds_;
   std::uint64_t clock_ = 0;
   std::deque<Ended> bundles_;  // The oldest comes first.
 };

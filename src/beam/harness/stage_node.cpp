@@ -20,6 +20,12 @@ bool starts_with_whole_block(Decoder in) {
   }
 }
 
+portable::StageBriefing briefing_of(const model::PTransform& transform) {
+  model::ParDoPayload payload;
+  if (!payload.ParseFromString(transform.spec().payload()) || payload.do_fn().urn() != portable::urn::kStage) return {};
+  return portable::Program::briefing_in(payload.do_fn().payload());
+}
+
 }  // namespace
 
 StageNode::StageNode(NodeContext context, const portable::Stage& stage)
@@ -27,6 +33,7 @@ StageNode::StageNode(NodeContext context, const portable::Stage& stage)
       context_(std::move(context)),
       graph_(bundle().resources.program.graph()),
       stage_(stage),
+      briefing_(briefing_of(context_.transform)),
       pending_(*input().type) {
   for (const stage::StageSpec::Exit& exit : stage.spec.exits)
     exits_.push_back(make_exit(bundle().resources, exit, *context_.outputs.at(portable::exit_name(exits_.size()))));
@@ -88,9 +95,8 @@ void StageNode::report(MetricResults& results) const {
 std::shared_ptr<const void> StageNode::side_input(graph::StepId view, const Window& window) {
   const graph::Step& step = graph_.steps[view];
   const Window side = stage::side_input_window(graph_.collections[step.inputs.front()].windowing, window);
-  // A view that can be read is final, so without a token it lasts until a restart gives the stage a new descriptor.
-  const std::string token = bundle().side_input_token(context_.id, portable::side_input_name(view));
-  const std::string version = token.empty() ? bundle().descriptor.id() : token;
+  // A view that can be read is final. So where the runner gives no token, all stages and slots share one version.
+  const std::string version = bundle().side_input_token(context_.id, briefing_.side_input_names.at(view));
   const auto load = [&] {
     std::shared_ptr<const void> contents;
     stage::run_as(step, *this, [&] { contents = load_view(step, side); });
@@ -106,7 +112,7 @@ std::shared_ptr<const state::FinishedView> StageNode::load_view(const graph::Ste
   encode_window({.kind = window.is_global() ? kGlobalWindow : kIntervalWindow}, window, encoded_window);
   fn_api::StateKey key;
   key.mutable_iterable_side_input()->set_transform_id(context_.id);
-  key.mutable_iterable_side_input()->set_side_input_id(portable::side_input_name(view.id));
+  key.mutable_iterable_side_input()->set_side_input_id(briefing_.side_input_names.at(view.id));
   key.mutable_iterable_side_input()->set_window(encoded_window.bytes());
 
   const std::string& folder = bundle().resources.program.options().temp_location;

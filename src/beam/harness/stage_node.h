@@ -62,7 +62,7 @@ class StageNode : public Node, public stage::Host {
 
   Timestamp processing_time() const override { return wall_time(); }
   bool is_draining() const override { return false; }
-  CheckpointInfo checkpoint_info() const override { return {}; }
+  CheckpointInfo checkpoint_info() const override { return briefing_.run; }
   std::int64_t count_failure(graph::StepId) override { return ++failures_; }
   void on_abort(std::function<void()> cleanup) override { bundle().abort_handlers.push_back(std::move(cleanup)); }
   void after_commit(std::function<void()> finalize) override { bundle().finalizers.push_back(std::move(finalize)); }
@@ -74,6 +74,7 @@ class StageNode : public Node, public stage::Host {
   NodeContext context_;
   const graph::Graph& graph_;
   const portable::Stage& stage_;
+  portable::StageBriefing briefing_;
 
   stage::Batch pending_;
   std::size_t pending_bytes_ = 0;

@@ -18,6 +18,8 @@
 namespace millrace::harness {
 namespace {
 
+constexpr std::string_view kReprieveTag = "reprieve";
+
 class StatefulNode final : public StageNode {
  public:
   StatefulNode(const NodeContext& context, const portable::Stage& stage)
@@ -41,6 +43,7 @@ class StatefulNode final : public StageNode {
       };
       families_.at(chunk.timer_family)
           .incoming.feed(std::move(chunk.bytes), chunk.is_last, parse, [&](const auto& each) {
+            if (each.second.tag == kReprieveTag) return;
             for (const Window& window : each.second.windows)
               fired.emplace_back(&open(each.first, window), each.second.fire_time);
           });
@@ -184,7 +187,20 @@ class StatefulNode final : public StageNode {
       if (wanted) std::tie(timer.fire_time, timer.hold_time) = std::tie(wanted->time, wanted->hold);
       family.outgoing.put_sized(entry.key);
       encode_timer_body(windows_, timer, family.outgoing);
+      if (wanted && entry.was_woken && name == portable::kEventTimers) add_reprieve(entry, timer, family.outgoing);
     }
+  }
+
+  /// Flink clears an expired window's state at the end of a bundle, unless a timer is pending at the window's end or
+  /// before. The watermark may have passed the expiry already, so a later wake-up needs such a timer beside it.
+  void add_reprieve(const Entry& entry, TimerBody timer, Encoder& out) const {
+    const Timestamp end = entry.window.max_timestamp();
+    if (timer.fire_time <= end || !bundle().resources.program.target().is_flink_streaming()) return;
+    timer.tag = kReprieveTag;
+    timer.fire_time = end;
+    timer.hold_time = std::min(timer.hold_time, end);
+    out.put_sized(entry.key);
+    encode_timer_body(windows_, timer, out);
   }
 
   void store(Entry& entry, std::vector<std::future<fn_api::StateResponse>>& writes) {

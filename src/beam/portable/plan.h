@@ -38,6 +38,5 @@ inline constexpr const char* kStateId = "entry";
 inline constexpr const char* kEventTimers = "event";
 inline constexpr const char* kProcessingTimers = "processing";
 inline std::string exit_name(std::size_t exit) { return "exit" + std::to_string(exit); }
-inline std::string side_input_name(graph::StepId view) { return "view" + std::to_string(view); }
 
 }  // namespace millrace::portable

@@ -34,8 +34,13 @@ Program::Program(std::shared_ptr<const graph::Graph> graph, PipelineOptions opti
       executable_hash_(detail::hash_bytes(read_file(kOwnExecutable))),
       graph_hash_(hash_graph(*graph_)) {}
 
-std::string Program::reference_to(std::size_t stage) const {
-  return std::string(detail::encoded(Reference(executable_hash_, graph_hash_, stage)).bytes());
+std::string Program::reference_to(std::size_t stage, const StageBriefing& briefing) const {
+  return std::string(detail::encoded(std::pair(Reference(executable_hash_, graph_hash_, stage), briefing)).bytes());
+}
+
+StageBriefing Program::briefing_in(std::string_view reference) {
+  Decoder in(reference);
+  return decode<std::pair<Reference, StageBriefing>>(in).second;
 }
 
 const Stage& Program::resolve(std::string_view reference) const {

@@ -20,7 +20,9 @@ Target::Target(const graph::Graph& graph, const PipelineOptions& options)
       unbounded(graph.is_unbounded()),
       streaming(unbounded || options.cluster.streaming),
       scripted(std::ranges::any_of(graph.steps, &graph::Step::is<graph::TestStream>)),
-      checkpoints_are_off(std::ranges::count(options.cluster.runner_option, kNoCheckpoints, in_beam_spelling) != 0) {}
+      checkpoints_are_off(std::ranges::count(options.cluster.runner_option, kNoCheckpoints, in_beam_spelling) != 0),
+      has_stable_input(std::ranges::any_of(graph.steps, &graph::Step::has_stable_input)),
+      has_launcher(runner == RunnerKind::kFlink && options.cluster.job_endpoint.empty()) {}
 
 std::string_view Target::name() const {
   switch (runner) {

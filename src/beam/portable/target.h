@@ -29,16 +29,26 @@ struct Target {
   bool finalizes_bundles() const { return commits() || runner == RunnerKind::kPrism; }
 
   /// Returns whether the runner resumes a restriction, which the worker otherwise does itself. Flink and Spark never
-  /// split one, and so have no use for knowing of any that ends.
+  /// split one, and so have no use for knowing of any that ends. But in streaming mode Flink keeps a bundle's whole
+  /// output on its heap, and takes no checkpoint during a bundle.
   bool schedules_restrictions(const graph::Step& step) const {
-    return step.is_unbounded_source() || (runner != RunnerKind::kFlink && runner != RunnerKind::kSpark);
+    if (step.is_unbounded_source() || is_flink_streaming()) return true;
+    return runner != RunnerKind::kFlink && runner != RunnerKind::kSpark;
   }
+
+  bool is_flink_streaming() const { return runner == RunnerKind::kFlink && streaming; }
+
+  /// How many checkpoints may be under way at once. Beam's buffers for stable input are sound only with three, and
+  /// only our launcher does without them.
+  std::size_t concurrent_checkpoints() const { return has_launcher || !has_stable_input ? 1 : 3; }
 
   RunnerKind runner;
   bool unbounded;
   bool streaming;
   bool scripted;  ///< It has a TestStream.
   bool checkpoints_are_off;
+  bool has_stable_input;
+  bool has_launcher;  ///< It goes to Flink in a jar of ours, and not through a job server.
 };
 
 }  // namespace millrace::portable

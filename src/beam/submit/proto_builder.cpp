@@ -8,6 +8,7 @@
 
 #include "beam/portable/plan.h"
 #include "beam/submit/windowing_proto.h"
+#include "millrace/base/hash.h"
 
 namespace millrace::submit {
 namespace {
@@ -57,23 +58,31 @@ std::string ProtoBuilder::add_strategy(const model::WindowingStrategy& strategy)
   return id;
 }
 
-std::string ProtoBuilder::add_collection(model::PCollection collection) {
-  std::string id = fmt::format("c{}", components_.pcollections_size());
+std::string ProtoBuilder::id_of(char kind, const std::string& name) {
+  return fmt::format("{}{:016x}", kind, detail::hash_bytes(name));
+}
+
+std::string ProtoBuilder::add_collection(const std::string& name, model::PCollection collection) {
+  std::string id = id_of('c', name);
+  // Only a step that is named like a part of another could clash.
+  while (components_.pcollections().contains(id)) id = id_of('c', id);
   collection.set_unique_name(id);
   (*components_.mutable_pcollections())[id] = std::move(collection);
   return id;
 }
 
-std::string ProtoBuilder::add_collection(Form form, const graph::Windowing& windowing, bool unbounded) {
+std::string ProtoBuilder::add_collection(const std::string& name, Form form, const graph::Windowing& windowing,
+                                         bool unbounded) {
   model::PCollection collection;
   collection.set_coder_id(coder(form));
   collection.set_windowing_strategy_id(add_strategy(strategy_of(windowing)));
   collection.set_is_bounded(unbounded ? model::IsBounded::UNBOUNDED : model::IsBounded::BOUNDED);
-  return add_collection(std::move(collection));
+  return add_collection(name, std::move(collection));
 }
 
 model::PTransform& ProtoBuilder::add_transform(const std::string& name, std::string_view urn) {
-  const std::string id = fmt::format("t{}", components_.transforms_size());
+  std::string id = id_of('t', name);
+  while (components_.transforms().contains(id)) id = id_of('t', id);
   pipeline_.add_root_transform_ids(id);
   model::PTransform& transform = (*components_.mutable_transforms())[id];
   transform.set_unique_name(name);
@@ -110,17 +119,22 @@ model::PTransform& ProtoBuilder::add_par_do(const std::string& name, const model
   return transform;
 }
 
+std::string ProtoBuilder::add_hold(const std::string& name, const std::string& input, bool is_chained) {
+  const std::string output = add_collection(name, components_.pcollections().at(input));
+  return add_primitive(name, "millrace:flink:hold_until_checkpoint:v1", {input}, output, is_chained ? "chained" : "");
+}
+
 // Most runners put their own in its place, but it must work as it stands.
 std::string ProtoBuilder::add_reshuffle(const std::string& name, const std::string& input) {
   const model::PCollection like = components_.pcollections().at(input);
   model::WindowingStrategy at_once = strategy_of({});
   at_once.mutable_trigger()->mutable_always();
   at_once.set_output_time(model::OutputTime::EARLIEST_IN_PANE);
-  const auto add_between = [&](Form form) {
+  const auto add_between = [&](const std::string& part, Form form) {
     model::PCollection collection = like;
     collection.set_coder_id(coder(form));
     collection.set_windowing_strategy_id(add_strategy(at_once));
-    return add_collection(std::move(collection));
+    return add_collection(name + part, std::move(collection));
   };
   const auto add_half = [this](const std::string& half, std::string_view urn, const std::string& from, std::string to) {
     model::ParDoPayload payload;
@@ -130,10 +144,12 @@ std::string ProtoBuilder::add_reshuffle(const std::string& name, const std::stri
   };
 
   const int first_part = pipeline_.root_transform_ids_size();
-  const std::string pairs = add_half(name + "/Scatter", portable::urn::kScatter, input, add_between(Form::kPair));
+  const std::string pairs =
+      add_half(name + "/Scatter", portable::urn::kScatter, input, add_between("/Scatter", Form::kPair));
   const std::string groups =
-      add_primitive(name + "/Group", portable::urn::kGroupByKey, {pairs}, add_between(Form::kGroup));
-  std::string output = add_half(name + "/Gather", portable::urn::kGather, groups, add_collection(like));
+      add_primitive(name + "/Group", portable::urn::kGroupByKey, {pairs}, add_between("/Group", Form::kGroup));
+  std::string output =
+      add_half(name + "/Gather", portable::urn::kGather, groups, add_collection(name + "/Gather", like));
 
   auto& roots = *pipeline_.mutable_root_transform_ids();
   const std::vector<std::string> parts(roots.begin() + first_part, roots.end());

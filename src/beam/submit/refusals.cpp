@@ -46,6 +46,43 @@ std::string script_limit(const graph::Step& step, const graph::Graph& graph, con
   return "";
 }
 
+bool follows_stable_input(const graph::Step& step, const graph::Graph& graph) {
+  std::vector<bool> follows(step.id + 1);
+  for (graph::StepId id = 0; id <= step.id; ++id) {
+    follows[id] = std::ranges::any_of(graph.steps[id].inputs, [&](graph::CollectionId input) {
+      const graph::StepId producer = graph.collections[input].producer;
+      return follows[producer] || graph.steps[producer].has_stable_input();
+    });
+  }
+  return follows[step.id];
+}
+
+/// For a stream that takes checkpoints on Flink. A job server runs Beam's own operators, which the launcher mends.
+std::string checkpoint_limit(const graph::Step& step, const graph::Graph& graph, const Target& target) {
+  constexpr std::string_view kAdvice = "give --flink_master in place of --job_endpoint";
+  const graph::Collection& input = graph.collections[step.inputs.front()];
+  if (step.is<graph::View>() && input.unbounded) {
+    return fmt::format(
+        "it never frees the windows of an unbounded side input, and waits for ever for an empty one; join by key, or "
+        "give up checkpoints with --runner_option={}",
+        portable::kNoCheckpoints);
+  }
+  if (target.has_launcher) return "";
+  if (step.is<graph::View>()) {
+    return fmt::format(
+        "through a job server it cannot checkpoint a side input; {}, or give up checkpoints with "
+        "--runner_option={}",
+        kAdvice, portable::kNoCheckpoints);
+  }
+  if (step.has_stable_input() && step.keyed_logic() != nullptr)
+    return fmt::format("through a job server, a step with both state and stable input deadlocks; {}", kAdvice);
+  const bool drops_late =
+      (step.is<graph::GroupByKey>() || step.keyed_logic() != nullptr) && !input.windowing.is_global();
+  if (drops_late && follows_stable_input(step, graph))
+    return fmt::format("through a job server, what a sink has published would come here late; {}", kAdvice);
+  return "";
+}
+
 std::string limit_of(const graph::Step& step, const graph::Graph& graph, const Target& target) {
   if (step.is_collected()) return "Collect keeps results in this process; write them out instead";
   if (step.traits().shares_memory) return "it shares memory with this process, which a worker does not";
@@ -62,12 +99,8 @@ std::string limit_of(const graph::Step& step, const graph::Graph& graph, const T
   if (step.is<graph::SplitLate>() && input.unbounded) return "a worker is not told the watermark";
   if (step.is<graph::View>() && step.as<graph::View>().logic->is_refreshed())
     return "a side input there cannot be refreshed by early or late panes";
-  // Beam's runner keeps one under the wrong coder, so that the job fails at its first checkpoint.
-  if (step.is<graph::View>() && target.runner == RunnerKind::kFlink && target.commits()) {
-    return fmt::format(
-        "it cannot checkpoint a side input; join by key, load the data in the DoFn's setup, or give up checkpoints "
-        "with --runner_option={}",
-        portable::kNoCheckpoints);
+  if (target.runner == RunnerKind::kFlink && target.commits()) {
+    if (std::string limit = checkpoint_limit(step, graph, target); !limit.empty()) return limit;
   }
   if (step.is<graph::WindowInto>()) {
     const graph::Windowing& windowing = graph.collections[step.outputs.front()].windowing;

@@ -1,40 +1,68 @@
+#include "beam/submit/remote_job.h"
+
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <optional>
+#include <random>
 #include <thread>
 #include <utility>
 
-#include "beam/harness/worker.h"
-#include "beam/portable/error_text.h"
 #include "beam/submit/dataflow_service.h"
+#include "beam/submit/failure.h"
 #include "beam/submit/job_options.h"
 #include "beam/submit/job_server.h"
-#include "beam/submit/refusals.h"
 #include "beam/submit/translate.h"
 #include "millrace/base/log.h"
 #include "millrace/base/mutex.h"
+#include "millrace/fs/file_system.h"
 #include "runner/end_state.h"
-#include "runner/remote.h"
 
 namespace millrace::submit {
 namespace {
 
+/// A job server cannot tell what the checkpoints there hold, so the job would start without their state.
+void refuse_used_folder(const std::string& folder) {
+  if (folder.empty()) return;
+  const std::shared_ptr<FileSystem> files = file_system_for(folder);
+  const auto has_state = [&](const std::string& name) {
+    return name == "deployments" || name.starts_with("manifest-") ||
+           std::ranges::any_of(files->list(fmt::format("{}/{}/", folder, name)), [&](const std::string& inner) {
+             return files->stat(fmt::format("{}/{}/{}/_metadata", folder, name, inner)).has_value();
+           });
+  };
+  if (std::ranges::none_of(files->list(folder + "/"), has_state)) return;
+  throw OptionsError(fmt::format(
+      "{} has the checkpoints of an earlier job, which may still be running, and a job server cannot resume from them. "
+      "To start afresh, give an empty --checkpoint_dir. A job that is given --flink_master keeps its state from one "
+      "submission to the next",
+      folder));
+}
+
 class RemoteJob final : public runner::Job {
  public:
-  explicit RemoteJob(portable::Program program)
-      : program_(std::move(program)),
-        options_(job_options(program_)),
+  explicit RemoteJob(std::shared_ptr<const portable::Program> program)
+      : shared_program_(std::move(program)),
+        program_(*shared_program_),
+        options_(job_options(program_, job_name(program_.options(), fmt::format("{:08x}", std::random_device()())))),
         server_(program_.options().cluster.job_endpoint.empty() ? dataflow_.emplace().endpoint()
                                                                 : program_.options().cluster.job_endpoint) {
     const RunnerKind runner = program_.target().runner;
+    // The cluster may have a file system that this program lacks.
+    if (program_.options().checkpoint_dir.find("://") == std::string::npos)
+      refuse_used_folder(program_.options().checkpoint_dir);
     // These would ignore a misspelt one.
     if (runner == RunnerKind::kFlink || runner == RunnerKind::kSpark)
       server_.require_options(passed_option_names(program_.options().cluster));
     Environment& environment = environment_.emplace(program_);
     id_ = server_.submit(translate(program_, environment.proto()), options_, environment.take_artifacts());
     log(LogLevel::kInfo, fmt::format("job {} started on {}", id_, program_.target().name()));
+    if (program_.options().cluster.detach) {
+      state_.set(JobState::kDetached);
+      return;
+    }
     watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
   }
 
@@ -56,6 +84,12 @@ class RemoteJob final : public runner::Job {
 
   void stop() override { cancel(); }
 
+  void detach() override {
+    if (program_.options().cluster.environment() == EnvironmentKind::kLoopback) return stop();
+    detached_ = true;
+    watcher_.request_stop();
+  }
+
   void drain() override {
     if (!program_.target().unbounded || wait(Duration(0)) != JobState::kRunning) return;
     try {
@@ -69,7 +103,9 @@ class RemoteJob final : public runner::Job {
     constexpr std::chrono::seconds kCancelTimeout{30};
     cancel();
     if (wait(kCancelTimeout) == JobState::kRunning) watcher_.request_stop();
-    std::call_once(joined_, [this] { watcher_.join(); });
+    std::call_once(joined_, [this] {
+      if (watcher_.joinable()) watcher_.join();
+    });
   }
 
   PipelineError error() const override { return error_.value_or(PipelineError({})); }
@@ -98,9 +134,11 @@ class RemoteJob final : public runner::Job {
     } catch (const std::exception& error) {
       ending = {JobState::kFailed, error.what()};
     }
+    if (ending.state == JobState::kRunning && detached_) ending.state = JobState::kDetached;
     if (ending.state == JobState::kRunning || (cancelled_ && ending.state == JobState::kFailed))
       ending.state = JobState::kCancelled;
-    if (ending.state == JobState::kFailed) error_ = explain(ending);
+    if (ending.state == JobState::kFailed)
+      error_ = explain_failure(program_, ending.all_messages + ending.last_error, ending.last_error);
     MetricResults last = metrics();
     {
       const detail::Lock lock(mutex_);
@@ -110,32 +148,15 @@ class RemoteJob final : public runner::Job {
     state_.set(ending.state);
   }
 
-  PipelineError explain(const JobServer::Ending& ending) const {
-    if (std::optional<PipelineError> error = portable::find_error(ending.all_messages + ending.last_error))
-      return *error;
-    const auto says = [&ending](std::string_view text) { return ending.all_messages.find(text) != std::string::npos; };
-    const std::string& boot = program_.options().cluster.environment_config;
-    std::string hint;
-    if (says("Cannot run program")) {
-      hint = fmt::format("a worker cannot start: each of the runner's machines needs {}. ",
-                         boot.empty() ? "millrace_boot on its PATH" : boot);
-    } else if (says("ExternalEnvironmentFactory") || says("StartWorker")) {
-      hint =
-          "a worker cannot start: the runner cannot reach the worker pool, which for loopback must be on its machine. ";
-    } else if (says("client cancelled") || says("worker disconnected") || says("Runner closed connection")) {
-      hint = "a worker crashed or was killed; its standard error is in the runner's log. ";
-    }
-    return PipelineError({.cause = program_.options().redact(fmt::format(
-                              "the job failed on {}: {}{}", program_.target().name(), hint, ending.last_error))});
-  }
-
-  portable::Program program_;
+  std::shared_ptr<const portable::Program> shared_program_;
+  const portable::Program& program_;
   google::protobuf::Struct options_;
   std::optional<DataflowService> dataflow_;
   JobServer server_;
   std::optional<Environment> environment_;
   std::string id_;
   std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> detached_ = false;
   std::optional<PipelineError> error_;  // It is set before the state is.
   runner::EndState state_;
   mutable detail::Mutex mutex_;
@@ -144,25 +165,10 @@ class RemoteJob final : public runner::Job {
   std::jthread watcher_;
 };
 
-std::shared_ptr<runner::Job> start(std::shared_ptr<const graph::Graph> graph, PipelineOptions options) {
-  portable::Program program(std::move(graph), std::move(options));
-  harness::become_worker_if_asked(program);
-  refuse_unsupported(program);
-  try {
-    return std::make_shared<RemoteJob>(std::move(program));
-  } catch (const OptionsError&) {
-    throw;
-  } catch (const std::runtime_error& error) {
-    throw PipelineError({.cause = error.what()});
-  }
+}  // namespace
+
+std::shared_ptr<runner::Job> submit_to_job_server(std::shared_ptr<const portable::Program> program) {
+  return std::make_shared<RemoteJob>(std::move(program));
 }
 
-}  // namespace
 }  // namespace millrace::submit
-
-/// The component's link options name this, so that linking it is enough.
-extern "C" const bool millrace_portable_is_linked;
-const bool millrace_portable_is_linked = [] {
-  millrace::runner::start_remote_job = millrace::submit::start;
-  return true;
-}();

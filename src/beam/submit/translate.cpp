@@ -1,5 +1,7 @@
 #include "beam/submit/translate.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -19,8 +21,12 @@ using Form = ProtoBuilder::Form;
 
 class Translator {
  public:
-  Translator(const portable::Program& program, const model::Environment& environment)
-      : program_(program), graph_(program.graph()), target_(program.target()), proto_(environment) {
+  Translator(const portable::Program& program, const model::Environment& environment, const Continuity& continuity)
+      : program_(program),
+        graph_(program.graph()),
+        target_(program.target()),
+        continuity_(continuity),
+        proto_(environment) {
     for (const Stage& stage : program.stages()) {
       if (stage.follows_stable_input) {
         gated_ = !target_.unbounded;
@@ -38,8 +44,10 @@ class Translator {
   }
 
  private:
+  const std::string& name_of(const graph::Step& step) const { return continuity_.names[step.id]; }
+
   /// Only a grouping is told of triggers. A runner would apply them to a side input too, or refuse them there.
-  std::string add_collection(Form form, graph::CollectionId id, const graph::Step& step) {
+  std::string add_collection(const std::string& name, Form form, graph::CollectionId id, const graph::Step& step) {
     const graph::Collection& collection = graph_.collections[id];
     graph::Windowing windowing = collection.windowing;
     const bool groups = step.is<graph::GroupByKey>();
@@ -51,7 +59,7 @@ class Translator {
       windowing.timestamp_combiner = TimestampCombiner::kEndOfWindow;
       windowing.already_merged = true;
     }
-    return proto_.add_collection(form, windowing, collection.unbounded);
+    return proto_.add_collection(name, form, windowing, collection.unbounded);
   }
 
   std::string script_payload(const graph::Step& step) {
@@ -83,9 +91,10 @@ class Translator {
   /// Adds what the runner does just before the stage, and returns the stage's input.
   std::string add_input(const Stage& stage) {
     const graph::Step& head = graph_.steps[stage.head];
+    const std::string& name = name_of(head);
     const std::vector<std::string>& inputs = inputs_[head.id];
     const auto add = [&](std::string_view urn, Form form, graph::CollectionId like, const std::string& payload = "") {
-      return proto_.add_primitive(head.name, urn, inputs, add_collection(form, like, head), payload);
+      return proto_.add_primitive(name, urn, inputs, add_collection(name + " (output)", form, like, head), payload);
     };
     if (stage.input == Stage::Input::kImpulse || stage.input == Stage::Input::kNothing)
       return add("beam:transform:impulse:v1", Form::kBytes, stage.spec.input);
@@ -93,10 +102,12 @@ class Translator {
       return add("beam:transform:teststream:v1", Form::kNumber, stage.spec.input, script_payload(head));
     if (stage.input == Stage::Input::kGroups) return add(portable::urn::kGroupByKey, Form::kGroup, head.inputs.front());
     if (head.is<graph::Flatten>()) return add(portable::urn::kFlatten, Form::kBytes, stage.spec.input);
-    if (head.is<graph::Reshuffle>()) return proto_.add_reshuffle(head.name, inputs.front());
+    if (head.is<graph::Reshuffle>()) return proto_.add_reshuffle(name, inputs.front());
+    if (head.has_stable_input() && target_.commits() && target_.has_launcher)
+      return proto_.add_hold(name + " (hold)", inputs.front(), is_chained_to_hold(head));
     // No runner spreads restrictions by itself. And Flink makes stable the input of all that it has fused with a step.
     if (head.is_splittable() || (head.has_stable_input() && head.keyed_logic() == nullptr && target_.commits()))
-      return proto_.add_reshuffle(head.name + " (spread)", inputs.front());
+      return proto_.add_reshuffle(name + " (spread)", inputs.front());
     return inputs.front();
   }
 
@@ -114,10 +125,12 @@ class Translator {
     if (logic.has_processing_timers()) add_timers(portable::kProcessingTimers, model::TimeDomain::PROCESSING_TIME);
   }
 
-  std::map<std::string, std::string> side_inputs_of(const graph::Step& head) {
+  std::map<std::string, std::string> side_inputs_of(const graph::Step& head, portable::StageBriefing& briefing) {
     std::map<std::string, std::string> side_inputs;
-    for (const graph::StepId view : head.side_inputs)
-      side_inputs[portable::side_input_name(view)] = inputs_[view].front();
+    for (const graph::StepId view : head.side_inputs) {
+      const std::string& name = briefing.side_input_names[view] = ProtoBuilder::id_of('v', name_of(graph_.steps[view]));
+      side_inputs[name] = inputs_[view].front();
+    }
     if (head.has_stable_input()) {
       for (const std::string& gate : gates_) side_inputs["after_" + gate] = gate;
     }
@@ -128,11 +141,12 @@ class Translator {
     const Stage& stage = program_.stages()[index];
     const graph::Step& head = graph_.steps[stage.head];
     const std::string input = add_input(stage);
-    const std::map<std::string, std::string> side_inputs = side_inputs_of(head);
+    portable::StageBriefing briefing{continuity_.run};
+    const std::map<std::string, std::string> side_inputs = side_inputs_of(head, briefing);
 
     model::ParDoPayload payload;
     payload.mutable_do_fn()->set_urn(portable::urn::kStage);
-    payload.mutable_do_fn()->set_payload(program_.reference_to(index));
+    payload.mutable_do_fn()->set_payload(program_.reference_to(index, briefing));
     for (const auto& [name, collection] : side_inputs) {
       model::SideInput& side_input = (*payload.mutable_side_inputs())[name];
       side_input.mutable_access_pattern()->set_urn("beam:side_input:iterable:v1");
@@ -142,11 +156,11 @@ class Translator {
     if (stage.input == Stage::Input::kKeyed) declare_state(head, payload);
     if (head.is_splittable() && target_.schedules_restrictions(head))
       payload.set_restriction_coder_id(proto_.coder(Form::kBytes));
-    payload.set_requires_stable_input(head.has_stable_input() && target_.commits());
+    payload.set_requires_stable_input(head.has_stable_input() && target_.commits() && !target_.has_launcher);
     const auto finalizes = [this](graph::StepId step) { return graph_.steps[step].traits().finalizes; };
     payload.set_requests_finalization(target_.finalizes_bundles() && std::ranges::any_of(stage.spec.steps, finalizes));
 
-    const std::string& first = graph_.steps[stage.spec.steps.empty() ? head.id : stage.spec.steps.front()].name;
+    const std::string& first = name_of(graph_.steps[stage.spec.steps.empty() ? head.id : stage.spec.steps.front()]);
     model::PTransform& transform =
         proto_.add_par_do(stage.spec.steps.empty() ? first + " (output)" : first, payload, input);
     transform.mutable_inputs()->insert(side_inputs.begin(), side_inputs.end());
@@ -159,17 +173,22 @@ class Translator {
     for (const stage::StageSpec::Exit& exit : stage.spec.exits) {
       const graph::Step& consumer = graph_.steps[exit.consumer];
       const bool is_pairs = consumer.keyed_logic() != nullptr || consumer.is<graph::GroupByKey>();
-      inputs_[consumer.id].push_back(add_collection(is_pairs ? Form::kPair : Form::kBytes, exit.collection, consumer));
+      const std::string name = fmt::format("{} (input {})", name_of(consumer), inputs_[consumer.id].size());
+      inputs_[consumer.id].push_back(
+          add_collection(name, is_pairs ? Form::kPair : Form::kBytes, exit.collection, consumer));
       outputs.emplace(portable::exit_name(outputs.size()), inputs_[consumer.id].back());
       is_last = is_last && !before_publishing_.contains(consumer.id);
     }
     // A bounded job publishes only once all else has succeeded. To a runner, that is waiting for an empty side input.
-    if (gated_ && is_last) outputs["done"] = gates_.emplace_back(proto_.add_collection(Form::kBytes, {}, false));
+    if (!gated_ || !is_last) return;
+    const std::string name = name_of(graph_.steps[stage.head]) + " (done)";
+    outputs["done"] = gates_.emplace_back(proto_.add_collection(name, Form::kBytes, {}, false));
   }
 
   const portable::Program& program_;
   const graph::Graph& graph_;
   const portable::Target& target_;
+  const Continuity& continuity_;
   ProtoBuilder proto_;
   std::map<graph::StepId, std::vector<std::string>> inputs_;  // The collections that exits lead to a step.
   std::set<graph::StepId> before_publishing_;                 // The heads and views of the stages that come first.
@@ -179,8 +198,19 @@ class Translator {
 
 }  // namespace
 
-model::Pipeline translate(const portable::Program& program, const model::Environment& environment) {
-  return Translator(program, environment).run();
+std::vector<std::string> lasting_names(const graph::Graph& graph) {
+  std::map<std::string_view, std::size_t> counts;
+  for (const graph::Step& step : graph.steps) ++counts[step.stored_name];
+  std::vector<std::string> names;
+  names.reserve(graph.steps.size());
+  for (const graph::Step& step : graph.steps)
+    names.push_back(counts[step.stored_name] == 1 ? step.stored_name : step.name);
+  return names;
+}
+
+model::Pipeline translate(const portable::Program& program, const model::Environment& environment,
+                          const Continuity& continuity) {
+  return Translator(program, environment, continuity).run();
 }
 
 }  // namespace millrace::submit

@@ -31,6 +31,7 @@ struct Readers {
 struct UnboundedReaders : Readers {
   Continuation process(const Bytes&, CursorTracker<Cursor>& tracker, ManualWatermark& watermark,
                        const CheckpointInfo& run, BundleFinalizer& finalizer, Output<Record>& out) const {
+    if (run.has_gone_back) source->note_gone_back();
     return ShardReader(*source, tracker, &watermark, finalizer, out).run(run);
   }
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 
@@ -28,6 +29,9 @@ class Source final : public graph::ContestedLease {
   void go_back();
   bool has_gone_back() const { return has_gone_back_; }
 
+  /// For a worker of another runner, whose submitter has called `go_back`.
+  void note_gone_back() { has_gone_back_ = true; }
+
   /// On other runners than the embedded one, the first call starts it.
   std::shared_ptr<Consumer> consumer_for(const std::string& job);
 
@@ -44,7 +48,7 @@ class Source final : public graph::ContestedLease {
   ConsumerSettings settings_;
   KinesisIO::Read::Timing timing_;
   bool keeps_state_ = false;
-  bool has_gone_back_ = false;  // It is set before any reader runs.
+  std::atomic<bool> has_gone_back_ = false;
   const detail::BufferShare memory_{detail::BufferShare::Kind::kStream};
 
   detail::Mutex mutex_;

@@ -28,6 +28,14 @@ auto before_start(const RestoredParts& job, const Work& work) {
   }
 }
 
+void refuse_folder_of_flink(const std::string& folder) {
+  if (file_system_for(folder)->list(folder + "/deployments/").empty()) return;
+  throw std::runtime_error(fmt::format(
+      "{} has the state of a job on Flink, which the embedded engine cannot take up. Give --runner=flink, or another "
+      "folder",
+      folder));
+}
+
 checkpoint::Store open_store(const JobSpec& spec, bool takes_over) {
   // Nothing can start from a batch job's earlier checkpoints.
   return {spec.options().checkpoint_dir, takes_over, spec.plan().streaming ? spec.options().keep_checkpoints : 1};
@@ -55,6 +63,7 @@ Checkpointer::Checkpointer(const RestoredParts& job, JobClock& clock, JobLeases&
 }
 
 void Checkpointer::plan() {
+  if (store_.latest().history.captured_as == 0) refuse_folder_of_flink(spec_.options().checkpoint_dir);
   start_ = find_starting_point(spec_, store_.latest());
   if (!start_ && store_.latest().steps.empty()) return;
   const ReadableCheckpoint saved = start_ ? ReadableCheckpoint{start_->manifest, start_->folder}
@@ -76,7 +85,7 @@ void Checkpointer::adopt(StartingPoint& start) {
             if (job_.interruptions.should_abandon_restore()) throw Interrupted();
           });
     }
-    follow_on(start.manifest, store_.latest(), spec_);
+    follow_on(start.manifest, store_.latest(), spec_.graph(), spec_.options());
     store_.commit(start.manifest);
     store_.list_data_files();
   } catch (const std::exception& error) {

@@ -6,7 +6,6 @@
 #include "engine/recovery/resume_plan.h"
 
 namespace millrace::engine {
-namespace {
 
 using runner::ResumeReport;
 
@@ -30,8 +29,6 @@ std::vector<ResumeReport::Step> list_outcomes(const checkpoint::Manifest& manife
   }
   return steps;
 }
-
-}  // namespace
 
 ResumeReport check_resume(const graph::Graph& graph, const Plan& plan, const PipelineOptions& options) {
   const auto path = checkpoint::CheckpointPath::parse(options.check_resume);

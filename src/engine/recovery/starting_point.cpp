@@ -41,9 +41,9 @@ bool is_same_state(const Manifest& one, const Manifest& other) {
 }
 
 /// Names the sinks that the engine knows of. Any step may have effects, so the text ends with those.
-std::string describe_outputs(const JobSpec& spec) {
+std::string describe_outputs(const graph::Graph& graph) {
   std::set<std::string> sinks;
-  for (const graph::Step& step : spec.graph().steps) {
+  for (const graph::Step& step : graph.steps) {
     if (step.has_stable_input()) sinks.insert(step.transform);
   }
   if (sinks.empty()) return "any step that writes to the outside";
@@ -89,23 +89,38 @@ void require_usable(const Manifest& start, const Manifest& latest, const Pipelin
   }
 }
 
-void require_consent(const Manifest& latest, const JobSpec& spec) {
-  const PipelineOptions& options = spec.options();
-  if (spec.graph().has_volatile_source)
+void require_consent(const Manifest& latest, const graph::Graph& graph, const PipelineOptions& options) {
+  if (graph.has_volatile_source)
     throw std::runtime_error("a job that reads a Channel cannot go back, since it could not read that input again");
   if (options.abandon_run == latest.run()) return;
   throw std::runtime_error(fmt::format(
       "the job has gone on since {}, and is in its run {}. Going back withdraws nothing that it has published, and "
       "the results of all later input are published again, by {}. To accept that, give --abandon_run={}. To go on "
       "from the latest checkpoint, leave out --start_from",
-      options.start_from, latest.run(), describe_outputs(spec), latest.run()));
+      options.start_from, latest.run(), describe_outputs(graph), latest.run()));
 }
 
 }  // namespace
 
+bool heeds_start_from(const PipelineOptions& options, const Manifest& latest) {
+  return !options.start_from.empty() && !has_had_its_effect(options, latest);
+}
+
+void require_may_start(const Manifest& start, const Manifest& latest, const graph::Graph& graph,
+                       const PipelineOptions& options) {
+  require_usable(start, latest, options);
+  if (is_unused(latest) && options.abandon_run) {
+    throw std::runtime_error(
+        fmt::format("{} has no job's checkpoints, so there is no run to abandon. For a rollback, give the job's own "
+                    "--checkpoint_dir. For a second job, leave out --abandon_run",
+                    options.checkpoint_dir));
+  }
+  if (!is_unused(latest) && !is_same_state(start, latest)) require_consent(latest, graph, options);
+}
+
 std::optional<StartingPoint> find_starting_point(const JobSpec& spec, const Manifest& latest) {
   const PipelineOptions& options = spec.options();
-  if (options.start_from.empty() || has_had_its_effect(options, latest)) return std::nullopt;
+  if (!heeds_start_from(options, latest)) return std::nullopt;
   if (!spec.plan().streaming)
     throw std::runtime_error(
         "--start_from is for streams. A batch job is run again from its input, and replaces its output");
@@ -113,26 +128,19 @@ std::optional<StartingPoint> find_starting_point(const JobSpec& spec, const Mani
   const auto path = checkpoint::CheckpointPath::parse(options.start_from);
   StartingPoint start{checkpoint::FolderReader(path.folder), {}};
   start.manifest = checkpoint::read_for_start(start.folder, path.id);
-  require_usable(start.manifest, latest, options);
-  if (is_unused(latest) && options.abandon_run) {
-    throw std::runtime_error(
-        fmt::format("{} has no job's checkpoints, so there is no run to abandon. For a rollback, give the job's own "
-                    "--checkpoint_dir. For a second job, leave out --abandon_run",
-                    options.checkpoint_dir));
-  }
-  if (!is_unused(latest) && !is_same_state(start.manifest, latest)) require_consent(latest, spec);
+  require_may_start(start.manifest, latest, spec.graph(), options);
   return start;
 }
 
-void follow_on(Manifest& start, const Manifest& latest, const JobSpec& spec) {
-  const checkpoint::StartFlags flags = given_flags(spec.options());
+void follow_on(Manifest& start, const Manifest& latest, const graph::Graph& graph, const PipelineOptions& options) {
+  const checkpoint::StartFlags flags = given_flags(options);
   const std::uint64_t run = std::max(start.run(), latest.run()) + 1;
   const bool goes_back = !is_unused(latest) && !is_same_state(start, latest);
   if (is_unused(latest)) {
     log(LogLevel::kWarning,
         fmt::format("starting a second job from {}. The results of all later input are published by {}. If the first "
                     "job has gone on and writes to the same places, they get both",
-                    flags.start_from, describe_outputs(spec)));
+                    flags.start_from, describe_outputs(graph)));
   } else if (goes_back) {
     log(LogLevel::kWarning,
         fmt::format("going back to {} as run {}. What the job has published since then stays", flags.start_from, run));

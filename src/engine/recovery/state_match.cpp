@@ -22,10 +22,6 @@ bool is_within(std::string_view name, std::string_view part) {
   return name.starts_with(part) && (name.size() == part.size() || name[part.size()] == '/');
 }
 
-bool is_within_any(std::string_view name, const std::vector<std::string>& parts) {
-  return std::ranges::any_of(parts, [name](const std::string& part) { return is_within(name, part); });
-}
-
 /// What the flags that cover a name make of it, the last flag's first; or else the name itself. A flag that was added
 /// on an error's advice must not be hidden by an earlier one.
 std::vector<std::string> new_names(const std::string& name, const std::vector<std::string>& renames) {
@@ -192,6 +188,10 @@ class Matcher {
 };
 
 }  // namespace
+
+bool is_within_any(std::string_view name, const std::vector<std::string>& parts) {
+  return std::ranges::any_of(parts, [name](const std::string& part) { return is_within(name, part); });
+}
 
 std::vector<StateMatch> match_state(const ReadableCheckpoint& saved, const std::vector<StateHolder>& holders,
                                     const Plan& plan, const InputFiles& input_files, const PipelineOptions& options) {

@@ -30,6 +30,9 @@ struct ReadableCheckpoint {
   const checkpoint::FolderReader& folder;
 };
 
+/// Whether `name` is one of `parts`, or a step within one.
+bool is_within_any(std::string_view name, const std::vector<std::string>& parts);
+
 /// Finds the holder of each step in the checkpoint, and compares the two.
 ///
 /// A `--rename_state` or `--drop_state` that the checkpoint lists has had its effect, and was merely left on the
