@@ -42,7 +42,9 @@ class ParquetMemory(TypesTest):
         """The process may have a gigabyte of data, as the kernel counts it."""
         job = self.trial("measure", "--input=in.parquet", "--workers=1")
         job.command = ["prlimit", f"--data={1024 * MEBIBYTE}", *job.command]
-        job.start(ARROW_DEFAULT_MEMORY_POOL="system").ends(status, *saying)
+        # The kernel also counts addresses that are only reserved, and jemalloc by default reserves ever larger ranges:
+        # 960 MiB for three blocks of 200 MiB. This setting makes it map only what is in use.
+        job.start(ARROW_DEFAULT_MEMORY_POOL="system", MALLOC_CONF="retain:false").ends(status, *saying)
 
     def test_large_values_are_read_a_few_at_a_time(self):
         # They come after some full batches, whose rows must not be given again when the group is read anew.
