@@ -104,7 +104,7 @@ class SinkTest(DatabaseTest):
         with self.connect().transaction() as holder:
             holder.connection.execute("LOCK items IN SHARE MODE")
             self.until("a blocked transaction", self.blocked_sessions, frozen)
-            frozen.process.send_signal(signal.SIGSTOP)
+            frozen.freeze()
         shutil.copytree(self.scratch / "state", self.scratch / "taken")
         successor = self.job("sink", *flags, "--checkpoint_dir=taken").start()
         for _ in range(3):

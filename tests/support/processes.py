@@ -57,6 +57,12 @@ class Job:
         self.process.kill()
         self.process.wait()
 
+    def freeze(self):
+        """The signal stops nothing until the thread that gets it is scheduled, so this waits for every thread."""
+        self.process.send_signal(signal.SIGSTOP)
+        change = os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        assert change.si_code == os.CLD_STOPPED, self.said()
+
     def ends(self, status, *saying, seconds=PATIENCE):
         assert self.process.wait(seconds) == status, (self.process.returncode, self.said())
         for text in saying:
