@@ -40,6 +40,9 @@ struct ReadLines {
     return all.end == INT64_MAX ? std::vector{all} : all.split(split_bytes);
   }
 
+  /// The range of a file that is read in order is open-ended, and so is never cut.
+  static auto cut_restriction(const FileInfo&, const OffsetRange& rest, double fraction) { return rest.cut(fraction); }
+
   static std::int64_t restriction_size(const FileInfo& file, const OffsetRange& range) {
     return range.end == INT64_MAX ? file.size : range.end - range.begin;
   }

@@ -11,6 +11,7 @@ struct EmitSequence {
   static constexpr std::int64_t kNumbersPerPiece = 16384;
 
   OffsetRange initial_restriction(const Bytes&) const { return range; }
+  static auto cut_restriction(const Bytes&, const OffsetRange& rest, double fraction) { return rest.cut(fraction); }
   static std::vector<OffsetRange> split_restriction(const Bytes&, const OffsetRange& all) {
     return all.split(kNumbersPerPiece);
   }

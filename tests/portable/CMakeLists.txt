@@ -27,3 +27,11 @@ foreach(runner Submitting Prism Flink FlinkByHand Spark Dataflow)
 endforeach()
 # Their heartbeats and time-outs assume that they have the machine.
 set_tests_properties(Runners.Flink Runners.FlinkByHand Runners.Spark PROPERTIES PROCESSORS 2)
+
+target_sources(harness_tests PRIVATE sharing_test.cpp)
+millrace_runner_program(straggler_job straggler_job.cpp)
+add_dependencies(runner_tests straggler_job)
+add_test(NAME Sharing.Prism COMMAND python "${CMAKE_CURRENT_SOURCE_DIR}/sharing_test.py" Prism)
+add_test(NAME Sharing.Dataflow COMMAND python "${CMAKE_CURRENT_SOURCE_DIR}/sharing_test.py" Dataflow)
+set_tests_properties(Sharing.Prism Sharing.Dataflow PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
+  ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/tools/runners")

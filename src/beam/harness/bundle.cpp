@@ -25,11 +25,16 @@ Resources::Resources(const portable::Program& run, RunnerLink& to_runner)
              .partial_combine_bytes = memory_of(run) / 8},
       state(memory_of(run) / 4),
       view_memory(std::make_shared<state::ViewMemory>(memory_of(run) / 4, run.graph())),
-      connector_allowance(memory_of(run) / 8) {}
+      connector_allowance(memory_of(run) / 8),
+      measures_work(run.target().runner != RunnerKind::kFlink && run.target().runner != RunnerKind::kSpark) {}
 
 Spool Resources::make_spool() const {
   const std::string& folder = program.options().temp_location;
-  return {memory_of(program) / 8, folder.find("://") == std::string::npos ? folder : ""};
+  // A runner that we do not know may be made of Beam's Java library.
+  const RunnerKind runner = program.target().runner;
+  const bool reads_at_once = runner == RunnerKind::kPrism || runner == RunnerKind::kDataflow;
+  return {memory_of(program) / 8, folder.find("://") == std::string::npos ? folder : "",
+          reads_at_once ? &link : nullptr};
 }
 
 std::future<fn_api::StateResponse> Bundle::request_state(fn_api::StateRequest state_request) const {

@@ -31,6 +31,12 @@ struct Resources {
   ViewCache views;
   std::shared_ptr<state::ViewMemory> view_memory;
   detail::ConnectorAllowance connector_allowance;
+
+  /// Whether the runner has a use for sizes, times and progress. Flink and Spark have none, and are spared their cost.
+  bool measures_work;
+
+  /// It is set once the runner has had this worker truncate a restriction, which is the only sign of a drain.
+  std::atomic<bool> is_draining = false;
 };
 
 /// The bundle that a processor's nodes are working on. Only its flags are for other threads.
@@ -57,7 +63,7 @@ struct Bundle {
   runner::Callbacks abort_handlers{};
 
   std::atomic<bool> stopped = false;
-  std::atomic<bool> must_yield = false;  ///< The runner has asked for a checkpoint.
+  std::atomic<bool> must_yield = false;  ///< The runner has asked for a checkpoint, or is waiting for a cut.
 };
 
 }  // namespace millrace::harness

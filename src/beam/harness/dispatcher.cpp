@@ -34,7 +34,7 @@ Dispatcher::Dispatcher(const portable::Program& program, RunnerLink& link, Fetch
     : resources_(program, link), fetch_(std::move(fetch)) {}
 
 bool Dispatcher::may_block(const fn_api::InstructionRequest& request) {
-  return request.has_process_bundle() || request.has_finalize_bundle();
+  return request.has_process_bundle() || request.has_finalize_bundle() || request.has_process_bundle_split();
 }
 
 void Dispatcher::answer(const fn_api::InstructionRequest& request,
@@ -69,7 +69,7 @@ void Dispatcher::answer(const fn_api::InstructionRequest& request,
 
 void Dispatcher::deliver(Processor::Outcome outcome) {
   try {
-    std::move(outcome.output).send(resources_.link);
+    outcome.output.send(resources_.link);
     runner::run_callbacks(outcome.finalizers, "finalize a bundle", resources_.program.options());
   } catch (const std::exception& error) {
     if (const detail::Lock lock(mutex_); !stopped_)
@@ -84,6 +84,10 @@ void Dispatcher::dispatch(const fn_api::InstructionRequest& request, fn_api::Ins
     response.mutable_finalize_bundle();
     return;
   }
+  if (request.has_process_bundle_split()) {
+    *response.mutable_process_bundle_split() = split(request.process_bundle_split());
+    return;
+  }
 
   const detail::Lock lock(mutex_);
   if (request.has_process_bundle_progress()) {
@@ -92,10 +96,6 @@ void Dispatcher::dispatch(const fn_api::InstructionRequest& request, fn_api::Ins
     const auto bundle = running_.find(request.process_bundle_progress().instruction_id());
     if (bundle != running_.end()) bundle->second->report(*progress.mutable_monitoring_infos());
     add_short_forms(progress);
-  } else if (request.has_process_bundle_split()) {
-    auto& split = *response.mutable_process_bundle_split();
-    const auto bundle = running_.find(request.process_bundle_split().instruction_id());
-    if (bundle != running_.end()) split = bundle->second->split(request.process_bundle_split());
   } else if (request.has_monitoring_infos()) {
     auto& infos = *response.mutable_monitoring_infos()->mutable_monitoring_info();
     for (const std::string& id : request.monitoring_infos().monitoring_info_id()) infos[id] = metrics_.at(id);
@@ -154,6 +154,15 @@ Processor::Outcome Dispatcher::run_bundle(const std::string& instruction, Proces
     running_.erase(instruction);
     throw;
   }
+}
+
+fn_api::ProcessBundleSplitResponse Dispatcher::split(const fn_api::ProcessBundleSplitRequest& request) {
+  detail::Lock lock(mutex_);
+  const auto bundle = running_.find(request.instruction_id());
+  if (bundle == running_.end()) return {};
+  const std::shared_ptr<Processor> processor = bundle->second;
+  lock.unlock();
+  return processor->split(request);
 }
 
 void Dispatcher::finalize(const std::string& instruction) {

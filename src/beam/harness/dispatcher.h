@@ -20,7 +20,7 @@ class Dispatcher {
 
   Dispatcher(const portable::Program& program, RunnerLink& link, FetchDescriptor fetch);
 
-  /// Whether answering runs the user's code, and so may take any time.
+  /// Whether answering runs the user's code or waits for it.
   static bool may_block(const fn_api::InstructionRequest& request);
 
   /// Calls `reply` once. A failure is in the response.
@@ -38,6 +38,7 @@ class Dispatcher {
   void deliver(Processor::Outcome outcome);
   std::shared_ptr<Processor> take_processor(const std::string& descriptor_id);
   Processor::Outcome run_bundle(const std::string& instruction, Processor& processor);
+  fn_api::ProcessBundleSplitResponse split(const fn_api::ProcessBundleSplitRequest& request);
   void finalize(const std::string& instruction);
 
   /// Some runners read only the full form of a metric, and some only the short.

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "beam/harness/active_restriction.h"
 #include "beam/harness/bundle.h"
+#include "beam/harness/stopwatch.h"
 #include "millrace/metrics/metrics.h"
 
 namespace millrace::harness {
@@ -29,19 +33,60 @@ class Node {
   /// Any thread may call this.
   virtual void report(MetricResults&) const {}
 
+  /// How many of our elements are packed in one of the runner's, as this node would read it.
+  virtual std::size_t count_within(std::string_view) const { return 1; }
+
+  /// Its progress with the element in hand, if it runs a splittable DoFn. Any thread may call this.
+  virtual std::optional<portable::WorkProgress> progress() const { return std::nullopt; }
+
+  /// What to cut in order to split the element that it is given, if that is a restriction. Any thread may call this.
+  virtual ActiveRestriction* active_restriction() { return nullptr; }
+
   /// This is called while every node is still whole, since a step's teardown may call its host.
   virtual void close() {}
+};
+
+/// A count that one thread writes and any may read, which spares it the cost of an atomic addition.
+class Tally {
+ public:
+  void add(std::size_t amount) { total_.store(total() + static_cast<std::int64_t>(amount), std::memory_order_relaxed); }
+  void reset() { total_ = 0; }
+  std::int64_t total() const { return total_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<std::int64_t> total_ = 0;
 };
 
 /// One collection of a descriptor.
 struct Edge {
   void emit(const Stamp& stamp, std::string_view element) {
-    count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    for (Node* consumer : consumers) consumer->receive(stamp, element);
+    emitted.add(consumers.empty() ? 1 : consumers.front()->count_within(element));
+    bytes.add(element.size());
+    for (Node* consumer : consumers) {
+      const Stopwatch::Scope timed(stopwatch, consumer, Stopwatch::Phase::kProcess);
+      consumer->receive(stamp, element);
+    }
+  }
+
+  /// The number of our own elements, if a stage at either end has counted them, and otherwise of the runner's.
+  std::int64_t count() const { return std::max(written.total(), emitted.total()); }
+
+  void clear_counts() {
+    for (Tally* tally : {&written, &emitted, &bytes}) tally->reset();
+  }
+
+  /// An element that several nodes are given cannot be split for just one of them.
+  ActiveRestriction* active_restriction() const {
+    return consumers.size() == 1 ? consumers.front()->active_restriction() : nullptr;
   }
 
   std::vector<Node*> consumers;
-  std::atomic<std::int64_t> count = 0;  ///< The number of elements in the present bundle.
+  Stopwatch* stopwatch = nullptr;  ///< It is null if the runner has no use for times.
+
+  // These count the present bundle.
+  Tally written;  ///< What a stage has given to its exit, which then packs it.
+  Tally emitted;  ///< What has passed, as its first consumer counts it.
+  Tally bytes;
 };
 
 /// What a node is made from: its bundle, its transform and the collections that it writes to.

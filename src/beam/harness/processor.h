@@ -23,7 +23,7 @@ class Processor {
 
   struct Outcome {
     fn_api::ProcessBundleResponse response;
-    Spool output;
+    Spool output;  ///< What must be sent after the response.
     runner::Callbacks finalizers;
   };
 
@@ -33,9 +33,12 @@ class Processor {
   /// After an exception, the processor must not be used again.
   Outcome run();
 
-  // Any thread may call this.
+  // Any thread may call the next three.
   void report(portable::MonitoringInfos& infos) const;
+
+  /// It may wait a second for the DoFn. It splits nothing if the processor has gone on to another bundle.
   fn_api::ProcessBundleSplitResponse split(const fn_api::ProcessBundleSplitRequest& request);
+
   void stop() { bundle_.stopped = true; }
 
  private:
@@ -46,6 +49,7 @@ class Processor {
 
   std::shared_ptr<const fn_api::ProcessBundleDescriptor> descriptor_;
   Bundle bundle_;
+  std::unique_ptr<Stopwatch> stopwatch_;  // It is null if the runner has no use for times.
   std::map<std::string, Edge> edges_;
   std::map<std::string, std::unique_ptr<Node>> nodes_;
   std::vector<Node*> downstream_first_;
@@ -57,6 +61,7 @@ class Processor {
   Edge* source_edge_ = nullptr;
   Reassembler elements_;
   ReadCursor cursor_;
+  detail::Mutex split_mutex_;  // It is held during a split, which keeps out other splits and the next bundle.
 };
 
 }  // namespace millrace::harness

@@ -6,6 +6,7 @@
 namespace millrace::harness {
 
 void Spool::add(const std::string& endpoint, const fn_api::Elements& elements) {
+  if (at_once_ != nullptr) return at_once_->send(endpoint, elements);
   // Large, so that a stream's bundle stays far below the runner's 100.
   constexpr std::size_t kMessageBytes = std::size_t{2} << 20U;
   std::vector<Message>& messages = messages_[endpoint];
@@ -23,8 +24,15 @@ void Spool::add(const std::string& endpoint, const fn_api::Elements& elements) {
   messages.emplace_back();
 }
 
-void Spool::send(RunnerLink& link) && {
-  for (auto& [endpoint, messages] : messages_) {
+bool Spool::fits_runners_queue() const {
+  constexpr std::size_t kQueueLength = 100;
+  std::size_t count = 0;
+  for (const auto& [endpoint, messages] : messages_) count += messages.size();
+  return count < kQueueLength;
+}
+
+void Spool::send(RunnerLink& link) {
+  for (auto& [endpoint, messages] : std::exchange(messages_, {})) {
     for (Message& waiting : messages) {
       Message message = std::move(waiting);
       if (message.stored.size != 0) message.stored.read(message.bytes);

@@ -10,16 +10,24 @@
 
 namespace millrace::harness {
 
-/// A bundle's output, which is sent only after its result. Beam's Java runners read none until then, and stop reading
-/// the stream that all bundles share once one has sent 100 messages. So a bundle that waited to send would wait for
-/// ever.
+/// A bundle's output on its way to the runner.
+///
+/// Beam's Java runners read none until they have the bundle's result, and stop reading the stream that all bundles
+/// share once one has sent 100 messages. So a bundle that waited to send would wait for ever, and for them the output
+/// is kept until the bundle ends.
 class Spool {
  public:
-  /// What exceeds `most_bytes` waits in `folder`.
-  Spool(std::size_t most_bytes, std::string folder) : room_(most_bytes), file_(std::move(folder)) {}
+  /// What exceeds `most_bytes` waits in `folder`. If `at_once` is not null, all goes there as it comes instead.
+  Spool(std::size_t most_bytes, std::string folder, RunnerLink* at_once = nullptr)
+      : at_once_(at_once), room_(most_bytes), file_(std::move(folder)) {}
 
   void add(const std::string& endpoint, const fn_api::Elements& elements);
-  void send(RunnerLink& link) &&;
+
+  /// Whether a Java runner has room for all of it before the bundle's result.
+  bool fits_runners_queue() const;
+
+  /// Sends what it has kept, and is then empty.
+  void send(RunnerLink& link);
 
  private:
   /// Serialised messages merge by being joined.
@@ -28,6 +36,7 @@ class Spool {
     Extent stored{};
   };
 
+  RunnerLink* at_once_;
   std::size_t room_;
   SpillWriter file_;
   std::map<std::string, std::vector<Message>> messages_;

@@ -24,6 +24,11 @@ class StageNode : public Node, public stage::Host {
   void start_bundle() override;
   void receive(const Stamp& stamp, std::string_view element) final;
 
+  std::size_t count_within(std::string_view element) const final {
+    Decoder in(element);
+    return stage_.input == portable::Stage::Input::kBlocks ? take_block(in).count : 1;
+  }
+
   void finish_bundle() override;
   void clear_metrics() override;
   void report(MetricResults& results) const override;
@@ -49,7 +54,11 @@ class StageNode : public Node, public stage::Host {
   stage::Batch& pending() { return pending_; }
 
  private:
-  void output(std::size_t exit, stage::Batch& batch, bool is_owned) override { exits_[exit]->write(batch, is_owned); }
+  void output(std::size_t exit, stage::Batch& batch, bool is_owned) override {
+    context_.outputs.at(portable::exit_name(exit))->written.add(batch.size());
+    exits_[exit]->write(batch, is_owned);
+  }
+
   void intercept(graph::CollectionId, stage::Batch&) override {}
   std::shared_ptr<const void> side_input(graph::StepId view, const Window& window) override;
   void defer(stage::Batch residual, const stage::Resumption& resumption) override;
@@ -61,7 +70,7 @@ class StageNode : public Node, public stage::Host {
   void count_late(graph::StepId, std::size_t) override {}
 
   Timestamp processing_time() const override { return wall_time(); }
-  bool is_draining() const override { return false; }
+  bool is_draining() const override { return bundle().resources.is_draining; }
   CheckpointInfo checkpoint_info() const override { return {}; }
   std::int64_t count_failure(graph::StepId) override { return ++failures_; }
   void on_abort(std::function<void()> cleanup) override { bundle().abort_handlers.push_back(std::move(cleanup)); }

@@ -172,8 +172,9 @@ class StatefulNode final : public StageNode {
     if (time == kNoTime) return std::nullopt;
     const Timestamp hold = std::min(schedule.hold, is_event ? time : window.max_timestamp());
     // Bounded input can wait for its end. One wake then fires all of a key's timers, where each would cost a round
-    // trip.
-    return WakeUp{is_event && !input_.unbounded ? input_.windowing.expiry(window) : time, hold};
+    // trip. In a drain, that also ends a timer which keeps setting itself.
+    const bool will_end = !input_.unbounded || bundle().resources.is_draining;
+    return WakeUp{is_event && will_end ? input_.windowing.expiry(window) : time, hold};
   }
 
   void set_timers(const Entry& entry) {

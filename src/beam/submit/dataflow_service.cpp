@@ -12,16 +12,26 @@
 namespace millrace::submit {
 namespace {
 
-/// The service as Beam has it would take no option that is a number, since it parses none.
+/// The service as Beam has it would take no option that is a number, since it parses none. Nor can it drain.
 constexpr const char* kService = R"(
 import logging
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.portability.api import beam_job_api_pb2
 from apache_beam.runners.dataflow import dataflow_job_service
+from apache_beam.runners.portability import local_job_service
 
 class Job(dataflow_job_service.DataflowBeamJob):
     def pipeline_options(self):
         return PipelineOptions.from_dictionary(super().pipeline_options().get_all_options(drop_default=True))
 
+def drain(servicer, request, context=None):
+    job = servicer._jobs[request.job_id]
+    if not hasattr(job, "result"):
+        raise RuntimeError("Dataflow has not accepted the job yet")
+    job.result._runner.dataflow_client.modify_job_state(job.result.job_id(), "JOB_STATE_DRAINING")
+    return beam_job_api_pb2.DrainJobResponse(state=beam_job_api_pb2.JobState.DRAINING)
+
+local_job_service.LocalJobServicer.Drain = drain
 logging.basicConfig(level=logging.INFO)
 dataflow_job_service.run(["--port=0"], Job)
 )";
