@@ -24,20 +24,46 @@ CheckpointPath CheckpointPath::parse(const std::string& text) {
 
 FolderReader::FolderReader(const std::string& folder) : folder_(with_slash(folder)), files_(file_system_for(folder)) {}
 
-std::vector<std::uint64_t> FolderReader::list_checkpoints() const {
-  const std::vector<std::string> names = files_->list(folder_);
-  std::vector<std::uint64_t> ids;
+FolderListing FolderReader::list() const {
+  FolderListing listing{.names = files_->list(folder_)};
   bool was_used = false;
-  for (const std::string& name : names) {
-    if (const auto id = number_in(name, kManifestStart)) ids.push_back(*id);
+  for (const std::string& name : listing.names) {
+    if (const auto id = number_in(name, kManifestStart)) listing.checkpoints.push_back(*id);
+    listing.noted_latest = std::max(listing.noted_latest, number_in(name, kLatestStart).value_or(0));
     was_used = was_used || name == kMarker || number_in(name, kDataStart);
   }
-  std::ranges::sort(ids);
-  if (!ids.empty()) return ids;
-  if (was_used) refuse_file(folder_, "is damaged or unfinished: it has no manifest");
-  if (names.empty()) throw std::runtime_error(fmt::format("the folder {} does not exist, or is empty", folder_));
+  if (was_used && listing.checkpoints.empty()) refuse_file(folder_, "is damaged or unfinished: it has no manifest");
+  std::ranges::sort(listing.checkpoints);
+  return listing;
+}
+
+void FolderReader::require_latest(const FolderListing& listing) const {
+  if (listing.checkpoints.empty() || listing.noted_latest <= listing.checkpoints.back()) return;
+  // A listing is not atomic, so it may have missed a manifest that a job was adding.
+  const std::string path = folder_ + manifest_name(listing.noted_latest);
+  if (!files_->stat(path)) refuse_file(path, "is missing");
+}
+
+FolderListing FolderReader::list_used_folder() const {
+  FolderListing listing = list();
+  if (!listing.checkpoints.empty()) return listing;
+  if (listing.names.empty())
+    throw std::runtime_error(fmt::format("the folder {} does not exist, or is empty", folder_));
   throw std::runtime_error(fmt::format(
       "the folder {} holds no checkpoint of Millrace's. Name a job's --checkpoint_dir, or a savepoint", folder_));
+}
+
+std::vector<std::uint64_t> FolderReader::list_checkpoints() const { return list_used_folder().checkpoints; }
+
+std::vector<std::uint64_t> FolderReader::find_checkpoints(std::optional<std::uint64_t> id) const {
+  const FolderListing listing = list_used_folder();
+  if (!id) {
+    require_latest(listing);
+    return listing.checkpoints;
+  }
+  if (std::ranges::binary_search(listing.checkpoints, *id)) return {*id};
+  throw std::runtime_error(
+      fmt::format("the folder {} has no checkpoint {}. It has {}", folder_, *id, fmt::join(listing.checkpoints, ", ")));
 }
 
 Manifest FolderReader::read_manifest(std::uint64_t id) const {
@@ -59,12 +85,7 @@ Manifest FolderReader::read_manifest(std::uint64_t id) const {
 }
 
 Manifest FolderReader::find_manifest(std::optional<std::uint64_t> id) const {
-  const std::vector<std::uint64_t> ids = list_checkpoints();
-  if (id && !std::ranges::binary_search(ids, *id)) {
-    throw std::runtime_error(
-        fmt::format("the folder {} has no checkpoint {}. It has {}", folder_, *id, fmt::join(ids, ", ")));
-  }
-  return read_manifest(id.value_or(ids.back()));
+  return read_manifest(find_checkpoints(id).back());
 }
 
 void FolderReader::list_data_files() {

@@ -21,6 +21,13 @@ struct CheckpointPath {
   std::optional<std::uint64_t> id{};
 };
 
+/// What a folder held when it was listed.
+struct FolderListing {
+  std::vector<std::string> names{};
+  std::vector<std::uint64_t> checkpoints{};  ///< Their numbers, oldest first.
+  std::uint64_t noted_latest = 0;            ///< The number in the name of the `latest-` file, or 0 if there is none.
+};
+
 /// Reads a folder of checkpoints, or a savepoint, which is such a folder with one. It takes no lock and changes
 /// nothing, so a job that works there may remove a checkpoint while it is being read. Several threads may call its
 /// const methods at once. Failures throw, naming the file.
@@ -34,8 +41,18 @@ class FolderReader {
   /// Whether each request waits for a network, so that few, large and concurrent ones pay.
   bool is_remote() const { return files_->calls_at_once() > 1; }
 
+  /// Throws if the folder has been used for checkpoints, but has no manifest.
+  FolderListing list() const;
+
+  /// Throws if the folder has lost its latest manifest, so that an earlier one would be taken for the latest.
+  void require_latest(const FolderListing& listing) const;
+
   /// Returns the numbers of the checkpoints, oldest first. Throws if there are none, and says what is there instead.
   std::vector<std::uint64_t> list_checkpoints() const;
+
+  /// Returns only that number, or else those of all the checkpoints. Throws if that checkpoint, or else the latest, is
+  /// not there.
+  std::vector<std::uint64_t> find_checkpoints(std::optional<std::uint64_t> id) const;
 
   Manifest read_manifest(std::uint64_t id) const;
 
@@ -56,6 +73,8 @@ class FolderReader {
   void read(const Blob& blob, const TakePiece& take) const;
 
  private:
+  FolderListing list_used_folder() const;
+
   std::string folder_;
   std::shared_ptr<FileSystem> files_;
   std::map<std::uint64_t, std::uint64_t> sizes_;

@@ -16,6 +16,11 @@ namespace millrace::checkpoint {
 
 Manifest read_for_start(FolderReader& folder, std::optional<std::uint64_t> id) {
   Manifest manifest = folder.find_manifest(id);
+  if (manifest.steps.empty()) {
+    throw std::runtime_error(
+        fmt::format("checkpoint {} of {} holds no state, since its job had not begun or had finished", manifest.id,
+                    folder.folder()));
+  }
   for (const std::uint64_t other : folder.list_checkpoints()) {
     if (other <= manifest.id || !manifest.history.awaits_publishing) continue;
     const History later = folder.read_manifest(other).history;

@@ -11,8 +11,9 @@
 
 namespace millrace::checkpoint {
 
-/// Reads a checkpoint as `find_manifest` does, and lists the data files. If a later checkpoint shows that its job went
-/// on to publish what this one holds, the result no longer says that it awaits publishing.
+/// Reads a checkpoint as `find_manifest` does, and lists the data files. Throws if it holds no state. If a later
+/// checkpoint shows that its job went on to publish what this one holds, the result no longer says that it awaits
+/// publishing.
 Manifest read_for_start(FolderReader& folder, std::optional<std::uint64_t> id);
 
 /// Copies the bytes that the manifest refers to, checking them, and makes it refer to the copies. `create_file` is

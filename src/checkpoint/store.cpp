@@ -53,27 +53,20 @@ Store::Store(const std::string& folder, bool takes_over, std::size_t keep)
 }
 
 void Store::load() {
-  std::set<std::uint64_t> ids;
-  std::uint64_t reached = 0;
-  bool was_used = false;
-  for (const std::string& name : files_->list(folder_)) {
-    if (const auto id = number_in(name, kManifestStart)) ids.insert(*id);
-    reached = std::max(reached, number_in(name, kLatestStart).value_or(0));
-    was_used = was_used || name == kMarker || is_named(name, kDataStart);
+  const FolderListing listing = reader_.list();
+  for (const std::string& name : listing.names) {
     if (is_named(name, kManifestStart) || is_named(name, kDataStart) || is_named(name, kLatestStart) ||
         label_of_temporary(name) == "")
       removable_.insert(name);
   }
-  if (ids.empty()) {
-    if (was_used) refuse_file(folder_, "is damaged: it has no manifest");
+  if (listing.checkpoints.empty()) {
     commit({.job_id = random_id()});
     return;
   }
 
-  if (const std::string path = folder_ + manifest_name(reached); reached > *ids.rbegin() && !files_->stat(path))
-    refuse_file(path, "is missing");
+  reader_.require_latest(listing);
   // If this one is damaged, an earlier one is no way out: output was published on the strength of this one.
-  latest_ = reader_.read_manifest(ids.extract(std::prev(ids.end())).value());
+  latest_ = reader_.read_manifest(listing.checkpoints.back());
   if (latest_.history.is_savepoint) {
     throw std::runtime_error(
         fmt::format("{} is a savepoint, which a job would use up. Give it as --start_from, and another folder as "
@@ -82,7 +75,9 @@ void Store::load() {
   }
   remember(latest_);
   count_usage();
-  for (const std::uint64_t id : ids) load_earlier(id);
+  for (const std::uint64_t id : listing.checkpoints) {
+    if (id != latest_.id) load_earlier(id);
+  }
 }
 
 void Store::load_earlier(std::uint64_t id) {

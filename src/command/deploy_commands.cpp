@@ -26,9 +26,6 @@ void copy_checkpoint(const DeployArguments& arguments) {
   const auto path = checkpoint::CheckpointPath::parse(arguments.checkpoint);
   checkpoint::FolderReader folder(path.folder);
   const checkpoint::Manifest manifest = checkpoint::read_for_start(folder, path.id);
-  if (manifest.steps.empty())
-    throw std::runtime_error(
-        fmt::format("{} holds no state, since its job had not begun or had finished", arguments.checkpoint));
   if (manifest.history.awaits_publishing) {
     throw std::runtime_error(
         fmt::format("checkpoint {} holds output that its job has yet to publish, so a copy would not be whole. Copy an "

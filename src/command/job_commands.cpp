@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <thread>
@@ -14,6 +13,7 @@
 
 #include "base/json_text.h"
 #include "command/subcommands.h"
+#include "control/absolute_folder.h"
 #include "control/client.h"
 #include "control/protocol.h"
 
@@ -30,12 +30,6 @@ struct JobArguments {
   bool as_json = false;
   bool once = false;
 };
-
-/// The job has a working folder of its own.
-std::string as_job_sees(const std::string& folder) {
-  if (folder.empty() || folder.find("://") != std::string::npos) return folder;
-  return std::filesystem::absolute(folder).string();
-}
 
 void list_jobs(const JobArguments& arguments) {
   const std::vector<RunningJob> jobs = control::find_jobs();
@@ -84,7 +78,7 @@ void watch_job(const JobArguments& arguments) {
 
 /// `checkpoint` is empty if no savepoint was taken.
 void print_outcome(const JobArguments& arguments, const std::string& state, const std::string& checkpoint) {
-  const std::string folder = as_job_sees(arguments.folder);
+  const std::string folder = control::absolute_folder(arguments.folder);
   if (arguments.as_json) {
     fmt::print(R"({{"state":{},"savepoint":{},"checkpoint":{}}})"
                "\n",
@@ -97,14 +91,14 @@ void print_outcome(const JobArguments& arguments, const std::string& state, cons
 }
 
 void take_savepoint(const JobArguments& arguments) {
-  const Message reply =
-      control::find_job(arguments.job).ask({std::string(control::kSavepoint), as_job_sees(arguments.folder)}, 1);
+  const Message reply = control::find_job(arguments.job)
+                            .ask({std::string(control::kSavepoint), control::absolute_folder(arguments.folder)}, 1);
   print_outcome(arguments, "running", reply[0]);
 }
 
 void stop_job(const JobArguments& arguments) {
-  const Message reply =
-      control::find_job(arguments.job).ask({std::string(control::kStop), as_job_sees(arguments.folder)}, 2);
+  const Message reply = control::find_job(arguments.job)
+                            .ask({std::string(control::kStop), control::absolute_folder(arguments.folder)}, 2);
   print_outcome(arguments, reply[0], reply[1]);
 }
 

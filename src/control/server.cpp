@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
 
 #include "base/process_name.h"
+#include "control/absolute_folder.h"
 #include "control/protocol.h"
 #include "millrace/base/log.h"
 #include "runner/state_name.h"
@@ -17,11 +17,6 @@ namespace millrace::control {
 namespace {
 
 constexpr std::chrono::milliseconds kAtOnce{0};
-
-std::string absolute_folder(const std::string& folder) {
-  if (folder.empty() || folder.find("://") != std::string::npos) return folder;
-  return std::filesystem::absolute(folder).lexically_normal().string();
-}
 
 }  // namespace
 

@@ -24,6 +24,15 @@ std::vector<const checkpoint::SavedStep*> records_named(const checkpoint::Manife
   return records;
 }
 
+/// A listing is not atomic. It can miss both the manifest that a job adds and the one that the job then removes.
+std::vector<std::uint64_t> with_second_listing(const std::function<std::vector<std::uint64_t>()>& list) {
+  try {
+    return list();
+  } catch (const std::runtime_error&) {
+    return list();
+  }
+}
+
 }  // namespace
 
 CheckpointRemoved::CheckpointRemoved(const std::string& folder, std::uint64_t id)
@@ -45,17 +54,7 @@ Folder::Folder(const std::string& path) : reader_(path) {
 }
 
 std::vector<std::uint64_t> Folder::list(std::optional<std::uint64_t> wanted) const {
-  std::vector<std::uint64_t> ids;
-  try {
-    ids = reader_.list_checkpoints();
-  } catch (const std::runtime_error&) {
-    // A listing is not atomic. It can miss both the manifest that a job adds and the one that the job then removes.
-    ids = reader_.list_checkpoints();
-  }
-  if (!wanted) return ids;
-  if (std::ranges::binary_search(ids, *wanted)) return {*wanted};
-  throw std::runtime_error(
-      fmt::format("the folder {} has no checkpoint {}. It has {}", path(), *wanted, fmt::join(ids, ", ")));
+  return with_second_listing([&] { return reader_.find_checkpoints(wanted); });
 }
 
 checkpoint::Manifest Folder::read_manifest(std::uint64_t id) const {
@@ -78,7 +77,9 @@ Timestamp Folder::time_of(const checkpoint::Manifest& manifest) const {
 }
 
 // A job removes a checkpoint's manifest before any of its other files.
-bool Folder::was_removed(std::uint64_t id) const { return !std::ranges::binary_search(list(), id); }
+bool Folder::was_removed(std::uint64_t id) const {
+  return !std::ranges::binary_search(with_second_listing([this] { return reader_.list_checkpoints(); }), id);
+}
 
 void retry_if_removed(const checkpoint::CheckpointPath& path, const std::function<void()>& read) {
   constexpr int kMostAttempts = 20;

@@ -1,7 +1,6 @@
 #include "inspect/json_writer.h"
 
 #include <fmt/format.h>
-#include <utf8proc.h>
 
 #include <array>
 #include <boost/algorithm/hex.hpp>
@@ -12,6 +11,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "base/json_text.h"
 #include "millrace/io/encoding.h"
 
 namespace millrace::inspect {
@@ -49,26 +49,6 @@ bool is_plain_ascii(std::string_view text) {
   return has_other == 0;
 }
 
-struct Character {
-  std::string_view bytes;
-  std::int32_t code;  ///< It is negative for a byte that is not UTF-8.
-};
-
-Character first_character(std::string_view text) {
-  if (const auto byte = static_cast<unsigned char>(text.front()); byte < 0x80U) return {text.substr(0, 1), byte};
-  utf8proc_int32_t code = -1;
-  const utf8proc_ssize_t size =
-      utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
-  if (size <= 0) return {text.substr(0, 1), -1};
-  return {text.substr(0, static_cast<std::size_t>(size)), code};
-}
-
-/// These are the control characters, and those that break a line or reverse the direction of what follows.
-bool acts_on_terminal(std::int32_t code) {
-  return code < ' ' || (code >= 0x7F && code <= 0x9F) || (code >= 0x2028 && code <= 0x202E) ||
-         (code >= 0x2066 && code <= 0x2069);
-}
-
 }  // namespace
 
 void JsonWriter::put_integer(std::int64_t value) {
@@ -83,38 +63,16 @@ void JsonWriter::put_real(double value) { put_any_real(value, *this); }
 void JsonWriter::put_real(float value) { put_any_real(value, *this); }
 
 void JsonWriter::put_text(std::string_view bytes) {
-  const bool is_plain = is_plain_ascii(bytes);
-  if (!is_plain && !is_utf8(bytes)) {
+  if (is_plain_ascii(bytes)) {
+    put_raw('"');
+    put_raw(bytes);
+    put_raw('"');
+  } else if (is_utf8(bytes)) {
+    put_raw(detail::as_json_string(bytes));
+  } else {
     put_raw(R"({"hex":)");
     put_hex(bytes);
     put_raw('}');
-    return;
-  }
-  put_raw('"');
-  if (is_plain) {
-    put_raw(bytes);
-  } else {
-    put_escaped(bytes);
-  }
-  put_raw('"');
-}
-
-void JsonWriter::put_escaped(std::string_view utf8) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  while (!utf8.empty()) {
-    const auto [bytes, code] = first_character(utf8);
-    utf8.remove_prefix(bytes.size());
-    if (code == '\n') {
-      put_raw("\\n");
-    } else if (code == '\t') {
-      put_raw("\\t");
-    } else if (acts_on_terminal(code)) {
-      put_raw("\\u");
-      for (const unsigned shift : {12U, 8U, 4U, 0U}) put_raw(kDigits[(static_cast<unsigned>(code) >> shift) & 15U]);
-    } else {
-      if (code == '"' || code == '\\') put_raw('\\');
-      for (const char byte : bytes) put_raw(byte);
-    }
   }
 }
 
@@ -185,13 +143,13 @@ std::string time_text(Timestamp time) {
 std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
-    const auto [bytes, code] = first_character(text);
-    text.remove_prefix(bytes.size());
-    if (code >= 0 && !acts_on_terminal(code)) {
-      shown += bytes;
+    const auto character = detail::TextCharacter::first_of(text);
+    text.remove_prefix(character.bytes.size());
+    if (character.is_valid() && !character.acts_on_terminal()) {
+      shown += character.bytes;
       continue;
     }
-    for (const char byte : bytes) shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+    for (const char byte : character.bytes) shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
   }
   return shown;
 }

@@ -42,8 +42,6 @@ class JsonWriter {
   void clear() { out_.clear(); }
 
  private:
-  void put_escaped(std::string_view utf8);
-
   Encoder out_;
 
   // Neighbouring values often share a time, and formatting one is slow.

@@ -13,8 +13,8 @@ std::string short_count(double count);
 std::string short_bytes(double bytes);
 std::string short_time(runner::Seconds time);
 
-/// Text from `JobDescription::shown` has no control characters, so this makes a string of JSON, DOT or Prometheus
-/// alike.
+/// Text from `JobDescription::shown` has no control characters, so this makes a string of DOT or Prometheus
+/// alike. Neither has the escapes of JSON.
 std::string in_quotes(std::string_view shown);
 
 }  // namespace millrace::status

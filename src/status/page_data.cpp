@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/json_text.h"
 #include "status/figures.h"
 #include "status/job_summary.h"
 #include "status/percentiles.h"
@@ -35,7 +36,7 @@ std::string json_object(const std::vector<Member>& members) {
 }
 
 std::string json_texts(Row texts) {
-  for (std::string& text : texts) text = in_quotes(text);
+  for (std::string& text : texts) text = detail::as_json_string(text);
   return json_array(texts);
 }
 
@@ -184,9 +185,9 @@ std::string json_tables(const JobDescription& job, const Reading& reading) {
 std::string json_resume(const JobDescription& job, const std::optional<runner::ResumeRecord>& resumed) {
   if (!resumed) return "null";
   return json_object({{"checkpoint", std::to_string(resumed->checkpoint)},
-                      {"at", in_quotes(format_time(resumed->at))},
-                      {"takenAt", resumed->taken_at ? in_quotes(format_time(*resumed->taken_at)) : "null"},
-                      {"origin", in_quotes(job.shown(resumed->origin))}});
+                      {"at", detail::as_json_string(format_time(resumed->at))},
+                      {"takenAt", resumed->taken_at ? detail::as_json_string(format_time(*resumed->taken_at)) : "null"},
+                      {"origin", detail::as_json_string(job.shown(resumed->origin))}});
 }
 
 /// Returns an array for each figure, with one entry for each point.
@@ -224,9 +225,9 @@ std::string json_steps(const JobDescription& job, const Reading& reading) {
     steps.push_back(fmt::format(
         R"({{"name":{},"line":{},"inputs":[{}],"sideInputs":[{}],"received":{},"emitted":{},"inRate":{},"outRate":{},)"
         R"("load":{},"late":{},"failed":{},"spilledBytes":{},"stateBytes":{},"isHeldBack":{}}})",
-        in_quotes(job.name(step.id)), in_quotes(job.shown(to_string(step.line))), fmt::join(producers, ","),
-        fmt::join(step.side_inputs, ","), now.received, now.emitted, reading.rate(step.id, &StepStatus::received),
-        reading.rate(step.id, &StepStatus::emitted),
+        detail::as_json_string(job.name(step.id)), detail::as_json_string(job.shown(to_string(step.line))),
+        fmt::join(producers, ","), fmt::join(step.side_inputs, ","), now.received, now.emitted,
+        reading.rate(step.id, &StepStatus::received), reading.rate(step.id, &StepStatus::emitted),
         reading.rate(step.id, &StepStatus::busy) / static_cast<double>(reading.now.workers), now.late, now.failed,
         now.spilled_bytes, by_head_step[step.id].state_bytes, by_head_step[step.id].is_held_back));
   }
@@ -241,11 +242,11 @@ std::string page_data(const JobDescription& job, const Reading& reading) {
   Row stalls;
   for (Stall& stall : find_stalls(job, status)) stalls.push_back(std::move(stall.message));
   const std::string holder = summary.slowest_stage ? explain_watermark(job, status, *summary.slowest_stage) : "";
-  return json_object({{"name", in_quotes(job.shown(job.options().job_name))},
-                      {"state", in_quotes(summary.state)},
+  return json_object({{"name", detail::as_json_string(job.shown(job.options().job_name))},
+                      {"state", detail::as_json_string(summary.state)},
                       {"resumed", json_resume(job, status.resumed)},
                       {"stalls", json_texts(stalls)},
-                      {"watermarkHolder", in_quotes(holder)},
+                      {"watermarkHolder", detail::as_json_string(holder)},
                       {"showsData", fmt::to_string(job.options().monitor.status_shows_data)},
                       {"tiles", json_table(tile_rows(job, summary))},
                       {"history", json_object({{"minutes", json_history(reading.past.minutes)},

@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "base/json_text.h"
 #include "status/figures.h"
 
 namespace millrace::status {
@@ -24,7 +25,9 @@ std::string report_as_lines(const JobDescription& job, const runner::ResumeRepor
 }
 
 std::string report_as_json(const JobDescription& job, const runner::ResumeReport& report) {
-  const auto quoted = [&job](const std::string& text) { return text.empty() ? "null" : in_quotes(job.shown(text)); };
+  const auto quoted = [&job](const std::string& text) {
+    return text.empty() ? "null" : detail::as_json_string(job.shown(text));
+  };
   std::vector<std::string> steps;
   steps.reserve(report.steps.size());
   for (const runner::ResumeReport::Step& step : report.steps) {

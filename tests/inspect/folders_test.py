@@ -121,6 +121,12 @@ class Damage(processes.ProcessTest):
         self.manifest.unlink()
         self.assert_all_refuse(self.state, "it has no manifest")
 
+    def test_a_lost_latest_manifest_is_not_replaced_by_an_earlier_one(self):
+        number = int(self.manifest.name[-16:], 16)
+        (self.state / f"latest-{number + 1:016x}").touch()
+        self.assert_all_refuse(self.state, f"manifest-{number + 1:016x} is missing")
+        self.assertEqual(report("verify", f"{self.state}@{number}")["faults"], [])
+
     def test_a_whole_manifest_that_says_wrong_things_causes_no_crash(self):
         dice = random.Random(1)
         content = self.manifest.read_bytes()[:-8]

@@ -71,9 +71,6 @@ bool has_had_its_effect(const PipelineOptions& options, const Manifest& latest) 
 }
 
 void require_usable(const Manifest& start, const Manifest& latest, const PipelineOptions& options) {
-  if (start.steps.empty())
-    throw std::runtime_error(
-        fmt::format("{} holds no state, since its job had not begun or had finished", options.start_from));
   if (start.history.awaits_publishing && !is_same_state(start, latest)) {
     throw std::runtime_error(
         fmt::format("{} holds output that its job had yet to publish, and only that job can. Start from an earlier "
