@@ -2,7 +2,6 @@
 
 import collections
 import json
-import re
 import shutil
 import signal
 import subprocess
@@ -11,7 +10,7 @@ import time
 import clusters
 import on_flink
 import processes
-from clusters import BIN, flink_says
+from clusters import BIN
 from on_flink import active_jobs, checkpoint_counts
 from processes import slow
 

@@ -30,7 +30,7 @@ JAVA = [
     "java",
     "-Dorg.slf4j.simpleLogger.showDateTime=true",
     "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
-    *(f"--add-opens=java.base/{each}=ALL-UNNAMED" for each in OPENED_PACKAGES),
+    *(word for each in OPENED_PACKAGES for word in ("--add-opens", f"java.base/{each}=ALL-UNNAMED")),
 ]
 # For a JVM that only coordinates, a quick start matters more than its best speed.
 LIGHT_JAVA = [*JAVA, "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]

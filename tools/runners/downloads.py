@@ -72,7 +72,7 @@ def flink_job_server() -> str:
 def flink_jars() -> Path:
     """The folder for --flink_jars, which is built again whenever the launcher has changed."""
     project = ROOT / "src" / "beam" / "flink" / "launcher"
-    sources = [project / "pom.xml", *sorted(project.glob("java/**/*.java"))]
+    sources = sorted(path for path in project.rglob("*") if path.is_file())
     version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
     def build(folder: Path) -> None:

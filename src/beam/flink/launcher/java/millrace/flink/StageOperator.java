@@ -2,6 +2,8 @@ package millrace.flink;
 
 import java.util.Map;
 import org.apache.beam.model.pipeline.v1.RunnerApi.ExecutableStagePayload;
+import org.apache.beam.runners.core.DoFnRunner;
+import org.apache.beam.runners.core.StepContext;
 import org.apache.beam.runners.core.TimerInternals.TimerData;
 import org.apache.beam.runners.core.construction.SerializablePipelineOptions;
 import org.apache.beam.runners.flink.adapter.FlinkKey;
@@ -19,6 +21,7 @@ final class StageOperator<InputT, OutputT> extends ExecutableStageDoFnOperator<I
   private static final String PROCESS_RESTRICTIONS = "beam:transform:sdf_process_sized_element_and_restrictions:v1";
 
   private final boolean isSource;
+  private long inputWatermark = Long.MIN_VALUE;
 
   /** The job's sources never end by themselves, so the end of this operator's input means a drain. */
   private final boolean endsOnlyByDraining;
@@ -69,6 +72,13 @@ final class StageOperator<InputT, OutputT> extends ExecutableStageDoFnOperator<I
     Fields.set(this, "flinkMetricContainer", new LiveMetrics(getRuntimeContext(), stepName));
   }
 
+  /** Beam calls this while it opens, when it has made its handlers and has yet to use them. */
+  @Override
+  protected DoFnRunner<InputT, OutputT> createWrappingDoFnRunner(DoFnRunner<InputT, OutputT> inner, StepContext step) {
+    if (isSource) Fields.set(this, "checkpointHandler", new ResidualKeeper<>(Fields.get(this, "checkpointHandler")));
+    return super.createWrappingDoFnRunner(inner, step);
+  }
+
   /**
    * Beam emits no watermark during a bundle, and a source that has more to read starts its next bundle before Beam
    * gets round to it.
@@ -81,6 +91,18 @@ final class StageOperator<InputT, OutputT> extends ExecutableStageDoFnOperator<I
       throw new IllegalStateException("cannot advance the watermark", error);
     }
     super.onProcessingTime(timer);
+  }
+
+  /**
+   * At a bundle's end, Beam sets the input's watermark back to the elements that await a side input. A bounded input
+   * sends no other, so the step's output would never be complete.
+   */
+  @Override
+  public long applyInputWatermarkHold(long watermark) {
+    if (sideInputs.isEmpty()) return super.applyInputWatermarkHold(watermark);
+    inputWatermark = Math.max(inputWatermark, Fields.<Long>get(this, "currentInputWatermark"));
+    Fields.set(this, "currentInputWatermark", inputWatermark);
+    return super.applyInputWatermarkHold(getEffectiveInputWatermark());
   }
 
   /** {@link CheckpointHold} sends one after the elements that it releases. */

@@ -12,6 +12,7 @@ import org.apache.beam.runners.flink.FlinkStreamingPortablePipelineTranslator;
 import org.apache.beam.runners.flink.FlinkStreamingPortablePipelineTranslator.StreamingTranslationContext;
 import org.apache.beam.runners.flink.translation.wrappers.streaming.ExecutableStageDoFnOperator;
 import org.apache.beam.runners.fnexecution.provisioning.JobInfo;
+import org.apache.beam.sdk.util.construction.NativeTransforms;
 import org.apache.beam.sdk.util.construction.graph.ExecutableStage;
 import org.apache.beam.sdk.values.WindowedValue;
 import org.apache.beam.vendor.grpc.v1p69p0.com.google.protobuf.InvalidProtocolBufferException;
@@ -28,6 +29,14 @@ final class StreamTranslator {
 
   /** The submitter puts this transform before each step with stable input. */
   private static final String HOLD = "millrace:flink:hold_until_checkpoint:v1";
+
+  /** Tells Beam's fuser that the runner itself executes a hold. Java's service loader finds it. */
+  public static final class IsHold implements NativeTransforms.IsNativeTransform {
+    @Override
+    public boolean test(PTransform transform) {
+      return transform.getSpec().getUrn().equals(HOLD);
+    }
+  }
 
   private final boolean takesCheckpoints;
 
