@@ -48,7 +48,7 @@ add_custom_target(bench_wordcount DEPENDS wordcount_core wordcount_loop make_dis
 add_custom_target(bench_spill DEPENDS spill_job)
 add_custom_target(bench_inspect DEPENDS fill_state millrace_command)
 add_custom_target(bench_streaming DEPENDS streaming_job large_state windowed_wordcount_core)
-add_custom_target(bench_portable DEPENDS wordcount shuffled_wordcount millrace_boot)
+add_custom_target(bench_portable DEPENDS wordcount shuffled_wordcount nexmark millrace_boot)
 add_custom_target(bench_startup DEPENDS ten_elements)
 # Its script builds a clone of its own.
 add_custom_target(bench_first_run)

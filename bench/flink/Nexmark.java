@@ -2,7 +2,7 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 
 /** Usage: QUERY EVENTS WARM_UP_EVENTS PARALLELISM CHECKPOINT_DIR CHECKPOINT_INTERVAL */
 public final class Nexmark {
-  private static final class Replayed implements BlockSource.Events<NexmarkEvents.Event> {
+  static final class Replayed implements BlockSource.Events<NexmarkEvents.Event> {
     private final NexmarkReplay replay = new NexmarkReplay();
 
     @Override
@@ -21,7 +21,7 @@ public final class Nexmark {
     }
   }
 
-  private static DataStream<Long> digestsOf(String query, DataStream<NexmarkEvents.Event> source) {
+  static DataStream<Long> digestsOf(String query, DataStream<NexmarkEvents.Event> source) {
     return switch (query) {
       case "source" -> NexmarkBidQueries.sampleSource(source);
       case "0" -> NexmarkBidQueries.passThrough(source);

@@ -1,21 +1,21 @@
-"""Word count on a Flink cluster: ours, Flink's own Java, and Beam's Go and Python SDKs, by Flink's job times."""
+"""Jobs on a Flink cluster: ours, Flink's own Java, and Beam's Go and Python SDKs, by Flink's job times."""
 
 import argparse
 import json
 import shlex
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import downloads
-from clusters import JAVA, JOB_ENDPOINT, REST_PORT, flink_says, start_flink
+import flink_cluster
+import nexmark_streams
+from clusters import JOB_ENDPOINT, start_flink
 from corpus import COPIES, checksum_of_lines, dictionary_text, write_halves
 from downloads import cached
-from flink_peer import SOURCES
 from harness import BIN, WORK, Command, Targets, measure, print_table, use_two_cores
 from servers import Servers, leave_network
 
@@ -27,26 +27,11 @@ Contender = Callable[[Path], Command]
 
 
 def millrace(program: str) -> Contender:
-    flags = ["--runner=flink", f"--job_endpoint={JOB_ENDPOINT}", "--environment_type=process", *ON_FLINK[:2]]
-    return lambda folder: [BIN / program, f"--input={folder}/*", *flags]
+    return lambda folder: [BIN / program, f"--input={folder}/*", ON_FLINK[0], *flink_cluster.ON_FLINK]
 
 
-def java() -> Contender:
-    classes, jar = WORK / "cluster-classes", WORK / "cluster-wordcount.jar"
-    sources = [SOURCES / "WordCount.java", SOURCES / "LocalFlink.java"]
-    measure(["javac", "-proc:none", "-nowarn", "-cp", downloads.flink(), "-d", classes, *sources])
-    measure(["jar", "--create", f"--file={jar}", "-C", classes, "."])
-    return lambda folder: [
-        *JAVA,
-        "-cp",
-        f"{jar}:{downloads.flink()}",
-        "WordCount",
-        folder,
-        OUTPUT,
-        "2",
-        str(REST_PORT),
-        jar,
-    ]
+def java(combines: bool) -> Contender:
+    return lambda folder: flink_cluster.java_job("WordCount", folder, OUTPUT, "2", combines=combines)
 
 
 def process_environment(name: str, script: str) -> list[str]:
@@ -82,52 +67,66 @@ def job_seconds(contender: Contender, folder: Path) -> float:
     embedded: Command = [BIN / "wordcount", f"--input={folder}/*", ON_FLINK[0]]
     for command in (embedded, contender(folder)):
         shutil.rmtree(OUTPUT, ignore_errors=True)
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-        if done.returncode != 0:
-            sys.exit(f"{done.stderr[-5000:]}\n{command[0]} failed")
+        flink_cluster.run_job(command)
         checksums.append(checksum_of_lines(OUTPUT))
     if checksums[0] != checksums[1]:
         sys.exit(f"the output of {contender(folder)[0]} is wrong: see {OUTPUT}")
-    return float(max(flink_says("jobs/overview")["jobs"], key=lambda job: job["start-time"])["duration"] / 1000)
+    return flink_cluster.last_job_seconds()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="./dev bench portable", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
-    use_two_cores()
-    WORK.mkdir(parents=True, exist_ok=True)
-    whole = cached(WORK / "portable-whole", lambda path: write_halves(path, dictionary_text() * COPIES))
-    tenth = cached(WORK / "portable-tenth", lambda path: write_halves(path, dictionary_text()))
-    tiny = cached(WORK / "portable-tiny", lambda path: write_halves(path, b"to be\nor not\nto be\n"))
+def text(name: str, make: Callable[[], bytes]) -> Path:
+    return cached(WORK / f"portable-{name}", lambda path: write_halves(path, make()))
+
+
+def count_words(targets: Targets, rounds: int, sdks: dict[str, Contender]) -> None:
+    whole = text("whole", lambda: dictionary_text() * COPIES)
     fast = {
         "Millrace": millrace("wordcount"),
-        "Flink DataStream, Java": java(),
+        "Flink DataStream, Java": java(combines=False),
+        "Java, combining before the shuffle": java(combines=True),
         "Millrace, shuffling every word": millrace("shuffled_wordcount"),
     }
-    slow = {"Beam Go": go(), "Beam Python": python()}
-    downloads.flink_job_server()
-    leave_network()
-
-    with tempfile.TemporaryDirectory() as folder, Servers(Path(folder)) as servers:
-        start_flink(servers)
-        # The first round warms the cluster up, and is left out.
-        runs = [[job_seconds(each, whole) for each in fast.values()] for _ in range(1 + rounds)][1:]
-        times = dict(zip(fast, zip(*runs, strict=True), strict=True))
-        seconds = {name: statistics.median(each) for name, each in times.items()}
-        notes = {name: f"{min(each):.1f} to {max(each):.1f}" for name, each in times.items()}
-        for name, contender in slow.items():
-            fixed, part = job_seconds(contender, tiny), job_seconds(contender, tenth)
-            seconds[name] = fixed + COPIES * (part - fixed)
-            notes[name] = f"scaled from {fixed:.1f} for three lines and {part:.1f} for a tenth"
+    # The first round warms the cluster up, and is left out.
+    runs = [[job_seconds(each, whole) for each in fast.values()] for _ in range(1 + rounds)][1:]
+    times = dict(zip(fast, zip(*runs, strict=True), strict=True))
+    seconds = {name: statistics.median(each) for name, each in times.items()}
+    notes = {name: f"{min(each):.1f} to {max(each):.1f}" for name, each in times.items()}
+    for name, contender in sdks.items():
+        fixed = job_seconds(contender, text("tiny", lambda: b"to be\nor not\nto be\n"))
+        part = job_seconds(contender, text("tenth", dictionary_text))
+        seconds[name] = fixed + COPIES * (part - fixed)
+        notes[name] = f"scaled from {fixed:.1f} for three lines and {part:.1f} for a tenth"
 
     ours = seconds["Millrace"]
     rows = [[name, f"{each:.1f}", notes[name], f"{each / ours:.1f}"] for name, each in seconds.items()]
     print_table(["400 MB on Flink", "Job seconds", "Runs", "Against the first"], rows)
-    targets = Targets()
-    targets.at_least("Java's time over ours", seconds["Flink DataStream, Java"] / ours, 1)
-    for name in slow:
+    targets.at_least("Java's time over ours", seconds["Flink DataStream, Java"] / ours, 2)
+    for name in sdks:
         targets.at_least(f"{name}'s time over ours", seconds[name] / ours, 10)
+
+
+def main() -> None:
+    parts = ["wordcount", "sdks", "nexmark"]
+    parser = argparse.ArgumentParser(prog="./dev bench portable", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--events", type=int, default=50_000_000, help="for each of Nexmark's queries")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts, help="sdks adds rows to wordcount")
+    args = parser.parse_args()
+    use_two_cores()
+    WORK.mkdir(parents=True, exist_ok=True)
+    sdks = {"Beam Go": go(), "Beam Python": python()} if "sdks" in args.parts else {}
+    dictionary_text()
+    flink_cluster.java_jar()
+    downloads.flink_job_server()
+    leave_network()
+
+    targets = Targets()
+    with tempfile.TemporaryDirectory() as folder, Servers(Path(folder)) as servers:
+        start_flink(servers, slots=1, job_server=bool(sdks))
+        if "wordcount" in args.parts or sdks:
+            count_words(targets, args.rounds, sdks)
+        if "nexmark" in args.parts:
+            nexmark_streams.compare(targets, args.events, args.rounds)
     targets.report()
 
 

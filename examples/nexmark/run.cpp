@@ -114,7 +114,7 @@ Events read_events(mr::Pipeline& pipeline, std::int64_t count) {
     return mr::named("Generate", mr::ParDo(reader).with_output_tags(tags.people, tags.auctions, tags.bids));
   };
   const mr::PCollectionTuple events =
-      pipeline.options().runner_kind() == mr::RunnerKind::kEmbedded
+      pipeline.options().runner_kind() == mr::RunnerKind::kEmbedded || pipeline.options().cluster.streaming
           ? pipeline | mr::Create(partitions(blocks)) | read(ReadPartition<Maker>{count})
           : pipeline | mr::GenerateSequence(0, blocks) | read(ReadBlock<Maker>{count});
   return {events[tags.people], events[tags.auctions], events[tags.bids]};

@@ -21,7 +21,7 @@ struct Events {
 /// One for each of a query's results: see digest.h.
 using Digests = mr::PCollection<std::uint64_t>;
 
-/// Events 0 up to `count`: on the embedded runner, a stream with a moving watermark; on the others, a batch.
+/// Events 0 up to `count`: a stream with a moving watermark, or on another runner without `--streaming` a batch.
 Events generate_events(mr::Pipeline& pipeline, std::int64_t count);
 
 /// The same, but the events are one prepared cycle over and over: see replay.h.

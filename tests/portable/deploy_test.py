@@ -68,7 +68,7 @@ class Deploy(StreamTest):
         self.assertEqual(list(self.scratch.glob("out/.millrace-*.tmp")), [])
 
         second.start("--window=500").ends(1, 'step "Sums', "Undo the change")
-        second.start("--name=Renamed").ends(1, '--rename_state="Totals=Renamed"')
+        second.start("--name=Renamed").ends(1, '--rename_state="Totals=')
         second.start("--name=Renamed", "--rename_state=Totals=Renamed")
         self.await_more_output(second)
         second.process.send_signal(signal.SIGHUP)

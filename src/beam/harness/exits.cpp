@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "beam/harness/buckets.h"
 #include "beam/harness/wire_format.h"
 #include "millrace/stage/triggered_grouping.h"
 
@@ -149,20 +150,27 @@ class GatheringExit final : public Exit {
   std::vector<std::uint32_t> rows_;
 };
 
+std::unique_ptr<Exit> make_grouping_exit(const Resources& resources, const graph::Step& step,
+                                         const graph::Collection& input, Edge& out) {
+  const stage::GroupingLogic& grouping = *step.as<graph::GroupByKey>().grouping;
+  // A combine's accumulators have been through a table already.
+  if (!grouping.merges_values() && input.windowing.allows_partial_combine())
+    return std::make_unique<GatheringExit>(grouping, resources.limits.partial_combine_bytes, out);
+  const auto encode_value = [&grouping](stage::Values& pairs, std::size_t row, Encoder& to) {
+    grouping.encode_value(pairs, row, to);
+  };
+  return make_pair_exit(grouping.keys(), encode_value, out);
+}
+
 }  // namespace
 
 std::unique_ptr<Exit> make_exit(const Resources& resources, const stage::StageSpec::Exit& exit, Edge& out) {
   const graph::Step& consumer = resources.program.graph().steps[exit.consumer];
   const graph::Collection& collection = resources.program.graph().collections[exit.collection];
   if (consumer.is<graph::GroupByKey>()) {
-    const stage::GroupingLogic& grouping = *consumer.as<graph::GroupByKey>().grouping;
-    // A combine's accumulators have been through a table already.
-    if (!grouping.merges_values() && collection.windowing.allows_partial_combine())
-      return std::make_unique<GatheringExit>(grouping, resources.limits.partial_combine_bytes, out);
-    const auto encode_value = [&grouping](stage::Values& pairs, std::size_t row, Encoder& to) {
-      grouping.encode_value(pairs, row, to);
-    };
-    return make_pair_exit(grouping.keys(), encode_value, out);
+    const auto make = [&](Edge& pairs) { return make_grouping_exit(resources, consumer, collection, pairs); };
+    const std::size_t buckets = count_buckets(resources.program, consumer);
+    return buckets == 0 ? make(out) : make_bucket_exit(buckets, out, make);
   }
   if (consumer.keyed_logic() == nullptr) return std::make_unique<BlockExit>(!consumer.is_splittable(), out);
   const auto encode_pair = [](stage::Values& pairs, std::size_t row, Encoder& to) {

@@ -107,7 +107,7 @@ class SplittableNode final : public RestrictionsNode {
     if (bundle().resources.measures_work) begin_measuring(pair);
 
     std::optional<Residual> rest = run(stamp, {1, pair}, deadline);
-    while (rest && yielded_for_cut(*rest)) rest = run(rest->stamp, {1, rest->pair.bytes()}, deadline);
+    while (rest && (yielded_for_cut(*rest) || turns_.may_go_on(rest->delay))) rest = run(rest->stamp, {1, rest->pair.bytes()}, deadline);
     active_.end();
     if (!rest) return;
     turns_.note_delay(identity, rest->delay);
@@ -132,6 +132,7 @@ class SplittableNode final : public RestrictionsNode {
 
   // Only this thread may look at the tracker, so it passes on the progress with each batch.
   void intercept(graph::CollectionId, stage::Batch&) override {
+    turns_.note_output();
     if (turns_.has_filled_its_share()) yield_signal().raise();
     if (bundle().resources.measures_work) active_.set_progress(progress_after(executor().head().work_done()));
   }

@@ -1,5 +1,7 @@
 #include "beam/harness/source_turns.h"
 
+#include <utility>
+
 namespace millrace::harness {
 namespace {
 
@@ -39,7 +41,14 @@ std::optional<Duration> SourceTurns::put_off(std::string_view restriction) {
 SourceTurns::Clock::time_point SourceTurns::begin() {
   ++turns_in_bundle_;
   output_before_turn_ = bundle_.output.size();
-  return Clock::now() + (is_unbounded_ || is_on_flink_ ? kTurnInStream : kTurnInBatch);
+  has_emitted_ = false;
+  turn_ends_at_ = Clock::now() + (is_unbounded_ || is_on_flink_ ? kTurnInStream : kTurnInBatch);
+  return turn_ends_at_;
+}
+
+bool SourceTurns::may_go_on(Duration delay) {
+  const bool is_busy = std::exchange(has_emitted_, false) && delay == Duration(0);
+  return is_on_flink_ && is_busy && !has_filled_its_share() && Clock::now() < turn_ends_at_;
 }
 
 bool SourceTurns::has_filled_its_share() const {

@@ -30,7 +30,12 @@ class SourceTurns {
   /// Begins a restriction's turn, and returns when that is over.
   Clock::time_point begin();
 
+  void note_output() { has_emitted_ = true; }
   bool has_filled_its_share() const;
+
+  /// Whether a restriction that has returned, and asks for that delay, is called again in the same turn. Flink would
+  /// resume it only in the next bundle.
+  bool may_go_on(Duration delay);
 
   /// Flink cuts a delay to whole seconds, so the restriction may come back too soon.
   void note_delay(std::string_view restriction, Duration delay);
@@ -40,6 +45,8 @@ class SourceTurns {
   bool is_unbounded_;
   bool is_on_flink_;
   Clock::time_point bundle_started_at_;
+  Clock::time_point turn_ends_at_;
+  bool has_emitted_ = false;
   std::size_t output_before_turn_ = 0;
   std::size_t turns_in_bundle_ = 0;
   std::size_t put_off_in_bundle_ = 0;

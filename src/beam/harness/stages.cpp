@@ -1,9 +1,11 @@
 #include "beam/harness/stages.h"
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "beam/harness/buckets.h"
 #include "beam/harness/stage_node.h"
 #include "millrace/stage/test_stream_script.h"
 #include "millrace/stage/triggered_grouping.h"
@@ -48,10 +50,13 @@ class ScriptNode final : public StageNode {
 class GroupsNode final : public StageNode {
  public:
   GroupsNode(const NodeContext& context, const portable::Stage& stage)
-      : StageNode(context, stage), grouper_(head().as<graph::GroupByKey>().grouping->make_grouper()) {}
+      : StageNode(context, stage), grouper_(head().as<graph::GroupByKey>().grouping->make_grouper()), has_buckets_(count_buckets(bundle().resources.program, head()) != 0) {}
 
  private:
   void take(const Stamp& stamp, Decoder& group) override {
+    inlet().set_stamp(stamp_of_pane(stamp));
+    const detail::MetricScope scope(metrics(head().id));
+    if (has_buckets_) return for_each_key_in_bucket(group, std::bind_front(&GroupsNode::emit, this));
     const std::string_view key = group.get_sized();
     std::size_t count = 0;
     values_.clear();
@@ -60,13 +65,15 @@ class GroupsNode final : public StageNode {
       count += block.count;
       values_ += block.values;
     });
-    inlet().set_stamp(stamp_of_pane(stamp));
-    const detail::MetricScope scope(metrics(head().id));
-    if (count == 0) {
+    emit(key, {count, values_});
+  }
+
+  void emit(std::string_view key, const Block& all) {
+    if (all.count == 0) {
       std::unique_ptr<stage::PaneContents> nothing;
       grouper_->emit_pane(key, nothing, false, inlet());
     } else {
-      grouper_->emit_stored(key, values_, count, inlet());
+      grouper_->emit_stored(key, all.values, all.count, inlet());
     }
   }
 
@@ -81,6 +88,7 @@ class GroupsNode final : public StageNode {
   }
 
   std::unique_ptr<stage::Grouper> grouper_;
+  bool has_buckets_;
   std::string values_;
 };
 

@@ -22,7 +22,11 @@ Stage::Input input_of(const stage::FusedStage& stage, const graph::Step& head) {
 
 std::vector<Stage> plan_stages(const graph::Graph& graph) {
   std::vector<Stage> stages;
-  for (stage::FusedStage& fused : stage::fuse_steps(graph, {.fuses_after_publishing = true})) {
+  // A Flatten before a keyed step then needs no stage, which saves each element a trip to the runner and back. Every
+  // stage must have an input, though.
+  const bool merges_inputs = std::ranges::none_of(
+      graph.steps, [](const graph::Step& step) { return step.is<graph::Flatten>() && step.inputs.empty(); });
+  for (stage::FusedStage& fused : stage::fuse_steps(graph, {.merges_inputs = merges_inputs, .fuses_after_publishing = true})) {
     // The runner builds views by itself, from the exits that lead to them.
     if (fused.root == stage::Root::kView) continue;
     const Stage::Input input = input_of(fused, graph.steps[fused.head]);

@@ -88,11 +88,25 @@ class Translator {
     return payload.SerializeAsString();
   }
 
+  /// Any step but a Flatten has at most one input, so the runner merges those that several stages give it.
+  const std::vector<std::string>& inputs_of(const graph::Step& step) {
+    std::vector<std::string>& inputs = inputs_[step.id];
+    if (inputs.size() <= 1 || step.is<graph::Flatten>()) return inputs;
+    const std::string name = name_of(step) + " (inputs)";
+    const std::string merged = add_collection(name, form_of_input(step), step.inputs.front(), step);
+    inputs = {proto_.add_primitive(name, portable::urn::kFlatten, inputs, merged)};
+    return inputs;
+  }
+
+  static Form form_of_input(const graph::Step& step) {
+    return step.keyed_logic() != nullptr || step.is<graph::GroupByKey>() ? Form::kPair : Form::kBytes;
+  }
+
   /// Adds what the runner does just before the stage, and returns the stage's input.
   std::string add_input(const Stage& stage) {
     const graph::Step& head = graph_.steps[stage.head];
     const std::string& name = name_of(head);
-    const std::vector<std::string>& inputs = inputs_[head.id];
+    const std::vector<std::string>& inputs = inputs_of(head);
     const auto add = [&](std::string_view urn, Form form, graph::CollectionId like, const std::string& payload = "") {
       return proto_.add_primitive(name, urn, inputs, add_collection(name + " (output)", form, like, head), payload);
     };
@@ -129,7 +143,7 @@ class Translator {
     std::map<std::string, std::string> side_inputs;
     for (const graph::StepId view : head.side_inputs) {
       const std::string& name = briefing.side_input_names[view] = ProtoBuilder::id_of('v', name_of(graph_.steps[view]));
-      side_inputs[name] = inputs_[view].front();
+      side_inputs[name] = inputs_of(graph_.steps[view]).front();
     }
     if (head.has_stable_input()) {
       for (const std::string& gate : gates_) side_inputs["after_" + gate] = gate;
@@ -172,10 +186,9 @@ class Translator {
     bool is_last = !stage.follows_stable_input;
     for (const stage::StageSpec::Exit& exit : stage.spec.exits) {
       const graph::Step& consumer = graph_.steps[exit.consumer];
-      const bool is_pairs = consumer.keyed_logic() != nullptr || consumer.is<graph::GroupByKey>();
       const std::string name = fmt::format("{} (input {})", name_of(consumer), inputs_[consumer.id].size());
       inputs_[consumer.id].push_back(
-          add_collection(name, is_pairs ? Form::kPair : Form::kBytes, exit.collection, consumer));
+          add_collection(name, form_of_input(consumer), exit.collection, consumer));
       outputs.emplace(portable::exit_name(outputs.size()), inputs_[consumer.id].back());
       is_last = is_last && !before_publishing_.contains(consumer.id);
     }

@@ -66,7 +66,7 @@ final class StreamTranslator {
     return context.getExecutionEnvironment();
   }
 
-  /** Flink finds a stage's state by its name. Beam's names depend on the type of environment, and these do not. */
+  /** Flink finds a stage's state by its name. Beam's depend on its input and environment; this is its first step's. */
   private static RunnerApi.Pipeline withLastingStageNames(RunnerApi.Pipeline fused)
       throws InvalidProtocolBufferException {
     final RunnerApi.Pipeline.Builder renamed = fused.toBuilder();
@@ -74,7 +74,7 @@ final class StreamTranslator {
       final PTransform stage = each.getValue();
       if (!stage.getSpec().getUrn().equals(ExecutableStage.URN)) continue;
       final ExecutableStagePayload payload = ExecutableStagePayload.parseFrom(stage.getSpec().getPayload());
-      final String name = payload.getInput() + "/" + payload.getTransforms(0);
+      final String name = payload.getTransforms(0);
       renamed.getComponentsBuilder().putTransforms(each.getKey(), stage.toBuilder().setUniqueName(name).build());
     }
     return renamed.build();
