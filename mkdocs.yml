@@ -82,6 +82,7 @@ nav:
       - rollback.md
       - command.md
       - runners.md
+      - dataflow.md
   - Reference:
       - All names: reference.md
   - Inside:

@@ -19,6 +19,7 @@ from servers import is_listening, leave_network, listening_addresses
 POOL = ["--environment_type=external", "--environment_config=localhost:20000"]
 # PAssert has side inputs. This also lets a stream end.
 NO_CHECKPOINTS = "--runner_option=checkpointing_interval=-1"
+DIRECTLY = f"--flink_master={clusters.FLINK_MASTER}"
 
 
 class Submitting(JobTest):
@@ -50,9 +51,23 @@ class Submitting(JobTest):
         self.assert_fails("calls_back", *flags, saying=['step "Callback"', "shares memory"])
         self.assert_fails("has_no_coder", *flags, saying=['step "Merge"', "shared_ptr<int> has no coder"])
 
-    def test_side_input_is_refused_if_flink_would_checkpoint_it(self):
-        said = self.run_job("model_suite", "--case=unbounded_source", "--runner=flink", *self.NOWHERE, status=1)
-        self.assert_says(said, "cannot checkpoint a side input", NO_CHECKPOINTS)
+    def test_what_a_job_servers_operators_get_wrong_is_refused(self):
+        for trial, text in [
+            ("totals", "cannot checkpoint a side input"),
+            ("stable", "would come here late"),
+            ("stable_with_state", "deadlocks"),
+            ("batches", "deadlocks"),
+        ]:
+            said = self.run_job("stream_job", f"--trial={trial}", "--runner=flink", *self.NOWHERE, status=1)
+            self.assert_says(said, text, "--flink_master")
+
+    def test_unbounded_side_input_is_refused_if_flink_would_checkpoint_it(self):
+        said = self.run_job("model_suite", "--case=unbounded_source", "--runner=flink", "--output_jar=j", status=1)
+        self.assert_says(said, "an unbounded side input", NO_CHECKPOINTS)
+
+    def test_unreachable_flink(self):
+        saying = ["cannot reach Flink's REST interface", "refused"]
+        self.assert_fails("impure", "--runner=flink", "--flink_master=127.0.0.1:9", saying=saying)
 
     def test_unreachable_endpoint(self):
         saying = ["cannot reach a job server at 127.0.0.1:9", "refused"]
@@ -60,7 +75,13 @@ class Submitting(JobTest):
 
     def test_missing_flags(self):
         for flags, text in [
-            (["--runner=flink"], "needs --job_endpoint"),
+            (["--runner=spark"], "needs --job_endpoint"),
+            (["--runner=flink"], "needs --flink_master"),
+            (["--flink_master=h:1"], "need --runner=flink"),
+            (["--runner=flink", "--output_jar=j", "--flink_jars=."], "./dev flink_jars"),
+            (["--runner=flink", "--flink_master=http://me:pw@h"], "cannot have a password"),
+            (["--runner=flink", "--detach", *self.NOWHERE], "loopback workers end with this process"),
+            (["--runner=flink", "--runner_option=savepointPath=s", *self.NOWHERE], "Give --start_from"),
             (["--runner=flink", "--job_endpoint=http://host:1"], "must be HOST:PORT"),
             (["--runner=dataflow"], "--sdk_container_image"),
             (["--runner=dataflow", "--sdk_container_image=i", "--project=p"], "needs --region"),
@@ -144,7 +165,7 @@ class Spark(RunnerChecks, JobTest):
 
 class Flink(SlowRunnerChecks, JobTest):
     runner = "flink_batch"
-    needs = (downloads.flink, downloads.flink_job_server)
+    needs = (downloads.flink, downloads.flink_job_server, downloads.flink_jars)
 
     @classmethod
     def setUpClass(cls):
@@ -168,7 +189,10 @@ class Flink(SlowRunnerChecks, JobTest):
 
     def command(self, program, *flags):
         # They find the boot on their PATH.
-        return super().command(program, *(flag for flag in flags if flag != PROCESS[1]))
+        command = super().command(program, *(flag for flag in flags if flag != PROCESS[1]))
+        if DIRECTLY not in flags:
+            return command
+        return [word for word in command if "--job_endpoint" not in str(word)] + [f"--flink_jars={downloads.flink_jars()}"]
 
     def jobs_in(self, *states):
         return [job for job in flink_says("jobs/overview")["jobs"] if job["state"] in states]
@@ -193,7 +217,20 @@ class Flink(SlowRunnerChecks, JobTest):
         self.assert_says(said, 'no option named "max_paralelism"')
 
     def test_streaming_cases_as_one_job(self):
+        self.run_cases(model.runnable("flink_streaming", model.BOUNDED, model.UNBOUNDED), "--streaming", NO_CHECKPOINTS, DIRECTLY)
+
+    @slow
+    def test_streaming_cases_through_the_job_server(self):
         self.run_cases(model.runnable("flink_streaming", model.BOUNDED, model.UNBOUNDED), "--streaming", NO_CHECKPOINTS)
+
+    def test_counts_words_in_processes(self):
+        self.count_king_lear(DIRECTLY)
+
+    @slow
+    def test_worker_that_cannot_start_fails_the_job_at_once(self):
+        saying = ["a worker cannot start", "there is no password"]
+        # Flink would wait three minutes for it.
+        self.assert_fails("secret", "--password=hunter2", DIRECTLY, saying=saying, seconds=150)
 
     @slow
     def test_streaming_mode_publishes_bounded_output(self):
@@ -214,7 +251,7 @@ class Flink(SlowRunnerChecks, JobTest):
         job = ["--trial=tallies", "--count=60000"]
         subprocess.run([BIN / "trial_job", *job, "--rate=1000000", f"--output={self.scratch}/expected/x"], check=True)
         expected = published(self.scratch / "expected")
-        with self.running(*job, "--rate=1500", "--output=out/x", "--checkpoint_interval=1s", *PROCESS) as submitter:
+        with self.running(*job, "--rate=1500", "--output=out/x", "--checkpoint_interval=1s", "--parallelism=3", *PROCESS) as submitter:
 
             def has_published(count):
                 self.assertIsNone(submitter.poll(), "the job has ended")
@@ -243,7 +280,7 @@ class FlinkByHand(JobTest):
     def test_runs_a_job_and_stops_on_ctrl_c(self):
         with subprocess.Popen([sys.executable, clusters.__file__], stdout=subprocess.PIPE, text=True) as cluster:
             try:
-                self.assertIn(" ".join(self.flags), cluster.stdout.readline())
+                self.assertIn(DIRECTLY, cluster.stdout.readline())
                 self.count_king_lear("--environment_type=process")
             finally:
                 cluster.send_signal(signal.SIGINT)
