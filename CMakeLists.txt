@@ -50,7 +50,7 @@ if(MILLRACE_INSTALL)
                 cmake/MillraceCopyProgram.cmake "${PROJECT_BINARY_DIR}/MillraceConfigVersion.cmake"
           DESTINATION "${package_dir}" COMPONENT core)
   add_custom_target(millrace_installed DEPENDS millrace_core millrace_testing)
-  foreach(component portable formats aws kinesis cloud kafka msk http postgres messages)
+  foreach(component portable formats aws kinesis cloud kafka msk http postgres messages expansion)
     if(TARGET millrace_${component})
       install(TARGETS millrace_${component} EXPORT Millrace-${component} COMPONENT ${component})
       install(EXPORT Millrace-${component} NAMESPACE Millrace:: DESTINATION "${package_dir}" COMPONENT ${component})

@@ -75,6 +75,7 @@ nav:
       - postgres.md
       - sources.md
       - transactional-sinks.md
+      - other-languages.md
   - Run it:
       - deploying.md
       - operating.md

@@ -4,9 +4,10 @@ set(MILLRACE_BEAM_PROTOS "" CACHE PATH "Holds org/apache/beam/model/, as unpacke
 
 block()
   set(generated "${PROJECT_BINARY_DIR}/beam")
-  set(messages pipeline/v1/endpoints pipeline/v1/beam_runner_api pipeline/v1/metrics pipeline/v1/standard_window_fns)
+  set(messages pipeline/v1/endpoints pipeline/v1/beam_runner_api pipeline/v1/metrics pipeline/v1/standard_window_fns
+               pipeline/v1/schema pipeline/v1/external_transforms)
   set(services fn_execution/v1/beam_fn_api fn_execution/v1/beam_provision_api
-               job_management/v1/beam_job_api job_management/v1/beam_artifact_api)
+               job_management/v1/beam_job_api job_management/v1/beam_artifact_api job_management/v1/beam_expansion_api)
   list(TRANSFORM messages PREPEND org/apache/beam/model/)
   list(TRANSFORM services PREPEND org/apache/beam/model/)
 

@@ -32,3 +32,9 @@ target_sources(nexmark_code PRIVATE nexmark/bid_queries.cpp nexmark/join_queries
 target_link_libraries(nexmark_code PUBLIC nexmark_events)
 # GCC wrongly suspects the moves of a variant that holds a string.
 target_compile_options(nexmark_code PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+
+# This one is a service for other SDKs' pipelines, so it has no form that needs only the core.
+if(MILLRACE_DEVELOPER)
+  add_executable(log_transforms log_transforms/log_transforms.cpp)
+  target_link_libraries(log_transforms PRIVATE Millrace::expansion)
+endif()

@@ -184,3 +184,18 @@ if(MILLRACE_PORTABLE)
   target_include_directories(millrace_boot SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/beam")
   target_link_libraries(millrace_boot PRIVATE Millrace::portable gRPC::grpc++)
 endif()
+
+# It is apart from the runners, so that only a program whose structs cross to another language needs the formats.
+if(TARGET millrace_portable AND TARGET millrace_formats)
+  millrace_component(expansion beam/rows beam/expansion)
+  target_include_directories(millrace_expansion SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/beam")
+  target_link_libraries(millrace_expansion
+    PUBLIC Millrace::portable Millrace::formats
+    PRIVATE gRPC::grpc++ protobuf::libprotobuf absl::strings re2::re2)
+
+  # Java's expansion service is built into the library, as source.
+  file(READ beam/expansion/PrivateExpansionService.java java_service)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS beam/expansion/PrivateExpansionService.java)
+  configure_file(beam/expansion/java_service_source.h.in java/java_service_source.h @ONLY)
+  target_include_directories(millrace_expansion PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/java")
+endif()

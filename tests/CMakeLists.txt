@@ -72,6 +72,7 @@ target_link_libraries(step_clock PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(step_clock PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 
 add_subdirectory(portable)
+add_subdirectory(expansion)
 
 function(millrace_service_test name script)
   add_test(NAME ${name} COMMAND python "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
@@ -115,5 +116,5 @@ endif()
 add_custom_target(tests DEPENDS unit_tests engine_tests wordcount windowed_wordcount leaderboard sessions crash_job
                                 runner_tests kinesis_tests connector_tests status_tests kill_campaign nexmark step_clock
                                 fixture_job rollback_job operator_job simulate time_job payments_core
-                                http_tests postgres_tests messages_tests inspect_tests docs_tests)
+                                http_tests postgres_tests messages_tests inspect_tests docs_tests expansion_tests)
 add_dependencies(tests millrace_installed)

@@ -47,6 +47,8 @@ declare -A may_include=(
   [portable]="org base coders metrics options graph stage"
   [harness]="org base coders metrics fs stage state runner portable"
   [submit]="org base coders metrics graph stage runner portable harness"
+  [rows]="org base coders formats portable"
+  [expansion]="org base coders options graph stage sdk transforms formats portable harness submit rows"
   [boot]="org base coders fs portable"
 )
 

@@ -37,6 +37,10 @@ class Fuser {
       stage_of_view_[step.id] = add_stage(step, Root::kView, step.inputs.front(), sources);
       return;
     }
+    if (step.outputs.empty()) {
+      add_stage(step, Root::kQueue, step.inputs.front(), sources);
+      return;
+    }
     const graph::CollectionId output = step.outputs.front();
     const bool needs_no_stage = step.is<graph::Flatten>() && rules_.merges_inputs && feeds_only_queues(output);
     if (!needs_no_stage) {

@@ -1,4 +1,6 @@
 // Apache Beam's own test vectors.
+#include "support/conformance.h"
+
 #include <gtest/gtest.h>
 #include <re2/re2.h>
 #include <yaml-cpp/yaml.h>
@@ -16,17 +18,6 @@ namespace millrace::test {
 namespace {
 
 using detail::kIsInstanceOf;
-
-/// Each character of an encoding stands for one byte.
-std::string to_bytes(const std::string& utf8) {
-  std::string bytes;
-  for (std::size_t i = 0; i < utf8.size(); ++i) {
-    const unsigned first = static_cast<unsigned char>(utf8[i]);
-    const bool is_lead = first == 0xC2 || first == 0xC3;
-    bytes += static_cast<char>(is_lead ? (first << 6U) | (static_cast<unsigned char>(utf8[++i]) & 0x3FU) : first);
-  }
-  return bytes;
-}
 
 CoderTree to_tree(const YAML::Node& coder) {
   CoderTree tree{.kind = CoderTree::kind_of_urn(coder["urn"].as<std::string>())};
@@ -107,6 +98,7 @@ void check_timer(const CoderTree& tree, const YAML::Node& node, Encoder& out, De
 TEST(StandardCoders, PassBeamsVectors) {
   const std::string path = CONFORMANCE_DIR "/standard_coders.yaml";
   if (!std::filesystem::exists(path)) GTEST_SKIP() << path << " is missing";
+  // The tests of rows have their vectors.
   const std::set<std::string> unsupported{"beam:coder:row:v1", "beam:coder:param_windowed_value:v1",
                                           "beam:coder:state_backed_iterable:v1", "beam:coder:sharded_key:v1",
                                           "beam:coder:custom_window:v1"};

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from blocks import Block, cpp_blocks_of
 
-COMPONENTS = ["formats", "cloud", "kinesis", "kafka", "msk", "http", "postgres", "messages"]
+COMPONENTS = ["formats", "cloud", "kinesis", "kafka", "msk", "http", "postgres", "messages", "expansion"]
 PROJECT = f"""cmake_minimum_required(VERSION 3.25)
 project(Blocks LANGUAGES CXX)
 find_package(Millrace REQUIRED COMPONENTS {" ".join(COMPONENTS)})

@@ -111,7 +111,7 @@ conda_packages() {
 each_package_alone() {
   [[ -n ${MILLRACE_SOAK:-} ]] || skip "it is slow, and ./dev soak runs it"
   build_channel
-  for component in core portable formats aws kinesis cloud kafka msk http postgres messages; do
+  for component in core portable formats aws kinesis cloud kafka msk http postgres messages expansion; do
     (
       enter_environment "millrace-$component" gxx cmake ninja
       cmake -S "$project/alone" -B "alone-$component" -G Ninja -DCOMPONENT="$component"

@@ -27,6 +27,7 @@ TITLES = {
     "kinesis": "Kinesis",
     "postgres": "PostgreSQL",
     "http": "HTTP",
+    "expansion": "Other languages",
 }
 # These folders have only a few public names, which go on another's page.
 MERGED = {"graph": "sdk", "stage": "sdk", "runner": "sdk", "avro": "messages", "aws": "kinesis", "msk": "kafka"}

@@ -169,3 +169,12 @@ outputs:
         - libdeflate ~=${{ libdeflate }}
     about:
       summary: Avro, protobuf and the schema registry for Millrace
+
+  - package:
+      name: millrace-expansion
+    requirements:
+      run:
+        - ${{ pin_subpackage("millrace-portable", exact=True) }}
+        - ${{ pin_subpackage("millrace-formats", exact=True) }}
+    about:
+      summary: C++ transforms for Beam's Python and Java pipelines, and Java's transforms for Millrace

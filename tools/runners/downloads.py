@@ -72,6 +72,28 @@ def spark_job_server() -> str:
     return jars(f"spark-job-server-{BEAM_VERSION}", f"org.apache.beam:beam-runners-spark-3:{BEAM_VERSION}", *spark)
 
 
+# Beam's Java worker needs jamm, but does not declare it.
+JAVA_WORKER = [
+    f"org.apache.beam:beam-sdks-java-harness:{BEAM_VERSION}",
+    "com.github.jbellis:jamm:0.4.0",
+    "org.slf4j:slf4j-simple:2.0.16",
+]
+
+
+def beam_java() -> str:
+    """What a Java pipeline needs to run on a job server."""
+    runner = f"org.apache.beam:beam-runners-portability-java:{BEAM_VERSION}"
+    return jars(f"beam-java-{BEAM_VERSION}", runner, *JAVA_WORKER)
+
+
+def beam_connectors() -> str:
+    """Beam's JDBC and Iceberg, with the expansion service and the worker that they need."""
+    parts = ("expansion-service", "managed", "io-jdbc", "io-iceberg")
+    beam = [f"org.apache.beam:beam-sdks-java-{part}:{BEAM_VERSION}" for part in parts]
+    others = ["org.postgresql:postgresql:42.7.4", "org.apache.hadoop:hadoop-client-runtime:3.3.5"]
+    return jars(f"beam-connectors-{BEAM_VERSION}", *beam, *JAVA_WORKER, *others)
+
+
 def prism() -> Path:
     def build(folder: Path) -> None:
         print("building Prism, once; it takes a few minutes", file=sys.stderr)
@@ -81,13 +103,23 @@ def prism() -> Path:
     return cached(STORE / f"prism-{BEAM_GO_VERSION}", build) / "prism"
 
 
-def beam_python() -> Path:
-    """A folder whose python3 has Beam's SDK."""
+def virtual_environment(name: str, requirement: str) -> Path:
+    """A folder whose python3 has that package."""
 
     def install(folder: Path) -> None:
-        print("fetching Beam's Python SDK, once", file=sys.stderr)
+        print(f"fetching {name}, once", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        pip = ["-m", "pip", "install", "--quiet", "--no-compile", f"apache-beam[gcp]=={BEAM_VERSION}"]
+        pip = ["-m", "pip", "install", "--quiet", "--no-compile", requirement]
         subprocess.run([folder / "bin" / "python3", *pip], check=True)
 
-    return cached(STORE / f"beam-python-{BEAM_VERSION}", install) / "bin"
+    return cached(STORE / name, install) / "bin"
+
+
+def beam_python() -> Path:
+    """A folder whose python3 has Beam's SDK."""
+    return virtual_environment(f"beam-python-{BEAM_VERSION}", f"apache-beam[gcp]=={BEAM_VERSION}")
+
+
+def pyiceberg() -> Path:
+    """A folder whose python3 can read Iceberg tables."""
+    return virtual_environment("pyiceberg-0.10.0", "pyiceberg[pyarrow]==0.10.0")

@@ -8,11 +8,11 @@
 #include <stdexcept>
 
 #include "base/descriptor.h"
+#include "beam/portable/provision.h"
 #include "beam/portable/rpc.h"
 #include "millrace/base/mutex.h"
 #include "millrace/coders/compare.h"
 #include "millrace/fs/file_system.h"
-#include "org/apache/beam/model/fn_execution/v1/beam_provision_api.grpc.pb.h"
 #include "org/apache/beam/model/job_management/v1/beam_artifact_api.grpc.pb.h"
 
 namespace millrace::boot {
@@ -31,17 +31,16 @@ fs::path private_folder() {
   return folder;
 }
 
+/// Another process may have installed the same file meanwhile.
+void add_link(const fs::path& file, const fs::path& name) {
+  if (::link(file.c_str(), name.c_str()) != 0 && errno != EEXIST) detail::throw_errno("install", name.native());
+}
+
 }  // namespace
 
 StagedProgram::StagedProgram(portable::WorkerAddress& address) : address_(address) {
-  fn_api::GetProvisionInfoResponse response;
-  portable::require_ok(fn_api::ProvisionService::Stub(portable::open_channel(address.provision))
-                           .GetProvisionInfo(portable::worker_context(address.id).get(), {}, &response),
-                       "reach the runner at " + address.provision);
-  const fn_api::ProvisionInfo& info = response.info();
-  if (!info.control_endpoint().url().empty()) address.control = info.control_endpoint().url();
-  if (!info.logging_endpoint().url().empty()) address.logging = info.logging_endpoint().url();
-  if (!info.artifact_endpoint().url().empty()) address.artifacts = info.artifact_endpoint().url();
+  const fn_api::ProvisionInfo info = portable::provision(address);
+  options_ = info.pipeline_options();
   for (const model::ArtifactInformation& artifact : info.dependencies()) {
     model::ArtifactStagingToRolePayload role;
     if (role.ParseFromString(artifact.role_payload())) artifacts_[role.staged_name()] = artifact;
@@ -89,11 +88,13 @@ fs::path StagedProgram::install(const portable::Launch& launch) const {
       detail::Descriptor(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRWXU), "create",
                          temporary)
           .append(contents);
-      fs::rename(temporary, kept);
+      // A rename would replace the copy of another process, which may be about to link to it, and would then fail.
+      add_link(temporary, kept);
+      fs::remove(temporary);
     }
     const fs::path place = folder / portable::place_of_staged(name);
     fs::create_directories(place.parent_path());
-    if (::link(kept.c_str(), place.c_str()) != 0 && errno != EEXIST) detail::throw_errno("install", name);
+    add_link(kept, place);
   }
   return folder;
 }

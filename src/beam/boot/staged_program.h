@@ -1,5 +1,7 @@
 #pragma once
 
+#include <google/protobuf/struct.pb.h>
+
 #include <filesystem>
 #include <map>
 #include <string>
@@ -18,6 +20,9 @@ class StagedProgram {
 
   portable::Launch launch() const;
 
+  /// The job's options, as the runner has them.
+  const google::protobuf::Struct& options() const { return options_; }
+
   /// Returns a folder with the executable and its libraries, which are fetched once for each user of a machine.
   std::filesystem::path install(const portable::Launch& launch) const;
 
@@ -25,6 +30,7 @@ class StagedProgram {
   std::string fetch(const std::string& name) const;
 
   const portable::WorkerAddress& address_;
+  google::protobuf::Struct options_;
   std::map<std::string, model::ArtifactInformation> artifacts_;
 };
 

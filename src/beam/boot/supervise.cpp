@@ -1,25 +1,25 @@
 #include "beam/boot/supervise.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <chrono>
 #include <cstdio>
 #include <stdexcept>
 #include <thread>
+#include <vector>
 
 #include "beam/boot/staged_program.h"
-#include "beam/portable/error_text.h"
-#include "beam/portable/stream.h"
+#include "beam/portable/failed_worker.h"
+#include "beam/portable/java_worker.h"
 #include "beam/portable/subprocess.h"
 #include "millrace/base/log.h"
-#include "org/apache/beam/model/fn_execution/v1/beam_fn_api.grpc.pb.h"
 
 namespace millrace::boot {
 namespace {
 
-portable::Subprocess::Command worker_command(portable::WorkerAddress& address, const std::string& program) {
-  const StagedProgram staged(address);
-  const portable::Launch launch = staged.launch();
+portable::Subprocess::Command worker_command(const portable::WorkerAddress& address, const StagedProgram& staged,
+                                             const portable::Launch& launch, const std::string& program) {
   portable::Subprocess::Command command{.arguments = {program}, .folder = launch.folder};
   command.arguments.insert(command.arguments.end(), launch.arguments.begin(), launch.arguments.end());
   command.variables = {fmt::format("{}={}", portable::kWorkerIdVariable, address.id),
@@ -56,25 +56,28 @@ bool run_worker(const portable::Subprocess::Command& command) {
   return false;
 }
 
-void fail_instructions(const portable::WorkerAddress& address, const PipelineError& error) {
-  portable::Stream control(address.control, address.id, &fn_api::BeamFnControl::Stub::Control);
-  for (fn_api::InstructionRequest request; control.read(request);) {
-    fn_api::InstructionResponse response;
-    response.set_instruction_id(request.instruction_id());
-    response.set_error(portable::error_text(error));
-    control.write(response);
-  }
+/// The jars' names sort in the order that the class path must have.
+std::string install_jars(const StagedProgram& staged, const portable::Launch& launch) {
+  const std::filesystem::path folder = staged.install(launch);
+  std::vector<std::string> jars;
+  jars.reserve(launch.files.size());
+  for (const auto& [name, hash] : launch.files) jars.push_back(folder / name);
+  return fmt::to_string(fmt::join(jars, ":"));
 }
 
 }  // namespace
 
 bool supervise(portable::WorkerAddress address, const std::string& program) {
   try {
-    return run_worker(worker_command(address, program));
+    const StagedProgram staged(address);
+    const portable::Launch launch = staged.launch();
+    if (launch.files.contains(portable::kStagedExecutable))
+      return run_worker(worker_command(address, staged, launch, program));
+    // The Java transforms that a job calls have an environment of their own, which stages only jars.
+    portable::run_java_worker(address, staged.options(), install_jars(staged, launch), {});
+    return true;
   } catch (const std::exception& cause) {
-    const PipelineError error({.cause = std::string("a worker cannot start: ") + cause.what()});
-    log(LogLevel::kError, error.what());
-    if (!address.control.empty()) fail_instructions(address, error);
+    portable::stand_in_for_failed_worker(address, cause.what(), {});
     return false;
   }
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "beam/harness/wire_format.h"
+#include "beam/portable/foreign_transform.h"
 #include "millrace/stage/triggered_grouping.h"
 
 // A runner spends microseconds on each of its elements, so one carries as many of ours as the model allows.
@@ -149,11 +150,38 @@ class GatheringExit final : public Exit {
   std::vector<std::uint32_t> rows_;
 };
 
+/// Another SDK knows nothing of blocks, so it gets each element by itself.
+class ForeignExit final : public Exit {
+ public:
+  ForeignExit(stage::ForeignTransform::WriteElement write_element, Edge& out)
+      : write_element_(std::move(write_element)), out_(out) {}
+
+  void write(stage::Batch& batch, bool) override {
+    for (std::size_t row = 0; row < batch.size(); ++row) {
+      element_.clear();
+      write_element_(batch.values.at(row), element_);
+      out_.emit(batch.stamps[row], element_.bytes());
+    }
+  }
+
+ private:
+  stage::ForeignTransform::WriteElement write_element_;
+  Edge& out_;
+  Encoder element_;
+};
+
 }  // namespace
 
-std::unique_ptr<Exit> make_exit(const Resources& resources, const stage::StageSpec::Exit& exit, Edge& out) {
+std::unique_ptr<Exit> make_exit(const NodeContext& context, const stage::StageSpec::Exit& exit,
+                                const std::string& output) {
+  const Resources& resources = context.bundle.resources;
+  Edge& out = *context.outputs.at(output);
   const graph::Step& consumer = resources.program.graph().steps[exit.consumer];
   const graph::Collection& collection = resources.program.graph().collections[exit.collection];
+  if (consumer.is<graph::Foreign>()) {
+    const model::Coder& coder = element_coder_of(context.bundle.descriptor, context.transform.outputs().at(output));
+    return std::make_unique<ForeignExit>(consumer.as<graph::Foreign>().transform->writer(coder), out);
+  }
   if (consumer.is<graph::GroupByKey>()) {
     const stage::GroupingLogic& grouping = *consumer.as<graph::GroupByKey>().grouping;
     // A combine's accumulators have been through a table already.

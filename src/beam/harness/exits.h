@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "beam/harness/node.h"
 #include "millrace/stage/batch.h"
@@ -17,6 +18,8 @@ class Exit {
   virtual void finish_bundle() {}
 };
 
-std::unique_ptr<Exit> make_exit(const Resources& resources, const stage::StageSpec::Exit& exit, Edge& out);
+/// `output` is the name of the transform's output that the exit leads to.
+std::unique_ptr<Exit> make_exit(const NodeContext& context, const stage::StageSpec::Exit& exit,
+                                const std::string& output);
 
 }  // namespace millrace::harness

@@ -18,12 +18,15 @@ class SinkNode final : public Node {
     fn_api::RemoteGrpcPort port;
     if (!port.ParseFromString(context_.transform.spec().payload())) throw std::runtime_error("a sink is malformed");
     endpoint_ = port.api_service_descriptor().url();
-    windows_ = read_coder(context_.bundle.descriptor, port.coder_id()).components.at(1);
+    const CoderTree coder = read_coder(context_.bundle.descriptor, port.coder_id());
+    has_length_prefix_ = coder.components.at(0).kind == CoderTree::Kind::kLengthPrefix;
+    windows_ = coder.components.at(1);
   }
 
   void receive(const Stamp& stamp, std::string_view element) override {
     constexpr std::size_t kMessageBytes = std::size_t{256} << 10U;
     put_header(windows_, stamp, buffer_);
+    if (has_length_prefix_) buffer_.put_varint(element.size());
     buffer_.put_raw(element);
     if (buffer_.size() >= kMessageBytes) send(false);
   }
@@ -48,6 +51,7 @@ class SinkNode final : public Node {
   NodeContext context_;
   std::string endpoint_;
   CoderTree windows_;
+  bool has_length_prefix_ = false;
   Encoder buffer_;
 };
 

@@ -29,7 +29,7 @@ StageNode::StageNode(NodeContext context, const portable::Stage& stage)
       stage_(stage),
       pending_(*input().type) {
   for (const stage::StageSpec::Exit& exit : stage.spec.exits)
-    exits_.push_back(make_exit(bundle().resources, exit, *context_.outputs.at(portable::exit_name(exits_.size()))));
+    exits_.push_back(make_exit(context_, exit, portable::exit_name(exits_.size())));
 }
 
 void StageNode::start_bundle() {

@@ -97,6 +97,8 @@ std::unique_ptr<Node> make_stage_node(const NodeContext& context, const portable
       return std::make_unique<GroupsNode>(context, stage);
     case kKeyed:
       return make_stateful_node(context, stage);
+    case kForeign:
+      return make_foreign_node(context, stage);
     case kRestrictions:
       return make_restrictions_node(context, stage, is_splittable);
     default:

@@ -2,16 +2,31 @@
 
 #include <stdexcept>
 
+#include "beam/portable/value_shape.h"
+
 namespace millrace::harness {
+namespace {
+
+constexpr std::string_view kLengthPrefix = "beam:coder:length_prefix:v1";
+
+}  // namespace
 
 CoderTree read_coder(const fn_api::ProcessBundleDescriptor& descriptor, const std::string& coder_id) {
   const model::Coder& coder = descriptor.coders().at(coder_id);
+  if (coder.spec().urn() == portable::urn::kRowCoder) {
+    portable::RowSchema schema;
+    if (!schema.ParseFromString(coder.spec().payload())) throw std::runtime_error("a row's schema is malformed");
+    return portable::shape_of(schema);
+  }
+  if (coder.spec().urn() == kLengthPrefix) {
+    const std::string& inner = descriptor.coders().at(coder.component_coder_ids().at(0)).spec().urn();
+    const bool has_own_length = inner == "beam:coder:bytes:v1" || inner == "beam:coder:string_utf8:v1";
+    return {.kind = has_own_length ? CoderTree::Kind::kBytes : CoderTree::Kind::kLengthPrefix};
+  }
   CoderTree tree{.kind = CoderTree::kind_of_urn(coder.spec().urn())};
   for (const std::string& component : coder.component_coder_ids())
     tree.components.push_back(read_coder(descriptor, component));
-  if (tree.kind != CoderTree::Kind::kLengthPrefix) return tree;
-  if (tree.components.at(0).kind == CoderTree::Kind::kBytes) return tree.components[0];
-  throw std::runtime_error("the runner put a length prefix around a standard coder: " + tree.fingerprint());
+  return tree;
 }
 
 CoderTree window_coder_of(const fn_api::ProcessBundleDescriptor& descriptor, const std::string& collection_id) {
@@ -19,36 +34,16 @@ CoderTree window_coder_of(const fn_api::ProcessBundleDescriptor& descriptor, con
   return read_coder(descriptor, descriptor.windowing_strategies().at(strategy).window_coder_id());
 }
 
-namespace {
-
-void skip_value(const CoderTree& coder, Decoder& in) {
-  using enum CoderTree::Kind;
-  switch (coder.kind) {
-    case kBytes:
-      in.get_sized();
-      break;
-    case kVarint:
-      in.get_varint();
-      break;
-    case kDouble:
-      in.get_raw(sizeof(double));
-      break;
-    case kKv:
-      for (const CoderTree& component : coder.components) skip_value(component, in);
-      break;
-    case kIterable:
-      in.get_each([&] { skip_value(coder.components.at(0), in); });
-      break;
-    default:
-      throw std::runtime_error("the runner sent a coder that was never declared: " + coder.fingerprint());
-  }
+const model::Coder& element_coder_of(const fn_api::ProcessBundleDescriptor& descriptor,
+                                     const std::string& collection_id) {
+  const model::Coder& coder = descriptor.coders().at(descriptor.pcollections().at(collection_id).coder_id());
+  return coder.spec().urn() == kLengthPrefix ? descriptor.coders().at(coder.component_coder_ids().at(0)) : coder;
 }
 
-}  // namespace
-
 std::string_view take_value(const CoderTree& coder, Decoder& in) {
+  if (coder.kind == CoderTree::Kind::kLengthPrefix) return in.get_sized();
   Decoder start = in;
-  skip_value(coder, in);
+  portable::skip_value(coder, in);
   return start.get_raw(start.remaining() - in.remaining());
 }
 

@@ -10,12 +10,16 @@
 
 namespace millrace::harness {
 
-/// A coder of the descriptor. A length prefix around bytes is left out, since it changes nothing.
+/// A coder of the descriptor. A length prefix around bytes or text is left out, since it changes nothing.
 CoderTree read_coder(const fn_api::ProcessBundleDescriptor& descriptor, const std::string& coder_id);
 
 CoderTree window_coder_of(const fn_api::ProcessBundleDescriptor& descriptor, const std::string& collection_id);
 
-/// Reads one value, and returns its bytes.
+/// The coder of a collection's elements as nodes pass them on, which is without any length prefix of the runner's.
+const model::Coder& element_coder_of(const fn_api::ProcessBundleDescriptor& descriptor,
+                                     const std::string& collection_id);
+
+/// Reads one value, and returns its bytes without any such prefix.
 std::string_view take_value(const CoderTree& coder, Decoder& in);
 
 /// Writes a block of `count` encoded values, as one of the runner's byte strings.

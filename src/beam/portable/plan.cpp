@@ -15,6 +15,7 @@ Stage::Input input_of(const stage::FusedStage& stage, const graph::Step& head) {
   if (stage.root == stage::Root::kSplittable) return kRestrictions;
   if (head.is<graph::Impulse>()) return kImpulse;
   if (head.is<graph::TestStream>()) return kScript;
+  if (head.is<graph::Foreign>()) return kForeign;
   return head.inputs.empty() ? kNothing : kBlocks;
 }
 
@@ -25,6 +26,8 @@ std::vector<Stage> plan_stages(const graph::Graph& graph) {
   for (stage::FusedStage& fused : stage::fuse_steps(graph, {.fuses_after_publishing = true})) {
     // The runner builds views by itself, from the exits that lead to them.
     if (fused.root == stage::Root::kView) continue;
+    // No stage of ours follows a sink of another SDK.
+    if (graph.steps[fused.head].is<graph::Foreign>() && graph.steps[fused.head].outputs.empty()) continue;
     const Stage::Input input = input_of(fused, graph.steps[fused.head]);
     stages.push_back({input, fused.head, std::move(fused.spec), fused.follows_publishing});
   }

@@ -21,6 +21,7 @@ struct Stage {
     kGroups,        ///< A key, and blocks of its values.
     kKeyed,         ///< A key, and a block of one pair, for a stateful step.
     kRestrictions,  ///< A block of one element with its restriction.
+    kForeign,       ///< One element from another SDK, in its coder.
   };
 
   Input input = Input::kBlocks;

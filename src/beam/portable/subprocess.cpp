@@ -50,6 +50,7 @@ Subprocess::Subprocess(const Command& command) {
     constexpr int kCannotExecute = 127;
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     ::dup2(ends[1], STDERR_FILENO);
+    if (command.joins_output) ::dup2(ends[1], STDOUT_FILENO);
     [[maybe_unused]] const int moved = ::chdir(command.folder.c_str());
     ::execvpe(arguments.front(), arguments.data(), variables.data());
     [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, failure.data(), failure.size());
@@ -74,6 +75,16 @@ std::string Subprocess::read_line() {
   std::string line;
   for (char next = 0; next != '\n' && TEMP_FAILURE_RETRY(::read(errors_, &next, 1)) == 1;) line += next;
   return line;
+}
+
+std::string Subprocess::read_last_lines() {
+  constexpr std::size_t kMostKept = 3000;
+  std::string said;
+  for (std::string line; !(line = read_line()).empty();) {
+    said += line;
+    if (said.size() > kMostKept) said.erase(0, said.size() - kMostKept);
+  }
+  return said;
 }
 
 void Subprocess::interrupt() const { ::kill(id_, SIGINT); }

@@ -14,6 +14,7 @@ class Subprocess {
     std::vector<std::string> arguments{};  ///< The first is looked for on the PATH.
     std::vector<std::string> variables{};  ///< Each is NAME=VALUE, and goes before those inherited.
     std::string folder{};                  ///< Its working folder, if this machine has that.
+    bool joins_output = false;             ///< Its standard output is read with its standard error.
   };
 
   explicit Subprocess(const Command& command);
@@ -23,6 +24,9 @@ class Subprocess {
 
   /// The next line of its standard error, with the line's ending. Empty at the end.
   std::string read_line();
+
+  /// Reads its standard error to the end, and returns the last few thousand bytes.
+  std::string read_last_lines();
 
   /// Asks it to end. Thread-safe.
   void interrupt() const;

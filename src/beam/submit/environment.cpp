@@ -13,6 +13,7 @@
 #include "beam/harness/worker.h"
 #include "beam/portable/launch.h"
 #include "beam/portable/rpc.h"
+#include "beam/portable/staged_file.h"
 #include "millrace/base/log.h"
 #include "millrace/coders/compare.h"
 
@@ -35,7 +36,7 @@ std::string find_command(const std::string& command) {
 Environment::Environment(const portable::Program& program) {
   const ClusterOptions& options = program.options().cluster;
   for (const char* coder : {"bytes", "varint", "double", "kv", "iterable", "length_prefix", "global_window",
-                            "interval_window", "windowed_value", "timer"}) {
+                            "interval_window", "windowed_value", "timer", "string_utf8", "bool", "row"}) {
     proto_.add_capabilities(fmt::format("beam:coder:{}:v1", coder));
   }
   for (const char* protocol : {"progress_reporting", "multi_core_bundle_processing", "state_caching"})
@@ -101,17 +102,7 @@ void Environment::add_artifacts(const PipelineOptions& options) {
   for (const auto& [name, contents] : artifacts_) launch.files[name] = detail::hash_bytes(contents);
   artifacts_[portable::kStagedLaunch] = detail::encoded(launch).bytes();
 
-  for (const auto& [name, contents] : artifacts_) {
-    model::ArtifactFilePayload file;
-    file.set_path(name);
-    model::ArtifactStagingToRolePayload role;
-    role.set_staged_name(name);
-    model::ArtifactInformation& artifact = *proto_.add_dependencies();
-    artifact.set_type_urn("beam:artifact:type:file:v1");
-    artifact.set_type_payload(file.SerializeAsString());
-    artifact.set_role_urn("beam:artifact:role:staging_to:v1");
-    artifact.set_role_payload(role.SerializeAsString());
-  }
+  for (const auto& [name, contents] : artifacts_) portable::declare_staged_file(proto_, name, name);
 }
 
 }  // namespace millrace::submit

@@ -9,6 +9,7 @@
 #include "beam/harness/worker.h"
 #include "beam/portable/error_text.h"
 #include "beam/submit/dataflow_service.h"
+#include "beam/submit/foreign_steps.h"
 #include "beam/submit/job_options.h"
 #include "beam/submit/job_server.h"
 #include "beam/submit/refusals.h"
@@ -33,7 +34,10 @@ class RemoteJob final : public runner::Job {
     if (runner == RunnerKind::kFlink || runner == RunnerKind::kSpark)
       server_.require_options(passed_option_names(program_.options().cluster));
     Environment& environment = environment_.emplace(program_);
-    id_ = server_.submit(translate(program_, environment.proto()), options_, environment.take_artifacts());
+    model::Pipeline pipeline = translate(program_, environment.proto());
+    Artifacts artifacts = environment.take_artifacts();
+    replace_placeholders(program_, pipeline, artifacts);
+    id_ = server_.submit(std::move(pipeline), options_, artifacts);
     log(LogLevel::kInfo, fmt::format("job {} started on {}", id_, program_.target().name()));
     watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
   }

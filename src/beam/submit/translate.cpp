@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "beam/portable/foreign_transform.h"
 #include "beam/submit/proto_builder.h"
 #include "millrace/coders/compare.h"
 #include "millrace/stage/keyed.h"
@@ -34,6 +35,10 @@ class Translator {
 
   model::Pipeline run() && {
     for (std::size_t index = 0; index < program_.stages().size(); ++index) add_stage(index);
+    for (const graph::Step& step : graph_.steps) {
+      if (step.is<graph::Foreign>() && step.outputs.empty())
+        proto_.add_primitive(step.name, portable::kPlaceholderUrn, inputs_[step.id], "", std::to_string(step.id));
+    }
     return std::move(proto_).finish();
   }
 
@@ -91,6 +96,8 @@ class Translator {
       return add("beam:transform:impulse:v1", Form::kBytes, stage.spec.input);
     if (stage.input == Stage::Input::kScript)
       return add("beam:transform:teststream:v1", Form::kNumber, stage.spec.input, script_payload(head));
+    if (stage.input == Stage::Input::kForeign)
+      return add(portable::kPlaceholderUrn, Form::kBytes, stage.spec.input, std::to_string(head.id));
     if (stage.input == Stage::Input::kGroups) return add(portable::urn::kGroupByKey, Form::kGroup, head.inputs.front());
     if (head.is<graph::Flatten>()) return add(portable::urn::kFlatten, Form::kBytes, stage.spec.input);
     if (head.is<graph::Reshuffle>()) return proto_.add_reshuffle(head.name, inputs.front());

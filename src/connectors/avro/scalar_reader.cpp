@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "connectors/avro/scalars.h"
+#include "connectors/formats/decimal_units.h"
 
 namespace millrace::avro {
 namespace {
@@ -16,18 +17,6 @@ std::int64_t take_count(const Node& node, Input& in) {
 
 std::string_view take_bytes(const Node& node, Input& in) {
   return node.type == Node::Type::kFixed ? in.take(node.size) : in.sized();
-}
-
-/// A decimal's units are big-endian, in two's complement.
-Wide units_in(std::string_view bytes) {
-  if (bytes.empty()) throw BadValue("a decimal has no bytes");
-  constexpr Wide kLargestBeforeShift = Wide{1} << 119U;
-  Wide units = static_cast<std::int8_t>(bytes.front());  // NOLINT(bugprone-signed-char-misuse): it has the sign.
-  for (const char byte : bytes.substr(1)) {
-    if (units >= kLargestBeforeShift || units < -kLargestBeforeShift) throw BadValue("it has more than 38 digits");
-    units = (units * 256) + static_cast<std::uint8_t>(byte);
-  }
-  return units;
 }
 
 ReadValue time_reader(const Node& node, const ValueType& type, const ScalarSetter& setter) {
@@ -101,7 +90,7 @@ ReadValue scalar_reader(const Node& node, const Field& field, const ValueType& t
       return [setter](Input& in, void* value) { setter.set_double(in.fixed<double>(), value); };
     case kDecimal:
       return [&node, setter](Input& in, void* value) {
-        setter.set_decimal(units_in(take_bytes(node, in)), node.scale, value);
+        setter.set_decimal(formats::units_in(take_bytes(node, in)), node.scale, value);
       };
     case kTime:
     case kDate:

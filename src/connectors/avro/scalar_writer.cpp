@@ -5,6 +5,7 @@
 #include <map>
 
 #include "connectors/avro/scalars.h"
+#include "connectors/formats/decimal_units.h"
 
 namespace millrace::avro {
 namespace {
@@ -48,11 +49,10 @@ WriteScalar interval_writer(const ScalarGetter& getter) {
 void put_units(const Node& node, Wide units, std::string& out) {
   std::size_t size = node.size;
   if (node.type != Node::Type::kFixed) {
-    size = 1;
-    for (Wide rest = units; rest < INT8_MIN || rest > INT8_MAX; rest >>= 8U) ++size;
+    size = formats::size_of_units(units);
     put_zigzag(static_cast<std::int64_t>(size), out);
   }
-  for (; size > 0; --size) out.push_back(static_cast<char>(units >> std::min<std::size_t>(8 * (size - 1), 127)));
+  formats::append_units(units, size, out);
 }
 
 WriteScalar decimal_writer(const Node& node, const ScalarGetter& getter) {
