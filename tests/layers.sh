@@ -49,6 +49,8 @@ declare -A may_include=(
   [submit]="org base coders metrics fs graph stage runner portable harness"
   [flink]="org base coders metrics fs runner checkpoint plan recovery status portable submit"
   [start]="runner harness submit flink"
+  [rows]="org base coders formats portable"
+  [expansion]="org base coders options graph stage sdk transforms formats portable harness submit rows"
   [boot]="org base coders fs portable"
 )
 

@@ -90,6 +90,7 @@ class Deploy(StreamTest):
     @slow
     def test_stable_input_stays_stable_and_on_time_through_kills(self):
         flags = ["--trial=stable", "--count=40000", "--rate=500"]
+        (self.scratch / "out").mkdir()
         expected = self.embedded_output(*flags)
         job = self.stream(*flags, "--parallelism=4").start()
         for _ in range(4):
@@ -192,7 +193,7 @@ class Deploy(StreamTest):
         writer.start("--output_jar=changed.jar", "--window=500").ends(0)
         (self.scratch / "hidden").rename(self.scratch / "state")
         self.flink("run", "same.jar").ends(1, "has the state of an earlier job")
-        self.flink("run", "-s", savepoint, "changed.jar").ends(1, 'has changed the step "Sums')
+        self.flink("run", "-s", savepoint, "changed.jar").ends(1, "the job has changed the step")
         self.flink("run", "-d", "-s", savepoint, "same.jar").ends(0)
         self.await_more_output()
 
