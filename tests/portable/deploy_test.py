@@ -150,6 +150,19 @@ class Deploy(StreamTest):
         self.assert_output(expected)
 
     @slow
+    def test_steps_are_removed_only_with_the_users_word(self):
+        flags = ["--count=100000", "--rate=200"]
+        expected = self.embedded_output(*flags)
+        job = self.stream(*flags).start("--adds_steps", "--parallelism=4")
+        self.await_more_output(job)
+        job.stop()
+        job.start().ends(1, "the checkpoint has state of step", "--drop_state=")
+        (self.scratch / "drops").write_text("drop_state = PassOn\ndrop_state = Same\n")
+        job.start("--config=drops", "--rate=100000", "--parallelism=1")
+        self.await_output(expected, job)
+        self.assert_output(expected)
+
+    @slow
     def test_job_that_cannot_start_is_cancelled_with_its_error(self):
         (self.scratch / "outage").touch()
         self.stream("--throw_while=outage").start().ends(1, 'error: step "Pair"', "the store is down")

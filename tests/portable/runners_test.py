@@ -192,7 +192,9 @@ class Flink(SlowRunnerChecks, JobTest):
         command = super().command(program, *(flag for flag in flags if flag != PROCESS[1]))
         if DIRECTLY not in flags:
             return command
-        return [word for word in command if "--job_endpoint" not in str(word)] + [f"--flink_jars={downloads.flink_jars()}"]
+        return [word for word in command if "--job_endpoint" not in str(word)] + [
+            f"--flink_jars={downloads.flink_jars()}"
+        ]
 
     def jobs_in(self, *states):
         return [job for job in flink_says("jobs/overview")["jobs"] if job["state"] in states]
@@ -217,7 +219,9 @@ class Flink(SlowRunnerChecks, JobTest):
         self.assert_says(said, 'no option named "max_paralelism"')
 
     def test_streaming_cases_as_one_job(self):
-        self.run_cases(model.runnable("flink_streaming", model.BOUNDED, model.UNBOUNDED), "--streaming", NO_CHECKPOINTS, DIRECTLY)
+        self.run_cases(
+            model.runnable("flink_streaming", model.BOUNDED, model.UNBOUNDED), "--streaming", NO_CHECKPOINTS, DIRECTLY
+        )
 
     @slow
     def test_streaming_cases_through_the_job_server(self):
@@ -251,7 +255,9 @@ class Flink(SlowRunnerChecks, JobTest):
         job = ["--trial=tallies", "--count=60000"]
         subprocess.run([BIN / "trial_job", *job, "--rate=1000000", f"--output={self.scratch}/expected/x"], check=True)
         expected = published(self.scratch / "expected")
-        with self.running(*job, "--rate=1500", "--output=out/x", "--checkpoint_interval=1s", "--parallelism=3", *PROCESS) as submitter:
+        with self.running(
+            *job, "--rate=1500", "--output=out/x", "--checkpoint_interval=1s", "--parallelism=3", *PROCESS
+        ) as submitter:
 
             def has_published(count):
                 self.assertIsNone(submitter.poll(), "the job has ended")

@@ -134,7 +134,7 @@ void calls_back(Pipeline& p, const Options&) {
 
 void has_no_coder(Pipeline& p, const Options&) {
   const auto pointers = p | Impulse() | Map([](const Bytes&) { return std::make_shared<int>(); });
-  PCollectionList(pointers, pointers) | Flatten() | named("Merge", Reshuffle());
+  PCollectionList(pointers, pointers) | named("Merge", Flatten()) | ParDo([](const std::shared_ptr<int>&) {});
 }
 
 void build(Pipeline& p, const Options& options) {

@@ -89,7 +89,7 @@ std::string Cluster::run(std::string jar, const std::string& savepoint) const {
   // The job has its own copy once it runs, and Flink would keep the upload for ever.
   const auto remove_upload = [&] { client_.send({"DELETE", url_ + path}); };
   json settings = json::object();
-  if (!savepoint.empty()) settings = {{"savepointPath", savepoint}, {"allowNonRestoredState", true}};
+  if (!savepoint.empty()) settings["savepointPath"] = savepoint;
   try {
     std::string job = post(path + "/run", settings).at("jobid");
     remove_upload();

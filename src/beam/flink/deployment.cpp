@@ -132,6 +132,7 @@ class Planner {
     fields["names"].set_string_value(absl::Base64Escape(detail::encoded(lasting).bytes()));
     fields["folder"].set_string_value(options_.checkpoint_dir.empty() ? "" : as_uri(options_.checkpoint_dir));
     fields["judged_states"].mutable_struct_value();
+    fields["covers_all_state"].set_bool_value(std::ranges::none_of(graph_.steps, &graph::Step::is<graph::Foreign>));
     return description;
   }
 

@@ -15,6 +15,7 @@
 #include "beam/flink/job_jar.h"
 #include "beam/flink/saved_state.h"
 #include "beam/submit/failure.h"
+#include "beam/submit/foreign_steps.h"
 #include "beam/submit/job_options.h"
 #include "engine/plan/outline.h"
 #include "millrace/base/log.h"
@@ -82,10 +83,11 @@ Deployment deployment_of(const Program& program) {
 }
 
 std::string make_jar_of(const Program& program, const Deployment& deployment, submit::Environment& environment) {
-  return make_jar(
-      {submit::translate(program, environment.proto(), deployment.continuity),
-       submit::job_options(program, Tags(program).name(program)), deployment.description, environment.take_artifacts()},
-      program.options().cluster.flink_jars);
+  JarContents contents{submit::translate(program, environment.proto(), deployment.continuity),
+                       submit::job_options(program, Tags(program).name(program)), deployment.description,
+                       environment.take_artifacts()};
+  submit::replace_placeholders(program, contents.pipeline, contents.artifacts);
+  return make_jar(std::move(contents), program.options().cluster.flink_jars);
 }
 
 /// Sources that have told the outside world of their positions take that back. No worker is running yet.

@@ -66,10 +66,8 @@ class FunctionNode final : public Node {
   Function function_;
 };
 
-std::unique_ptr<Node> make_appender(Edge& out, std::string suffix) {
-  return std::make_unique<FunctionNode>([&out, suffix = std::move(suffix)](const Stamp& stamp, std::string_view each) {
-    out.emit(stamp, std::string(each) + suffix);
-  });
+std::unique_ptr<Node> make_flatten(Edge& out) {
+  return std::make_unique<FunctionNode>([&out](const Stamp& stamp, std::string_view each) { out.emit(stamp, each); });
 }
 
 /// Gives each element the next of many keys, and packs its stamp with it, to cross a grouping in the global window.
@@ -107,29 +105,14 @@ std::unique_ptr<Node> make_node(const NodeContext& context) {
   namespace urn = portable::urn;
   const std::string& kind = context.transform.spec().urn();
   if (kind == "beam:runner:sink:v1") return std::make_unique<SinkNode>(context);
-  if (kind == urn::kFlatten) return make_appender(context.only_output(), "");
+  if (kind == urn::kFlatten) return make_flatten(context.only_output());
 
-  // The runner's element holds our restriction, already split. The runner's restriction is what is left of that, and
-  // is empty until it has been started.
-  if (kind == "beam:transform:sdf_pair_with_restriction:v1") return make_appender(context.only_output(), {'\0'});
-  if (kind == "beam:transform:sdf_split_and_size_restrictions:v1")
-    return make_appender(context.only_output(), std::string(detail::encoded(kRestrictionSize).bytes()));
-
-  const bool is_splittable = kind == "beam:transform:sdf_process_sized_element_and_restrictions:v1";
-  const bool truncates = kind == "beam:transform:sdf_truncate_sized_restrictions:v1";
   model::ParDoPayload payload;
-  if ((kind == urn::kParDo || is_splittable || truncates) &&
-      payload.ParseFromString(context.transform.spec().payload())) {
+  if (kind == urn::kParDo && payload.ParseFromString(context.transform.spec().payload())) {
     if (payload.do_fn().urn() == urn::kScatter) return make_scatter(context);
     if (payload.do_fn().urn() == urn::kGather) return make_gather(context);
-    if (payload.do_fn().urn() == urn::kStage) {
-      const portable::Program& program = context.bundle.resources.program;
-      const portable::Stage& stage = program.resolve(payload.do_fn().payload());
-      if (!truncates) return make_stage_node(context, stage, is_splittable);
-      // A drain ends a source that has no end, and lets any other finish.
-      if (!program.graph().steps[stage.head].is_unbounded_source()) return make_appender(context.only_output(), "");
-      return std::make_unique<FunctionNode>([](const Stamp&, std::string_view) {});
-    }
+    if (payload.do_fn().urn() == urn::kStage)
+      return make_stage_node(context, context.bundle.resources.program.resolve(payload.do_fn().payload()), false);
   }
   throw std::runtime_error("the runner asked for a transform that this worker does not have: " + kind);
 }

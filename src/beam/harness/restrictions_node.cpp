@@ -107,7 +107,8 @@ class SplittableNode final : public RestrictionsNode {
     if (bundle().resources.measures_work) begin_measuring(pair);
 
     std::optional<Residual> rest = run(stamp, {1, pair}, deadline);
-    while (rest && (yielded_for_cut(*rest) || turns_.may_go_on(rest->delay))) rest = run(rest->stamp, {1, rest->pair.bytes()}, deadline);
+    while (rest && (yielded_for_cut(*rest) || turns_.may_go_on(rest->delay)))
+      rest = run(rest->stamp, {1, rest->pair.bytes()}, deadline);
     active_.end();
     if (!rest) return;
     turns_.note_delay(identity, rest->delay);

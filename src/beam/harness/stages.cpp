@@ -50,7 +50,9 @@ class ScriptNode final : public StageNode {
 class GroupsNode final : public StageNode {
  public:
   GroupsNode(const NodeContext& context, const portable::Stage& stage)
-      : StageNode(context, stage), grouper_(head().as<graph::GroupByKey>().grouping->make_grouper()), has_buckets_(count_buckets(bundle().resources.program, head()) != 0) {}
+      : StageNode(context, stage),
+        grouper_(head().as<graph::GroupByKey>().grouping->make_grouper()),
+        has_buckets_(count_buckets(bundle().resources.program, head()) != 0) {}
 
  private:
   void take(const Stamp& stamp, Decoder& group) override {

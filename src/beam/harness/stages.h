@@ -7,9 +7,6 @@
 // A node for each kind of stage input.
 namespace millrace::harness {
 
-/// What a runner is told of any restriction's size. Ours are split to about the same size already.
-inline constexpr double kRestrictionSize = 1;
-
 /// `is_splittable` says whether the runner knows the stage as a splittable DoFn.
 std::unique_ptr<Node> make_stage_node(const NodeContext& context, const portable::Stage& stage, bool is_splittable);
 

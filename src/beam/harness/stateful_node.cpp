@@ -188,7 +188,8 @@ class StatefulNode final : public StageNode {
       if (wanted) std::tie(timer.fire_time, timer.hold_time) = std::tie(wanted->time, wanted->hold);
       family.outgoing.put_sized(entry.key);
       encode_timer_body(windows_, timer, family.outgoing);
-      if (wanted && entry.was_woken && name == portable::kEventTimers) add_reprieve(entry, timer, family.outgoing);
+      if (wanted && entry.was_woken && input_.unbounded && name == portable::kEventTimers)
+        add_reprieve(entry, timer, family.outgoing);
     }
   }
 
@@ -196,7 +197,9 @@ class StatefulNode final : public StageNode {
   /// before. The watermark may have passed the expiry already, so a later wake-up needs such a timer beside it.
   void add_reprieve(const Entry& entry, TimerBody timer, Encoder& out) const {
     const Timestamp end = entry.window.max_timestamp();
-    if (timer.fire_time <= end || !bundle().resources.program.target().is_flink_streaming()) return;
+    // A transform that is served to another SDK does not know its runner.
+    const RunnerKind runner = bundle().resources.program.target().runner;
+    if (timer.fire_time <= end || (runner != RunnerKind::kFlink && runner != RunnerKind::kPortable)) return;
     timer.tag = kReprieveTag;
     timer.fire_time = end;
     timer.hold_time = std::min(timer.hold_time, end);

@@ -27,7 +27,8 @@ std::vector<Stage> plan_stages(const graph::Graph& graph) {
   // stage must have an input, though.
   const bool merges_inputs = std::ranges::none_of(
       graph.steps, [](const graph::Step& step) { return step.is<graph::Flatten>() && step.inputs.empty(); });
-  for (stage::FusedStage& fused : stage::fuse_steps(graph, {.merges_inputs = merges_inputs, .fuses_after_publishing = true})) {
+  for (stage::FusedStage& fused :
+       stage::fuse_steps(graph, {.merges_inputs = merges_inputs, .fuses_after_publishing = true})) {
     // The runner builds views by itself, from the exits that lead to them.
     if (fused.root == stage::Root::kView) continue;
     // No stage of ours follows a sink of another SDK.

@@ -43,7 +43,7 @@ class Translator {
     for (std::size_t index = 0; index < program_.stages().size(); ++index) add_stage(index);
     for (const graph::Step& step : graph_.steps) {
       if (step.is<graph::Foreign>() && step.outputs.empty())
-        proto_.add_primitive(step.name, portable::kPlaceholderUrn, inputs_[step.id], "", std::to_string(step.id));
+        proto_.add_primitive(name_of(step), portable::kPlaceholderUrn, inputs_of(step), "", std::to_string(step.id));
     }
     return std::move(proto_).finish();
   }
@@ -194,8 +194,7 @@ class Translator {
     for (const stage::StageSpec::Exit& exit : stage.spec.exits) {
       const graph::Step& consumer = graph_.steps[exit.consumer];
       const std::string name = fmt::format("{} (input {})", name_of(consumer), inputs_[consumer.id].size());
-      inputs_[consumer.id].push_back(
-          add_collection(name, form_of_input(consumer), exit.collection, consumer));
+      inputs_[consumer.id].push_back(add_collection(name, form_of_input(consumer), exit.collection, consumer));
       outputs.emplace(portable::exit_name(outputs.size()), inputs_[consumer.id].back());
       is_last = is_last && !before_publishing_.contains(consumer.id);
     }

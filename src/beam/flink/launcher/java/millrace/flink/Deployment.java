@@ -10,6 +10,8 @@ import org.apache.beam.vendor.grpc.v1p69p0.com.google.protobuf.Value;
 import org.apache.flink.api.common.state.CheckpointListener;
 import org.apache.flink.api.common.state.ListStateDescriptor;
 import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
@@ -43,6 +45,9 @@ final class Deployment
 
   void addTo(StreamExecutionEnvironment flink) {
     if (!folder().isEmpty()) flink.getCheckpointConfig().setCheckpointStorage(folder() + "/checkpoints");
+    // Flink would refuse even the loss of a step that keeps nothing. It is needed as a judge only of other SDKs' steps.
+    final boolean coversAll = description.getFieldsOrThrow("covers_all_state").getBoolValue();
+    flink.configure(new Configuration().set(StateRecoveryOptions.SAVEPOINT_IGNORE_UNCLAIMED_STATE, coversAll));
     flink
         .addSource(this, "Deployment", Types.BYTE)
         .uid("millrace-deployment")

@@ -15,8 +15,6 @@ import org.apache.beam.sdk.io.FileSystems;
 import org.apache.beam.sdk.options.PipelineOptionsFactory;
 import org.apache.beam.sdk.util.construction.PipelineOptionsTranslation;
 import org.apache.beam.vendor.grpc.v1p69p0.com.google.protobuf.Struct;
-import org.apache.flink.configuration.Configuration;
-import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 
 /** The main class of a job's jar. It finds the job there, and gives it to the Flink that runs it. */
@@ -38,11 +36,7 @@ public final class Launcher {
     final Struct description = Struct.parseFrom(read("deployment.pb"));
     final boolean isDeployment = description.getFieldsCount() != 0;
     final StreamExecutionEnvironment flink = new StreamTranslator(isDeployment).translate(pipeline, job, options);
-    if (isDeployment) {
-      new Deployment(description).addTo(flink);
-      // The deployment judges what may be left behind. Flink would also refuse the loss of a step that keeps nothing.
-      flink.configure(new Configuration().set(StateRecoveryOptions.SAVEPOINT_IGNORE_UNCLAIMED_STATE, true));
-    }
+    if (isDeployment) new Deployment(description).addTo(flink);
     flink.execute(options.getJobName());
   }
 
