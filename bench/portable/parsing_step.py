@@ -1,6 +1,5 @@
 """A Beam Python pipeline on Prism, with its parsing step in Python and then in C++."""
 
-import argparse
 import json
 import os
 import random
@@ -12,8 +11,8 @@ from operator import xor
 from pathlib import Path
 
 import downloads
-from harness import BIN, ROOT, WORK, Targets, measure, print_table, use_two_cores
-from servers import Servers, free_port, is_listening, leave_network
+from harness import BIN, ROOT, WORK, Targets, measure, print_table
+from servers import Servers, free_port, is_listening
 
 # Python and the runner spend time on each element and each byte that crosses to C++, whatever is done there. So the
 # gain depends on how much crosses, and the table shows the range. An input is its fixes in a message, and its messages.
@@ -93,19 +92,3 @@ def compare_parsing(targets: Targets, rounds: int) -> None:
                 # Python's workers share one core, so this shows that the gain does not come from the second.
                 targets.at_least("The same, in processor time", cpu_gain, 5)
     print_table(["Fixes in a message", "The step, on Prism", "Seconds", "Gain", "Processor seconds", "Gain"], rows)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    rounds = parser.parse_args().rounds
-    use_two_cores()
-    fetch()
-    leave_network()
-    targets = Targets()
-    compare_parsing(targets, rounds)
-    targets.report()
-
-
-if __name__ == "__main__":
-    main()

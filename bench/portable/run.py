@@ -13,6 +13,7 @@ from pathlib import Path
 import downloads
 import flink_cluster
 import nexmark_streams
+import parsing_step
 from clusters import JOB_ENDPOINT, start_flink
 from corpus import COPIES, checksum_of_lines, dictionary_text, write_halves
 from downloads import cached
@@ -106,7 +107,7 @@ def count_words(targets: Targets, rounds: int, sdks: dict[str, Contender]) -> No
 
 
 def main() -> None:
-    parts = ["wordcount", "sdks", "nexmark"]
+    parts = ["wordcount", "sdks", "nexmark", "parsing"]
     parser = argparse.ArgumentParser(prog="./dev bench portable", description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--events", type=int, default=50_000_000, help="for each of Nexmark's queries")
@@ -118,9 +119,12 @@ def main() -> None:
     dictionary_text()
     flink_cluster.java_jar()
     downloads.flink_job_server()
+    parsing_step.fetch()
     leave_network()
 
     targets = Targets()
+    if "parsing" in args.parts:
+        parsing_step.compare_parsing(targets, args.rounds)
     with tempfile.TemporaryDirectory() as folder, Servers(Path(folder)) as servers:
         start_flink(servers, slots=1, job_server=bool(sdks))
         if "wordcount" in args.parts or sdks:
