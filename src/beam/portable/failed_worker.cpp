@@ -1,9 +1,6 @@
 #include "beam/portable/failed_worker.h"
 
-#include <functional>
-#include <memory>
 #include <optional>
-#include <thread>
 
 #include "beam/portable/beam.h"
 #include "beam/portable/error_text.h"
@@ -12,34 +9,6 @@
 #include "org/apache/beam/model/fn_execution/v1/beam_fn_api.grpc.pb.h"
 
 namespace millrace::portable {
-namespace {
-
-using DataStream = Stream<fn_api::Elements, fn_api::Elements>;
-
-/// A Java runner looks at a bundle's result only once the worker has opened the stream for its input.
-std::unique_ptr<DataStream> open_input(const std::shared_ptr<grpc::Channel>& control, const std::string& worker,
-                                       const std::string& descriptor_id) {
-  fn_api::GetProcessBundleDescriptorRequest request;
-  request.set_process_bundle_descriptor_id(descriptor_id);
-  fn_api::ProcessBundleDescriptor descriptor;
-  const grpc::Status status = fn_api::BeamFnControl::Stub(control).GetProcessBundleDescriptor(
-      worker_context(worker).get(), request, &descriptor);
-  if (!status.ok()) return nullptr;
-  for (const auto& [id, transform] : descriptor.transforms()) {
-    fn_api::RemoteGrpcPort port;
-    if (transform.spec().urn() == "beam:runner:source:v1" && port.ParseFromString(transform.spec().payload()))
-      return std::make_unique<DataStream>(port.api_service_descriptor().url(), worker, &fn_api::BeamFnData::Stub::Data);
-  }
-  return nullptr;
-}
-
-void discard_all(const std::stop_token& stop, DataStream& input) {
-  const std::stop_callback on_stop(stop, [&input] { input.cancel(); });
-  for (fn_api::Elements elements; input.read(elements);) {
-  }
-}
-
-}  // namespace
 namespace {
 
 using DataStream = Stream<fn_api::Elements, fn_api::Elements>;
@@ -69,13 +38,7 @@ void stand_in_for_failed_worker(const WorkerAddress& address, const std::string&
   Stream control(address.control, address.id, &fn_api::BeamFnControl::Stub::Control);
   const std::stop_callback on_stop(stop, [&control] { control.cancel(); });
   std::optional<DataStream> data;
-  std::unique_ptr<DataStream> input;
-  std::jthread discarder;
   for (fn_api::InstructionRequest request; control.read(request);) {
-    if (!input && request.has_process_bundle()) {
-      input = open_input(control.channel(), address.id, request.process_bundle().process_bundle_descriptor_id());
-      if (input) discarder = std::jthread(discard_all, std::ref(*input));
-    }
     if (request.has_process_bundle() && !data)
       open_data_stream(address, request.process_bundle().process_bundle_descriptor_id(), data);
     fn_api::InstructionResponse response;
