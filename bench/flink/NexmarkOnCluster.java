@@ -30,7 +30,6 @@ public final class NexmarkOnCluster {
 
   public static void main(String[] args) throws Exception {
     final Configuration config = LocalFlink.configuration();
-    config.setString("pipeline.generic-types", "false");
     final StreamExecutionEnvironment env =
         StreamExecutionEnvironment.createRemoteEnvironment("127.0.0.1", Integer.parseInt(args[3]), config, args[4]);
     env.setParallelism(Integer.parseInt(args[2]));

@@ -13,10 +13,10 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
-import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.operators.ChainingStrategy;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.api.transformations.PhysicalTransformation;
+import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.util.Collector;
 
@@ -48,7 +48,7 @@ public final class WordCount {
 
   /** Adds up each word's counts before the shuffle, as Beam's runners and Flink's SQL do. */
   public static final class Combiner extends AbstractStreamOperator<Tuple2<String, Long>>
-      implements OneInputStreamOperator<Tuple2<String, Long>, Tuple2<String, Long>>, BoundedOneInput {
+      implements OneInputStreamOperator<Tuple2<String, Long>, Tuple2<String, Long>> {
     private final HashMap<String, long[]> counts = new HashMap<>();
 
     @Override
@@ -56,9 +56,12 @@ public final class WordCount {
       counts.computeIfAbsent(record.getValue().f0, word -> new long[1])[0] += record.getValue().f1;
     }
 
+    /** The only watermark is the last, and the reduce emits when it comes. */
     @Override
-    public void endInput() {
+    public void processWatermark(Watermark watermark) throws Exception {
       counts.forEach((word, count) -> output.collect(new StreamRecord<>(Tuple2.of(word, count[0]))));
+      counts.clear();
+      super.processWatermark(watermark);
     }
   }
 

@@ -18,7 +18,7 @@ def job_seconds(query: str, events: int) -> list[float]:
     ]
     results, seconds = set(), []
     for command in commands:
-        results.add(run_job(command).split("results=")[1].strip())
+        results.add(run_job(command).split("results=")[1].splitlines()[0])
         seconds.append(last_job_seconds())
     if len(results) != 1:
         sys.exit(f"the results of query {query} differ: {results}")

@@ -1,5 +1,7 @@
 #include "beam/harness/buckets.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -49,7 +51,8 @@ class BucketExit final : public Exit, private Node {
       for (std::size_t bucket = 0; bucket < buckets.size(); ++bucket) {
         if (buckets[bucket].empty()) continue;
         element.clear();
-        element.put_sized(std::to_string(bucket));
+        // With the window in the key, a few buckets still keep many slots busy.
+        element.put_sized(fmt::format("{} {}", bucket, window.max_timestamp().time_since_epoch().count()));
         element.put_sized(buckets[bucket]);
         out_.emit({.time = window.max_timestamp(), .window = window}, element.bytes());
       }
@@ -69,7 +72,8 @@ class BucketExit final : public Exit, private Node {
 // A bucket's window must fit in memory whole. So buckets are used only where little goes into one.
 std::size_t count_buckets(const portable::Program& program, const graph::Step& grouping) {
   constexpr std::chrono::minutes kLongestWindow{1};
-  constexpr std::size_t kInStream = 256;
+  constexpr Duration kStreamInBucket{250};
+  constexpr Duration::rep kFewestInStream = 16;
   constexpr std::size_t kInBatchForEachSlot = 1024;
   const graph::Collection& input = program.graph().collections[grouping.inputs.front()];
   const graph::Windowing& windowing = input.windowing;
@@ -79,7 +83,8 @@ std::size_t count_buckets(const portable::Program& program, const graph::Step& g
     return 0;
   if (input.unbounded) {
     const auto standard = windowing.is_global() ? std::nullopt : windowing.window_fn->standard();
-    return standard && standard->size <= kLongestWindow ? kInStream : 0;
+    if (!standard || standard->size > kLongestWindow) return 0;
+    return static_cast<std::size_t>(std::max(standard->size / kStreamInBucket, kFewestInStream));
   }
   if (program.target().unbounded || !grouping.as<graph::GroupByKey>().grouping->merges_values()) return 0;
   return kInBatchForEachSlot * std::max<std::size_t>(program.options().cluster.parallelism.value_or(16), 4);
