@@ -143,14 +143,17 @@ class CallingOnPrism(CallingChecks, JobTest):
 
 
 class CallingOnFlink(CallingChecks, JobTest):
-    flags = ("--runner=flink", f"--job_endpoint={JOB_ENDPOINT}")
-    needs = (downloads.flink, downloads.flink_job_server, downloads.beam_connectors, downloads.pyiceberg)
+    needs = (downloads.flink, downloads.flink_jars, downloads.beam_connectors, downloads.pyiceberg)
+
+    @property
+    def flags(self):
+        return ["--runner=flink", f"--flink_master={clusters.FLINK_MASTER}", f"--flink_jars={downloads.flink_jars()}"]
 
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
         cls.start_database()
-        clusters.start_flink(cls.servers)
+        clusters.start_flink(cls.servers, job_server=False)
 
     def test_worker_that_cannot_start_says_why(self):
         without_jamm = (jar for jar in Path(downloads.beam_connectors()).parent.glob("*.jar") if "jamm" not in jar.name)

@@ -20,7 +20,7 @@ class Dispatcher {
 
   Dispatcher(const portable::Program& program, RunnerLink& link, FetchDescriptor fetch);
 
-  /// Whether answering runs the user's code, and so may take any time.
+  /// Whether answering runs the user's code or waits for it.
   static bool may_block(const fn_api::InstructionRequest& request);
 
   /// Calls `reply` once. A failure is in the response.
@@ -38,6 +38,7 @@ class Dispatcher {
   void deliver(Processor::Outcome outcome);
   std::shared_ptr<Processor> take_processor(const std::string& descriptor_id);
   Processor::Outcome run_bundle(const std::string& instruction, Processor& processor);
+  fn_api::ProcessBundleSplitResponse split(const fn_api::ProcessBundleSplitRequest& request);
   void finalize(const std::string& instruction);
 
   /// Some runners read only the full form of a metric, and some only the short.
@@ -58,7 +59,9 @@ class Dispatcher {
 
   // The key is an instruction's id.
   std::map<std::string, std::shared_ptr<Processor>> running_ MILLRACE_GUARDED_BY(mutex_);
-  Finalizations finalizations_ MILLRACE_GUARDED_BY(mutex_){resources_.program.target().runner == RunnerKind::kFlink};
+  Finalizations finalizations_ MILLRACE_GUARDED_BY(mutex_){resources_.program.target().runner == RunnerKind::kFlink
+                                                               ? resources_.program.target().concurrent_checkpoints()
+                                                               : 0};
   std::map<std::string, std::string> short_ids_ MILLRACE_GUARDED_BY(mutex_);  // The key is a metric's URN and labels.
   std::map<std::string, model::MonitoringInfo> metrics_ MILLRACE_GUARDED_BY(mutex_);  // The key is a short id.
 };
