@@ -111,6 +111,8 @@ class Fuser {
 
   bool feeds_only_queues(graph::CollectionId collection) const {
     return std::ranges::none_of(graph_.collections[collection].consumers, [this](graph::StepId consumer) {
+      // Another SDK's input is one collection in a coder of its own, which only a stage of ours can write.
+      if (graph_.steps[consumer].is<graph::Foreign>()) return true;
       return runs_within_stage(graph_.steps[consumer]) && graph_.steps[consumer].keyed_logic() == nullptr;
     });
   }

@@ -105,7 +105,10 @@ int main(int argc, char** argv) {
   service.add<mr::PBegin, CountSettings>("count", "", [](const mr::PBegin& pipeline, const CountSettings& settings) {
     std::vector<std::int64_t> numbers;
     for (std::int64_t number = settings.first; number < settings.to; ++number) numbers.push_back(number);
-    return pipeline | mr::Create(numbers);
+    const auto all = pipeline | mr::Create(numbers);
+    const auto odd = all | mr::Filter([](std::int64_t number) { return number % 2 != 0; });
+    const auto even = all | mr::Filter([](std::int64_t number) { return number % 2 == 0; });
+    return mr::PCollectionList(odd, even) | mr::Flatten();
   });
   service.add<std::string, WriteSettings>("write", "", [](const auto& lines, const WriteSettings& settings) {
     lines | mr::TextIO::write(settings.prefix);

@@ -28,15 +28,9 @@ struct ServiceOptions {
   }
 };
 
-/// The caller chooses the runner, so only the options about workers are left to check.
-void validate_environment(ClusterOptions cluster) {
-  cluster.job_endpoint = "caller:0";
-  cluster.validate(RunnerKind::kPortable);
-}
-
 void serve(const expansion::Catalog& catalog, const PipelineOptions& options) {
   const auto& own = options.as<ServiceOptions>();
-  validate_environment(options.cluster);
+  options.cluster.validate(RunnerKind::kPortable);
   expansion::ServedFiles files;
   expansion::Expander expander(catalog, options, files);
   int port = 0;
@@ -75,7 +69,9 @@ void ExpansionService::add_untyped(const std::string& name, detail::ServedTransf
 int ExpansionService::run_main(int argc, const char* const* argv) const {
   constexpr int kUsageStatus = 2;
   try {
-    const PipelineOptions options = PipelineOptions::from_args<ServiceOptions>(argc, argv);
+    PipelineOptions options = PipelineOptions::from_args<ServiceOptions>(argc, argv);
+    // It is the caller that submits the job, so this is never reached. Naming one says that there is no launcher.
+    options.cluster.job_endpoint = "caller:0";
     options.monitor.configure_log();
     const std::string& use = options.as<ServiceOptions>().use;
     if (!use.empty()) {

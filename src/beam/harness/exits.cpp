@@ -151,18 +151,6 @@ class GatheringExit final : public Exit {
   std::vector<std::uint32_t> rows_;
 };
 
-std::unique_ptr<Exit> make_grouping_exit(const Resources& resources, const graph::Step& step,
-                                         const graph::Collection& input, Edge& out) {
-  const stage::GroupingLogic& grouping = *step.as<graph::GroupByKey>().grouping;
-  // A combine's accumulators have been through a table already.
-  if (!grouping.merges_values() && input.windowing.allows_partial_combine())
-    return std::make_unique<GatheringExit>(grouping, resources.limits.partial_combine_bytes, out);
-  const auto encode_value = [&grouping](stage::Values& pairs, std::size_t row, Encoder& to) {
-    grouping.encode_value(pairs, row, to);
-  };
-  return make_pair_exit(grouping.keys(), encode_value, out);
-}
-
 /// Another SDK knows nothing of blocks, so it gets each element by itself.
 class ForeignExit final : public Exit {
  public:
@@ -182,6 +170,18 @@ class ForeignExit final : public Exit {
   Edge& out_;
   Encoder element_;
 };
+
+std::unique_ptr<Exit> make_grouping_exit(const Resources& resources, const graph::Step& step,
+                                         const graph::Collection& input, Edge& out) {
+  const stage::GroupingLogic& grouping = *step.as<graph::GroupByKey>().grouping;
+  // A combine's accumulators have been through a table already.
+  if (!grouping.merges_values() && input.windowing.allows_partial_combine())
+    return std::make_unique<GatheringExit>(grouping, resources.limits.partial_combine_bytes, out);
+  const auto encode_value = [&grouping](stage::Values& pairs, std::size_t row, Encoder& to) {
+    grouping.encode_value(pairs, row, to);
+  };
+  return make_pair_exit(grouping.keys(), encode_value, out);
+}
 
 }  // namespace
 
