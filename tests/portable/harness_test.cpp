@@ -333,6 +333,16 @@ TEST(Inbox, KeepsEarlyInputAndDropsAbandonedInput) {
   EXPECT_THROW(inbox.pop("early"), std::runtime_error);
 }
 
+TEST(Finalizations, WaitForEachCheckpointThatMayBeUnderWay) {
+  harness::Finalizations waiting(3);
+  ASSERT_TRUE(waiting.add("0", "subtask", {[] {}}));
+  EXPECT_TRUE(waiting.take("0").empty());
+  for (const std::string bundle : {"1", "2", "3"}) {
+    ASSERT_TRUE(waiting.add(bundle, "subtask", {}));
+    EXPECT_EQ(waiting.take(bundle).size(), bundle == "3" ? 1U : 0U);
+  }
+}
+
 TEST(Finalizations, OnFlinkWaitForTheSubtasksNextCheckpoint) {
   harness::Finalizations waiting(1);
   EXPECT_FALSE(waiting.add("idle", "subtask", {}));

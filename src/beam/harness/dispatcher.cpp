@@ -176,13 +176,10 @@ template <class Response>
 void Dispatcher::add_short_forms(Response& response) {
   for (const model::MonitoringInfo& info : response.monitoring_infos()) {
     const std::map<std::string, std::string> labels(info.labels().begin(), info.labels().end());
-    const std::string name(detail::encoded(std::pair(info.urn(), labels)).bytes());
-    const auto [id, is_new] = short_ids_.try_emplace(name, std::to_string(short_ids_.size()));
-    if (is_new) {
-      metrics_[id->second] = info;
-      metrics_[id->second].clear_payload();
-    }
-    (*response.mutable_monitoring_data())[id->second] = info.payload();
+    // Prism has one table of these ids for all of a job's workers, so an id must mean the same in each.
+    const std::string id = std::to_string(detail::hash_value(std::pair(info.urn(), labels)));
+    if (const auto [known, is_new] = metrics_.try_emplace(id, info); is_new) known->second.clear_payload();
+    (*response.mutable_monitoring_data())[id] = info.payload();
   }
 }
 

@@ -59,10 +59,7 @@ class Dispatcher {
 
   // The key is an instruction's id.
   std::map<std::string, std::shared_ptr<Processor>> running_ MILLRACE_GUARDED_BY(mutex_);
-  Finalizations finalizations_ MILLRACE_GUARDED_BY(mutex_){resources_.program.target().runner == RunnerKind::kFlink
-                                                               ? resources_.program.target().concurrent_checkpoints()
-                                                               : 0};
-  std::map<std::string, std::string> short_ids_ MILLRACE_GUARDED_BY(mutex_);  // The key is a metric's URN and labels.
+  Finalizations finalizations_ MILLRACE_GUARDED_BY(mutex_){resources_.program.target().rounds_before_finalizing()};
   std::map<std::string, model::MonitoringInfo> metrics_ MILLRACE_GUARDED_BY(mutex_);  // The key is a short id.
 };
 

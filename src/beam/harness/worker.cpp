@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "base/environment.h"
-#include "base/process_name.h"
 #include "beam/harness/dispatcher.h"
 #include "beam/harness/grpc_link.h"
 #include "beam/portable/error_text.h"
@@ -51,33 +50,6 @@ class LogForwarder {
   LogSink former_;
 };
 
-/// Prism has one table of metrics' short ids for all of a job's workers, which would each number theirs from zero. So
-/// outside this worker its ids have a prefix of their own.
-class ShortIdPrefix {
- public:
-  void remove_from(fn_api::InstructionRequest& request) const {
-    if (!request.has_monitoring_infos()) return;
-    for (std::string& id : *request.mutable_monitoring_infos()->mutable_monitoring_info_id())
-      id.erase(0, prefix_.size());
-  }
-
-  fn_api::InstructionResponse added_to(fn_api::InstructionResponse response) const {
-    if (response.has_process_bundle()) add_to_keys(*response.mutable_process_bundle()->mutable_monitoring_data());
-    if (response.has_process_bundle_progress())
-      add_to_keys(*response.mutable_process_bundle_progress()->mutable_monitoring_data());
-    if (response.has_monitoring_infos()) add_to_keys(*response.mutable_monitoring_infos()->mutable_monitoring_info());
-    return response;
-  }
-
- private:
-  template <class ById>
-  void add_to_keys(ById& map) const {
-    for (const auto& [id, value] : std::exchange(map, {})) map[prefix_ + id] = value;
-  }
-
-  std::string prefix_ = detail::random_token();
-};
-
 }  // namespace
 
 void run_worker(const portable::Program& program, const portable::WorkerAddress& address, const std::stop_token& stop) {
@@ -95,12 +67,10 @@ void run_worker(const portable::Program& program, const portable::WorkerAddress&
     return descriptor;
   });
 
-  const ShortIdPrefix prefix;
   portable::Threads bundles;
   for (fn_api::InstructionRequest request; control.read(request);) {
-    prefix.remove_from(request);
-    const auto answer = [&control, &dispatcher, &prefix, request] {
-      dispatcher.answer(request, [&](const auto& response) { control.write(prefix.added_to(response)); });
+    const auto answer = [&control, &dispatcher, request] {
+      dispatcher.answer(request, [&control](const auto& response) { control.write(response); });
     };
     if (Dispatcher::may_block(request)) {
       bundles.start(answer);

@@ -42,6 +42,9 @@ struct Target {
   /// only our launcher does without them.
   std::size_t concurrent_checkpoints() const { return has_launcher || !has_stable_input ? 1 : 3; }
 
+  /// See `harness::Finalizations`.
+  std::size_t rounds_before_finalizing() const { return runner == RunnerKind::kFlink ? concurrent_checkpoints() : 0; }
+
   RunnerKind runner;
   bool unbounded;
   bool streaming;
