@@ -102,6 +102,8 @@ std::string Cluster::run(std::string jar, const std::string& savepoint) const {
 
 std::string Cluster::state(const std::string& job) const { return get("/jobs/" + job + "/status").at("status"); }
 
+std::string Cluster::recorded_state(const std::string& job) const { return get("/jobs/" + job).at("state"); }
+
 std::vector<JobFailure> Cluster::failures(const std::string& job) const {
   std::vector<JobFailure> failures;
   const json reply = get("/jobs/" + job + "/exceptions");

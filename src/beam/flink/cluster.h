@@ -61,6 +61,9 @@ class Cluster {
   /// Flink's own word for it, such as RUNNING.
   std::string state(const std::string& job) const;
 
+  /// The state in Flink's record of the job, which lags by some seconds. Failures and metrics come from that record.
+  std::string recorded_state(const std::string& job) const;
+
   /// The latest ones, oldest first.
   std::vector<JobFailure> failures(const std::string& job) const;
 

@@ -204,15 +204,9 @@ class FlinkJob final : public runner::Job {
   /// Returns how the job has ended, if it has.
   std::optional<JobState> look() {
     const std::string state = cluster_.state(id_);
-    if (state == "FINISHED")
-      return finished_as_.value_or(program_->target().commits() ? JobState::kStopped : JobState::kDone);
-    if (state == "CANCELED") return error_ ? JobState::kFailed : finished_as_.value_or(JobState::kCancelled);
-    if (state == "FAILED") {
-      // Flink's record of a job lags a little behind its state.
-      const std::vector<JobFailure> failures = cluster_.failures(id_);
-      if (failures.empty() || !has_settled()) return std::nullopt;
-      error_ = submit::explain_failure(*program_, failures.back().trace);
-      return JobState::kFailed;
+    if (state == "FINISHED" || state == "CANCELED" || state == "FAILED") {
+      if (cluster_.recorded_state(id_) != state) return std::nullopt;
+      return judge_end(state);
     }
     if (wish_ == Wish::kDetach) return JobState::kDetached;
     if (wish_ == Wish::kCancel || error_) {
@@ -225,7 +219,14 @@ class FlinkJob final : public runner::Job {
     return std::nullopt;
   }
 
-  bool has_settled() { return !program_->target().commits() || ++looks_since_failure_ * kPollPeriod > 4s; }
+  JobState judge_end(const std::string& state) {
+    if (state == "FINISHED")
+      return finished_as_.value_or(program_->target().commits() ? JobState::kStopped : JobState::kDone);
+    if (state == "CANCELED") return error_ ? JobState::kFailed : finished_as_.value_or(JobState::kCancelled);
+    const std::vector<JobFailure> failures = cluster_.failures(id_);
+    error_ = submit::explain_failure(*program_, failures.empty() ? "Flink gives no reason" : failures.back().trace);
+    return JobState::kFailed;
+  }
 
   void end_at_savepoint(const std::string& state) {
     const bool drains = wish_ == Wish::kDrain;
@@ -305,7 +306,6 @@ class FlinkJob final : public runner::Job {
   std::optional<Clock::time_point> wished_at_;
   std::int64_t last_failure_at_ = 0;
   int failures_ = 0;
-  int looks_since_failure_ = 0;
   bool has_checkpoint_ = false;
 
   std::once_flag joined_;
