@@ -27,6 +27,7 @@ class Flink(on_flink.OnFlink, consumers.FakeTest):
         self.while_progressing("every window", lambda: len(self.published()) >= len(windows), job)
         job.stop()
         self.assertCountEqual(self.published(), self.published("expected"))
+        self.assertEqual(list(self.scratch.glob("out/.millrace-*.tmp")), [])
 
     def test_output_is_exact_through_kills_a_lost_submitter_and_redeploys(self):
         kills, redeploys = (30, 3) if processes.SCALE > 1 else (2, 1)

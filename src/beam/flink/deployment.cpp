@@ -15,6 +15,7 @@
 #include "engine/recovery/resume_check.h"
 #include "engine/recovery/resume_plan.h"
 #include "engine/recovery/starting_point.h"
+#include "millrace/base/clock.h"
 #include "millrace/base/log.h"
 #include "millrace/coders/compare.h"
 
@@ -153,6 +154,16 @@ class Planner {
   std::vector<StateHolder> holders_;
 };
 
+/// A worker does not know Flink's checkpoints, so all that one deployment's sinks prepare has one number. Sinks remove
+/// what is past a given number. So later deployments have lower ones, and clearing up after a stop spares them.
+CheckpointInfo run_of(const Manifest& manifest) {
+  const Duration until_end_of_time = kMaxTimestamp - manifest.clock.value_or(Timestamp());
+  return {.job_id = manifest.job_id,
+          .next = static_cast<std::uint64_t>(until_end_of_time.count()),
+          .run = manifest.run(),
+          .has_gone_back = manifest.history.new_run && manifest.history.new_run->goes_back};
+}
+
 /// Returns the state that the job takes up, and turns `manifest` from the job's latest into this deployment's.
 std::optional<Earlier> choose_start(const portable::Program& program, std::optional<Earlier> latest,
                                     Manifest& manifest) {
@@ -196,12 +207,8 @@ Deployment plan_deployment(const portable::Program& program) {
   manifest.renames = options.rename_state;
   manifest.drops = options.drop_state;
 
-  // A temporary file's checkpoint is not known, so all have the same one.
-  const CheckpointInfo run{.job_id = manifest.job_id,
-                           .next = 1,
-                           .run = manifest.run(),
-                           .has_gone_back = manifest.history.new_run && manifest.history.new_run->goes_back};
-  Deployment deployment{{submit::lasting_names(program.graph()), run}};
+  manifest.clock = wall_time();
+  Deployment deployment{{submit::lasting_names(program.graph()), run_of(manifest)}};
   if (start) {
     const engine::ResumePlan resume = planner.match(*start);
     for (const std::string& warning : resume.warnings) log(LogLevel::kWarning, warning);
@@ -214,7 +221,7 @@ Deployment plan_deployment(const portable::Program& program) {
   return deployment;
 }
 
-std::uint64_t job_id_in(const std::string& savepoint) { return read_start(savepoint).manifest.job_id; }
+CheckpointInfo run_that_took(const std::string& savepoint) { return run_of(read_start(savepoint).manifest); }
 
 runner::ResumeReport check_deployment(const portable::Program& program) {
   const Earlier earlier = read_start(program.options().check_resume);

@@ -22,8 +22,8 @@ struct Deployment {
 /// Decides by the embedded engine's rules what state the job takes up, and throws if it cannot. It changes nothing.
 Deployment plan_deployment(const portable::Program& program);
 
-/// The id that the job of a savepoint has in its `CheckpointInfo`.
-std::uint64_t job_id_in(const std::string& savepoint);
+/// What the workers of the deployment that took a savepoint were told.
+CheckpointInfo run_that_took(const std::string& savepoint);
 
 /// Says what a deployment from the state that `--check_resume` names would do.
 runner::ResumeReport check_deployment(const portable::Program& program);

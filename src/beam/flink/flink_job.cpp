@@ -253,7 +253,9 @@ class FlinkJob final : public runner::Job {
   void remove_orphans() const {
     if (find_unchained_publisher() != nullptr) return;
     try {
-      const CheckpointInfo run{.job_id = job_id_in(as_path(last_savepoint_))};
+      CheckpointInfo run = run_that_took(as_path(last_savepoint_));
+      run.resumed = run.next - 1;
+      run.has_gone_back = false;
       for (const auto& handler : program_->graph().resume_handlers) handler(run);
     } catch (const std::exception& error) {
       log(LogLevel::kWarning, fmt::format("cannot remove the sinks' temporary files: {}", error.what()));
