@@ -11,7 +11,7 @@ target_link_libraries(kafka_job PRIVATE Millrace::msk)
 target_compile_options(kafka_job PRIVATE -O0)
 
 add_executable(kafka_sink_job kafka_sink_job.cpp)
-target_link_libraries(kafka_sink_job PRIVATE Millrace::kafka)
+target_link_libraries(kafka_sink_job PRIVATE Millrace::kafka Millrace::portable)
 target_compile_options(kafka_sink_job PRIVATE -O0)
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)

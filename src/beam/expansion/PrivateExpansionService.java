@@ -31,13 +31,12 @@ public final class PrivateExpansionService implements ServerInterceptor {
     final PrintStream parent = System.err;
     System.setErr(new PrintStream(OutputStream.nullOutputStream()));
     try {
-      final Server server =
-          NettyServerBuilder.forAddress(new InetSocketAddress("127.0.0.1", 0))
-              .maxInboundMessageSize(Integer.MAX_VALUE)
-              .addService(new ExpansionService())
-              .intercept(new PrivateExpansionService())
-              .build()
-              .start();
+      final Server server = NettyServerBuilder.forAddress(new InetSocketAddress("127.0.0.1", 0))
+                                .maxInboundMessageSize(Integer.MAX_VALUE)
+                                .addService(new ExpansionService())
+                                .intercept(new PrivateExpansionService())
+                                .build()
+                                .start();
       parent.println("listening on port " + server.getPort());
       server.awaitTermination();
     } catch (Throwable error) {

@@ -52,8 +52,8 @@ final class CheckpointHold<T> extends AbstractStreamOperator<T> implements OneIn
   @Override
   public void initializeState(StateInitializationContext context) throws Exception {
     final TypeSerializer<T> serializer = getOperatorConfig().getTypeSerializerIn(0, getUserCodeClassloader());
-    saved =
-        context.getOperatorStateStore().getListState(new ListStateDescriptor<>("held", new ListSerializer<>(serializer)));
+    saved = context.getOperatorStateStore().getListState(
+        new ListStateDescriptor<>("held", new ListSerializer<>(serializer)));
     epochs = new ArrayDeque<>(List.of(new Epoch<>()));
     for (List<T> elements : saved.get()) epochs.getLast().elements.addAll(elements);
   }

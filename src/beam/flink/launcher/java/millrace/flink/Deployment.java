@@ -48,8 +48,7 @@ final class Deployment
     // Flink would refuse even the loss of a step that keeps nothing. It is needed as a judge only of other SDKs' steps.
     final boolean coversAll = description.getFieldsOrThrow("covers_all_state").getBoolValue();
     flink.configure(new Configuration().set(StateRecoveryOptions.SAVEPOINT_IGNORE_UNCLAIMED_STATE, coversAll));
-    flink
-        .addSource(this, "Deployment", Types.BYTE)
+    flink.addSource(this, "Deployment", Types.BYTE)
         .uid("millrace-deployment")
         .addSink(new DiscardingSink<>())
         .setParallelism(1);
@@ -72,10 +71,9 @@ final class Deployment
     // Flink calls an operator restored only if it has some state.
     context.getOperatorStateStore().getListState(new ListStateDescriptor<>("nothing", Types.BYTE));
     if (context.isRestored() || folder().isEmpty() || !mark().getFileSystem().exists(mark().getParent())) return;
-    throw new SuppressRestartsException(
-        new Refusal(
-            folder() + " has the state of an earlier job, which this one was not given. Run the jar from that job's"
-                + " latest savepoint or checkpoint, as with flink run -s; or give it an empty --checkpoint_dir"));
+    throw new SuppressRestartsException(new Refusal(folder()
+        + " has the state of an earlier job, which this one was not given. Run the jar from that job's"
+        + " latest savepoint or checkpoint, as with flink run -s; or give it an empty --checkpoint_dir"));
   }
 
   @Override
@@ -130,9 +128,9 @@ final class Deployment
   }
 
   private static Refusal refusal(String change) {
-    return new Refusal(
-        "since the savepoint, the job " + change + ". Write its jar again where the savepoint can be read, with"
-            + " --checkpoint_dir or --start_from, which says what can be kept");
+    return new Refusal("since the savepoint, the job " + change
+        + ". Write its jar again where the savepoint can be read, with"
+        + " --checkpoint_dir or --start_from, which says what can be kept");
   }
 
   private static Map<String, Value> states(Struct description, String field) {

@@ -48,10 +48,10 @@ public final class Launcher {
 
   /** Beam would ignore a misspelt option. */
   private static void refuseUnknown(Struct settings) {
-    final Set<String> known =
-        PipelineOptionsFactory.describe(PipelineOptionsFactory.getRegisteredOptions()).stream()
-            .map(PipelineOptionDescriptor::getName)
-            .collect(Collectors.toSet());
+    final Set<String> known = PipelineOptionsFactory.describe(PipelineOptionsFactory.getRegisteredOptions())
+                                  .stream()
+                                  .map(PipelineOptionDescriptor::getName)
+                                  .collect(Collectors.toSet());
     for (String urn : settings.getFieldsMap().keySet()) {
       final String name = urn.split(":")[2];
       if (!known.contains(name)) throw new Refusal("--runner_option: the runner has no option named \"" + name + "\"");

@@ -42,11 +42,13 @@ final class ResidualKeeper<T> implements BundleCheckpointHandler {
   public void onCheckpoint(ProcessBundleResponse response) {
     for (DelayedBundleApplication residual : response.getResidualRootsList()) {
       final Instant due = Instant.now().plus(Durations.toMillis(residual.getRequestedTimeDelay()));
-      final long watermark =
-          residual.getApplication().getOutputWatermarksMap().values().stream()
-              .mapToLong(Timestamps::toMillis)
-              .min()
-              .orElse(BoundedWindow.TIMESTAMP_MIN_VALUE.getMillis());
+      final long watermark = residual.getApplication()
+                                 .getOutputWatermarksMap()
+                                 .values()
+                                 .stream()
+                                 .mapToLong(Timestamps::toMillis)
+                                 .min()
+                                 .orElse(BoundedWindow.TIMESTAMP_MIN_VALUE.getMillis());
       for (WindowedValue<T> rest : decode(residual).explodeWindows()) keep(rest, due, Instant.ofEpochMilli(watermark));
     }
   }
@@ -63,8 +65,7 @@ final class ResidualKeeper<T> implements BundleCheckpointHandler {
     final String name = nameStart + count++;
     final StateNamespace window = StateNamespaces.window(windowCoder, rest.getWindows().iterator().next());
     timers.timerInternalsForKey(rest.getValue()).setTimer(window, name, "", due, watermark, TimeDomain.PROCESSING_TIME);
-    states
-        .stateInternalsForKey(rest.getValue())
+    states.stateInternalsForKey(rest.getValue())
         .state(window, StateAndTimerBundleCheckpointHandler.residualStateTag(coder))
         .put(name, rest);
   }

@@ -27,31 +27,20 @@ final class StageOperator<InputT, OutputT> extends ExecutableStageDoFnOperator<I
   private final boolean endsOnlyByDraining;
 
   StageOperator(ExecutableStageDoFnOperator<?, ?> stock, boolean endsOnlyByDraining) {
-    super(
-        Fields.get(stock, "stepName"),
-        Fields.get(stock, "windowedInputCoder"),
-        Fields.get(stock, "outputCoders"),
-        Fields.get(stock, "mainOutputTag"),
-        Fields.get(stock, "additionalOutputTags"),
+    super(Fields.get(stock, "stepName"), Fields.get(stock, "windowedInputCoder"), Fields.get(stock, "outputCoders"),
+        Fields.get(stock, "mainOutputTag"), Fields.get(stock, "additionalOutputTags"),
         null, // The factory's type is not public, so it is set below.
-        Fields.get(stock, "sideInputTagMapping"),
-        Fields.get(stock, "sideInputs"),
-        Fields.get(stock, "sideInputIds"),
-        Fields.<SerializablePipelineOptions>get(stock, "serializedOptions").get(),
-        Fields.get(stock, "payload"),
-        Fields.get(stock, "jobInfo"),
-        Fields.get(stock, "contextFactory"),
-        Fields.get(stock, "outputMap"),
-        Fields.get(stock, "windowingStrategy"),
-        Fields.get(stock, "keyCoder"),
-        Fields.get(stock, "keySelector"));
+        Fields.get(stock, "sideInputTagMapping"), Fields.get(stock, "sideInputs"), Fields.get(stock, "sideInputIds"),
+        Fields.<SerializablePipelineOptions>get(stock, "serializedOptions").get(), Fields.get(stock, "payload"),
+        Fields.get(stock, "jobInfo"), Fields.get(stock, "contextFactory"), Fields.get(stock, "outputMap"),
+        Fields.get(stock, "windowingStrategy"), Fields.get(stock, "keyCoder"), Fields.get(stock, "keySelector"));
     Fields.set(this, "outputManagerFactory", Fields.get(stock, "outputManagerFactory"));
     this.endsOnlyByDraining = endsOnlyByDraining;
     final ExecutableStagePayload payload = Fields.get(stock, "payload");
-    isSource =
-        payload.getTransformsList().stream()
-            .map(payload.getComponents()::getTransformsOrThrow)
-            .anyMatch(transform -> transform.getSpec().getUrn().equals(PROCESS_RESTRICTIONS));
+    isSource = payload.getTransformsList()
+                   .stream()
+                   .map(payload.getComponents()::getTransformsOrThrow)
+                   .anyMatch(transform -> transform.getSpec().getUrn().equals(PROCESS_RESTRICTIONS));
     sideInputs.forEach(StageOperator::mendCoder);
     Fields.<Map<?, PCollectionView<?>>>get(stock, "sideInputIds").values().forEach(StageOperator::mendCoder);
   }

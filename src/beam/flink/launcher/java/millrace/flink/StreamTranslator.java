@@ -85,8 +85,7 @@ final class StreamTranslator {
     final DataStream<WindowedValue<Object>> input =
         context.getDataStreamOrThrow(hold.getInputsMap().values().iterator().next());
     final boolean isChained = hold.getSpec().getPayload().toStringUtf8().equals("chained");
-    context.addDataStream(
-        hold.getOutputsMap().values().iterator().next(),
+    context.addDataStream(hold.getOutputsMap().values().iterator().next(),
         input.transform(hold.getUniqueName(), input.getType(), new CheckpointHold<>(isChained)).uid(id));
   }
 
@@ -95,6 +94,7 @@ final class StreamTranslator {
     final SimpleOperatorFactory<?> factory = Fields.get(transformation, "operatorFactory");
     if (!(factory.getOperator() instanceof ExecutableStageDoFnOperator)) return;
     final ExecutableStageDoFnOperator<?, ?> stock = (ExecutableStageDoFnOperator<?, ?>) factory.getOperator();
-    Fields.set(transformation, "operatorFactory", SimpleOperatorFactory.of(new StageOperator<>(stock, takesCheckpoints)));
+    Fields.set(
+        transformation, "operatorFactory", SimpleOperatorFactory.of(new StageOperator<>(stock, takesCheckpoints)));
   }
 }
