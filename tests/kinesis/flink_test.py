@@ -21,7 +21,8 @@ class Flink(on_flink.OnFlink, consumers.FakeTest):
 
     def assert_output_is_the_embedded_engines(self, job):
         windows = {(round(record.arrival * 1000) // 2000, record.key) for record in self.stream.records()}
-        embedded = self.job("weights", "--app_name=embedded", "--checkpoint_dir=own", "--output=expected/x").start()
+        embedded = self.job("weights", f"--app_name={self.name}-own", "--checkpoint_dir=own", "--output=expected/x")
+        embedded.start()
         self.until("the embedded output", lambda: len(self.published("expected")) >= len(windows), embedded)
         embedded.stop()
         self.while_progressing("every window", lambda: len(self.published()) >= len(windows), job)

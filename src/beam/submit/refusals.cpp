@@ -95,13 +95,13 @@ std::string limit_of(const graph::Step& step, const graph::Graph& graph, const T
   if (step.inputs.empty()) return "";
 
   const graph::Collection& input = graph.collections[step.inputs.front()];
+  if (target.runner == RunnerKind::kFlink && target.commits()) {
+    if (std::string limit = checkpoint_limit(step, graph, target); !limit.empty()) return limit;
+  }
   if (step.is<graph::GroupByKey>()) return grouping_limit(input.windowing, target);
   if (step.is<graph::SplitLate>() && input.unbounded) return "a worker is not told the watermark";
   if (step.is<graph::View>() && step.as<graph::View>().logic->is_refreshed())
     return "a side input there cannot be refreshed by early or late panes";
-  if (target.runner == RunnerKind::kFlink && target.commits()) {
-    if (std::string limit = checkpoint_limit(step, graph, target); !limit.empty()) return limit;
-  }
   if (step.is<graph::WindowInto>()) {
     const graph::Windowing& windowing = graph.collections[step.outputs.front()].windowing;
     if (!windowing.is_global() && !windowing.window_fn->standard())
