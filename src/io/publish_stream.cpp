@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <functional>
 #include <stdexcept>
 
 #include "fs/same_files.h"
@@ -14,7 +15,7 @@ namespace {
 
 /// Safe to repeat, even once a reader has taken the published file away.
 struct PublishShard {
-  std::string operator()(const WrittenShard& shard) const {
+  std::string operator()(const WrittenShard& shard, bool may_be_repeat) const {
     const std::shared_ptr<FileSystem> file_system = file_system_for(shard.path);
     if (!file_system->stat(shard.temporary)) {
       if (!file_system->stat(shard.path))
@@ -23,7 +24,7 @@ struct PublishShard {
     }
     Ledger(names.beside(shard.path)).create_if_absent();
     try {
-      return publish(*file_system, shard);
+      return publish(*file_system, shard, may_be_repeat);
     } catch (const std::runtime_error&) {
       // A process that this one took over from may have been at the same file.
       if (file_system->stat(shard.temporary) || !file_system->stat(shard.path)) throw;
@@ -32,11 +33,11 @@ struct PublishShard {
   }
 
   /// The path was free when it was chosen. If it is taken now, that is by another job, or by a copy of this very file
-  /// that a crash kept from being finished.
-  static std::string publish(FileSystem& file_system, const WrittenShard& shard) {
+  /// that a crash kept from being finished. Only a job with checkpoints comes back after a crash.
+  static std::string publish(FileSystem& file_system, const WrittenShard& shard, bool may_be_repeat) {
     std::string path = shard.path;
     while (!file_system.publish_if_absent(shard.temporary, path)) {
-      if (have_same_contents(shard.temporary, path)) {
+      if (may_be_repeat && have_same_contents(shard.temporary, path)) {
         file_system.remove(shard.temporary);
         break;
       }
@@ -56,8 +57,8 @@ class PublishEachShard {
       : publish_{names}, paths_(file_system_for(names.sink.prefix)->calls_at_once()) {}
 
   void process(const WrittenShard& shard, Timestamp time, const Window& window, const Pane& pane,
-               Output<std::string>& out) {
-    paths_.add([publish = publish_, shard] { return publish(shard); }, {time, window, pane}, out);
+               const CheckpointInfo& run, Output<std::string>& out) {
+    paths_.add(std::bind_front(publish_, shard, run.job_id != 0), {time, window, pane}, out);
   }
 
   void finish_bundle(Output<std::string>& out) { paths_.finish_bundle(out); }

@@ -195,6 +195,17 @@ TEST(StreamsFile, GoesBesideOneThatAnotherJobPublishedMeanwhile) {
   EXPECT_THAT(visible_lines(folder), ElementsAre("1 hers", "1 mine"));
 }
 
+TEST(StreamsFile, WithoutCheckpointsGoesBesideAnotherJobsOfTheSameLines) {
+  const Scratch folder;
+  // The ledger is made after the file's name has been chosen, and just before the file is published.
+  const auto observe = [&](const std::string& change) {
+    if (change.ends_with(".ledger")) folder.write(name_in_second(1), "1 same\n");
+  };
+  register_file_system("seen", std::make_shared<ForwardingFileSystem>("seen", observe));
+  run_stream({"1 same"}, TextIO::write("seen://" + folder.path("out")));
+  EXPECT_THAT(visible_lines(folder), ElementsAre("1 same", "1 same"));
+}
+
 TEST(RestartedDStream, SavesBesideAnEarlierBatchOfTheSameTime) {
   const Scratch folder;
   for (const Strings& batch : {Strings{"same"}, Strings{"same"}, Strings{}}) {

@@ -30,7 +30,9 @@ model::Pipeline translate(const portable::Program& program, const model::Environ
 
 /// The same, for a job that takes up no state.
 inline model::Pipeline translate(const portable::Program& program, const model::Environment& environment) {
-  return translate(program, environment, {lasting_names(program.graph())});
+  // The id tells sinks that work may be repeated. It is the same in each submission, since Dataflow can update a job.
+  const CheckpointInfo run{.job_id = program.target().commits() ? 1U : 0U};
+  return translate(program, environment, {lasting_names(program.graph()), run});
 }
 
 }  // namespace millrace::submit
