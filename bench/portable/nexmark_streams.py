@@ -4,13 +4,14 @@ import statistics
 import sys
 
 from flink_cluster import ON_FLINK, SLOTS, java_job, last_job_seconds, run_job
+
 from harness import BIN, Command, Targets, print_table
 
 QUERIES = ("3", "5", "8")
 
 
 def job_seconds(query: str, events: int) -> list[float]:
-    """Ours, and then Java's. A stream with checkpoints never ends, so neither takes any. Exits if their results differ."""
+    """Ours, and then Java's. Ours would never end with checkpoints, so neither takes any. Exits if results differ."""
     ours: Command = [BIN / "nexmark", f"--query={query}", f"--events={events}", "--replay", "--streaming"]
     commands = [
         [*ours, *ON_FLINK, "--runner_option=checkpointing_interval=-1"],

@@ -10,10 +10,11 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import downloads
 import flink_cluster
 import nexmark_streams
 import parsing_step
+
+import downloads
 from clusters import JOB_ENDPOINT, start_flink
 from corpus import COPIES, checksum_of_lines, dictionary_text, write_halves
 from downloads import cached
