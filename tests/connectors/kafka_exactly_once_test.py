@@ -184,12 +184,19 @@ class ExactlyOnce(ExactlyOnceTest):
         flags = ["--kafka_setting=transaction.timeout.ms=1000", "--kafka_shards=1"]
         job = self.writer(f"--count={ENDLESS}", "--rate=20000", *flags).start()
         uncommitted = self.read(self.topic, "read_uncommitted")
+        self.await_more(job)
+        chance = random.Random(1)
 
+        def ends(reader):
+            return [reader.consumer.get_watermark_offsets(partition)[1] for partition in reader.partitions]
+
+        # A transaction is open for a small part of the time, so this looks often, and waits only if it has found one.
         def pause_within_a_transaction():
-            self.await_more(job, uncommitted)
-            job.process.send_signal(signal.SIGSTOP)
-            # Once a reader gets past a later record, the broker has settled any open transaction.
-            self.all_records()
+            time.sleep(chance.uniform(0, 0.05))
+            job.freeze()
+            if ends(uncommitted) != ends(self.reader):
+                # Once a reader gets past a later record, the broker has settled the transaction.
+                self.all_records()
             job.process.send_signal(signal.SIGCONT)
             return "trying again" in job.said()
 
