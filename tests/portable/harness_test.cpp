@@ -93,7 +93,10 @@ class Harness : public testing::Test {
       const std::string& output = transform.outputs().begin()->second;
       (*add_port(stage, "sink", output).mutable_inputs())["in"] = output;
     }
-    dispatcher_ = std::make_unique<Dispatcher>(*program_, runner, [stage](const std::string&) { return stage; });
+    dispatcher_ = std::make_unique<Dispatcher>(*program_, runner, [stage](const std::string& id) mutable {
+      stage.set_id(id);
+      return stage;
+    });
   }
 
   template <class Fn>
@@ -107,6 +110,7 @@ class Harness : public testing::Test {
     runner.input.push_back({"source", "", "", true});
     fn_api::InstructionRequest request;
     request.set_instruction_id("bundle");
+    request.mutable_process_bundle()->set_process_bundle_descriptor_id(descriptor_id);
     auto& cache = *request.mutable_process_bundle()->add_cache_tokens();
     if (!token.empty()) cache.mutable_user_state();
     cache.set_token(token);
@@ -139,6 +143,7 @@ class Harness : public testing::Test {
   }
 
   FakeRunner runner;
+  std::string descriptor_id;
   std::string runner_name = "portable";
 
  private:
@@ -331,6 +336,45 @@ TEST(Inbox, KeepsEarlyInputAndDropsAbandonedInput) {
   EXPECT_EQ(inbox.pop("early").bytes, "a");
   inbox.close();
   EXPECT_THROW(inbox.pop("early"), std::runtime_error);
+}
+
+TEST_F(Harness, SlotsShareOneCopyOfASideInputThatHasNoToken) {
+  load("Step", [](Pipeline& p) {
+    const auto side = p | Create<Number>({7}) | AsSingleton();
+    p | GenerateSequence(0, 1) | named("Step", Map([](Number x, Number y) { return x + y; }).with_side_inputs(side)) |
+        Reshuffle();
+  });
+  runner.bag = block_of(Number{7});
+  for (const char* slot : {"first", "second", "first"}) {
+    descriptor_id = slot;
+    runner.output.clear();
+    ASSERT_EQ(process({windowed(block_of(Number{1}))}).error(), "");
+    EXPECT_EQ(runner.output, windowed(block_of(Number{8})));
+  }
+  EXPECT_EQ(runner.reads, 1);
+}
+
+/// The id of each transform, and for a grouping that of its input too, by the transform's name.
+std::map<std::string, std::string> ids_in_stream(bool adds_steps) {
+  Pipeline p;
+  if (adds_steps) p.apply("Other", GenerateSequence(0, 1)) | named("OtherCount", Count::globally());
+  PCollection<Number> numbers = p.apply("Numbers", GenerateSequence::from(0));
+  if (adds_steps) numbers = numbers | Reshuffle();
+  numbers | WindowInto(FixedWindows(Duration(10))) | named("Tally", Count::per_element());
+  const portable::Program program(builder_of(p).finish(), {.runner = "dataflow"});
+  const model::Pipeline pipeline = submit::translate(program, {});
+  std::map<std::string, std::string> ids;
+  for (const auto& [id, transform] : pipeline.components().transforms()) {
+    const bool is_grouping = transform.spec().urn() == portable::urn::kGroupByKey;
+    ids[transform.unique_name()] = is_grouping ? id + transform.inputs().begin()->second : id;
+  }
+  return ids;
+}
+
+TEST(Translation, KeepsNamesAndIdsWhenStepsAreAdded) {
+  const std::map<std::string, std::string> before = ids_in_stream(false);
+  ASSERT_TRUE(before.contains("Tally"));
+  EXPECT_THAT(ids_in_stream(true), testing::IsSupersetOf(before));
 }
 
 TEST(Finalizations, WaitForEachCheckpointThatMayBeUnderWay) {
