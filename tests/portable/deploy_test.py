@@ -89,17 +89,20 @@ class Deploy(StreamTest):
 
     @slow
     def test_stable_input_stays_stable_and_on_time_through_kills(self):
-        flags = ["--trial=stable", "--count=40000", "--rate=500"]
+        flags = ["--trial=stable", "--count=100000", "--rate=200"]
         (self.scratch / "out").mkdir()
         expected = self.embedded_output(*flags)
         job = self.stream(*flags, "--parallelism=4").start()
         for _ in range(4):
             self.await_checkpoints(1, job)
             self.kill_worker()
+        self.await_checkpoints(1, job)
+        job.stop()
+        job.start("--rate=100000")
         self.await_output(expected, job)
         job.stop()
         tokens = set((self.scratch / "out" / "x.tokens").read_text().splitlines())
-        self.assertEqual(sorted(int(line.split()[0]) for line in tokens), list(range(40000)))
+        self.assertEqual(sorted(int(line.split()[0]) for line in tokens), list(range(100000)))
         self.assert_output(expected)
 
     def published(self, folder="out"):

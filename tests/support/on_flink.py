@@ -1,5 +1,6 @@
 """What the tests that deploy streams on Flink share."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -76,17 +77,21 @@ class OnFlink(processes.ProcessTest):
         return found
 
     def kill_worker(self, choose=min):
-        self.until("a worker", self.workers)
-        self.await_restart_after(lambda: os.kill(choose(self.workers()), signal.SIGKILL))
+        """Returns once Flink has restarted the job. A worker that was on its way out anyway causes no restart."""
+        before, again_at = checkpoint_counts()["restored"], 0
+
+        def has_restarted():
+            nonlocal again_at
+            if time.monotonic() > again_at and (workers := self.workers()):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(choose(workers), signal.SIGKILL)
+                again_at = time.monotonic() + 20
+            return checkpoint_counts()["restored"] > before
+
+        self.while_progressing("restart", has_restarted)
 
     def kill_task_manager(self, number):
-        def kill():
-            self.servers.kill(f"task-manager-{number}")
-            clusters.start_task_manager(self.servers, f"task-manager-{number}", heap=self.heap)
-
-        self.await_restart_after(kill)
-
-    def await_restart_after(self, kill):
         before = checkpoint_counts()["restored"]
-        kill()
+        self.servers.kill(f"task-manager-{number}")
+        clusters.start_task_manager(self.servers, f"task-manager-{number}", heap=self.heap)
         self.while_progressing("restart", lambda: checkpoint_counts()["restored"] > before)

@@ -34,7 +34,7 @@ std::string hint_for(const std::string& said, const ClusterOptions& options) {
     return "a worker cannot start: the runner cannot reach the worker pool, which for loopback must be on its "
            "machine. ";
   if (contains(said, "client cancelled") || contains(said, "worker disconnected") ||
-      contains(said, "Runner closed connection"))
+      contains(said, "Runner closed connection") || contains(said, "call already cancelled"))
     return "a worker crashed or was killed; its standard error is in the runner's log. ";
   if (contains(said, "NoResourceAvailableException")) return "the cluster has too few free slots for --parallelism. ";
   return "";
