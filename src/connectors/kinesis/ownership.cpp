@@ -42,7 +42,7 @@ bool Ownership::take_first_row(SteadyClock::time_point job_start, const Until& u
   }
 
   const std::optional<LeaseRow> abandoned =
-      await_abandonment(rows_, options_.failover_time, table_, on_standby_, until);
+      await_abandonment(rows_, owner_, options_.failover_time, table_, on_standby_, until);
   if (!abandoned) return false;
   listed_at_ = api_.list_shards(until).time;
   const bool is_foreign = std::ranges::any_of(std::views::values(rows_), &LeaseRow::is_foreign);

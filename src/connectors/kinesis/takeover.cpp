@@ -98,8 +98,9 @@ void require_no_namesake(const LeaseTable& table, LeaseTable& namesake, const St
       table.region(), kRegionOfSpark, stream.arn));
 }
 
-std::optional<LeaseRow> await_abandonment(const LeaseRows& rows, Duration failover_time, LeaseTable& table,
-                                          const std::function<void()>& on_standby, const Until& until) {
+std::optional<LeaseRow> await_abandonment(const LeaseRows& rows, const std::string& owner, Duration failover_time,
+                                          LeaseTable& table, const std::function<void()>& on_standby,
+                                          const Until& until) {
   // One of our jobs always renews the first row, but KCL's workers each renew their own.
   const std::string first = rows.begin()->first;
   const auto foreign = std::ranges::find_if(rows, [](const auto& each) { return each.second.has_foreign_owner(); });
@@ -108,6 +109,7 @@ std::optional<LeaseRow> await_abandonment(const LeaseRows& rows, Duration failov
   SteadyClock::time_point still_since = SteadyClock::now();
   for (bool has_waited = false; watched.contains(first); has_waited = true) {
     LeaseRow row = watched.at(first);
+    if (row.owner == owner) break;
     if (is_ours && (row.owner.empty() || detail::is_known_to_be_dead(row.owner.substr(kOwnerPrefix.size()))))
       return row;
     if (!has_waited) {

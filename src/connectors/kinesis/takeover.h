@@ -20,9 +20,10 @@ inline constexpr const char* kRegionOfSpark = "us-east-1";
 void require_no_namesake(const LeaseTable& table, LeaseTable& namesake, const StreamSummary& stream, StreamApi& api,
                          const Until& until);
 
-/// Stands by until no one is renewing the leases. Returns the first row as it then is, unless that has gone.
-/// It calls `on_standby` if it must wait.
-std::optional<LeaseRow> await_abandonment(const LeaseRows& rows, Duration failover_time, LeaseTable& table,
-                                          const std::function<void()>& on_standby, const Until& until);
+/// Stands by until no one is renewing the leases. Returns the first row as it then is, unless that has gone, or
+/// another of the job's processes has taken it under their common name, `owner`. It calls `on_standby` if it must wait.
+std::optional<LeaseRow> await_abandonment(const LeaseRows& rows, const std::string& owner, Duration failover_time,
+                                          LeaseTable& table, const std::function<void()>& on_standby,
+                                          const Until& until);
 
 }  // namespace millrace::kinesis
