@@ -3,7 +3,7 @@
 import sys
 import unittest
 
-from servers import leave_network
+from servers import leave_network_or_skip
 
 
 def main(classes):
@@ -11,11 +11,7 @@ def main(classes):
     for name in sys.argv[1:]:
         for fetch in getattr(classes.get(name.split(".")[0]), "needs", ()):
             fetch()
-    try:
-        leave_network()
-    except OSError as error:
-        print(f"SKIPPED: this needs a network namespace of its own: {error}")
-        sys.exit(77)
+    leave_network_or_skip()
     unittest.main(verbosity=2, durations=20)
 
 

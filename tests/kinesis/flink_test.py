@@ -15,10 +15,6 @@ class Flink(on_flink.OnFlink, consumers.FakeTest):
         settings = ["--output=out/x", "--checkpoint_interval=1s", "--failover_time=10s"]
         return self.job("weights", *self.on_flink, *settings, *changes, *flags).start()
 
-    def await_more_output(self, *alive):
-        before = len(self.published())
-        self.while_progressing("more output", lambda: len(self.published()) > before, *alive)
-
     def assert_output_is_the_embedded_engines(self, job):
         windows = {(round(record.arrival * 1000) // 2000, record.key) for record in self.stream.records()}
         embedded = self.job("weights", f"--app_name={self.name}-own", "--checkpoint_dir=own", "--output=expected/x")

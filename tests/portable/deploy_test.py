@@ -27,10 +27,6 @@ class StreamTest(on_flink.OnFlink):
     def await_output(self, expected, *alive):
         self.while_progressing("whole output", lambda: len(self.published()) >= len(expected), *alive)
 
-    def await_more_output(self, *alive):
-        before = len(self.published())
-        self.while_progressing("more output", lambda: len(self.published()) > before, *alive)
-
     def assert_output(self, expected):
         found, wanted = collections.Counter(self.published()), collections.Counter(expected)
         self.assertEqual((list(found - wanted)[:5], list(wanted - found)[:5]), ([], []))

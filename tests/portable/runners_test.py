@@ -14,7 +14,7 @@ import model
 from clusters import BIN, flink_says
 from fake_google_cloud import FakeGoogleCloud
 from jobs import PROCESS, JobTest, RunnerChecks, SlowRunnerChecks, published, slow
-from servers import is_listening, leave_network, listening_addresses
+from servers import is_listening, leave_network_or_skip, listening_addresses
 
 POOL = ["--environment_type=external", "--environment_config=localhost:20000"]
 # PAssert has side inputs. This also lets a stream end.
@@ -348,9 +348,5 @@ if __name__ == "__main__":
             fetch()
     if sys.argv[1:] == ["Dataflow"] and Path(sys.executable).parent != downloads.beam_python():
         os.execl(downloads.beam_python() / "python3", downloads.beam_python() / "python3", *sys.argv)
-    try:
-        leave_network()
-    except OSError as error:
-        print(f"SKIPPED: this needs a network namespace of its own: {error}")
-        sys.exit(77)
+    leave_network_or_skip()
     unittest.main(verbosity=2, durations=20)

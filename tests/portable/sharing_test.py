@@ -11,7 +11,7 @@ import downloads
 import fake_google_cloud
 from clusters import JOB_ENDPOINT
 from jobs import JobTest, published
-from servers import leave_network
+from servers import leave_network_or_skip
 
 
 class Prism(JobTest):
@@ -71,9 +71,5 @@ if __name__ == "__main__":
         downloads.prism()
     elif Path(sys.executable).parent != downloads.beam_python():
         os.execl(downloads.beam_python() / "python3", downloads.beam_python() / "python3", *sys.argv)
-    try:
-        leave_network()
-    except OSError as error:
-        print(f"SKIPPED: this needs a network namespace of its own: {error}")
-        sys.exit(77)
+    leave_network_or_skip()
     unittest.main(verbosity=2)

@@ -60,6 +60,10 @@ class OnFlink(processes.ProcessTest):
             before = signs()
             self.until(what, lambda before=before: time.sleep(0.2) or is_so() or signs() != before, *alive)
 
+    def await_more_output(self, *alive):
+        before = len(self.published())
+        self.while_progressing("more output", lambda: len(self.published()) > before, *alive)
+
     def await_checkpoints(self, more, *alive):
         self.while_progressing("running job", lambda: checkpoint_counts()["completed"], *alive)
         enough = checkpoint_counts()["completed"] + more

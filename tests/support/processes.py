@@ -10,7 +10,7 @@ import unittest
 from pathlib import Path
 
 import local_aws
-from servers import Servers, leave_network
+from servers import Servers, leave_network_or_skip
 
 SCALE = 10 if os.environ.get("MILLRACE_SOAK") else 1
 PATIENCE = 120
@@ -118,10 +118,6 @@ def main(*needs):
 
 
 if __name__ == "__main__":
-    try:
-        leave_network()
-    except OSError as error:
-        print(f"SKIPPED: this needs a network namespace of its own: {error}")
-        sys.exit(77)
+    leave_network_or_skip()
     os.environ.update(local_aws.DUMMY_ENVIRONMENT, HAS_LEFT_NETWORK="true")
     os.execl(sys.executable, sys.executable, *sys.argv[1:])

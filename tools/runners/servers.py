@@ -7,6 +7,7 @@ import signal
 import socket
 import struct
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -27,6 +28,15 @@ def leave_network() -> None:
     with socket.socket() as control:
         fcntl.ioctl(control, set_flags, struct.pack("16sH22x", b"lo", up))
     os.environ.update(NO_GCE_CHECK="true", AWS_EC2_METADATA_DISABLED="true")
+
+
+def leave_network_or_skip() -> None:
+    """For a test, which ends with the status that CTest takes for a skip if this machine allows no namespace."""
+    try:
+        leave_network()
+    except OSError as error:
+        print(f"SKIPPED: this needs a network namespace of its own: {error}")
+        sys.exit(77)
 
 
 def is_listening(port: int) -> bool:
