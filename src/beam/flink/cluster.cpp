@@ -113,9 +113,8 @@ std::vector<JobFailure> Cluster::failures(const std::string& job) const {
   return failures;
 }
 
-CheckpointCounts Cluster::checkpoints(const std::string& job) const {
-  const json counts = get("/jobs/" + job + "/checkpoints").value("counts", json::object());
-  return {counts.value("completed", std::int64_t{0}), counts.value("restored", std::int64_t{0})};
+bool Cluster::has_completed_checkpoint(const std::string& job) const {
+  return get("/jobs/" + job + "/checkpoints").value("counts", json::object()).value("completed", std::int64_t{0}) > 0;
 }
 
 MetricResults Cluster::metrics(const std::string& job) const {

@@ -31,11 +31,6 @@ struct JobFailure {
   std::string trace;
 };
 
-struct CheckpointCounts {
-  std::int64_t completed = 0;
-  std::int64_t restored = 0;
-};
-
 enum class SavepointKind : std::uint8_t { kGoOn, kStop, kDrain };
 
 /// A savepoint that Flink has finished with.
@@ -49,8 +44,6 @@ class Cluster {
  public:
   /// Throws `std::runtime_error` unless Flink answers there.
   explicit Cluster(const std::string& address);
-
-  const std::string& url() const { return url_; }
 
   /// The jobs that have not ended, oldest first.
   std::vector<ListedJob> active_jobs() const;
@@ -67,7 +60,7 @@ class Cluster {
   /// The latest ones, oldest first.
   std::vector<JobFailure> failures(const std::string& job) const;
 
-  CheckpointCounts checkpoints(const std::string& job) const;
+  bool has_completed_checkpoint(const std::string& job) const;
 
   /// A stream's metrics count from its last restart.
   MetricResults metrics(const std::string& job) const;

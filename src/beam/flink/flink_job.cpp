@@ -267,7 +267,7 @@ class FlinkJob final : public runner::Job {
   bool is_under_way() {
     constexpr int kMostFailuresAtStart = 3;
     if (!program_->target().commits()) return true;
-    if (!has_checkpoint_ && cluster_.checkpoints(id_).completed > 0) {
+    if (!has_checkpoint_ && cluster_.has_completed_checkpoint(id_)) {
       has_checkpoint_ = true;
       require_shared_folder();
     }

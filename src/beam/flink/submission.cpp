@@ -70,7 +70,8 @@ std::optional<ListedJob> find_first_active(const Cluster& cluster, const Tags& t
       other.id, options.checkpoint_dir, as_uri(options.checkpoint_dir)));
 }
 
-[[noreturn]] void report_on_resume(const Program& program, const std::shared_ptr<const graph::Graph>& graph) {
+[[noreturn]] void report_on_resume(const Program& program) {
+  const std::shared_ptr<const graph::Graph>& graph = program.shared_graph();
   const status::JobDescription job(graph, engine::outline_of(*graph, engine::plan_stages(*graph)), program.options());
   const runner::ResumeReport report = check_deployment(program);
   if (report.refusal) throw runner::ResumeRefused(status::resume_text(job, report));
@@ -82,9 +83,10 @@ Deployment deployment_of(const Program& program) {
   return {{submit::lasting_names(program.graph())}};
 }
 
-std::string make_jar_of(const Program& program, const Deployment& deployment, submit::Environment& environment) {
+std::string make_jar_of(const Program& program, const Tags& tags, const Deployment& deployment,
+                        submit::Environment& environment) {
   JarContents contents{submit::translate(program, environment.proto(), deployment.continuity),
-                       submit::job_options(program, Tags(program).name(program)), deployment.description,
+                       submit::job_options(program, tags.name(program)), deployment.description,
                        environment.take_artifacts()};
   submit::replace_placeholders(program, contents.pipeline, contents.artifacts);
   return make_jar(std::move(contents), program.options().cluster.flink_jars);
@@ -107,7 +109,7 @@ void announce_rollback(const Program& program, CheckpointInfo run) {
         "a rollback also sets back the source's lease table, which a jar cannot do. Go back with --flink_master");
   }
   submit::Environment environment(program);
-  const std::string jar = make_jar_of(program, deployment, environment);
+  const std::string jar = make_jar_of(program, Tags(program), deployment, environment);
   const std::string temporary = temporary_path_beside(path);
   const std::unique_ptr<WritableFile> file = file_system_for(path)->create(temporary);
   file->append(jar);
@@ -122,7 +124,7 @@ void announce_rollback(const Program& program, CheckpointInfo run) {
 std::shared_ptr<runner::Job> submit_job(std::shared_ptr<const Program> program) {
   const PipelineOptions& options = program->options();
   submit::job_options(*program, "");  // Bad options are refused before anything is touched.
-  if (!options.check_resume.empty()) report_on_resume(*program, program->shared_graph());
+  if (!options.check_resume.empty()) report_on_resume(*program);
   if (!options.cluster.output_jar.empty()) write_jar(*program);
 
   Cluster cluster(options.cluster.flink_master);
@@ -141,7 +143,7 @@ std::shared_ptr<runner::Job> submit_job(std::shared_ptr<const Program> program) 
 
   const Deployment deployment = deployment_of(*program);
   auto environment = std::make_unique<submit::Environment>(*program);
-  std::string jar = make_jar_of(*program, deployment, *environment);
+  std::string jar = make_jar_of(*program, tags, deployment, *environment);
   announce_rollback(*program, deployment.continuity.run);
   if (!deployment.restore_from.empty()) log(LogLevel::kInfo, "resuming from " + as_path(deployment.restore_from));
   std::string id;
